@@ -1,0 +1,29 @@
+# Dependencies come from the system; a parent project's own targets win.
+
+find_package(Threads REQUIRED)
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  find_package(nlohmann_json 3.11 REQUIRED)
+endif()
+
+# Each assembler is optional: its adapter is built when it is there.
+if(NOT TARGET asmjit::asmjit)
+  find_package(asmjit CONFIG QUIET)
+endif()
+if(NOT TARGET xbyak::xbyak AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  find_package(xbyak CONFIG QUIET)
+endif()
+
+if(WEIR_BUILD_TOOLS)
+  if(NOT TARGET asmjit::asmjit)
+    message(FATAL_ERROR "The weir command needs asmjit (Debian: libasmjit-dev)")
+  endif()
+  find_package(fmt REQUIRED)
+  find_package(CLI11 REQUIRED)
+  find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h REQUIRED)
+  find_library(CAPSTONE_LIBRARY capstone REQUIRED)
+endif()
+
+if(WEIR_BUILD_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  include(GoogleTest)
+endif()

@@ -1,0 +1,31 @@
+# What every Weir target has in common. Nothing here reaches a consumer except C++20.
+
+function(weir_target_defaults target)
+  target_compile_features(${target} PUBLIC cxx_std_20)
+  target_include_directories(${target} PRIVATE ${weir_SOURCE_DIR})
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wconversion -Wno-missing-field-initializers $<$<BOOL:${WEIR_WERROR}>:-Werror>)
+  set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
+endfunction()
+
+# The static library weir::<name>.
+function(weir_add_library name)
+  add_library(weir_${name} STATIC ${ARGN})
+  add_library(weir::${name} ALIAS weir_${name})
+  weir_target_defaults(weir_${name})
+  target_include_directories(weir_${name} PUBLIC
+    $<BUILD_INTERFACE:${weir_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  target_compile_options(weir_${name} PRIVATE -fno-semantic-interposition)
+  set_target_properties(weir_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+endfunction()
+
+# The test program <name>_test. Test bodies are not optimised, which halves their compile time.
+function(weir_add_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name}_test ${arg_SOURCES})
+  weir_target_defaults(${name}_test)
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES LABELS ${name} TIMEOUT 600)
+endfunction()

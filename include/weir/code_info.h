@@ -1,0 +1,60 @@
+// What a collector, an unwinder and a debugger need to know about a block of emitted code. All code
+// offsets are from the start of the assembler's buffer.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/frame.h"
+
+namespace weir {
+
+// Where a frame keeps its caller's state, once its prologue has run. The CFA is the caller's sp.
+struct FrameLayout {
+  struct Spill {
+    std::uint8_t reg = 0;  // hardware number
+    bool is_fp = false;
+    std::int32_t offset = 0;  // from the CFA
+  };
+
+  Reg cfa_register;  // sp, except in Weir's own thunks
+  std::int32_t cfa_offset = 0;
+  std::optional<std::int32_t> return_pc_offset;  // from the CFA; empty while it is in x30
+  std::vector<Spill> spills;
+};
+
+// A run of code with one name and one frame: a function, its cold paths, a stub or a thunk.
+struct CodeRange {
+  std::string name;
+  std::uint32_t begin = 0;
+  std::uint32_t body = 0;  // the end of the prologue
+  std::uint32_t end = 0;
+  std::optional<FrameLayout> frame;  // empty if the caller manages the stack itself
+  bool is_mapped = false;            // whether a stack walk goes on to the frame's caller
+};
+
+struct StackMap {
+  std::uint32_t return_offset = 0;
+  std::vector<Location> refs;
+  std::vector<Location> values;
+  std::vector<Derived> derived;
+};
+
+// A comment for a listing: a step of a recipe, with the constants that it folded.
+struct Annotation {
+  std::uint32_t offset = 0;
+  std::string text;
+};
+
+struct CodeInfo {
+  Isa isa = kHostIsa;
+  std::uint64_t fingerprint = 0;
+  std::uint32_t size_bytes = 0;
+  std::vector<CodeRange> ranges;        // ascending, without overlap
+  std::vector<StackMap> stack_maps;     // ascending; each call instruction lies in a range
+  std::vector<Annotation> annotations;  // ascending; only with EmitterOptions::annotate
+};
+
+}  // namespace weir

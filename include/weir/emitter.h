@@ -1,0 +1,198 @@
+// Emits barriers, allocation, checks and frames into the caller's assembler. Make one through
+// weir/asmjit.h or weir/xbyak.h.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "weir/code.h"
+#include "weir/code_info.h"
+#include "weir/error.h"
+#include "weir/facts.h"
+#include "weir/frame.h"
+#include "weir/layout.h"
+#include "weir/operands.h"
+#include "weir/recipe.h"
+#include "weir/vm_config.h"
+
+namespace weir {
+
+namespace detail {
+class Backend;
+class Builder;
+}  // namespace detail
+
+struct EmitterOptions {
+  Reg thread = {};              // holds the Thread
+  std::vector<Reg> temps = {};  // two serve loads, stores and allocation; five serve everything
+
+  // AArch64: lets cold paths and labels lie over 1 MiB away, for one more instruction a branch.
+  bool far_branches = false;
+  bool annotate = false;  // fills CodeInfo::annotations
+
+  // Stress modes.
+  bool force_slow_paths = false;  // allocations, polls and enqueues always call the runtime
+  bool trash_temps = false;       // every operation leaves garbage in every temporary
+  bool check_facts = false;       // a false fact calls Entries::fail
+};
+
+// Where a call goes: a label, a fixed address, or the address in a register.
+using Callee = std::variant<Label, Address, Reg>;
+
+// Each operation emits its hot path in place, and saves its cold paths for flush_cold_paths().
+//
+// Unless its comment says otherwise, an operation
+//   - clobbers the flags, the temporaries, and x16 and x17 on AArch64, and nothing else, even when
+//     it calls the runtime; clobbers() has the exact set;
+//   - works at any stack alignment, and leaves the red zone alone;
+//   - cannot collect, unless it takes a Safepoint;
+//   - needs a thread that is attached and not parked;
+//   - throws an Error and emits nothing if an operand is a temporary or a reserved register, if its
+//     result is also an input, or if it is short of temporaries.
+class Emitter {
+ public:
+  Emitter(const Emitter&) = delete;
+  Emitter& operator=(const Emitter&) = delete;
+  virtual ~Emitter();
+
+  Isa isa() const;
+  const VmConfig& config() const;
+  // The registers that the last operation may change, besides its result.
+  RegSet clobbers() const;
+  // Changes the registers that later operations use.
+  void use_registers(Reg thread, std::vector<Reg> temps);
+
+  // ---- Slots
+
+  // A reference field of the Ref in `object`. Throws for a field of plain data.
+  static SlotAt field(Reg object, const Field& field);
+  // An element of a reference array. The index is 64 bits wide, and not checked.
+  SlotAt element(Reg array, const TypeInfo& type, Reg index) const;
+
+  // `result` may be one of the slot's registers.
+  void load(Reg result, const SlotAt& slot);
+  void load(Reg result, Reg object, const Field& field);  // a weak load, for a weak field
+  void load_acquire(Reg result, const SlotAt& slot);
+  // Also logs a reference while marking, since the caller now holds it strongly.
+  void load_weak(Reg result, const SlotAt& slot);
+  // Loads a root at a fixed address, such as a code constant.
+  void load_root(Reg result, Slot root);
+
+  // Pre-barrier, store and post-barrier. `value` may be one of the slot's registers.
+  void store(const SlotAt& slot, Reg value, Facts facts = {});
+  void store(Reg object, const Field& field, Reg value, Facts facts = {});
+  void store_null(const SlotAt& slot, Facts facts = {});
+  void store_release(const SlotAt& slot, Reg value, Facts facts = {});
+  // For a slot that the trace callback of `owner` reports: the card is that of the owner's header.
+  void store_owned(Reg owner, const SlotAt& slot, Reg value, Facts facts = {});
+
+  // Both are sequentially consistent, and give the slot's old value. The barriers run after the
+  // slot has changed, and only if it has. Facts are about the new value.
+  void compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg desired,
+                        Facts facts = {});
+  void exchange(Reg result, const SlotAt& slot, Reg value, Facts facts = {});
+
+  // `count` slots of one kind, each accessed atomically; the ranges may overlap. Old values are
+  // logged in ascending order, then the slots are written, then every card of the target is
+  // treated in ascending order, with no filter on the values. Bounds and element types are the
+  // caller's to check. A copy uses only the facts about the target.
+  void copy_slots(const SlotAt& target, const SlotAt& source, Reg count, Facts facts = {});
+  void fill_slots(const SlotAt& target, Reg count, Reg value, Facts facts = {});
+
+  // ---- Values
+
+  // Between a Ref that is not null and a Value. `result` may be the input.
+  void box(Reg result, Reg object, std::uint64_t tag = 0);
+  void unbox(Reg result, Reg value);
+  void branch_unless_ref(Reg value, Label target);
+
+  // ---- Allocation. The result is a zeroed object, as a Ref, that kFresh is true of.
+
+  void allocate(Reg result, const TypeInfo& type, const Safepoint& at = {});
+  // `length` is unsigned and 64 bits wide, and is preserved.
+  void allocate_array(Reg result, const TypeInfo& type, Reg length, const Safepoint& at = {});
+  void allocate_array(Reg result, const TypeInfo& type, std::uint64_t length,
+                      const Safepoint& at = {});
+  // A shallow copy with a new header. List `object` as live if it is needed afterwards.
+  void clone(Reg result, Reg object, const Safepoint& at = {});
+
+  // Allocation in two steps, which saves zeroing `fields`: the caller writes them, with kFresh,
+  // before the next safepoint, and then calls publish() before another thread can see the object.
+  void allocate_unpublished(Reg result, const TypeInfo& type, const std::vector<Field>& fields,
+                            const Safepoint& at = {});
+  void publish();
+
+  // ---- Types. Descriptors are addresses; objects are Refs that are not null.
+
+  void load_type(Reg result, Reg object);  // `result` may be `object`
+  // From the layout helper. If that is zero and the config has no object_size entry, gives 0.
+  void object_size(Reg result, Reg object);
+  void branch_unless_subtype(Reg subtype, Reg supertype, Label target);
+  void branch_unless_instance(Reg object, const TypeInfo& type, Label target);
+  // The array store check: falls through if `value` is no reference or fits the element type.
+  void branch_unless_storable(Reg array, Reg value, Label target);
+
+  // ---- Frames, calls and safepoints
+
+  // Emits a prologue. Until end_function(), stack walks go through this frame to its caller, so
+  // the function must be entered by call() or by Mutator::call. Code outside such a function may
+  // use the stack as it likes, and is entered like any C function; only what it lists is updated.
+  void begin_function(std::string_view name, const FrameInfo& frame);
+  // Emits an epilogue and a return; a function may have several.
+  void leave();
+  // Emits an epilogue and a jump, which the callee sees as a call from this function's caller.
+  // A register callee must not be one that the epilogue restores.
+  void leave_to(const Callee& callee);
+  // Flushes the cold paths, and ends the function.
+  void end_function();
+
+  // Calls follow the C convention: the caller has put the arguments in their registers (none on
+  // the stack), and only callee-saved registers and stack words can be live.
+  //
+  // Calls emitted code that has a frame, and may collect. Only inside a function.
+  void call(const Callee& callee, const Safepoint& at = {});
+  // Calls C++, or a callable stub, that may collect, throw or call emitted code again.
+  void call_runtime(const Callee& callee, const Safepoint& at = {});
+  // Calls anything that cannot collect. The stack must be aligned, as it is inside a function.
+  void call_leaf(const Callee& callee);
+
+  // One test and one branch; stops if another thread wants to collect.
+  void poll(const Safepoint& at = {});
+
+  // ---- Recipes as data
+
+  // Emits `stub` inline. `result` is ignored if it has none. A failed allocation gives null.
+  void emit(const Stub& stub, Reg result, std::span<const Reg> inputs, const Safepoint& at = {});
+  // Emits `stub` as a C function of (Thread, inputs...), and gives its entry.
+  Label emit_callable(const Stub& stub);
+
+  // ---- Finishing
+
+  Label new_label();
+  void bind(Label label);
+
+  // Emits the saved cold paths and the thunks that they call. Control must not fall into them.
+  void flush_cold_paths();
+
+  // Flushes, and copies the assembler's whole buffer to executable memory.
+  Code finish();
+  // For callers that place the code themselves. Call these after the last flush.
+  std::vector<std::uint8_t> bytes();
+  CodeInfo info();
+  std::uint32_t offset_of(Label label);
+
+  // The layer below, for Weir's own tools. Not a stable interface.
+  detail::Builder& builder() { return *builder_; }
+
+ protected:
+  Emitter(std::unique_ptr<detail::Backend> backend, const VmConfig& config, EmitterOptions options);
+
+ private:
+  std::unique_ptr<detail::Builder> builder_;
+};
+
+}  // namespace weir

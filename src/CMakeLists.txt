@@ -1,0 +1,8 @@
+add_subdirectory(config)
+add_subdirectory(interpreter)
+
+add_subdirectory(heap)
+
+add_subdirectory(code)
+
+add_subdirectory(dump)
