@@ -1,0 +1,1 @@
+target_sources(weir_config PRIVATE slow_paths.cpp)
