@@ -1,0 +1,11 @@
+# What the commands share. CLI11 is not optimised, which saves most of its compile time.
+add_library(weir_cli STATIC command.cpp progress.cpp quantity.cpp)
+weir_target_defaults(weir_cli)
+target_compile_options(weir_cli PRIVATE -O0)
+target_link_libraries(weir_cli PUBLIC weir::config PRIVATE CLI11::CLI11)
+
+add_executable(weir main.cpp config_options.cpp)
+weir_target_defaults(weir)
+target_link_libraries(weir PRIVATE weir_cli fmt::fmt)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${weir_VERSION}")
+set_target_properties(weir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR})

@@ -1,2 +1,2 @@
-weir_add_library(config error.cpp)
+weir_add_library(config error.cpp text.cpp validate.cpp vm_config.cpp)
 target_link_libraries(weir_config PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,0 +1,8 @@
+#include "tools/commands.h"
+
+int main(int argc, char** argv) {
+  using namespace weir::tools;
+  Command weir("weir", "A precise, moving garbage collector that emits its own barriers",
+               WEIR_VERSION);
+  return static_cast<int>(weir.run(argc, argv));
+}
