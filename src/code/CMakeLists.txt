@@ -1,0 +1,3 @@
+if(TARGET weir_heap)
+  target_sources(weir_heap PRIVATE code_registry.cpp enter.cpp stack_roots.cpp)
+endif()

@@ -1,0 +1,131 @@
+#include "src/code/code_registry.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "src/code/host_registers.h"
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+namespace {
+
+const char* isa_title(Isa isa) { return isa == Isa::kX64 ? "x86-64" : "AArch64"; }
+
+const CodeRange* range_at(const std::vector<CodeRange>& ranges, std::uint32_t offset) {
+  const auto range = std::ranges::upper_bound(ranges, offset, {}, &CodeRange::end);
+  return range != ranges.end() && range->begin <= offset ? &*range : nullptr;
+}
+
+bool is_recorded(Reg reg) { return reg.id() < kRecordedRegisters && reg != kHostStackPointer; }
+
+void check_walkable(const CodeRange& range) {
+  if (!range.frame || !range.frame->return_pc_offset) {
+    refuse("code range '", range.name, "' is mapped, but its frame holds no return address");
+  }
+  const Reg cfa = range.frame->cfa_register;
+  const bool spills_known = std::ranges::all_of(range.frame->spills, [](const auto& spill) {
+    return spill.is_fp || is_recorded(Reg(spill.reg));
+  });
+  if (!spills_known || (cfa != kHostStackPointer && !is_recorded(cfa))) {
+    refuse("the frame of code range '", range.name, "' names a register that does not exist");
+  }
+}
+
+void check_ranges(const CodeInfo& info) {
+  std::uint32_t end = 0;
+  for (const CodeRange& range : info.ranges) {
+    if (range.begin < end || range.end < range.begin || range.end > info.size_bytes) {
+      refuse("code range '", range.name, "' is out of order, or outside the code");
+    }
+    if (range.is_mapped) check_walkable(range);
+    end = range.end;
+  }
+}
+
+void check_locations(const StackMap& map) {
+  const auto check = [&](const Location& location) {
+    if (location.reg.is_valid() && !is_recorded(location.reg)) {
+      refuse("the stack map at offset ", map.return_offset, " lists register ", location.reg.id(),
+             ", which cannot hold a reference");
+    }
+  };
+  std::ranges::for_each(map.refs, check);
+  std::ranges::for_each(map.values, check);
+  for (const Derived& derived : map.derived) {
+    check(derived.pointer);
+    if (std::ranges::count(map.refs, derived.base) + std::ranges::count(map.values, derived.base) ==
+        0) {
+      refuse("the stack map at offset ", map.return_offset,
+             " has a derived pointer whose base is not listed as live");
+    }
+  }
+}
+
+void check_stack_maps(const CodeInfo& info) {
+  std::uint32_t previous = 0;
+  for (const StackMap& map : info.stack_maps) {
+    if (map.return_offset <= previous || range_at(info.ranges, map.return_offset - 1) == nullptr) {
+      refuse("the stack map at offset ", map.return_offset,
+             " is out of order, or in no code range");
+    }
+    check_locations(map);
+    previous = map.return_offset;
+  }
+}
+
+}  // namespace
+
+void CodeRegistry::add(Address start, const CodeInfo& info) {
+  if (info.isa != kHostIsa) {
+    refuse("the code was emitted for ", isa_title(info.isa), ", but this process runs on ",
+           isa_title(kHostIsa));
+  }
+  if (info.fingerprint != fingerprint_) {
+    refuse("the code was emitted for another config: its fingerprint is ", hex(info.fingerprint),
+           ", the heap's is ", hex(fingerprint_), "; emit with this heap's config()");
+  }
+  if (!start || info.size_bytes == 0) refuse("there is no code to attach: it is empty");
+  check_ranges(info);
+  check_stack_maps(info);
+  Block block{info.size_bytes, info.ranges, info.stack_maps};
+
+  // Only the last block that starts before the new one ends can overlap it.
+  const std::unique_lock lock(mutex_);
+  const auto after = blocks_.lower_bound(start + info.size_bytes);
+  if (after != blocks_.begin()) {
+    const auto& [other, other_block] = *std::prev(after);
+    if (other + other_block.size_bytes > start) {
+      refuse("the code at ", hex(start.bits()), " overlaps the code that is already attached at ",
+             hex(other.bits()));
+    }
+  }
+  blocks_.emplace_hint(after, start, std::move(block));
+}
+
+void CodeRegistry::remove(Address start) noexcept {
+  const std::unique_lock lock(mutex_);
+  if (blocks_.erase(start) == 0) fatal("no code is attached at ", hex(start.bits()));
+}
+
+// The call instruction ends at its return address, so it is the byte before that says where it is.
+CodeRegistry::Site CodeRegistry::find_call(Address return_address) const {
+  const auto after = blocks_.lower_bound(return_address);
+  if (after == blocks_.begin()) return {};
+  const auto& [start, block] = *std::prev(after);
+  if (return_address - start > block.size_bytes) return {};
+
+  const auto offset = static_cast<std::uint32_t>(return_address - start);
+  const auto map = std::ranges::lower_bound(block.stack_maps, offset, {}, &StackMap::return_offset);
+  const bool has_map = map != block.stack_maps.end() && map->return_offset == offset;
+  return {start, range_at(block.ranges, offset - 1), has_map ? &*map : nullptr};
+}
+
+CodeRegistry::Site CodeRegistry::Reader::find_call(Address return_address) {
+  if (return_address != last_address_) {
+    last_site_ = registry_.find_call(return_address);
+    last_address_ = return_address;
+  }
+  return last_site_;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,65 @@
+// The stack maps of all the code that is attached to one heap.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <shared_mutex>
+#include <vector>
+
+#include "weir/code_info.h"
+#include "weir/value.h"
+
+namespace weir::detail {
+
+// Any thread may add and remove code at any time, attached or not. Neither collects, and either
+// waits at most for one stack walk.
+class CodeRegistry {
+  struct Block {
+    std::uint32_t size_bytes = 0;
+    std::vector<CodeRange> ranges;
+    std::vector<StackMap> stack_maps;
+  };
+
+ public:
+  // `fingerprint` is that of the heap's config.
+  explicit CodeRegistry(std::uint64_t fingerprint) : fingerprint_(fingerprint) {}
+
+  // Copies what it needs of `info`. Throws an Error if the code was emitted for another config or
+  // ISA, if it overlaps registered code, or if `info` is malformed.
+  void add(Address start, const CodeInfo& info);
+  // Removes what add() registered at `start`.
+  void remove(Address start) noexcept;
+
+  // What is known of a place in code.
+  struct Site {
+    Address block;                     // null outside registered code
+    const CodeRange* range = nullptr;  // null between ranges
+    const StackMap* map = nullptr;     // null unless a call that may collect returns here
+  };
+
+  // Looks sites up. They stay valid, and add() and remove() wait, for as long as it lives.
+  class Reader {
+   public:
+    explicit Reader(const CodeRegistry& registry) : registry_(registry), lock_(registry.mutex_) {}
+
+    Site find_call(Address return_address);
+    // The range that holds the instruction at `pc`, or null.
+    const CodeRange* find_range(Address pc) { return find_call(pc + 1).range; }
+
+   private:
+    const CodeRegistry& registry_;
+    std::shared_lock<std::shared_mutex> lock_;
+    // The last answer: a deep stack is mostly recursion.
+    Address last_address_;
+    Site last_site_;
+  };
+
+ private:
+  Site find_call(Address return_address) const;
+
+  std::uint64_t fingerprint_;
+  mutable std::shared_mutex mutex_;
+  std::map<Address, Block> blocks_;
+};
+
+}  // namespace weir::detail

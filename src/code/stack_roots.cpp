@@ -1,0 +1,180 @@
+// The stack walk. A thread's records alternate with runs of frames:
+//
+//   C++ | entry record | mapped frame | mapped frame | exit record | C++ | entry record | ...
+//
+// Each run of emitted frames is walked from its exit record up to its entry record. C++ frames are
+// skipped: they keep their references in handles.
+#include "src/code/stack_roots.h"
+
+#include <algorithm>
+#include <array>
+
+#include "src/code/host_registers.h"
+#include "weir/detail/enter.h"
+#include "weir/detail/message.h"
+
+extern "C" [[gnu::visibility("hidden")]] const char weir_enter_return[];
+
+namespace weir::detail {
+namespace {
+
+bool is_entry_record(const FrameRecord* record) { return record != nullptr && !record->pc; }
+
+// An emitted frame that stands at a call.
+class StoppedFrame {
+ public:
+  explicit StoppedFrame(FrameRecord& exit) : pc_(exit.pc), sp_(exit.sp) {
+    for (std::uint32_t id = 0; id < kRecordedRegisters; ++id)
+      registers_[id] = exit.registers() + id;
+  }
+
+  Address pc() const { return pc_; }
+  Address sp() const { return sp_; }
+  bool is_entry_trampoline() const { return pc_ == Address::of(weir_enter_return); }
+
+  std::uint64_t* word(const Location& location) const {
+    if (location.reg.is_valid()) return registers_[location.reg.id()];
+    return (sp_ + location.stack_offset).as<std::uint64_t>();
+  }
+
+  // Becomes its caller, whose registers are where this frame spilled them, or else where they were.
+  void step(const FrameLayout& layout) {
+    const bool from_sp = layout.cfa_register == kHostStackPointer;
+    const Address cfa = (from_sp ? sp_ : Address(*word(layout.cfa_register))) + layout.cfa_offset;
+    for (const FrameLayout::Spill& spill : layout.spills) {
+      if (!spill.is_fp) registers_[spill.reg] = (cfa + spill.offset).as<std::uint64_t>();
+    }
+    pc_ = *(cfa + *layout.return_pc_offset).as<Address>();
+    sp_ = cfa;
+  }
+
+ private:
+  Address pc_;
+  Address sp_;
+  std::array<std::uint64_t*, kRecordedRegisters> registers_{};  // where each one's value is kept
+};
+
+// `callee` is the frame that would return there, or null for an exit record.
+[[noreturn]] void fail_without_map(Address pc, const CodeRegistry::Site& site,
+                                   const CodeRange* callee) {
+  const std::string what = concat("no stack map for return address ", hex(pc.bits()));
+  if (site.block) {
+    const std::string where = site.range != nullptr ? concat(" in '", site.range->name, "'") : "";
+    fatal(what, where, " (offset ", pc - site.block,
+          "): emit calls of a function that may collect with call(), not with call_leaf(), "
+          "call_runtime() or a plain call instruction");
+  }
+  if (callee == nullptr) fatal(what, ": the code was not attached to this heap, or was unloaded");
+  fatal(what, ", the caller of '", callee->name,
+        "': the function was entered without Mutator::call, or its caller is not attached to this "
+        "heap");
+}
+
+// A register that a frame leaves alone may be listed by that frame and by its callers.
+template <class T, class Key>
+void drop_repeats(std::vector<T>& items, std::size_t first, Key key) {
+  const auto begin = items.begin() + static_cast<std::ptrdiff_t>(first);
+  std::ranges::sort(begin, items.end(), {}, key);
+  items.erase(std::ranges::unique(begin, items.end(), {}, key).begin(), items.end());
+}
+
+}  // namespace
+
+class StackRoots::Walker {
+ public:
+  Walker(StackRoots& roots, const CodeRegistry& registry) : roots_(roots), code_(registry) {}
+
+  void walk(FrameRecord* record) {
+    while (record != nullptr) {
+      if (is_entry_record(record)) fail_without_exit(static_cast<const EntryRecord&>(*record));
+      walk_run(*record);
+      record = record->previous;
+      if (is_entry_record(record)) record = record->previous;
+    }
+  }
+
+ private:
+  void walk_run(FrameRecord& exit) {
+    StoppedFrame frame(exit);
+    const CodeRange* callee = nullptr;
+    do {
+      const CodeRegistry::Site site = code_.find_call(frame.pc());
+      if (site.map == nullptr) fail_without_map(frame.pc(), site, callee);
+      add_roots(frame, *site.map);
+      if (!site.range->is_mapped) return check_unmapped(frame, *site.range, exit.previous);
+      frame.step(*site.range->frame);
+      callee = site.range;
+    } while (!frame.is_entry_trampoline());
+
+    if (!is_entry_record(exit.previous) || exit.previous->sp != frame.sp()) {
+      fatal("the frame of '", callee->name,
+            "' does not end at its entry record: the code moved sp ",
+            "inside a function, or was entered on another heap's Mutator");
+    }
+  }
+
+  void add_roots(const StoppedFrame& frame, const StackMap& map) {
+    for (const Location& ref : map.refs) {
+      roots_.slots_.push_back({Address::of(frame.word(ref)), SlotKind::kRaw});
+    }
+    for (const Location& value : map.values) {
+      roots_.slots_.push_back({Address::of(frame.word(value)), SlotKind::kValue});
+    }
+    for (const Derived& derived : map.derived) {
+      const std::uint64_t* base = frame.word(derived.base);
+      roots_.derived_.push_back({frame.word(derived.pointer), base, *base});
+    }
+  }
+
+  // The walk stops at unmapped code, so no mapped frame may lie between it and the next record.
+  void check_unmapped(StoppedFrame frame, const CodeRange& range, const FrameRecord* next) {
+    const CodeRange* skipped = nullptr;
+    if (range.frame && range.frame->return_pc_offset) {
+      frame.step(*range.frame);
+      if (frame.is_entry_trampoline()) return;
+      skipped = code_.find_call(frame.pc()).range;
+    }
+    if ((skipped == nullptr || !skipped->is_mapped) && is_entry_record(next)) {
+      skipped = code_.find_range(static_cast<const EntryRecord*>(next)->function());
+    }
+    if (skipped != nullptr && skipped->is_mapped) {
+      fatal("'", range.name, "' collects and has no mapped frame, so the references of '",
+            skipped->name, "' cannot be found: call it with call_runtime()");
+    }
+  }
+
+  [[noreturn]] void fail_without_exit(const EntryRecord& entry) {
+    const CodeRange* range = code_.find_range(entry.function());
+    fatal("a collection under ",
+          range != nullptr ? concat("'", range->name, "'") : hex(entry.function().bits()),
+          " found no exit record: emitted code used call_leaf() or a plain call for something "
+          "that collects or parks; use call_runtime()");
+  }
+
+  StackRoots& roots_;
+  CodeRegistry::Reader code_;
+};
+
+void StackRoots::gather(const CodeRegistry& registry, FrameRecord* newest) {
+  if (newest == nullptr) return;
+  const std::size_t first_slot = slots_.size();
+  const std::size_t first_derived = derived_.size();
+  Walker(*this, registry).walk(newest);
+  drop_repeats(slots_, first_slot, &Slot::address);
+  drop_repeats(derived_, first_derived, &DerivedSlot::pointer);
+}
+
+// A move keeps the tag of a base, so the difference of its two words is the distance moved.
+void StackRoots::update_derived() {
+  for (DerivedSlot& slot : derived_) {
+    *slot.pointer += *slot.base - slot.old_base;
+    slot.old_base = *slot.base;
+  }
+}
+
+void StackRoots::clear() {
+  slots_.clear();
+  derived_.clear();
+}
+
+}  // namespace weir::detail
