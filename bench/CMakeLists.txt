@@ -1,0 +1,20 @@
+# `benchmarks` builds everything that run.py runs, except the Java classes.
+add_custom_target(benchmarks)
+
+# A peer is workloads.cpp on one heap.
+function(weir_add_peer name)
+  add_executable(workloads-${name} peers/workloads.cpp)
+  weir_target_defaults(workloads-${name})
+  add_dependencies(benchmarks workloads-${name})
+endfunction()
+
+weir_add_peer(malloc)
+
+find_library(BOEHM_LIBRARY gc)
+find_path(BOEHM_INCLUDE_DIR gc.h)
+if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
+  weir_add_peer(boehm)
+  target_compile_definitions(workloads-boehm PRIVATE USE_BOEHM)
+  target_include_directories(workloads-boehm SYSTEM PRIVATE ${BOEHM_INCLUDE_DIR})
+  target_link_libraries(workloads-boehm PRIVATE ${BOEHM_LIBRARY} Threads::Threads)
+endif()

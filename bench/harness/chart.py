@@ -1,0 +1,39 @@
+"""The README's chart: one panel of bars for each workload's times."""
+
+from html import escape
+
+PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, ROW_HEIGHT, MARGIN = 440, 150, 190, 19, 16
+STYLE = (
+    "text{font:12px system-ui,sans-serif;fill:#24292f}.title,.ours{font-weight:600}"
+    ".title{font-size:14px}.weir{fill:#0b6bcb}.peer{fill:#afb8c1}"
+)
+
+
+def draw(field, results):
+    panel_height = (len(field) + 2) * ROW_HEIGHT
+    columns = min(2, len(results))
+    width = columns * PANEL_WIDTH + MARGIN
+    height = (len(results) + 1) // 2 * panel_height + MARGIN
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
+        'role="img">',
+        "<title>Time of each workload on Weir and its peers; shorter is better</title>",
+        f"<style>{STYLE}</style>",
+        '<rect width="100%" height="100%" rx="6" fill="#fff"/>',
+    ]
+    for place, (workload, result) in enumerate(results.items()):
+        x, y = MARGIN + place % 2 * PANEL_WIDTH, MARGIN + place // 2 * panel_height
+        parts += [f'<g transform="translate({x} {y})">', *panel(field, workload, result), "</g>"]
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def panel(field, workload, result):
+    yield f'<text class="title" x="{LABEL_WIDTH}" y="12">{workload}</text>'
+    slowest = max(run["ms"] for run in result.values())
+    for row, one in enumerate(sorted(field, key=lambda one: result[one.label]["ms"]), start=1):
+        ms, y = result[one.label]["ms"], row * ROW_HEIGHT + 2
+        length = BAR_ROOM * ms / slowest
+        bar, text = ("weir", ' class="ours"') if one.is_weir else ("peer", "")
+        yield f'<text{text} x="{LABEL_WIDTH - 6}" y="{y + 11}" text-anchor="end">{escape(one.label)}</text>'
+        yield f'<rect class="{bar}" x="{LABEL_WIDTH}" y="{y}" width="{length:.1f}" height="14"/>'
+        yield f'<text{text} x="{LABEL_WIDTH + length + 5:.1f}" y="{y + 11}">{ms:.0f} ms</text>'

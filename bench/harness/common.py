@@ -1,0 +1,63 @@
+"""Running programs in turn, and printing what they measured."""
+
+import shlex
+import statistics
+import subprocess
+import sys
+
+
+class BenchError(Exception):
+    """A program is missing, failed, or gave a wrong result."""
+
+
+def output_of(command):
+    command = [str(word) for word in command]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        last_line = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
+        raise BenchError(f"{shlex.join(command)} ended with {done.returncode}: {last_line}")
+    return done.stdout
+
+
+def note(text):
+    print(f"bench: {text}", file=sys.stderr)
+
+
+def interleave(title, jobs, runs):
+    """Calls each of `jobs`, {name: function giving {figure: number}}, once a round.
+
+    Each round starts at another job, so drift in the machine's speed falls on all alike.
+    Gives {name: {figure: median}}.
+    """
+    samples = {name: [] for name in jobs}
+    names = list(jobs)
+    for run in range(runs):
+        first = run * len(names) // runs
+        for name in names[first:] + names[:first]:
+            show_progress(f"{title}: run {run + 1} of {runs}, {name}")
+            samples[name].append(jobs[name]())
+    show_progress("")
+    return {
+        name: {figure: statistics.median(run[figure] for run in taken) for figure in taken[0]}
+        for name, taken in samples.items()
+    }
+
+
+def show_progress(text):
+    if sys.stderr.isatty():
+        print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def table(title, header, rows):
+    """A Markdown section. Every column but the first is aligned right."""
+    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def number(value):
+    """Three significant digits, or a whole number."""
+    return f"{value:.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
+
+
+def verdict(value, most):
+    return f"{value:.2f}" if round(value, 2) <= most else f"{value:.2f} (missed)"

@@ -1,0 +1,69 @@
+"""The four workloads of peers/README.md on every contender."""
+
+from functools import partial
+
+from .common import interleave, number, table, verdict
+from .contenders import Job
+
+WORKLOADS = {
+    job.workload: job
+    for job in (
+        Job("trees", 18, 96, "d5ec6fa230191606"),
+        Job("churn", 10_000_000, 120, "e98d5e9151f20072"),
+        Job("lru", 1_000_000, 600, "3d412b1f3afad8f4"),
+        Job("alloc", 102_400_000, 32, "4650dd7d6cbb7c00"),
+    )
+}
+FIGURES = {
+    "ms": "Time, ms",
+    "cpu_ms": "CPU time, ms",
+    "rss_mib": "Peak resident size, MiB",
+    "pause_max_ms": "Longest pause, ms",
+}
+
+
+def measure(field, names, runs):
+    """Gives {workload: {contender's label: {figure: median}}}."""
+    return {
+        name: interleave(name, {one.label: partial(one.run, WORKLOADS[name]) for one in field}, runs)
+        for name in names
+    }
+
+
+def report(field, results):
+    sections = [targets(field, results)]
+    for figure, title in FIGURES.items():
+        rows = [
+            [one.label, *(cell(result, one.label, figure) for result in results.values())]
+            for one in field
+        ]
+        sections.append(table(f"{title} (and as a multiple of Weir's)", ["", *results], rows))
+    return "\n".join(sections)
+
+
+def cell(result, label, figure):
+    if figure not in result[label]:
+        return "none"
+    value, base = result[label][figure], result["Weir"][figure]
+    return number(value) if label == "Weir" or base == 0 else f"{number(value)} ({value / base:.2f})"
+
+
+def targets(field, results):
+    peers = [one for one in field if not one.is_weir]
+    jvms = [one for one in peers if one.is_jvm]
+    raw_jvms = [one for one in jvms if one.is_raw]
+    # Each figure is compared with that of the fastest rival on the workload.
+    comparisons = (
+        ("Time against the fastest peer", "Weir", "ms", peers, 0.8),
+        ("Time, raw, against the fastest raw JVM", "Weir, raw", "ms", raw_jvms, 0.8),
+        ("Resident size against the fastest JVM", "Weir", "rss_mib", jvms, 1.0),
+    )
+    rows = []
+    for title, label, figure, rivals, most in comparisons:
+        if rivals:
+            row = [title, f"{most:.2f}"]
+            for result in results.values():
+                fastest = min((result[one.label] for one in rivals), key=lambda run: run["ms"])
+                row.append(verdict(result[label][figure] / fastest[figure], most))
+            rows.append(row)
+    return table("Workloads: Weir as a multiple of its best rival", ["", "Aim", *results], rows)
