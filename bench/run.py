@@ -50,7 +50,9 @@ def parse_arguments():
     add("--workloads", type=names_from(workloads.WORKLOADS), default=list(workloads.WORKLOADS))
     add(
         "--peers",
-        type=lambda text: list(contenders.PEERS) if text == "all" else names_from(contenders.PEERS)(text),
+        type=lambda text: (
+            list(contenders.PEERS) if text == "all" else names_from(contenders.PEERS)(text)
+        ),
         help=f"all, or some of {', '.join(contenders.PEERS)}",
     )
     add(
@@ -68,7 +70,9 @@ def describe_machine():
     cpuinfo = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in cpuinfo if line.startswith("model name")]
     setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
-    huge_pages = setting.read_text().partition("[")[2].partition("]")[0] if setting.exists() else "off"
+    huge_pages = (
+        setting.read_text().partition("[")[2].partition("]")[0] if setting.exists() else "off"
+    )
     return (
         f"{models[0] if models else platform.machine()}, {len(os.sched_getaffinity(0))} cores, "
         f"transparent huge pages `{huge_pages}`, load average {os.getloadavg()[0]:.1f} at the start"

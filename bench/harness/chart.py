@@ -15,8 +15,7 @@ def draw(field, results):
     width = columns * PANEL_WIDTH + MARGIN
     height = (len(results) + 1) // 2 * panel_height + MARGIN
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" '
-        'role="img">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}">',
         "<title>Time of each workload on Weir and its peers; shorter is better</title>",
         f"<style>{STYLE}</style>",
         '<rect width="100%" height="100%" rx="6" fill="#fff"/>',

@@ -56,7 +56,9 @@ def table(title, header, rows):
 
 def number(value):
     """Three significant digits, or a whole number."""
-    return f"{value:.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
+    return (
+        f"{value:.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
+    )
 
 
 def verdict(value, most):

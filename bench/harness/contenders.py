@@ -115,9 +115,13 @@ class Weir(Contender):
 
 def read_peer_report(output):
     """The last line of a peer's output, which is `key=value ...`."""
-    words = dict(word.split("=") for word in output[output.rindex("workload=") :].split("\n")[0].split())
+    words = dict(
+        word.split("=") for word in output[output.rindex("workload=") :].split("\n")[0].split()
+    )
     keys = ("ms", "cpu_ms", "peak_rss_kib", "pause_max_ms")
-    return {"checksum": words["checksum"]} | {key: float(words[key]) for key in keys if key in words}
+    return {"checksum": words["checksum"]} | {
+        key: float(words[key]) for key in keys if key in words
+    }
 
 
 class Native(Contender):
@@ -139,7 +143,9 @@ class Jvm(Contender):
         self.tools, self.traced, self.is_raw = tools, traced, kind != name
         self.java = tools.tuned_java if kind == "tuned" else tools.java
         if not self.java:
-            raise BenchError(f"{name} needs {'--tuned-jdk' if kind == 'tuned' else 'java and javac'}")
+            raise BenchError(
+                f"{name} needs {'--tuned-jdk' if kind == 'tuned' else 'java and javac'}"
+            )
         self.flags = [*JVM_FLAGS[kind], f"-XX:{'-' if self.is_raw else '+'}UseCompressedOops"]
         self.label = f"HotSpot {'tuned' if kind == 'tuned' else kind.capitalize()}"
         self.label += ", raw" if self.is_raw else ""
@@ -153,7 +159,9 @@ class Jvm(Contender):
         output = output_of(self.command(job.heap_mib, log, "Workloads", job.workload, job.n))
         begin = re.search(r"^BEGIN (\d+)$", output, re.MULTILINE)
         logged = self.PAUSE.findall(output[begin.end() : output.rindex("\nEND\n")])
-        pauses = [((int(end) - int(begin[1])) / 1e6 - float(ms), float(ms)) for end, _, ms in logged]
+        pauses = [
+            ((int(end) - int(begin[1])) / 1e6 - float(ms), float(ms)) for end, _, ms in logged
+        ]
         figures = read_peer_report(output)
         figures["pause_max_ms"] = max((ms for _, ms in pauses), default=0)
         figures["full_collections"] = sum(kind == "Full" for _, kind, _ in logged)

@@ -53,7 +53,9 @@ def report(tools, runs):
         + [f"{result['share']:.0%}", f"{result['full_collections']:g}"]
         for name, result in results.items()
     ]
-    return table("Pauses: `low-pause` on the long form of lru", header, rows) + "\n" + targets(results)
+    return (
+        table("Pauses: `low-pause` on the long form of lru", header, rows) + "\n" + targets(results)
+    )
 
 
 def targets(results):
@@ -61,7 +63,11 @@ def targets(results):
     measures = [
         ("Longest pause, ms", usual["pause_max_ms"], 10),
         (f"Most of any {WINDOW_MS} ms that the mutator is held", 1 - usual["share"], 0.5),
-        ("Longest pause, ten times the size against one", large["pause_max_ms"] / usual["pause_max_ms"], 2),
+        (
+            "Longest pause, ten times the size against one",
+            large["pause_max_ms"] / usual["pause_max_ms"],
+            2,
+        ),
     ]
     if "HotSpot G1" in results:
         measures.append(("Time against G1", usual["ms"] / results["HotSpot G1"]["ms"], 1))

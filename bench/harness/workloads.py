@@ -25,7 +25,9 @@ FIGURES = {
 def measure(field, names, runs):
     """Gives {workload: {contender's label: {figure: median}}}."""
     return {
-        name: interleave(name, {one.label: partial(one.run, WORKLOADS[name]) for one in field}, runs)
+        name: interleave(
+            name, {one.label: partial(one.run, WORKLOADS[name]) for one in field}, runs
+        )
         for name in names
     }
 
@@ -45,7 +47,9 @@ def cell(result, label, figure):
     if figure not in result[label]:
         return "none"
     value, base = result[label][figure], result["Weir"][figure]
-    return number(value) if label == "Weir" or base == 0 else f"{number(value)} ({value / base:.2f})"
+    return (
+        number(value) if label == "Weir" or base == 0 else f"{number(value)} ({value / base:.2f})"
+    )
 
 
 def targets(field, results):
