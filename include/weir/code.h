@@ -11,19 +11,32 @@
 
 namespace weir {
 
+namespace detail {
+class CodeMapper;
+}  // namespace detail
+
+struct CodeOptions {
+  // Lists the code's ranges in /tmp/perf-PID.map, where perf looks for names. WEIR_PERF_MAP=1 in
+  // the environment does so for all code.
+  bool perf_map = false;
+  // Stands in for the system's memory calls, in Weir's own tests. It must outlive the Code.
+  detail::CodeMapper* mapper = nullptr;
+};
+
 // Owns the memory, which is never writable and executable at once, and the code's registration
-// with the C++ unwinder, gdb, perf and a heap. Destroying it unloads all of them; no thread may be
+// with the C++ unwinder, gdb and a heap. Destroying it unloads all of them; no thread may be
 // running the code then, or have it on its stack.
 class Code {
  public:
   Code();
-  // Copies position-independent code. Throws an Error if executable memory is refused.
-  Code(std::span<const std::uint8_t> bytes, CodeInfo info);
+  // Copies position-independent code. Throws an Error if executable memory is refused, or if the
+  // code is empty or for another ISA. start() is a multiple of 64.
+  Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions& options = {});
   Code(Code&&) noexcept;
   Code& operator=(Code&&) noexcept;
   ~Code();
 
-  Address start() const;
+  Address start() const;  // null for a Code that is empty or moved from
   const CodeInfo& info() const;
 
   // The function at `offset`, for example entry<Ref(Thread, Ref)>().

@@ -1,0 +1,129 @@
+// Code is written to fresh pages, which then become executable for good. To add to a page that
+// other threads may be running, a longer copy of it is made the same way and moved into its place.
+//
+// A second, writable mapping would save the copy. But it would leave all code open to stray writes,
+// a forked child would share it, and qemu would go on running what it had translated before.
+#include "jit/code/code_memory.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <system_error>
+
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+namespace {
+
+std::size_t page_bytes() { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+
+std::size_t round_up_to(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) & ~(unit - 1);
+}
+
+void flush_instruction_cache(Address start, std::size_t size_bytes) {
+  __builtin___clear_cache(start.as<char>(), start.as<char>() + size_bytes);
+}
+
+[[noreturn]] void throw_memory_refused(const char* call, std::size_t size_bytes) {
+  const std::string reason = std::generic_category().message(errno);
+  throw Error(concat("the system refused ", size_bytes, " bytes of executable memory (", call, ": ",
+                     reason, ")"),
+              Error::Kind::kSystem);
+}
+
+}  // namespace
+
+Address CodeMapper::map(std::size_t size_bytes, int protection) {
+  void* start = mmap(nullptr, size_bytes, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return start == MAP_FAILED ? Address() : Address::of(start);
+}
+
+bool CodeMapper::protect(Address start, std::size_t size_bytes, int protection) {
+  return mprotect(start.as<void>(), size_bytes, protection) == 0;
+}
+
+bool CodeMapper::move(Address from, Address to, std::size_t size_bytes) {
+  return mremap(from.as<void>(), size_bytes, size_bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                to.as<void>()) != MAP_FAILED;
+}
+
+void CodeMapper::unmap(Address start, std::size_t size_bytes) {
+  munmap(start.as<void>(), size_bytes);
+}
+
+// One mapping, filled from its start.
+class CodeMemory::Pages {
+ public:
+  Pages(std::size_t size_bytes, CodeMapper* mapper)
+      : mapper_(mapper != nullptr ? *mapper : system_),
+        size_bytes_(round_up_to(size_bytes, page_bytes())),
+        start_(mapper_.map(size_bytes_, PROT_READ | PROT_WRITE)) {
+    if (!start_) throw_memory_refused("mmap", size_bytes_);
+  }
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages() {
+    if (start_) mapper_.unmap(start_, size_bytes_);
+  }
+
+  Address start() const { return start_; }
+  std::span<const std::uint8_t> content() const { return {start_.as<std::uint8_t>(), used_bytes_}; }
+
+  bool can_take(std::size_t size_bytes, const CodeMapper* mapper) const {
+    return &mapper_ == (mapper != nullptr ? mapper : &system_) && size_bytes_ == page_bytes() &&
+           size_bytes <= size_bytes_ - used_bytes_;
+  }
+
+  // Gives the offset of the copy. Only before seal().
+  std::size_t append(std::span<const std::uint8_t> bytes) {
+    const std::size_t offset = used_bytes_;
+    std::memcpy((start_ + offset).as<void>(), bytes.data(), bytes.size());
+    used_bytes_ = round_up_to(offset + bytes.size(), kAlignment);
+    return offset;
+  }
+
+  void seal() {
+    if (!mapper_.protect(start_, size_bytes_, PROT_READ | PROT_EXEC)) {
+      throw_memory_refused("mprotect", size_bytes_);
+    }
+    flush_instruction_cache(start_, used_bytes_);
+  }
+
+  // Takes over the memory of `longer`, a sealed copy of this page with more at its end.
+  bool replace_with(Pages& longer) {
+    if (!mapper_.move(longer.start_, start_, size_bytes_)) return false;
+    longer.start_ = {};
+    used_bytes_ = longer.used_bytes_;
+    flush_instruction_cache(start_, used_bytes_);
+    return true;
+  }
+
+ private:
+  CodeMapper system_;
+  CodeMapper& mapper_;
+  std::size_t size_bytes_;
+  std::size_t used_bytes_ = 0;
+  Address start_;
+};
+
+CodeMemory::CodeMemory(std::span<const std::uint8_t> bytes, CodeMapper* mapper) {
+  // Only this thread adds to its page, so nothing needs a lock.
+  thread_local std::weak_ptr<Pages> last_pages;
+  std::shared_ptr<Pages> shared = last_pages.lock();
+  if (shared && !shared->can_take(bytes.size(), mapper)) shared.reset();
+
+  pages_ = std::make_shared<Pages>(bytes.size(), mapper);
+  if (shared) pages_->append(shared->content());
+  const std::size_t offset = pages_->append(bytes);
+  pages_->seal();
+
+  // If the move is refused, the copy serves just as well where it is.
+  if (shared && shared->replace_with(*pages_)) pages_ = shared;
+  start_ = pages_->start() + offset;
+  last_pages = pages_;
+}
+
+}  // namespace weir::detail

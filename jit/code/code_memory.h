@@ -1,0 +1,44 @@
+// Executable memory that is never writable.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "weir/value.h"
+
+namespace weir::detail {
+
+// The system calls that code memory needs. Protections are PROT_ flags. A failure gives a null
+// address or false, and sets errno.
+class CodeMapper {
+ public:
+  virtual ~CodeMapper() = default;
+
+  virtual Address map(std::size_t size_bytes, int protection);
+  virtual bool protect(Address start, std::size_t size_bytes, int protection);
+  // Puts the pages at `from` in the place of those at `to`, in one step.
+  virtual bool move(Address from, Address to, std::size_t size_bytes);
+  virtual void unmap(Address start, std::size_t size_bytes);
+};
+
+// A copy of some code. Small copies that one thread makes share a page, which goes back to the
+// system with the last of them.
+class CodeMemory {
+ public:
+  static constexpr std::size_t kAlignment = 64;
+
+  // A null `mapper` is the system. Throws an Error if it refuses.
+  CodeMemory(std::span<const std::uint8_t> bytes, CodeMapper* mapper);
+
+  Address start() const { return start_; }
+
+ private:
+  class Pages;
+
+  std::shared_ptr<Pages> pages_;
+  Address start_;
+};
+
+}  // namespace weir::detail

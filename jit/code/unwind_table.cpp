@@ -1,0 +1,107 @@
+// The section is one common entry (CIE), which gives the state at a function's first instruction,
+// and one entry (FDE) for each range, which gives the state from the end of its prologue.
+#include "jit/code/unwind_table.h"
+
+#include <algorithm>
+#include <array>
+
+#include "jit/code/byte_writer.h"
+
+// libgcc's. Each takes a whole section that ends with a zero length.
+extern "C" void __register_frame(void* section);    // NOLINT(bugprone-reserved-identifier)
+extern "C" void __deregister_frame(void* section);  // NOLINT(bugprone-reserved-identifier)
+
+namespace weir::detail {
+namespace {
+
+// DWARF's call frame instructions. A zero byte does nothing, and serves as padding.
+constexpr std::uint8_t kCfaAdvanceLoc4 = 0x04;
+constexpr std::uint8_t kCfaDefCfa = 0x0c;
+constexpr std::uint8_t kCfaOffsetExtendedSigned = 0x11;
+
+// DWARF's register numbers.
+constexpr bool kDwarfIsX64 = kHostIsa == Isa::kX64;
+constexpr std::uint8_t kDwarfStackPointer = kDwarfIsX64 ? 7 : 31;
+constexpr std::uint8_t kDwarfReturnAddress = kDwarfIsX64 ? 16 : 30;
+constexpr std::uint32_t kDwarfFirstVector = kDwarfIsX64 ? 17 : 64;
+
+std::uint32_t dwarf_number(std::uint32_t core_register) {
+  constexpr std::array<std::uint8_t, 8> kLowX64 = {0, 2, 1, 3, 7, 6, 4, 5};
+  return kDwarfIsX64 && core_register < kLowX64.size() ? kLowX64[core_register] : core_register;
+}
+
+void define_cfa(ByteWriter& out, std::uint32_t dwarf_register, std::int32_t offset) {
+  out.put_byte(kCfaDefCfa);
+  out.put_unsigned(dwarf_register);
+  out.put_unsigned(static_cast<std::uint32_t>(offset));
+}
+
+void define_saved(ByteWriter& out, std::uint32_t dwarf_register, std::int32_t offset_from_cfa) {
+  out.put_byte(kCfaOffsetExtendedSigned);
+  out.put_unsigned(dwarf_register);
+  out.put_signed(offset_from_cfa);
+}
+
+// An entry starts with the length of the rest.
+std::uint32_t begin_entry(ByteWriter& out) {
+  out.put(std::uint32_t{0});
+  return out.size();
+}
+
+void end_entry(ByteWriter& out, std::uint32_t content) {
+  out.align();
+  out.overwrite(content - 4, out.size() - content);
+}
+
+void write_common_entry(ByteWriter& out) {
+  const std::uint32_t content = begin_entry(out);
+  out.put(std::uint32_t{0});  // marks a CIE
+  out.put_byte(1);            // version
+  out.put_string("");         // no augmentation: addresses are absolute
+  out.put_unsigned(1);        // code offsets are in bytes
+  out.put_signed(1);          // and so are stack offsets
+  out.put_byte(kDwarfReturnAddress);
+  define_cfa(out, kDwarfStackPointer, kDwarfIsX64 ? 8 : 0);
+  if (kDwarfIsX64) define_saved(out, kDwarfReturnAddress, -8);
+  end_entry(out, content);
+}
+
+void write_range_entry(ByteWriter& out, Address start, const CodeRange& range) {
+  const std::uint32_t content = begin_entry(out);
+  out.put(content);  // the distance back to the CIE
+  out.put(start + range.begin);
+  out.put(std::uint64_t{range.end - range.begin});
+
+  const FrameLayout& frame = *range.frame;
+  out.put_byte(kCfaAdvanceLoc4);
+  out.put(std::max(range.body, range.begin) - range.begin);
+  define_cfa(out, dwarf_number(frame.cfa_register.id()), frame.cfa_offset);
+  if (frame.return_pc_offset) define_saved(out, kDwarfReturnAddress, *frame.return_pc_offset);
+  for (const FrameLayout::Spill& spill : frame.spills) {
+    define_saved(out, spill.is_fp ? kDwarfFirstVector + spill.reg : dwarf_number(spill.reg),
+                 spill.offset);
+  }
+  end_entry(out, content);
+}
+
+bool can_unwind(const CodeRange& range) { return range.frame && range.begin < range.end; }
+
+}  // namespace
+
+UnwindTable::UnwindTable(Address start, const CodeInfo& info) {
+  if (std::ranges::none_of(info.ranges, can_unwind)) return;
+  ByteWriter out;
+  write_common_entry(out);
+  for (const CodeRange& range : info.ranges) {
+    if (can_unwind(range)) write_range_entry(out, start, range);
+  }
+  out.put(std::uint32_t{0});
+  bytes_ = out.bytes();
+  __register_frame(bytes_.data());
+}
+
+UnwindTable::~UnwindTable() {
+  if (!bytes_.empty()) __deregister_frame(bytes_.data());
+}
+
+}  // namespace weir::detail

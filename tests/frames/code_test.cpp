@@ -1,0 +1,249 @@
+// Code memory, and the names that gdb and perf are given.
+#include "weir/code.h"
+
+#include <elf.h>
+#include <gmock/gmock.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <thread>
+
+#include "jit/code/code_memory.h"
+#include "jit/code/symbols.h"
+#include "weir/detail/message.h"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+extern "C" weir::detail::GdbList __jit_debug_descriptor;
+
+namespace weir {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// A function that returns `number`, padded to `size_bytes`.
+std::vector<std::uint8_t> returning(std::uint16_t number, std::size_t size_bytes = 8) {
+  const std::uint64_t wide = number;
+  const std::uint64_t x64 = 0xc3'00000000'b8 | wide << 8;     // mov eax, number; ret
+  const std::uint64_t a64 = 0xd65f03c0'52800000 | wide << 5;  // mov w0, number; ret
+  std::vector<std::uint8_t> bytes(size_bytes);
+  std::memcpy(bytes.data(), kHostIsa == Isa::kX64 ? &x64 : &a64, 8);
+  return bytes;
+}
+
+int result_of(const Code& code) { return code.entry<int()>()(); }
+
+// A system that never grants writable code, and can be made stricter.
+class StrictMapper : public detail::CodeMapper {
+ public:
+  Address map(std::size_t size_bytes, int protection) override {
+    if (!grants(protection) || refuses_memory) return {};
+    mapped_bytes += size_bytes;
+    return CodeMapper::map(size_bytes, protection);
+  }
+  bool protect(Address start, std::size_t size_bytes, int protection) override {
+    return grants(protection) && CodeMapper::protect(start, size_bytes, protection);
+  }
+  bool move(Address from, Address to, std::size_t size_bytes) override {
+    if (refuses_moves) return false;
+    mapped_bytes -= size_bytes;
+    return CodeMapper::move(from, to, size_bytes);
+  }
+  void unmap(Address start, std::size_t size_bytes) override {
+    mapped_bytes -= size_bytes;
+    CodeMapper::unmap(start, size_bytes);
+  }
+
+  bool refuses_code = false;
+  bool refuses_memory = false;
+  bool refuses_moves = false;
+  std::size_t mapped_bytes = 0;
+
+ private:
+  bool grants(int protection) const {
+    errno = EACCES;
+    return (protection & PROT_EXEC) == 0 || (!refuses_code && (protection & PROT_WRITE) == 0);
+  }
+};
+
+TEST(CodeMemory, NeedsNoWritableCodeAndReportsARefusalOfAllCode) {
+  StrictMapper mapper;
+  const Code first(returning(1), {}, {.mapper = &mapper});
+  EXPECT_EQ(result_of(first), 1);
+  const std::size_t mapped_bytes = mapper.mapped_bytes;
+
+  for (bool* refusal : {&mapper.refuses_code, &mapper.refuses_memory}) {
+    *refusal = true;
+    try {
+      const Code second(returning(2), {}, {.mapper = &mapper});
+      ADD_FAILURE() << "the code was loaded";
+    } catch (const Error& error) {
+      EXPECT_EQ(error.kind(), Error::Kind::kSystem);
+      EXPECT_THAT(error.what(), HasSubstr("executable memory"));
+      EXPECT_THAT(error.what(), HasSubstr("Permission denied"));
+    }
+    *refusal = false;
+    EXPECT_EQ(mapper.mapped_bytes, mapped_bytes);
+    EXPECT_EQ(result_of(first), 1);
+  }
+  EXPECT_EQ(result_of(Code(returning(3), {}, {.mapper = &mapper})), 3);
+}
+
+TEST(CodeMemory, CannotBeWritten) {
+  const Code code(returning(1), {});
+  const Code neighbour(returning(2), {});
+  EXPECT_DEATH(*code.start().as<volatile char>() = 0, "");
+}
+
+TEST(CodeMemory, SmallCodeSharesPagesAndGivesThemBack) {
+  StrictMapper mapper;
+  std::vector<Code> codes;
+  codes.reserve(200);
+  for (std::uint16_t i = 0; i < 200; ++i) {
+    codes.emplace_back(returning(i), CodeInfo{}, CodeOptions{.mapper = &mapper});
+    EXPECT_EQ(result_of(codes.back()), i);
+    EXPECT_EQ(codes.back().start().bits() % 64, 0U);
+  }
+  for (std::uint16_t i = 0; i < 200; ++i) EXPECT_EQ(result_of(codes[i]), i);
+  EXPECT_LT(mapper.mapped_bytes, codes.size() * 64 + static_cast<std::size_t>(getpagesize()));
+  codes.clear();
+  EXPECT_EQ(mapper.mapped_bytes, 0U);
+}
+
+TEST(CodeMemory, WorksWherePagesCannotBeMoved) {
+  StrictMapper mapper;
+  mapper.refuses_moves = true;
+  {
+    const Code first(returning(1), {}, {.mapper = &mapper});
+    const Code second(returning(2), {}, {.mapper = &mapper});
+    EXPECT_EQ(result_of(first), 1);
+    EXPECT_EQ(result_of(second), 2);
+  }
+  EXPECT_EQ(mapper.mapped_bytes, 0U);
+}
+
+TEST(CodeMemory, EverySizeNearAPageFits) {
+  const auto page = static_cast<std::size_t>(getpagesize());
+  for (const std::size_t size : {page - 65, page - 64, page - 63, page, page + 1, 3 * page}) {
+    const Code before(returning(1), {});
+    std::vector<std::uint8_t> bytes = returning(2, size);
+    bytes.back() = 0x5a;
+    const Code code(bytes, {});
+    const Code after(returning(3), {});
+    EXPECT_EQ(std::memcmp(code.start().as<void>(), bytes.data(), size), 0) << size;
+    EXPECT_EQ(result_of(before) * 100 + result_of(code) * 10 + result_of(after), 123) << size;
+  }
+}
+
+TEST(CodeMemory, NewCodeAtAReusedAddressIsWhatRuns) {
+  for (std::uint16_t i = 0; i < 300; ++i) {
+    const Code first(returning(i), {});
+    ASSERT_EQ(result_of(first), i);
+    const Code second(returning(i ^ 0xffff), {});
+    ASSERT_EQ(result_of(second), i ^ 0xffff);
+  }
+}
+
+TEST(CodeMemory, CodeKeepsRunningWhileItsPageGrows) {
+  for (int round = 0; round < 4; ++round) {
+    std::vector<Code> codes;
+    codes.emplace_back(returning(7), CodeInfo{});
+    std::atomic<int> calls = 0;
+    std::jthread runner([&calls, function = codes[0].entry<int()>()](const std::stop_token& stop) {
+      for (; !stop.stop_requested(); calls = 1) ASSERT_EQ(function(), 7);
+    });
+    while (calls == 0) std::this_thread::yield();
+    for (std::uint16_t i = 0; i < 60; ++i) codes.emplace_back(returning(i), CodeInfo{});
+  }
+}
+
+TEST(CodeMemory, AForkedChildHasItsOwn) {
+  const Code first(returning(1), {});
+  const pid_t child = fork();
+  if (child == 0) _exit(result_of(Code(returning(9), {})));
+  const Code second(returning(2), {});
+  int status = 0;
+  ASSERT_EQ(waitpid(child, &status, 0), child);
+  EXPECT_EQ(WEXITSTATUS(status), 9);
+  EXPECT_EQ(result_of(second), 2);
+}
+
+TEST(Code, RefusesWhatCannotRun) {
+  const auto refused = [](std::span<const std::uint8_t> bytes, const CodeInfo& info,
+                          const char* why) {
+    EXPECT_THAT([&] { const Code code(bytes, info); }, ThrowsMessage<Error>(HasSubstr(why)));
+  };
+  refused({}, {}, "nothing was emitted");
+  refused(returning(1), {.isa = kHostIsa == Isa::kX64 ? Isa::kA64 : Isa::kX64}, "this machine");
+  refused(returning(1), {.size_bytes = 12}, "describes 12");
+  refused(returning(1), {.ranges = {{.name = "long", .end = 9}}}, "'long' lies outside");
+}
+
+TEST(Code, MovesAndMayBeEmpty) {
+  Code code;
+  EXPECT_FALSE(code.start());
+  EXPECT_EQ(code.info().size_bytes, 0U);
+  code = Code(returning(4), {});
+  const Code moved = std::move(code);
+  EXPECT_EQ(result_of(moved), 4);
+  EXPECT_EQ(moved.info().size_bytes, 8U);
+}
+
+CodeInfo two_named_ranges() {
+  return {.ranges = {{.name = "first", .end = 8}, {.name = "two\nlines", .begin = 16, .end = 48}}};
+}
+
+TEST(CodeNames, ReachPerfOnRequest) {
+  const std::string path = detail::concat("/tmp/perf-", getpid(), ".map");
+  std::remove(path.c_str());
+  const Code unlisted(returning(1, 48), two_named_ranges());
+  const Code code(returning(1, 48), two_named_ranges(), {.perf_map = true});
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  std::remove(path.c_str());
+
+  const auto at = [&](int offset) { return detail::hex((code.start() + offset).bits()).substr(2); };
+  EXPECT_EQ(text, at(0) + " 8 first\n" + at(8) + " 8 weir_code\n" + at(16) + " 20 two lines\n");
+}
+
+// Reads the list as gdb does.
+std::map<std::uint64_t, std::string> names_known_to_gdb() {
+  std::map<std::uint64_t, std::string> names;
+  for (const auto* node = __jit_debug_descriptor.first; node != nullptr; node = node->next) {
+    const Address file = Address::of(node->object_file);
+    const auto& header = *file.as<Elf64_Ehdr>();
+    const std::span sections((file + header.e_shoff).as<Elf64_Shdr>(), header.e_shnum);
+    for (const Elf64_Shdr& table : sections) {
+      if (table.sh_type != SHT_SYMTAB) continue;
+      const std::span symbols((file + table.sh_offset).as<Elf64_Sym>(),
+                              table.sh_size / sizeof(Elf64_Sym));
+      for (const Elf64_Sym& symbol : symbols.subspan(1)) {
+        names[symbol.st_value] =
+            (file + sections[table.sh_link].sh_offset + symbol.st_name).as<char>();
+      }
+    }
+  }
+  return names;
+}
+
+TEST(CodeNames, AreKnownToGdbWhileTheCodeLives) {
+  const auto before = names_known_to_gdb();
+  std::vector<Code> codes(3);
+  for (Code& code : codes) code = Code(returning(1, 48), two_named_ranges());
+  for (const std::size_t index : {1U, 2U, 0U}) {
+    const std::uint64_t start = codes[index].start().bits();
+    EXPECT_EQ(names_known_to_gdb()[start], "first");
+    EXPECT_EQ(names_known_to_gdb()[start + 16], "two\nlines");
+    codes[index] = {};
+    EXPECT_FALSE(names_known_to_gdb().contains(start));
+  }
+  EXPECT_EQ(names_known_to_gdb(), before);
+}
+
+}  // namespace
+}  // namespace weir
