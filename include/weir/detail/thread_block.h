@@ -1,0 +1,39 @@
+// The memory that a Thread of Weir's own heap points to.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "weir/detail/frame_record.h"
+#include "weir/value.h"
+
+namespace weir::detail {
+
+// A frame of the shadow stack.
+struct ShadowRecord {
+  ShadowRecord* previous;
+  Value* values;
+  std::uint64_t count;
+};
+
+enum class ThreadState : std::uint8_t { kRunning, kParked, kDetached };
+
+// The part that emitted code and inline C++ use. The heap's VmConfig has its offsets.
+struct ThreadBlock {
+  Address tlab_top;
+  Address tlab_end;
+  std::atomic<std::uint64_t> poll{0};
+  std::uint64_t satb_active = 0;
+  std::uint64_t satb_index = 0;
+  std::uint64_t* satb_buffer = nullptr;
+  std::uint64_t card_queue_index = 0;
+  std::uint64_t* card_queue_buffer = nullptr;
+  FrameRecord* frame_link = nullptr;
+
+  ShadowRecord* shadow_top = nullptr;
+  Value* handle_top = nullptr;
+  Value* handle_end = nullptr;
+  ThreadState state = ThreadState::kDetached;
+};
+
+}  // namespace weir::detail

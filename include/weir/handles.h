@@ -1,0 +1,102 @@
+// Roots that belong to one thread, and end with a C++ scope. Only that thread uses them, while it
+// is running. Nothing here collects.
+#pragma once
+
+#include <array>
+#include <cstddef>
+
+#include "weir/detail/thread_block.h"
+#include "weir/mutator.h"
+#include "weir/ref_codec.h"
+#include "weir/value.h"
+
+namespace weir {
+
+// Refers to a root; a copy refers to the same one.
+class Handle {
+ public:
+  Value value() const { return *cell_; }
+  Ref ref() const { return codec_->unbox(*cell_); }  // null if the value is no reference
+  void set(Value value) const { *cell_ = value; }
+  void set(Ref object) const { *cell_ = codec_->box(object); }
+  Slot slot() const { return {Address::of(cell_), SlotKind::kValue}; }
+
+ private:
+  friend class HandleScope;
+  template <std::size_t>
+  friend class ShadowFrame;
+  Handle(Value* cell, const RefCodec& codec) : cell_(cell), codec_(&codec) {}
+
+  Value* cell_;
+  const RefCodec* codec_;
+};
+
+// Any number of handles, which last until the scope ends.
+//
+//   weir::HandleScope scope(mutator);
+//   const weir::Handle list = scope.hold(mutator.allocate(pair));
+//   const weir::Ref next = mutator.allocate(pair);  // may move the first pair
+//   mutator.store(list.ref(), cdr, next);
+class HandleScope {
+ public:
+  explicit HandleScope(Mutator& mutator)
+      : mutator_(mutator), base_(mutator.block().handle_top), top_(base_) {}
+  HandleScope(const HandleScope&) = delete;
+  HandleScope& operator=(const HandleScope&) = delete;
+  ~HandleScope() { mutator_.block().handle_top = base_; }
+
+  // Aborts if an inner scope holds handles, since this one would end with those.
+  Handle hold(Value value) {
+    detail::ThreadBlock& block = mutator_.block();
+    if (top_ != block.handle_top || top_ == block.handle_end) fail();
+    *top_ = value;
+    block.handle_top = ++top_;
+    return {top_ - 1, mutator_.codec()};
+  }
+  Handle hold(Ref object) { return hold(mutator_.box(object)); }
+
+ private:
+  [[noreturn]] void fail() const;
+
+  Mutator& mutator_;
+  Value* base_;
+  Value* top_;
+};
+
+// A frame of the shadow stack: N roots on the C++ stack, which start as 0.
+template <std::size_t N>
+class ShadowFrame {
+ public:
+  explicit ShadowFrame(Mutator& mutator)
+      : mutator_(mutator), record_{mutator.block().shadow_top, values_.data(), N} {
+    mutator.block().shadow_top = &record_;
+  }
+  ShadowFrame(const ShadowFrame&) = delete;
+  ShadowFrame& operator=(const ShadowFrame&) = delete;
+  ~ShadowFrame() { mutator_.block().shadow_top = record_.previous; }
+
+  Handle operator[](std::size_t index) { return {&values_[index], mutator_.codec()}; }
+
+ private:
+  Mutator& mutator_;
+  std::array<Value, N> values_{};
+  detail::ShadowRecord record_;
+};
+
+// Keeps an object alive and in place, so that native code may use its address, even while this
+// thread is parked.
+class Pin {
+ public:
+  Pin(Mutator& mutator, Ref object) : mutator_(mutator), object_(object) { mutator.pin(object); }
+  Pin(const Pin&) = delete;
+  Pin& operator=(const Pin&) = delete;
+  ~Pin() { mutator_.unpin(object_); }
+
+  Ref ref() const { return object_; }
+
+ private:
+  Mutator& mutator_;
+  Ref object_;
+};
+
+}  // namespace weir

@@ -1,0 +1,154 @@
+// A thread's access to a heap.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <type_traits>
+
+#include "weir/detail/enter.h"
+#include "weir/detail/thread_block.h"
+#include "weir/interpreter.h"
+#include "weir/type.h"
+#include "weir/value.h"
+
+namespace weir {
+
+class Heap;
+
+// Attaches the calling thread for as long as it lives. A pause waits for every attached thread, so
+// the thread must allocate or poll() often, and be parked while it blocks.
+//
+// It is the thread's Interpreter: load, store, allocate, copy_slots, poll and the rest are there.
+// Every function needs the caller to be that thread, and not parked. Only those that say so may
+// collect; they keep their own arguments up to date, and give null if the heap is exhausted.
+class Mutator : public Interpreter {
+ public:
+  // Waits for a pause to end. Messages and dumps call the thread `name`, or "thread N". Throws an
+  // Error if the thread is already attached to this heap.
+  explicit Mutator(Heap& heap, std::string name = {});
+  Mutator(const Mutator&) = delete;
+  Mutator& operator=(const Mutator&) = delete;
+  ~Mutator();
+
+  // For C++ that emitted code has called with its thread register.
+  static Mutator& of(Thread thread);
+
+  Heap& heap() const { return heap_; }
+  const RefCodec& codec() const { return codec_; }
+  const std::string& name() const;
+
+  // ---- Slots, in terms of Ref. A store adds no tag beyond the encoding's own.
+
+  using Interpreter::store;
+  void store(Slot slot, Ref value, Facts facts = {}) const {
+    store(slot, codec_.of(slot.kind).box(value), facts);
+  }
+  void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
+    store(object, field, codec_.of(field.kind).box(value), facts);
+  }
+  // Null if the slot holds no reference.
+  Ref load_ref(Slot slot) const { return codec_.of(slot.kind).unbox(load(slot)); }
+  Ref load_ref(Ref object, const Field& field) const {
+    return codec_.of(field.kind).unbox(load(object, field));
+  }
+  using Interpreter::element;
+  Slot element(Ref array, std::uint64_t index) const {
+    return {array.address() + kArrayDataOffset + (index << codec_.slot_shift())};
+  }
+
+  // ---- Allocation, beyond allocate, allocate_array and clone. May collect.
+
+  // An instance or array that never moves. Unlike a pinned one, it can die.
+  Ref allocate_non_moving(const Type& type, std::uint64_t length = 0);
+  // An instance of a type that has TypeSpec::size_of. Throws an Error for any other type.
+  Ref allocate_sized(const Type& type, std::uint64_t size_bytes);
+
+  // ---- Calls and safepoints
+
+  // Calls emitted code with up to six word-sized arguments: call(function, thread(), ...). Code
+  // that has a frame must be entered this way. May collect and throw, if the code does.
+  template <class Result, class... Parameters>
+  Result call(Result (*function)(Parameters...), std::type_identity_t<Parameters>... arguments) {
+    return call<Result>(Address::of(function), arguments...);
+  }
+  template <class Result = std::uint64_t, detail::Word... Arguments>
+  Result call(Address function, Arguments... arguments) {
+    if (block().state != detail::ThreadState::kRunning) fail_not_running();
+    return detail::enter<Result>(block().frame_link, function, arguments...);
+  }
+
+  // Between the two, pauses do not wait for this thread, and it touches no root and no object that
+  // can move. Together they are a safepoint. See Parked.
+  void park();
+  void unpark();
+
+  // ---- Object services. Objects are not null.
+
+  // 24 bits, never 0, and the same for the object's whole life.
+  std::uint32_t identity_hash(Ref object);
+  // Two header bits for the embedder, 0 at first.
+  static std::uint8_t flags(Ref object);
+  static void set_flags(Ref object, std::uint8_t flags);
+
+  // Keeps an object alive and in place until as many calls of unpin, by any thread. See Pin.
+  void pin(Ref object);
+  void unpin(Ref object);
+
+  // Says how much memory the object owns outside the heap, until it dies or the next call. Growth
+  // of the total brings collections forward.
+  void set_external_bytes(Ref object, std::uint64_t size_bytes);
+
+  // ---- Weak references, ephemerons and finalizers; docs/collectors.md has their order
+
+  // May collect. When the referent dies it becomes 0, and the weak reference joins `queue`, if it
+  // has one and is itself alive. `payload` is held strongly.
+  Ref make_weak(Value referent, Ref queue = {}, Value payload = {});
+  Value weak_get(Ref weak) const;
+  Value weak_payload(Ref weak) const;
+  // Does not enqueue.
+  void weak_clear(Ref weak) const;
+
+  // May collect.
+  Ref make_queue();
+  // The oldest weak reference in the queue, or null. Several threads may poll one queue.
+  Ref poll_queue(Ref queue);
+
+  // May collect. Holds `value` for as long as `key` is reachable otherwise; then both become 0.
+  Ref make_ephemeron(Value key, Value value);
+  Value ephemeron_key(Ref ephemeron) const;
+  Value ephemeron_value(Ref ephemeron) const;
+  void set_ephemeron_value(Ref ephemeron, Value value) const;
+
+  // When the object is found unreachable it is kept, and `finalizer` is queued, once.
+  using Finalizer = std::function<void(Mutator&, Ref)>;
+  void add_finalizer(Ref object, Finalizer finalizer);
+  // Runs the queued finalizers on this thread, and counts them. May collect and throw, if they do.
+  std::uint64_t run_finalizers();
+
+  // Tells a marking in progress that an object from a weak table is now held strongly.
+  void keep_alive(Ref object) const;
+
+  // The layer below, for Weir's own headers. Not a stable interface.
+  detail::ThreadBlock& block() const { return *thread().address().as<detail::ThreadBlock>(); }
+
+ private:
+  [[noreturn]] void fail_not_running() const;
+
+  Heap& heap_;
+  RefCodec codec_;
+};
+
+// Parks the thread for a scope: a blocking call, a join, or long native work.
+class Parked {
+ public:
+  explicit Parked(Mutator& mutator) : mutator_(mutator) { mutator.park(); }
+  Parked(const Parked&) = delete;
+  Parked& operator=(const Parked&) = delete;
+  ~Parked() { mutator_.unpark(); }
+
+ private:
+  Mutator& mutator_;
+};
+
+}  // namespace weir
