@@ -13,6 +13,9 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(GNUInstallDirs)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/development.cmake)
+endif()
 include(cmake/targets.cmake)
 include(cmake/dependencies.cmake)
 

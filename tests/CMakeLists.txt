@@ -4,3 +4,11 @@ foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
 endforeach()
+
+# What the tsan preset builds.
+add_custom_target(threaded_tests)
+foreach(program heap_test threads_test)
+  if(TARGET ${program})
+    add_dependencies(threaded_tests ${program})
+  endif()
+endforeach()

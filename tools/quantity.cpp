@@ -28,20 +28,20 @@ std::optional<double> unit_bytes(std::string_view suffix) {
 std::uint64_t parse_number(std::string_view text, std::uint64_t min, std::uint64_t max) {
   const bool is_hex = text.starts_with("0x") || text.starts_with("0X");
   const std::string_view digits = text.substr(is_hex ? 2 : 0);
-  const char* const end = digits.data() + digits.size();
   std::uint64_t number = 0;
-  const auto [stop, error] = std::from_chars(digits.data(), end, number, is_hex ? 16 : 10);
-  if (error != std::errc() || stop != end || number < min || number > max) {
+  const auto [stop, error] =
+      std::from_chars(digits.begin(), digits.end(), number, is_hex ? 16 : 10);
+  if (error != std::errc() || stop != digits.end() || number < min || number > max) {
     detail::refuse("'", text, "' is not a whole number from ", min, " to ", max);
   }
   return number;
 }
 
 std::uint64_t parse_size(std::string_view text) {
-  const char* const end = text.data() + text.size();
   double count = 0;
-  const auto [stop, error] = std::from_chars(text.data(), end, count, std::chars_format::fixed);
-  std::string_view suffix(stop, end);
+  const auto [stop, error] =
+      std::from_chars(text.begin(), text.end(), count, std::chars_format::fixed);
+  std::string_view suffix(stop, text.end());
   if (suffix.starts_with(' ')) suffix.remove_prefix(1);
   const std::optional<double> unit = unit_bytes(suffix);
   if (error != std::errc() || !unit || !std::isfinite(count)) {

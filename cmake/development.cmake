@@ -1,0 +1,31 @@
+# Settings for working on Weir itself. A project that embeds Weir gets none of them.
+
+set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(WEIR_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
+
+# With relative paths, clones in different folders share their cached objects.
+find_program(WEIR_CCACHE ccache)
+if(WEIR_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    env CCACHE_BASEDIR=${weir_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${WEIR_CCACHE})
+endif()
+if(CMAKE_UNITY_BUILD)
+  # A unity file includes its sources by absolute path, which __FILE__ would repeat.
+  add_compile_options(-fmacro-prefix-map=${weir_SOURCE_DIR}/=)
+endif()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  include(CheckLinkerFlag)
+  check_linker_flag(CXX -fuse-ld=mold WEIR_HAVE_MOLD)
+  if(WEIR_HAVE_MOLD)
+    add_link_options(-fuse-ld=mold)
+  endif()
+endif()
+
+if(WEIR_SANITIZE)
+  add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${WEIR_SANITIZE})
+endif()
+if(WEIR_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
+endif()

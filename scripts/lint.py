@@ -1,0 +1,125 @@
+#!/usr/bin/env python3
+"""Checks all C and C++ code with clang-format and clang-tidy.
+
+usage: lint.py BUILD_DIR [REGEX]
+
+clang-tidy reads each target as one unity file. It skips a target that has passed before with the
+same flags, settings and text, included files and all; the stamps are in the user's cache. REGEX
+limits it to the targets whose unity file's path matches.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "lint"
+FORMAT = "clang-format-19"
+TIDY = "clang-tidy-19"
+
+
+@dataclass
+class Unit:
+    """A file that clang-tidy reads, with its compiler and flags."""
+
+    file: Path
+    compiler: str
+    flags: list[str]
+
+    @functools.cached_property
+    def inputs(self):
+        """Every file that the preprocessor reads."""
+        rule = subprocess.run([self.compiler, *self.flags, "-M", "-MG", self.file],
+                              stdout=subprocess.PIPE, text=True, check=True).stdout
+        return [ROOT / os.path.normpath(name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
+
+
+def project_files():
+    """The C and C++ files outside build/ and hidden folders."""
+    for folder, subfolders, names in os.walk(ROOT):
+        subfolders[:] = [name for name in subfolders
+                         if not re.fullmatch(r"build.*|node_modules|\..*", name)]
+        yield from (Path(folder, name) for name in names if name.endswith((".h", ".c", ".cpp")))
+
+
+def target_units(build):
+    for entry in json.loads((build / "compile_commands.json").read_text()):
+        compiler, *flags = shlex.split(entry["command"])
+        yield Unit(Path(entry["file"]), compiler, flags[:flags.index("-o")])
+
+
+def lone_unit(file):
+    """A file that no target reads, such as a consumer project's."""
+    language = ["-xc", "-std=c11"] if file.suffix == ".c" else ["-xc++", "-std=c++20"]
+    return Unit(file, "c++", [*language, f"-I{ROOT}", f"-I{ROOT}/include"])
+
+
+def digest(data):
+    """A hash that is the same in every clone."""
+    return hashlib.sha256(data.replace(bytes(ROOT), b"")).hexdigest()
+
+
+@functools.cache
+def file_digest(file):
+    return digest(file.read_bytes()) if file.exists() else "missing"
+
+
+@functools.cache
+def settings():
+    version = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
+    return [version, file_digest(ROOT / ".clang-tidy"), file_digest(Path(__file__).resolve())]
+
+
+def tidy(unit):
+    """Whether the unit is clean."""
+    key = [*settings(), *unit.flags, *map(file_digest, unit.inputs)]
+    stamp = STAMPS / digest("\n".join(key).encode())
+    if stamp.exists():
+        return True
+    start = time.monotonic()
+    result = subprocess.run(
+        [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.file, "--", *unit.flags],
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    name = re.sub(r".*/CMakeFiles/(.*)\.dir/.*", r"\1", os.path.relpath(unit.file))
+    passed = result.returncode == 0
+    report = "ok" if passed else f"FAILED\n{result.stdout}"
+    print(f"{name} ({time.monotonic() - start:.0f} s): {report}", flush=True)
+    if passed:
+        stamp.touch()
+    return passed
+
+
+def main(build, pattern=""):
+    os.chdir(ROOT)
+    STAMPS.mkdir(parents=True, exist_ok=True)
+    files = sorted(project_files())
+    formatted = subprocess.run([FORMAT, "--dry-run", "--Werror", *files], check=False).returncode == 0
+
+    units = [unit for unit in target_units(Path(build))
+             if re.search(pattern, os.path.relpath(unit.file))]
+    if not units:
+        sys.exit(f"lint: no target matches '{pattern}'")
+    if not pattern:
+        covered = {file for unit in units for file in unit.inputs}
+        units += [lone_unit(file) for file in files if file not in covered]
+
+    # Those that include the most go first, so that no core waits at the end.
+    units.sort(key=lambda unit: -len(unit.inputs))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        results = list(pool.map(tidy, units))
+    print(f"lint: {sum(results)} of {len(results)} units clean; format",
+          "clean" if formatted else f"FAILED (run {FORMAT} -i on the files named first)")
+    return 0 if formatted and all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
