@@ -4,7 +4,7 @@ weir_target_defaults(weir_cli)
 target_compile_options(weir_cli PRIVATE -O0)
 target_link_libraries(weir_cli PUBLIC weir::config PRIVATE CLI11::CLI11)
 
-add_executable(weir main.cpp config_options.cpp)
+add_executable(weir main.cpp config_command.cpp config_options.cpp)
 weir_target_defaults(weir)
 target_link_libraries(weir PRIVATE weir_cli fmt::fmt)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${weir_VERSION}")

@@ -5,7 +5,7 @@
 namespace weir::tools {
 
 void ConfigOptions::add_to(Command& command) {
-  command.option("--config", "Weir's JSON, or a JVM's printed configuration", "FILE",
+  command.option("--config", "Weir's JSON, or a JVM's printed configuration; - is stdin", "FILE",
                  [this](const std::string& path) { file = path; });
   add_presets_to(command);
 }
@@ -25,7 +25,14 @@ RefCodec ConfigOptions::codec() const {
 }
 
 VmConfig ConfigOptions::load() const {
-  if (file) detail::refuse("--config: this build cannot read files");
+  if (file) {
+    if (barrier || refs) {
+      detail::refuse(barrier ? "--barrier" : "--refs",
+                     " cannot be used with --config, which sets it");
+    }
+    if (file->empty()) detail::refuse("--config: the file name is empty");
+    return VmConfig::load(*file == "-" ? "/dev/stdin" : *file);
+  }
   VmSpec spec{.barrier = barrier.value_or(Barrier::kCard), .refs = codec()};
   Entries& e = spec.entries;
   Address next(0x7f00'0000'1000);
