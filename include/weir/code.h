@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
@@ -32,6 +33,11 @@ class Code {
   // Copies position-independent code. Throws an Error if executable memory is refused, or if the
   // code is empty or for another ISA. start() is a multiple of 64.
   Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions& options = {});
+  // Likewise, for code that must know its address: `write` fills in info.size_bytes bytes, once.
+  using Writer = std::function<void(std::span<std::uint8_t> bytes, Address start)>;
+  Code(CodeInfo info, const Writer& write, const CodeOptions& options = {});
+  // For code that the caller has placed in its own memory, which must outlive the result.
+  static Code adopt(Address start, CodeInfo info, const CodeOptions& options = {});
   Code(Code&&) noexcept;
   Code& operator=(Code&&) noexcept;
   ~Code();

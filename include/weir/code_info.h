@@ -23,6 +23,9 @@ struct FrameLayout {
   std::int32_t cfa_offset = 0;
   std::optional<std::int32_t> return_pc_offset;  // from the CFA; empty while it is in x30
   std::vector<Spill> spills;
+  // Weir's thunks: the thread's word that points to this frame's exit record during its call. The
+  // base is callee-saved. An exception that leaves the frame unlinks the record.
+  std::optional<Mem> record_link = {};
 };
 
 // A run of code with one name and one frame: a function, its cold paths, a stub or a thunk.

@@ -1,5 +1,6 @@
 #include "weir/code.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <limits>
 #include <string_view>
@@ -18,35 +19,43 @@ bool environment_asks_for_perf_map() {
   return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
 }
 
-void check_loadable(std::span<const std::uint8_t> bytes, const CodeInfo& info) {
+void check_loadable(const CodeInfo& info) {
   if (info.isa != kHostIsa) {
     detail::refuse("code for ", info.isa == Isa::kX64 ? "x86-64" : "AArch64",
                    " cannot be loaded on this machine; bytes() gives it as data");
   }
-  if (bytes.empty()) detail::refuse("there is no code to load: nothing was emitted");
-  if (bytes.size() > std::numeric_limits<std::int32_t>::max()) {
-    detail::refuse("code of ", bytes.size(), " bytes is above the limit of 2 GiB");
-  }
-  if (info.size_bytes != 0 && info.size_bytes != bytes.size()) {
-    detail::refuse("the code has ", bytes.size(), " bytes, but its CodeInfo describes ",
-                   info.size_bytes);
-  }
+  if (info.size_bytes == 0) detail::refuse("there is no code to load: nothing was emitted");
   for (const CodeRange& range : info.ranges) {
-    if (range.begin > range.end || range.end > bytes.size()) {
+    if (range.begin > range.end || range.end > info.size_bytes) {
       detail::refuse("code range '", range.name, "' lies outside the code");
     }
   }
+}
+
+// A CodeInfo that gives no size is taken to describe all the bytes.
+CodeInfo with_size(CodeInfo info, std::size_t size_bytes) {
+  if (size_bytes > std::numeric_limits<std::uint32_t>::max() ||
+      (info.size_bytes != 0 && info.size_bytes != size_bytes)) {
+    detail::refuse("the code has ", size_bytes, " bytes, but its CodeInfo describes ",
+                   info.size_bytes);
+  }
+  info.size_bytes = static_cast<std::uint32_t>(size_bytes);
+  return info;
 }
 
 }  // namespace
 
 // Members go in reverse order: everyone forgets the code before its memory can be used again.
 struct Code::State {
-  State(std::span<const std::uint8_t> bytes, CodeInfo code_info, const CodeOptions& options)
+  State(detail::CodeMemory code_memory, CodeInfo code_info, const CodeOptions& options)
       : info(std::move(code_info)),
-        memory(bytes, options.mapper),
+        memory(std::move(code_memory)),
         unwind(memory.start(), info),
-        gdb(detail::symbols_of(memory.start(), info), unwind.bytes()) {}
+        gdb(detail::symbols_of(memory.start(), info), unwind.bytes()) {
+    if (options.perf_map || environment_asks_for_perf_map()) {
+      detail::add_to_perf_map(detail::symbols_of(memory.start(), info));
+    }
+  }
 
   CodeInfo info;
   detail::CodeMemory memory;
@@ -60,13 +69,26 @@ Code::Code(Code&&) noexcept = default;
 Code& Code::operator=(Code&&) noexcept = default;
 Code::~Code() = default;
 
-Code::Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions& options) {
-  check_loadable(bytes, info);
-  info.size_bytes = static_cast<std::uint32_t>(bytes.size());
-  state_ = std::make_unique<State>(bytes, std::move(info), options);
-  if (options.perf_map || environment_asks_for_perf_map()) {
-    detail::add_to_perf_map(detail::symbols_of(start(), state_->info));
-  }
+Code::Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions& options)
+    : Code(
+          with_size(std::move(info), bytes.size()),
+          [&](std::span<std::uint8_t> target, Address) {
+            std::ranges::copy(bytes, target.begin());
+          },
+          options) {}
+
+Code::Code(CodeInfo info, const Writer& write, const CodeOptions& options) {
+  check_loadable(info);
+  detail::CodeMemory memory(info.size_bytes, write, options.mapper);
+  state_ = std::make_unique<State>(std::move(memory), std::move(info), options);
+}
+
+Code Code::adopt(Address start, CodeInfo info, const CodeOptions& options) {
+  check_loadable(info);
+  if (!start) detail::refuse("there is no code to adopt: its start is null");
+  Code code;
+  code.state_ = std::make_unique<State>(detail::CodeMemory(start), std::move(info), options);
+  return code;
 }
 
 Address Code::start() const { return state_ ? state_->memory.start() : Address(); }

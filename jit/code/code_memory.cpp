@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include "weir/detail/message.h"
 
@@ -70,19 +71,28 @@ class CodeMemory::Pages {
   }
 
   Address start() const { return start_; }
-  std::span<const std::uint8_t> content() const { return {start_.as<std::uint8_t>(), used_bytes_}; }
+  Address top() const { return start_ + used_bytes_; }
 
-  bool can_take(std::size_t size_bytes, const CodeMapper* mapper) const {
-    return &mapper_ == (mapper != nullptr ? mapper : &system_) && size_bytes_ == page_bytes() &&
-           size_bytes <= size_bytes_ - used_bytes_;
+  bool can_grow(std::size_t size_bytes, CodeMapper* mapper) {
+    const bool fits = &mapper_ == (mapper != nullptr ? mapper : &system_) &&
+                      size_bytes_ == page_bytes() && size_bytes <= size_bytes_ - used_bytes_;
+    // Code is written for its final address, so a sandbox that forbids moves must be found first.
+    if (fits && !moves_work_) {
+      Pages from(size_bytes_, mapper);
+      moves_work_ = Pages(size_bytes_, mapper).replace_with(from);
+    }
+    return fits && moves_work_;
   }
 
-  // Gives the offset of the copy. Only before seal().
-  std::size_t append(std::span<const std::uint8_t> bytes) {
-    const std::size_t offset = used_bytes_;
-    std::memcpy((start_ + offset).as<void>(), bytes.data(), bytes.size());
-    used_bytes_ = round_up_to(offset + bytes.size(), kAlignment);
-    return offset;
+  // These two are for pages that are not sealed yet.
+  void copy_from(const Pages& other) {
+    std::memcpy(start_.as<void>(), other.start_.as<void>(), other.used_bytes_);
+    used_bytes_ = other.used_bytes_;
+  }
+  std::span<std::uint8_t> take(std::size_t size_bytes) {
+    const std::span bytes(top().as<std::uint8_t>(), size_bytes);
+    used_bytes_ = round_up_to(used_bytes_ + size_bytes, kAlignment);
+    return bytes;
   }
 
   void seal() {
@@ -107,22 +117,22 @@ class CodeMemory::Pages {
   std::size_t size_bytes_;
   std::size_t used_bytes_ = 0;
   Address start_;
+  bool moves_work_ = false;
 };
 
-CodeMemory::CodeMemory(std::span<const std::uint8_t> bytes, CodeMapper* mapper) {
+CodeMemory::CodeMemory(std::size_t size_bytes, const Code::Writer& write, CodeMapper* mapper) {
   // Only this thread adds to its page, so nothing needs a lock.
   thread_local std::weak_ptr<Pages> last_pages;
-  std::shared_ptr<Pages> shared = last_pages.lock();
-  if (shared && !shared->can_take(bytes.size(), mapper)) shared.reset();
+  std::shared_ptr<Pages> shared = std::exchange(last_pages, {}).lock();
+  if (shared && !shared->can_grow(size_bytes, mapper)) shared.reset();
 
-  pages_ = std::make_shared<Pages>(bytes.size(), mapper);
-  if (shared) pages_->append(shared->content());
-  const std::size_t offset = pages_->append(bytes);
-  pages_->seal();
-
-  // If the move is refused, the copy serves just as well where it is.
-  if (shared && shared->replace_with(*pages_)) pages_ = shared;
-  start_ = pages_->start() + offset;
+  const auto fresh = std::make_shared<Pages>(size_bytes, mapper);
+  pages_ = shared ? shared : fresh;
+  start_ = pages_->top();
+  if (shared) fresh->copy_from(*shared);
+  write(fresh->take(size_bytes), start_);
+  fresh->seal();
+  if (shared && !shared->replace_with(*fresh)) throw_memory_refused("mremap", size_bytes);
   last_pages = pages_;
 }
 

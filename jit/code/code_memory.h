@@ -2,10 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <span>
 
+#include "weir/code.h"
 #include "weir/value.h"
 
 namespace weir::detail {
@@ -30,7 +29,9 @@ class CodeMemory {
   static constexpr std::size_t kAlignment = 64;
 
   // A null `mapper` is the system. Throws an Error if it refuses.
-  CodeMemory(std::span<const std::uint8_t> bytes, CodeMapper* mapper);
+  CodeMemory(std::size_t size_bytes, const Code::Writer& write, CodeMapper* mapper);
+  // Memory that someone else owns.
+  explicit CodeMemory(Address start) : start_(start) {}
 
   Address start() const { return start_; }
 

@@ -1,11 +1,14 @@
-// The section is one common entry (CIE), which gives the state at a function's first instruction,
-// and one entry (FDE) for each range, which gives the state from the end of its prologue.
+// A common entry (CIE) of the section gives the state at a function's first instruction. Each range
+// has an entry (FDE) that gives the state from the end of its prologue.
 #include "jit/code/unwind_table.h"
+
+#include <unwind.h>
 
 #include <algorithm>
 #include <array>
 
 #include "jit/code/byte_writer.h"
+#include "weir/detail/frame_record.h"
 
 // libgcc's. Each takes a whole section that ends with a zero length.
 extern "C" void __register_frame(void* section);    // NOLINT(bugprone-reserved-identifier)
@@ -18,6 +21,8 @@ namespace {
 constexpr std::uint8_t kCfaAdvanceLoc4 = 0x04;
 constexpr std::uint8_t kCfaDefCfa = 0x0c;
 constexpr std::uint8_t kCfaOffsetExtendedSigned = 0x11;
+
+constexpr std::uint8_t kAbsolutePointer = 0x00;
 
 // DWARF's register numbers.
 constexpr bool kDwarfIsX64 = kHostIsa == Isa::kX64;
@@ -53,26 +58,51 @@ void end_entry(ByteWriter& out, std::uint32_t content) {
   out.overwrite(content - 4, out.size() - content);
 }
 
-void write_common_entry(ByteWriter& out) {
+// The personality routine of a frame with an exit record, which is the thread's newest by the time
+// that an exception leaves the frame. Its data is the frame's FrameLayout::record_link.
+_Unwind_Reason_Code unlink_exit_record(int /*version*/, _Unwind_Action actions,
+                                       _Unwind_Exception_Class /*kind*/,
+                                       _Unwind_Exception* /*exception*/, _Unwind_Context* context) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) {
+    const Mem& link = *static_cast<const Mem*>(_Unwind_GetLanguageSpecificData(context));
+    const Address thread(_Unwind_GetGR(context, static_cast<int>(dwarf_number(link.base.id()))));
+    FrameRecord*& newest = *(thread + link.displacement).as<FrameRecord*>();
+    newest = newest->previous;
+  }
+  return _URC_CONTINUE_UNWIND;
+}
+
+void write_common_entry(ByteWriter& out, bool has_personality) {
   const std::uint32_t content = begin_entry(out);
   out.put(std::uint32_t{0});  // marks a CIE
   out.put_byte(1);            // version
-  out.put_string("");         // no augmentation: addresses are absolute
-  out.put_unsigned(1);        // code offsets are in bytes
-  out.put_signed(1);          // and so are stack offsets
+  out.put_string(has_personality ? "zPL" : "");
+  out.put_unsigned(1);  // code offsets are in bytes
+  out.put_signed(1);    // and so are stack offsets
   out.put_byte(kDwarfReturnAddress);
+  if (has_personality) {
+    out.put_unsigned(2 + sizeof(Address));  // z: the size of the next two items
+    out.put_byte(kAbsolutePointer);         // P: the routine
+    out.put(Address::of(&unlink_exit_record));
+    out.put_byte(kAbsolutePointer);  // L: how an FDE points to its data
+  }
   define_cfa(out, kDwarfStackPointer, kDwarfIsX64 ? 8 : 0);
   if (kDwarfIsX64) define_saved(out, kDwarfReturnAddress, -8);
   end_entry(out, content);
 }
 
-void write_range_entry(ByteWriter& out, Address start, const CodeRange& range) {
+void write_range_entry(ByteWriter& out, std::uint32_t common_entry, Address start,
+                       const CodeRange& range) {
+  const FrameLayout& frame = *range.frame;
   const std::uint32_t content = begin_entry(out);
-  out.put(content);  // the distance back to the CIE
+  out.put(content - common_entry);
   out.put(start + range.begin);
   out.put(std::uint64_t{range.end - range.begin});
+  if (frame.record_link) {
+    out.put_unsigned(sizeof(Address));
+    out.put(Address::of(&*frame.record_link));
+  }
 
-  const FrameLayout& frame = *range.frame;
   out.put_byte(kCfaAdvanceLoc4);
   out.put(std::max(range.body, range.begin) - range.begin);
   define_cfa(out, dwarf_number(frame.cfa_register.id()), frame.cfa_offset);
@@ -91,9 +121,12 @@ bool can_unwind(const CodeRange& range) { return range.frame && range.begin < ra
 UnwindTable::UnwindTable(Address start, const CodeInfo& info) {
   if (std::ranges::none_of(info.ranges, can_unwind)) return;
   ByteWriter out;
-  write_common_entry(out);
+  write_common_entry(out, false);
+  const std::uint32_t with_personality = out.size();
+  write_common_entry(out, true);
   for (const CodeRange& range : info.ranges) {
-    if (can_unwind(range)) write_range_entry(out, start, range);
+    if (!can_unwind(range)) continue;
+    write_range_entry(out, range.frame->record_link ? with_personality : 0, start, range);
   }
   out.put(std::uint32_t{0});
   bytes_ = out.bytes();

@@ -13,6 +13,7 @@ namespace weir::detail {
 // An .eh_frame section for the ranges that have a frame, known to the C++ unwinder while it lives.
 class UnwindTable {
  public:
+  // `info` must outlive it, unchanged.
   UnwindTable(Address start, const CodeInfo& info);
   UnwindTable(const UnwindTable&) = delete;
   UnwindTable& operator=(const UnwindTable&) = delete;

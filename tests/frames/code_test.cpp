@@ -184,6 +184,28 @@ TEST(Code, RefusesWhatCannotRun) {
   refused(returning(1), {.ranges = {{.name = "long", .end = 9}}}, "'long' lies outside");
 }
 
+TEST(Code, IsWrittenOnceForItsFinalAddress) {
+  for (const bool refuses_moves : {false, true}) {
+    StrictMapper mapper;
+    mapper.refuses_moves = refuses_moves;
+    const Code neighbour(returning(1), {}, {.mapper = &mapper});
+    int calls = 0;
+    const auto write = [&](std::span<std::uint8_t> bytes, Address start) {
+      std::memcpy(bytes.data(), &start, bytes.size());
+      ++calls;
+    };
+    const Code code({.size_bytes = 8}, write, {.mapper = &mapper});
+    EXPECT_EQ(*code.start().as<Address>(), code.start());
+    EXPECT_EQ(calls, 1);
+  }
+}
+
+TEST(Code, LeavesAdoptedMemoryAlone) {
+  const Code owner(returning(5), {});
+  EXPECT_EQ(result_of(Code::adopt(owner.start(), owner.info())), 5);
+  EXPECT_EQ(result_of(owner), 5);
+}
+
 TEST(Code, MovesAndMayBeEmpty) {
   Code code;
   EXPECT_FALSE(code.start());
