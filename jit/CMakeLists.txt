@@ -1,1 +1,12 @@
+target_sources(weir_emit PRIVATE a64/calls.cpp a64/selector.cpp x64/calls.cpp x64/selector.cpp)
 add_subdirectory(code)
+
+if(TARGET asmjit::asmjit)
+  weir_add_library(asmjit asmjit/a64_encoder.cpp asmjit/encoder.cpp asmjit/x64_encoder.cpp)
+  target_link_libraries(weir_asmjit PUBLIC weir::emit asmjit::asmjit)
+endif()
+
+if(TARGET xbyak::xbyak)
+  weir_add_library(xbyak xbyak/encoder.cpp)
+  target_link_libraries(weir_xbyak PUBLIC weir::emit xbyak::xbyak)
+endif()

@@ -67,7 +67,7 @@ enum class OpCode : std::uint8_t {
   kTrap,
 
   // Calls the entry `index` (an EntryId) through its thunk, with the thread in mem.base and the
-  // arguments b and a, in that order. Keeps every register but dst, which takes the result.
+  // arguments b and c. Keeps every register but dst, which takes the result.
   kSlowCall,
   // These three go to `label` if that is valid, and otherwise to b.
   kCall,
@@ -76,6 +76,9 @@ enum class OpCode : std::uint8_t {
   kReturn,
   kPrologue,  // a FrameInfo: size in mem.displacement, core mask in b.imm, FP mask above that
   kEpilogue,  // likewise
+  // Build and leave a thunk's frame (see SiteArea). The vectors are saved if b is not 0.
+  kEnterThunk,
+  kLeaveThunk,
 
   kMark,  // emits nothing: names a place for CodeInfo
 };
@@ -91,6 +94,7 @@ struct Op {
   Reg a;
   Reg scratch;  // a free temporary, where the back end asked for one
   Operand b;
+  Operand c;
   Mem mem;
   Label label;
   // kMark: the place here. A call that may collect: the place of its return address.

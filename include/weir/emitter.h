@@ -28,7 +28,7 @@ class Builder;
 
 struct EmitterOptions {
   Reg thread = {};              // holds the Thread
-  std::vector<Reg> temps = {};  // two serve loads, stores and allocation; five serve everything
+  std::vector<Reg> temps = {};  // two serve loads, stores and allocation; four serve everything
 
   // AArch64: lets cold paths and labels lie over 1 MiB away, for one more instruction a branch.
   bool far_branches = false;
@@ -147,7 +147,7 @@ class Emitter {
   // Emits an epilogue and a jump, which the callee sees as a call from this function's caller.
   // A register callee must not be one that the epilogue restores.
   void leave_to(const Callee& callee);
-  // Flushes the cold paths, and ends the function.
+  // Emits the function's cold paths, and ends it.
   void end_function();
 
   // Calls follow the C convention: the caller has put the arguments in their registers (none on

@@ -1,0 +1,135 @@
+// Calls, frames and thunks on AArch64.
+#include "jit/a64/selector.h"
+
+namespace weir::detail::a64 {
+namespace {
+
+constexpr std::int32_t kSavedRegisterBytes = 31 * 8;
+constexpr std::int32_t kBelowFpBytes = kSavedRegisterBytes + 24;  // with the FrameRecord
+constexpr std::int32_t kVectorBytes = 32 * 16;
+static_assert(kBelowFpBytes % 16 == 0);
+
+constexpr Mem saved_word(std::uint32_t id) {
+  return {kFp, 8 * static_cast<std::int32_t>(id) - kSavedRegisterBytes};
+}
+
+// The part of a frame that sp drops by before the spills are stored: all, if stp reaches them then.
+std::int32_t first_drop_bytes(const FrameInfo& frame) {
+  return static_cast<std::int32_t>(frame.size_bytes <= 512 ? frame.size_bytes
+                                                           : (frame.saved_bytes() + 15) & ~15U);
+}
+
+}  // namespace
+
+std::int32_t Selector::site_bytes() const {
+  return out_->has_virtual_registers() ? 0 : SiteArea::kBytes;
+}
+
+// Frames are small enough that this takes no scratch register.
+void Selector::adjust_sp(std::int64_t bytes) {
+  add_constant(kSp, kSp, static_cast<std::uint64_t>(bytes), kIp0);
+}
+
+void Selector::transfer(const Op& op) {
+  const bool is_call = op.code == OpCode::kCall;
+  if (op.label.is_valid()) {
+    out_->emit(is_call ? Mnemonic::kBl : Mnemonic::kB, label(op.label));
+  } else {
+    // Through a register: the code can then be placed at any distance.
+    out_->emit(is_call ? Mnemonic::kBlr : Mnemonic::kBr, reg(in_register(op.b, kIp0)));
+  }
+  place_mark(op);
+}
+
+void Selector::call_thunk(const Op& op, EntryId entry) {
+  adjust_sp(-site_bytes());
+  if (op.label.is_valid()) {
+    const Reg callee = scratch(kIp0);
+    out_->emit(Mnemonic::kAdr, reg(callee), label(op.label));
+    store({kSp, SiteArea::kFirst}, callee, 8);
+  } else if (argument_count(entry) > 0) {
+    store({kSp, SiteArea::kFirst}, op.b, 8);
+  }
+  if (argument_count(entry) > 1) store({kSp, SiteArea::kSecond}, op.c, 8);
+  store({kSp, SiteArea::kThread}, op.mem.base, 8);
+  store({kSp, SiteArea::kLink}, kLr, 8);
+  out_->emit(Mnemonic::kBl, label(thunk(entry)));
+  place_mark(op);
+  load(kLr, {kSp, SiteArea::kLink}, 8);
+  if (op.dst.is_valid()) load(op.dst, {kSp, SiteArea::kFirst}, 8);
+  adjust_sp(site_bytes());
+}
+
+// Saves or restores x30 and the spills, in pairs where two neighbours are of one kind.
+void Selector::move_spills(const FrameInfo& frame, std::int32_t cfa_offset, bool is_save) {
+  using enum Mnemonic;
+  std::vector<FrameLayout::Spill> spills = layout_of(frame, target()).spills;
+  spills.insert(spills.begin(), {static_cast<std::uint8_t>(kLr.id()), false, -8});
+  const auto arg_of = [](const FrameLayout::Spill& spill) {
+    return spill.is_fp ? vector(spill.reg, 8) : reg(Reg(spill.reg));
+  };
+  for (std::size_t i = 0; i < spills.size(); i++) {
+    const FrameLayout::Spill& high = spills[i];
+    if (i + 1 < spills.size() && spills[i + 1].is_fp == high.is_fp) {
+      const FrameLayout::Spill& low = spills[++i];
+      const Mnemonic pair =
+          high.is_fp ? (is_save ? kStpVector : kLdpVector) : (is_save ? kStp : kLdp);
+      out_->emit(pair, arg_of(low), arg_of(high), mem({kSp, cfa_offset + low.offset}));
+    } else {
+      const Mnemonic one =
+          high.is_fp ? (is_save ? kStrVector : kLdrVector) : (is_save ? kStr : kLdr);
+      out_->emit(one, arg_of(high), mem({kSp, cfa_offset + high.offset}));
+    }
+  }
+}
+
+void Selector::prologue(const FrameInfo& frame) {
+  const std::int32_t first = first_drop_bytes(frame);
+  adjust_sp(-first);
+  move_spills(frame, first, true);
+  adjust_sp(first - std::int64_t{frame.size_bytes});
+}
+
+void Selector::epilogue(const FrameInfo& frame) {
+  const std::int32_t first = first_drop_bytes(frame);
+  adjust_sp(std::int64_t{frame.size_bytes} - first);
+  move_spills(frame, first, false);
+  adjust_sp(first);
+}
+
+// x0 to x27, and the vectors. x16 and x17 are among them, since a register allocator uses those.
+void Selector::move_thunk_state(bool with_vectors, bool is_save) {
+  using enum Mnemonic;
+  for (std::uint32_t id = 0; id < 28; id += 2) {
+    out_->emit(is_save ? kStp : kLdp, reg(Reg(id)), reg(Reg(id + 1)), mem(saved_word(id)));
+  }
+  for (std::uint32_t id = 0; with_vectors && id < 32; id += 2) {
+    out_->emit(is_save ? kStpVector : kLdpVector, vector(id, 16), vector(id + 1, 16),
+               mem({kSp, 16 * static_cast<std::int32_t>(id)}));
+  }
+}
+
+void Selector::enter_thunk(bool with_vectors) {
+  in_thunk_ = true;
+  adjust_sp(-16);
+  out_->emit(Mnemonic::kStp, reg(kFp), reg(kLr), mem({kSp}));
+  move(kFp, kSp);
+  adjust_sp(-kBelowFpBytes - (with_vectors ? kVectorBytes : 0));
+  move_thunk_state(with_vectors, true);
+  load(kIp0, {kFp}, 8);
+  out_->emit(Mnemonic::kStp, reg(Reg(28)), reg(kIp0), mem(saved_word(28)));
+}
+
+void Selector::leave_thunk(bool with_vectors) {
+  // The collector may have changed any word, so x29's goes to where the last ldp finds it.
+  out_->emit(Mnemonic::kLdp, reg(Reg(28)), reg(kIp0), mem(saved_word(28)));
+  store({kFp}, kIp0, 8);
+  move_thunk_state(with_vectors, false);
+  move(kSp, kFp);
+  out_->emit(Mnemonic::kLdp, reg(kFp), reg(kLr), mem({kSp}));
+  adjust_sp(16);
+  out_->emit(Mnemonic::kRet, reg(kLr));
+  in_thunk_ = false;
+}
+
+}  // namespace weir::detail::a64

@@ -1,0 +1,67 @@
+#include <asmjit/arm/a64assembler.h>
+
+#include "jit/asmjit/encoder.h"
+
+namespace weir::detail {
+namespace {
+
+namespace arm = asmjit::a64;
+using ArmInst = arm::Inst;
+
+// In the order of a64::Mnemonic. By id, because the method stlr() encodes STLLR.
+constexpr std::array<asmjit::InstId, 37> kA64Instructions = {
+    ArmInst::kIdMov,   ArmInst::kIdAdd,   ArmInst::kIdSub,   ArmInst::kIdMul,   ArmInst::kIdAnd,
+    ArmInst::kIdOrr,   ArmInst::kIdEor,   ArmInst::kIdLsl,   ArmInst::kIdLsr,   ArmInst::kIdCmp,
+    ArmInst::kIdTst,   ArmInst::kIdLdr,   ArmInst::kIdLdrb,  ArmInst::kIdLdrh,  ArmInst::kIdStr,
+    ArmInst::kIdStrb,  ArmInst::kIdStrh,  ArmInst::kIdLdp,   ArmInst::kIdStp,   ArmInst::kIdLdar,
+    ArmInst::kIdStlr,  ArmInst::kIdLdaxr, ArmInst::kIdStlxr, ArmInst::kIdLdr_v, ArmInst::kIdStr_v,
+    ArmInst::kIdLdp_v, ArmInst::kIdStp_v, ArmInst::kIdB,     ArmInst::kIdBl,    ArmInst::kIdBr,
+    ArmInst::kIdBlr,   ArmInst::kIdRet,   ArmInst::kIdCbz,   ArmInst::kIdCbnz,  ArmInst::kIdAdr,
+    ArmInst::kIdDmb,   ArmInst::kIdBrk};
+
+asmjit::Operand arm_operand(const a64::Arg& arg) {
+  using Kind = a64::Arg::Kind;
+  const std::uint32_t id = arg.mem.base.id();
+  switch (arg.kind) {
+    case Kind::kReg:
+      if (arg.bytes == 8) return arm::x(id);
+      return arm::w(id);
+    case Kind::kVector:
+      if (arg.bytes == 8) return arm::d(id);
+      return arm::v(id);
+    case Kind::kMem:
+      if (!arg.mem.index.is_valid()) return arm::ptr(arm::x(id), arg.mem.displacement);
+      return arm::ptr(arm::x(id), arm::x(arg.mem.index.id()), arm::lsl(arg.mem.shift));
+    case Kind::kImm:
+      return asmjit::Imm(arg.imm);
+    case Kind::kLabel:
+      return to_asmjit(Label(arg.imm));
+    case Kind::kNone:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+void AsmjitA64Encoder::emit(a64::Mnemonic mnemonic, const a64::Arg& a, const a64::Arg& b,
+                            const a64::Arg& c, const a64::Arg& d) {
+  a64::Arg first = a;
+#if ASMJIT_LIBRARY_VERSION < 0x011200
+  // This version wants the status register spelt as wide as the data.
+  if (mnemonic == a64::Mnemonic::kStlxr) first.bytes = b.bytes;
+#endif
+  check(emitter_.emit(kA64Instructions[static_cast<std::size_t>(mnemonic)], arm_operand(first),
+                      arm_operand(b), arm_operand(c), arm_operand(d)));
+}
+
+void AsmjitA64Encoder::branch(a64::Condition condition, Label label) {
+  // asmjit numbers its conditions from AL and NA, two before the hardware's first.
+  static_assert(static_cast<int>(asmjit::arm::CondCode::kEQ) == 2);
+  const auto code = static_cast<asmjit::arm::CondCode>(static_cast<int>(condition) + 2);
+  const asmjit::InstId id =
+      asmjit::BaseInst::WEIR_ASMJIT(composeARMInstId, compose_arm_inst_id)(ArmInst::kIdB, code);
+  check(emitter_.emit(id, to_asmjit(label)));
+}
+
+}  // namespace weir::detail

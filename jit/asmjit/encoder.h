@@ -1,0 +1,68 @@
+// What asmjit's encoders for both ISAs share: labels and the buffer.
+#pragma once
+
+#include <memory>
+
+#include "jit/a64/encoder.h"
+#include "jit/asmjit/compat.h"
+#include "jit/x64/encoder.h"
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+
+inline asmjit::Label to_asmjit(Label label) {
+  return asmjit::Label(static_cast<std::uint32_t>(label.id()));
+}
+
+inline void check(asmjit::Error error) {
+  if (compat::failed(error)) refuse("asmjit: ", compat::describe(error));
+}
+
+std::optional<std::uint32_t> offset_in(const asmjit::CodeHolder& code, Label label);
+void bind_in(asmjit::BaseEmitter& emitter, Label label);
+std::uint32_t seal_code(asmjit::CodeHolder& code);
+void copy_code(asmjit::CodeHolder& code, std::span<std::uint8_t> bytes, Address start);
+
+template <class IsaEncoder>
+class AsmjitEncoder : public IsaEncoder {
+ public:
+  explicit AsmjitEncoder(asmjit::BaseEmitter& emitter) : emitter_(emitter) {}
+
+  Label new_label() override { return Label(compat::new_label(emitter_).id()); }
+  void bind(Label label) override { bind_in(emitter_, label); }
+  std::optional<std::uint32_t> offset_of(Label label) override {
+    return offset_in(*emitter_.code(), label);
+  }
+  void embed(std::span<const std::uint8_t> bytes) override {
+    check(emitter_.embed(bytes.data(), bytes.size()));
+  }
+  std::uint32_t seal() override { return seal_code(*emitter_.code()); }
+  void copy_to(std::span<std::uint8_t> bytes, Address start) override {
+    copy_code(*emitter_.code(), bytes, start);
+  }
+
+ protected:
+  asmjit::BaseEmitter& emitter_;
+};
+
+class AsmjitX64Encoder : public AsmjitEncoder<x64::Encoder> {
+ public:
+  using AsmjitEncoder::AsmjitEncoder;
+
+  void emit(x64::Mnemonic mnemonic, const x64::Arg& a, const x64::Arg& b,
+            const x64::Arg& c) override;
+  void jump(x64::Condition condition, Label label, bool is_near) override;
+  void call(Label label) override;
+  void load_address(Reg dst, Label label) override;
+};
+
+class AsmjitA64Encoder : public AsmjitEncoder<a64::Encoder> {
+ public:
+  using AsmjitEncoder::AsmjitEncoder;
+
+  void emit(a64::Mnemonic mnemonic, const a64::Arg& a, const a64::Arg& b, const a64::Arg& c,
+            const a64::Arg& d) override;
+  void branch(a64::Condition condition, Label label) override;
+};
+
+}  // namespace weir::detail

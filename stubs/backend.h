@@ -1,0 +1,147 @@
+// The boundary between recipes and an ISA. A back end turns Ops into instructions.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "stubs/op.h"
+#include "weir/code.h"
+
+namespace weir::detail {
+
+// An ISA's registers by role, under the C calling convention.
+struct Target {
+  Isa isa;
+  std::uint32_t register_count;
+  Reg sp;
+  Reg fp;
+  Reg link;  // not valid if calls push their return address
+  RegSet callee_saved;
+  RegSet scratch;  // instruction selection's own; never an operand
+  std::array<Reg, 4> arguments;
+  std::array<Reg, 2> results;
+  Reg stub_result;                 // callable stubs compute here, then move it to results[0]
+  std::array<Reg, 4> stub_temps;   // caller-saved, and none of the above
+  std::array<Reg, 2> thunk_temps;  // callee-saved
+  std::int64_t min_displacement;   // of a byte access that takes one instruction
+  std::int64_t max_displacement;
+};
+
+// The index of a kSlowCall. Each has one thunk in a buffer.
+enum class EntryId : std::uint8_t {
+  kSatbQueueFull,
+  kCardQueueFull,
+  kObjectSize,
+  kIsFresh,
+  kFail,
+  kAllocateInstance,
+  kAllocateArray,
+  kClone,
+  kSafepoint,
+  kExitTrampoline,  // kCallRuntime's: the callee is its first argument
+};
+inline constexpr std::size_t kEntryCount = 10;
+
+// A call site lowers sp by Backend::site_bytes(), writes these words at sp, and calls the thunk.
+// The thunk finds them above its frame pointer, and the saved registers below it:
+//
+//   fp + 16 ...           the site's words
+//   fp + 8                the return address
+//   fp + 0                the caller's fp
+//   fp - 8 * count ...    every general register, by number
+//   ... - 24              the rest of a FrameRecord
+struct SiteArea {
+  static constexpr std::int32_t kFirst = 0;  // the first argument, and then the result
+  static constexpr std::int32_t kSecond = 8;
+  static constexpr std::int32_t kThread = 16;
+  static constexpr std::int32_t kLink = 24;  // the site's own x30
+  static constexpr std::int32_t kBytes = 32;
+  static constexpr std::int32_t kFromThunkFp = 16;
+};
+
+// What every assembler adapter supplies, whatever its ISA.
+class Encoder {
+ public:
+  virtual ~Encoder() = default;
+
+  virtual Label new_label() = 0;
+  virtual void bind(Label label) = 0;
+  // Empty if the label is not bound.
+  virtual std::optional<std::uint32_t> offset_of(Label label) = 0;
+  virtual void embed(std::span<const std::uint8_t> bytes) = 0;
+
+  // Resolves what is pending, and gives the size of the whole buffer.
+  virtual std::uint32_t seal() = 0;
+  // Copies the sealed buffer, to run at `start`. If that is null it must run anywhere.
+  virtual void copy_to(std::span<std::uint8_t> bytes, Address start) = 0;
+
+  // A register allocator's encoder overrides both.
+  virtual bool has_virtual_registers() const { return false; }
+  virtual Reg new_virtual_register() { return {}; }
+};
+
+class Backend {
+ public:
+  Backend(const Target& target, Encoder& encoder) : target_(target), encoder_(encoder) {}
+  virtual ~Backend() = default;
+
+  const Target& target() const { return target_; }
+  Encoder& encoder() { return encoder_; }
+
+  virtual void lower(std::span<const Op> ops) = 0;
+  // Whether `op` needs Op::scratch. Asked only of wide immediates and of shifts by a register.
+  virtual bool needs_scratch(const Op& op) const = 0;
+  // How far a call site lowers sp: its area and the red zone, or 0 if the frame has the area.
+  virtual std::int32_t site_bytes() const = 0;
+
+  // A place in the code whose offset CodeInfo needs.
+  std::uint32_t new_mark() {
+    marks_.push_back(encoder_.new_label());
+    return static_cast<std::uint32_t>(marks_.size() - 1);
+  }
+  Label mark_label(std::uint32_t mark) const { return marks_[mark]; }
+
+  // The entry of a thunk, or no label if nothing has called it.
+  Label used_thunk(EntryId entry) const { return thunks_[static_cast<std::size_t>(entry)]; }
+
+ protected:
+  void place_mark(const Op& op) {
+    if (op.mark != Op::kNoMark) encoder_.bind(marks_[op.mark]);
+  }
+  Label thunk(EntryId entry) {
+    Label& label = thunks_[static_cast<std::size_t>(entry)];
+    if (!label.is_valid()) label = encoder_.new_label();
+    return label;
+  }
+
+ private:
+  const Target& target_;
+  Encoder& encoder_;
+  std::vector<Label> marks_;
+  std::array<Label, kEntryCount> thunks_;
+};
+
+// How many arguments an entry takes besides the thread.
+constexpr int argument_count(EntryId entry) {
+  if (entry == EntryId::kSafepoint) return 0;
+  return entry == EntryId::kAllocateArray ? 2 : 1;
+}
+
+constexpr bool fits_int32(std::uint64_t number) {
+  return static_cast<std::int64_t>(number) == static_cast<std::int32_t>(number);
+}
+
+// The FrameInfo of a kPrologue or kEpilogue.
+constexpr FrameInfo frame_of(const Op& op) {
+  return {static_cast<std::uint32_t>(op.mem.displacement),
+          RegSet::from_mask(static_cast<std::uint32_t>(op.b.imm)),
+          static_cast<std::uint32_t>(op.b.imm >> 32)};
+}
+
+// Where a frame keeps what its prologue saved, highest address first.
+FrameLayout layout_of(const FrameInfo& frame, const Target& target);
+
+}  // namespace weir::detail

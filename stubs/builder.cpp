@@ -1,0 +1,292 @@
+#include "stubs/builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "stubs/recipes.h"
+
+namespace weir::detail {
+namespace {
+
+constexpr std::uint64_t kTrash = 0xdead'beef'0bad'f00d;
+constexpr const char* kUnnamed = "jit_code";
+
+constexpr std::array<const char*, kEntryCount> kEntryNames = {
+    "satb_queue_full",   "card_queue_full", "object_size", "is_fresh",  "fail",
+    "allocate_instance", "allocate_array",  "clone",       "safepoint", "exit_trampoline"};
+
+}  // namespace
+
+const char* name_of(EntryId id) { return kEntryNames[static_cast<std::size_t>(id)]; }
+
+Builder::Builder(std::unique_ptr<Backend> backend, const VmConfig& config, EmitterOptions options)
+    : backend_(std::move(backend)),
+      config_(config),
+      options_(std::move(options)),
+      virtual_registers_(backend_->encoder().has_virtual_registers()) {
+  use_registers(options_.thread, options_.temps);
+  map_.ranges.push_back({.name = kUnnamed, .begin = Op::kNoMark, .body = Op::kNoMark});
+}
+
+// ---- Registers
+
+void Builder::check_usable(const char* role, Reg reg) const {
+  if (!reg.is_valid()) refuse_operation("no register is given for ", role);
+  if (reg.is_virtual() != virtual_registers_) {
+    refuse_operation(role, " ", name(reg), " must be a ",
+                     virtual_registers_ ? "virtual" : "hardware", " register");
+  }
+  if (reg.is_virtual()) return;
+  if (reg.id() >= target().register_count || reg == target().sp || target().scratch.contains(reg)) {
+    refuse_operation(role, " cannot be ", name(reg), ", which is reserved");
+  }
+}
+
+void Builder::use_registers(Reg thread, std::vector<Reg> temps) {
+  // Code that never reads the thread needs no register for it.
+  if (thread.is_valid()) check_usable("the thread", thread);
+  if (thread.is_valid() && thread == target().link) {
+    refuse_operation("the thread cannot be ", name(thread), ", which calls overwrite");
+  }
+  RegSet set;
+  for (const Reg temp : temps) {
+    check_usable("a temporary", temp);
+    if (temp == thread) refuse_operation(name(temp), " is both the thread and a temporary");
+    if (set.contains(temp)) refuse_operation("the temporary ", name(temp), " is listed twice");
+    set.add(temp);
+  }
+  options_.thread = thread;
+  options_.temps = std::move(temps);
+  temp_set_ = set;
+}
+
+void Builder::check_input(const char* role, Reg reg) const {
+  check_usable(role, reg);
+  if (temp_set_.contains(reg)) refuse_operation(role, " ", name(reg), " is also a temporary");
+  if (reg == thread()) refuse_operation(role, " ", name(reg), " is also the thread register");
+}
+
+void Builder::check_input(const char* role, const Mem& mem) const {
+  // A root may lie on the stack or in the thread.
+  if (!mem.base.is_valid() || (mem.base != target().sp && mem.base != thread())) {
+    check_input(role, mem.base);
+  }
+  if (mem.index.is_valid()) check_input("the index", mem.index);
+  if (mem.shift > 3) refuse_operation("an index is shifted by at most 3, not ", mem.shift);
+}
+
+void Builder::check_result(Reg result, std::initializer_list<Reg> distinct_from) const {
+  check_input("the result", result);
+  if (std::ranges::find(distinct_from, result) != distinct_from.end()) {
+    refuse_operation("the result ", name(result), " is also an input");
+  }
+}
+
+Reg Builder::take_temp() {
+  if (virtual_registers_) {
+    temps_taken_++;
+    return backend_->encoder().new_virtual_register();
+  }
+  if (temps_taken_ == options_.temps.size()) {
+    refuse_operation("needs more temporaries than the ", temps_taken_, " given");
+  }
+  const Reg temp = options_.temps[temps_taken_++];
+  clobbers_.add(temp);
+  return temp;
+}
+
+void Builder::clobber_as_call() {
+  const std::uint32_t all = ~0U >> (32 - target().register_count);
+  clobbers_ = RegSet::from_mask(all & ~(target().callee_saved | RegSet{target().sp}).mask());
+  keep_temps_ = true;
+}
+
+// ---- Operations
+
+void Builder::open(const char* name) {
+  operation_ = name;
+  clobbers_ = target().scratch;
+  keep_temps_ = false;
+  ranges_at_open_ = map_.ranges.size();
+}
+
+void Builder::commit() {
+  std::vector<Op>& hot = sections_[0];
+  if (options_.trash_temps && !keep_temps_) {
+    note("trash the temporaries");
+    for (const Reg temp : options_.temps) move(temp, kTrash);
+    clobbers_ = clobbers_ | temp_set_;
+  }
+  if (filter_) filter_(hot, operation_cold_);
+  backend_->lower(hot);
+
+  if (!operation_cold_.empty()) {
+    const std::size_t owner = map_.ranges.size() - 1;
+    if (cold_.empty() || cold_owner_ != owner) {
+      CodeRange& range = cold_ranges_.emplace_back(map_.ranges[owner]);
+      range.name += ".cold";
+      range.begin = backend_->new_mark();
+      range.body = Op::kNoMark;
+      cold_.push_back({.code = OpCode::kMark, .mark = range.begin});
+      cold_owner_ = owner;
+    }
+    cold_.insert(cold_.end(), operation_cold_.begin(), operation_cold_.end());
+  }
+  close();
+}
+
+// The stack maps and notes of ops that were never lowered have no offset, and are dropped later.
+void Builder::abandon() {
+  map_.ranges.resize(ranges_at_open_);
+  close();
+}
+
+void Builder::close() {
+  for (std::vector<Op>& section : sections_) section.clear();
+  operation_cold_.clear();
+  depth_ = 0;
+  operation_ = nullptr;
+}
+
+void Builder::emit(const Op& op) {
+  const bool has_memory = op.code == OpCode::kLoad || op.code == OpCode::kStore ||
+                          op.code == OpCode::kBranchMem || op.code == OpCode::kSlowCall ||
+                          op.code == OpCode::kCallRuntime || op.code == OpCode::kAddMem;
+  if (has_memory && !op.mem.base.is_valid()) refuse_operation("needs a thread register");
+
+  const bool unusual = op.b.is_reg() ? op.code == OpCode::kShiftLeft : !fits_int32(op.b.imm);
+  if (unusual && !op.scratch.is_valid() && backend_->needs_scratch(op)) {
+    const Temp scratch(*this);
+    Op with_scratch = op;
+    with_scratch.scratch = scratch;
+    emit(with_scratch);
+  } else if (operation_ != nullptr) {
+    sections_[depth_].push_back(op);
+  } else {
+    backend_->lower({&op, 1});
+  }
+}
+
+void Builder::close_cold_path() {
+  if (operation_ == nullptr) fatal("a cold path was built outside an operation");
+  std::vector<Op>& section = sections_[depth_--];
+  operation_cold_.insert(operation_cold_.end(), section.begin(), section.end());
+  section.clear();
+}
+
+std::uint32_t Builder::mark_here() {
+  const std::uint32_t mark = backend_->new_mark();
+  emit({.code = OpCode::kMark, .mark = mark});
+  return mark;
+}
+
+void Builder::annotate(std::string text) {
+  map_.annotations.push_back({mark_here(), std::move(text)});
+}
+
+// ---- Calls of the runtime
+
+const Entry& Builder::entry(EntryId id) const {
+  static constexpr std::array kMembers = {&Entries::satb_queue_full,
+                                          &Entries::card_queue_full,
+                                          &Entries::object_size,
+                                          &Entries::is_fresh,
+                                          &Entries::fail,
+                                          &Entries::allocate_instance,
+                                          &Entries::allocate_array,
+                                          &Entries::clone,
+                                          &Entries::safepoint};
+  return vm().entries.*kMembers.at(static_cast<std::size_t>(id));
+}
+
+namespace {
+
+Op slow_call_op(Builder& builder, EntryId id, Reg result, Operand first, Operand second) {
+  const Address address = builder.entry(id).address;
+  if (!address) builder.refuse_operation("the config has no ", name_of(id), " entry");
+  builder.note("call ", name_of(id), " at ", Hex{address.bits()}, ", keeping every register");
+  return {.code = OpCode::kSlowCall,
+          .index = static_cast<std::uint8_t>(id),
+          .dst = result,
+          .b = first,
+          .c = second,
+          .mem = builder.thread_field(0)};
+}
+
+}  // namespace
+
+void Builder::slow_call(EntryId id, Reg result, Operand first, Operand second) {
+  emit(slow_call_op(*this, id, result, first, second));
+}
+
+void Builder::collecting_call(EntryId id, const Safepoint& at, Reg result, Operand first,
+                              Operand second) {
+  emit_at_safepoint(slow_call_op(*this, id, result, first, second), at);
+}
+
+void Builder::emit_at_safepoint(Op call, const Safepoint& at) {
+  check_safepoint(*this, at, call);
+  call.mark = backend_->new_mark();
+  map_.stack_maps.push_back({call.mark, at.live_refs, at.live_values, at.derived});
+  emit(call);
+}
+
+void Builder::fail(Failure failure) {
+  if (vm().entries.fail.address) {
+    slow_call(EntryId::kFail, {}, static_cast<std::uint64_t>(failure));
+  }
+  emit({.code = OpCode::kTrap});
+}
+
+// ---- Ranges and finishing
+
+void Builder::begin_range(std::string name, std::optional<FrameLayout> frame, bool is_mapped) {
+  map_.ranges.push_back({.name = std::move(name),
+                         .begin = mark_here(),
+                         .body = Op::kNoMark,
+                         .frame = std::move(frame),
+                         .is_mapped = is_mapped});
+}
+
+void Builder::begin_unnamed_range() { begin_range(kUnnamed); }
+
+void Builder::end_prologue() { map_.ranges.back().body = mark_here(); }
+
+void Builder::flush_cold_paths() {
+  if (cold_.empty()) return;
+  CodeRange current = map_.ranges.back();
+  const std::vector<Op> ops = std::exchange(cold_, {});
+  std::ranges::move(cold_ranges_, std::back_inserter(map_.ranges));
+  cold_ranges_.clear();
+  backend_->lower(ops);
+  begin_range(std::move(current.name), std::move(current.frame), current.is_mapped);
+}
+
+void Builder::flush_thunks() {
+  std::optional<CodeRange> current;
+  for (std::size_t i = 0; i < kEntryCount; i++) {
+    const auto id = static_cast<EntryId>(i);
+    if (thunk_emitted_[i] || !backend_->used_thunk(id).is_valid()) continue;
+    if (!current) current = map_.ranges.back();
+    emit_thunk(*this, id);
+    thunk_emitted_[i] = true;
+  }
+  if (current) begin_range(std::move(current->name), std::move(current->frame), current->is_mapped);
+}
+
+void Builder::check_flushed() const {
+  bool waiting = !cold_.empty();
+  for (std::size_t i = 0; i < kEntryCount; i++) {
+    waiting |= backend_->used_thunk(static_cast<EntryId>(i)).is_valid() && !thunk_emitted_[i];
+  }
+  if (waiting) refuse_operation("cold paths are waiting: call flush_cold_paths() first");
+}
+
+CodeInfo Builder::info() {
+  check_flushed();
+  CodeInfo info = map_.resolve(*backend_);
+  info.fingerprint = config_.fingerprint();
+  return info;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,241 @@
+// What recipes are written against: portable ops, temporaries, cold paths and slow calls.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <vector>
+
+#include "stubs/backend.h"
+#include "stubs/code_map.h"
+#include "stubs/op.h"
+#include "weir/detail/message.h"
+#include "weir/emitter.h"
+
+namespace weir::detail {
+
+// A number that a note prints in hex.
+struct Hex {
+  std::uint64_t number;
+};
+inline void append_piece(std::string& text, Hex piece) { text += hex(piece.number); }
+
+// Sees one operation's ops before they are lowered, and may change them.
+using OpFilter = std::function<void(std::vector<Op>& hot, std::vector<Op>& cold)>;
+
+// The ops of an operation are held back until it has been accepted whole. An op outside any
+// operation is lowered at once.
+class Builder {
+ public:
+  Builder(std::unique_ptr<Backend> backend, const VmConfig& config, EmitterOptions options);
+
+  const VmConfig& config() const { return config_; }
+  const VmSpec& vm() const { return *config_; }
+  const EmitterOptions& options() const { return options_; }
+  const Target& target() const { return backend_->target(); }
+  Backend& backend() { return *backend_; }
+
+  Reg thread() const { return options_.thread; }
+  Mem thread_field(std::int32_t offset) const { return {options_.thread, offset}; }
+  void use_registers(Reg thread, std::vector<Reg> temps);
+  void set_filter(OpFilter filter) { filter_ = std::move(filter); }
+
+  // ---- Operations
+
+  // Runs `recipe`, and emits all that it built or, if it throws, nothing. Operations nest.
+  template <class Body>
+  void operation(const char* name, const Body& recipe) {
+    if (operation_ != nullptr) return recipe();
+    open(name);
+    try {
+      recipe();
+      commit();
+    } catch (...) {
+      abandon();
+      throw;
+    }
+  }
+  RegSet clobbers() const { return clobbers_; }
+  // Declares that the operation is a C call, after which temporaries may hold results.
+  void clobber_as_call();
+  // Exempts the operation from EmitterOptions::trash_temps.
+  void keep_temps() { keep_temps_ = true; }
+
+  // Each refuses a register that cannot play its role.
+  void check_usable(const char* role, Reg reg) const;
+  void check_input(const char* role, Reg reg) const;
+  void check_input(const char* role, const Mem& mem) const;
+  void check_result(Reg result, std::initializer_list<Reg> distinct_from = {}) const;
+  [[noreturn]] void refuse_operation(const auto&... pieces) const {
+    refuse(operation_ != nullptr ? operation_ : "emitter", ": ", pieces...);
+  }
+  std::string name(Reg reg) const { return name_of(target().isa, reg); }
+
+  // ---- Ops
+
+  void emit(const Op& op);
+  Label new_label() { return backend_->encoder().new_label(); }
+
+  void move(Reg dst, Operand src) { emit({.code = OpCode::kMove, .dst = dst, .b = src}); }
+  void address(Reg dst, const Mem& mem) {
+    emit({.code = OpCode::kAddress, .dst = dst, .mem = mem});
+  }
+  void load(Reg dst, const Mem& mem, std::uint32_t bytes = 8) {
+    emit({.code = OpCode::kLoad, .bytes = narrow(bytes), .dst = dst, .mem = mem});
+  }
+  void store(const Mem& mem, Operand src, std::uint32_t bytes = 8) {
+    emit({.code = OpCode::kStore, .bytes = narrow(bytes), .b = src, .mem = mem});
+  }
+  void add(Reg dst, Reg a, Operand b) { compute(OpCode::kAdd, dst, a, b, 0); }
+  void sub(Reg dst, Reg a, Operand b) { compute(OpCode::kSub, dst, a, b, 0); }
+  void mul(Reg dst, Reg a, Operand b) { compute(OpCode::kMul, dst, a, b, 1); }
+  void bit_and(Reg dst, Reg a, Operand b) { compute(OpCode::kAnd, dst, a, b, ~std::uint64_t{0}); }
+  void bit_or(Reg dst, Reg a, Operand b) { compute(OpCode::kOr, dst, a, b, 0); }
+  void bit_xor(Reg dst, Reg a, Operand b) { compute(OpCode::kXor, dst, a, b, 0); }
+  void shift_left(Reg dst, Reg a, Operand b) { compute(OpCode::kShiftLeft, dst, a, b, 0); }
+  void shift_right(Reg dst, Reg a, int bits) { compute(OpCode::kShiftRight, dst, a, bits, 0); }
+  void add_mem(Reg dst, const Mem& mem) { emit({.code = OpCode::kAddMem, .dst = dst, .mem = mem}); }
+
+  void bind(Label label) { emit({.code = OpCode::kBind, .label = label}); }
+  void jump(Label label) { emit({.code = OpCode::kJump, .label = label}); }
+  // if (a cond b) goto target. `meaning` says what taking the branch means.
+  void branch(Reg a, Cond cond, Operand b, Label target, const char* meaning = nullptr,
+              std::uint32_t bytes = 8) {
+    emit({OpCode::kBranch,
+          narrow(bytes),
+          cond,
+          0,
+          {},
+          a,
+          {},
+          b,
+          {},
+          {},
+          target,
+          Op::kNoMark,
+          meaning});
+  }
+  void branch_mem(const Mem& a, Cond cond, Operand b, Label target, const char* meaning = nullptr,
+                  std::uint32_t bytes = 8) {
+    emit({OpCode::kBranchMem,
+          narrow(bytes),
+          cond,
+          0,
+          {},
+          {},
+          {},
+          b,
+          {},
+          a,
+          target,
+          Op::kNoMark,
+          meaning});
+  }
+
+  // A line of the annotated listing.
+  void note(const auto&... pieces) {
+    if (options_.annotate) annotate(concat(pieces...));
+  }
+
+  // Builds `body` out of line, and gives its entry. The body must end in a jump. It sees the
+  // temporaries that are free here, so branch to it only while no others are taken.
+  template <class Body>
+  Label cold_path(const Body& body) {
+    const Label entry = new_label();
+    depth_++;
+    bind(entry);
+    body();
+    close_cold_path();
+    return entry;
+  }
+
+  // ---- Calls of the runtime, which keep every register but `result`
+
+  const Entry& entry(EntryId id) const;
+  void slow_call(EntryId id, Reg result, Operand first = {}, Operand second = {});
+  void collecting_call(EntryId id, const Safepoint& at, Reg result, Operand first = {},
+                       Operand second = {});
+  // Emits `call` with a stack map for its return address.
+  void emit_at_safepoint(Op call, const Safepoint& at);
+  // Calls Entries::fail, or traps.
+  void fail(Failure failure);
+
+  // ---- Ranges and finishing
+
+  // Starts a range of code here. Cold paths take the name and frame of the range that made them.
+  void begin_range(std::string name, std::optional<FrameLayout> frame = {}, bool is_mapped = false);
+  void begin_unnamed_range();
+  void end_prologue();
+  // The frame of the function being emitted, if any.
+  std::optional<FrameInfo>& function() { return function_; }
+  const std::optional<FrameInfo>& function() const { return function_; }
+  CodeMap& code_map() { return map_; }
+
+  void flush_cold_paths();
+  void flush_thunks();
+  void check_flushed() const;
+  CodeInfo info();
+
+ private:
+  friend class Temp;
+  static constexpr std::size_t kMaxDepth = 4;
+
+  static std::uint8_t narrow(std::uint32_t bytes) { return static_cast<std::uint8_t>(bytes); }
+  // An op whose immediate is its `identity` folds to a move, or to nothing.
+  void compute(OpCode code, Reg dst, Reg a, Operand b, std::uint64_t identity) {
+    if (b.is_reg() || b.imm != identity) {
+      emit({.code = code, .dst = dst, .a = a, .b = b});
+    } else if (dst != a) {
+      move(dst, a);
+    }
+  }
+
+  void open(const char* name);
+  void commit();
+  void abandon();
+  void close();
+  void close_cold_path();
+  std::uint32_t mark_here();
+  void annotate(std::string text);
+  Reg take_temp();
+
+  std::unique_ptr<Backend> backend_;
+  VmConfig config_;
+  EmitterOptions options_;
+  bool virtual_registers_;
+  RegSet temp_set_;
+  OpFilter filter_;
+  CodeMap map_;
+  std::optional<FrameInfo> function_;
+
+  // The open operation. sections_[0] is its hot path, and the others are unfinished cold paths.
+  const char* operation_ = nullptr;
+  std::array<std::vector<Op>, kMaxDepth> sections_;
+  std::size_t depth_ = 0;
+  std::vector<Op> operation_cold_;
+  std::size_t temps_taken_ = 0;
+  RegSet clobbers_;
+  bool keep_temps_ = false;
+  std::size_t ranges_at_open_ = 0;
+
+  // Waiting for a flush.
+  std::vector<Op> cold_;
+  std::vector<CodeRange> cold_ranges_;
+  std::size_t cold_owner_ = 0;  // the range that made the last of cold_
+  std::array<bool, kEntryCount> thunk_emitted_{};
+};
+
+// A temporary, for the length of a scope.
+class Temp : public Reg {
+ public:
+  explicit Temp(Builder& builder) : Reg(builder.take_temp()), builder_(builder) {}
+  Temp(const Temp&) = delete;
+  Temp& operator=(const Temp&) = delete;
+  ~Temp() { builder_.temps_taken_--; }
+
+ private:
+  Builder& builder_;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,47 @@
+#include "stubs/code_map.h"
+
+#include <algorithm>
+
+namespace weir::detail {
+namespace {
+
+std::optional<std::uint32_t> offset_of_mark(Backend& backend, std::uint32_t mark) {
+  if (mark == Op::kNoMark) return std::nullopt;
+  return backend.encoder().offset_of(backend.mark_label(mark));
+}
+
+// Replaces each item's mark by its offset. An op filter may have dropped the mark, and so the item.
+template <class Item>
+std::vector<Item> resolved(Backend& backend, const std::vector<Item>& items,
+                           std::uint32_t Item::* place) {
+  std::vector<Item> result;
+  for (const Item& item : items) {
+    if (const auto offset = offset_of_mark(backend, item.*place)) {
+      result.emplace_back(item).*place = *offset;
+    }
+  }
+  std::ranges::stable_sort(result, {}, place);
+  return result;
+}
+
+}  // namespace
+
+CodeInfo CodeMap::resolve(Backend& backend) const {
+  CodeInfo info{.isa = backend.target().isa, .size_bytes = backend.encoder().seal()};
+
+  info.ranges = resolved(backend, ranges, &CodeRange::begin);
+  info.ranges.insert(info.ranges.begin(), ranges.front());
+  info.ranges.front().begin = 0;
+  for (std::size_t i = 0; i < info.ranges.size(); i++) {
+    CodeRange& range = info.ranges[i];
+    range.body = offset_of_mark(backend, range.body).value_or(range.begin);
+    range.end = i + 1 < info.ranges.size() ? info.ranges[i + 1].begin : info.size_bytes;
+  }
+  std::erase_if(info.ranges, [](const CodeRange& range) { return range.begin == range.end; });
+
+  info.stack_maps = resolved(backend, stack_maps, &StackMap::return_offset);
+  info.annotations = resolved(backend, annotations, &Annotation::offset);
+  return info;
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,65 @@
+// The Emitter's state, and turning its buffer into code.
+#include "weir/emitter.h"
+
+#include "stubs/builder.h"
+
+namespace weir {
+
+std::string name_of(Isa isa, Reg reg) {
+  static constexpr std::array<const char*, 8> kLegacy = {"rax", "rcx", "rdx", "rbx",
+                                                         "rsp", "rbp", "rsi", "rdi"};
+  if (!reg.is_valid()) return "none";
+  if (reg.is_virtual()) return detail::concat("%", reg.id() - 256);
+  if (isa == Isa::kX64) return reg.id() < 8 ? kLegacy[reg.id()] : detail::concat("r", reg.id());
+  if (reg.id() < 31) return detail::concat("x", reg.id());
+  return reg.id() == 31 ? "sp" : "xzr";
+}
+
+Emitter::Emitter(std::unique_ptr<detail::Backend> backend, const VmConfig& config,
+                 EmitterOptions options)
+    : builder_(std::make_unique<detail::Builder>(std::move(backend), config, std::move(options))) {}
+
+Emitter::~Emitter() = default;
+
+Isa Emitter::isa() const { return builder_->target().isa; }
+const VmConfig& Emitter::config() const { return builder_->config(); }
+RegSet Emitter::clobbers() const { return builder_->clobbers(); }
+
+void Emitter::use_registers(Reg thread, std::vector<Reg> temps) {
+  builder_->use_registers(thread, std::move(temps));
+}
+
+Label Emitter::new_label() { return builder_->new_label(); }
+void Emitter::bind(Label label) { builder_->bind(label); }
+
+void Emitter::flush_cold_paths() {
+  builder_->flush_cold_paths();
+  builder_->flush_thunks();
+}
+
+CodeInfo Emitter::info() { return builder_->info(); }
+
+std::vector<std::uint8_t> Emitter::bytes() {
+  builder_->check_flushed();
+  detail::Encoder& encoder = builder_->backend().encoder();
+  std::vector<std::uint8_t> bytes(encoder.seal());
+  encoder.copy_to(bytes, Address());
+  return bytes;
+}
+
+Code Emitter::finish() {
+  if (builder_->function()) detail::refuse("finish: the last function has not ended");
+  if (isa() != kHostIsa) detail::refuse("finish: this machine cannot run the code; use bytes()");
+  flush_cold_paths();
+  detail::Encoder& encoder = builder_->backend().encoder();
+  return {info(),
+          [&](std::span<std::uint8_t> bytes, Address start) { encoder.copy_to(bytes, start); }};
+}
+
+std::uint32_t Emitter::offset_of(Label label) {
+  const std::optional<std::uint32_t> offset = builder_->backend().encoder().offset_of(label);
+  if (!offset) detail::refuse("offset_of: the label is not bound");
+  return *offset;
+}
+
+}  // namespace weir

@@ -1,0 +1,198 @@
+// Prologues, epilogues, calls and polls.
+#include <algorithm>
+
+#include "stubs/recipes.h"
+
+namespace weir {
+namespace detail {
+namespace {
+
+// A frame is not probed, so a larger one could step over the stack's guard.
+constexpr std::uint32_t kMaxFrameBytes = 1 << 20;
+
+std::string describe(const Builder& b, const Location& location) {
+  return location.reg.is_valid() ? b.name(location.reg) : concat("sp + ", location.stack_offset);
+}
+
+void check_location(const Builder& b, const Location& location, const Op& call) {
+  const Reg reg = location.reg;
+  if (!reg.is_valid()) {
+    const std::int32_t offset = location.stack_offset;
+    const bool outside = b.function() && std::int64_t{offset} + 8 > b.function()->local_bytes();
+    if (offset < 0 || offset % 8 != 0 || outside) {
+      b.refuse_operation("the live word at ", describe(b, location),
+                         " is not an aligned word of the frame's locals");
+    }
+    return;
+  }
+  b.check_input("the live register", reg);
+  if (reg == call.dst) b.refuse_operation("the result ", b.name(reg), " is also listed as live");
+  const bool survives = call.code == OpCode::kSlowCall ? reg != b.target().link
+                                                       : b.target().callee_saved.contains(reg);
+  if (!survives && !reg.is_virtual()) {
+    b.refuse_operation("the live register ", b.name(reg), " does not survive a call");
+  }
+}
+
+void check_frame(const Builder& b, const FrameInfo& frame) {
+  if (frame.size_bytes % 16 != 0 || frame.size_bytes < frame.saved_bytes() ||
+      frame.size_bytes > kMaxFrameBytes) {
+    b.refuse_operation("size_bytes is ", frame.size_bytes, ", but must be a multiple of 16 from ",
+                       frame.saved_bytes(), " to ", kMaxFrameBytes);
+  }
+  if (const std::uint32_t others = frame.core_spills.mask() & ~b.target().callee_saved.mask()) {
+    const Reg reg(static_cast<std::uint32_t>(std::countr_zero(others)));
+    b.refuse_operation("core_spills has ", b.name(reg), ", which is not callee-saved");
+  }
+  if (std::uint64_t{frame.fp_spill_mask} >> b.target().register_count != 0) {
+    b.refuse_operation("fp_spill_mask names a register that does not exist");
+  }
+}
+
+const FrameInfo& open_function(const Builder& b) {
+  if (!b.function()) b.refuse_operation("only between begin_function and end_function");
+  return *b.function();
+}
+
+Op call_op(Builder& b, OpCode code, const Callee& callee) {
+  b.clobber_as_call();
+  Op op{.code = code, .mem = b.thread_field(0)};
+  if (const Label* label = std::get_if<Label>(&callee)) {
+    if (!label->is_valid()) b.refuse_operation("the callee is no label");
+    op.label = *label;
+  } else if (const Address* address = std::get_if<Address>(&callee)) {
+    if (!*address) b.refuse_operation("the callee is null");
+    op.b = *address;
+  } else {
+    op.b = std::get<Reg>(callee);
+    b.check_usable("the callee", op.b.reg);
+  }
+  return op;
+}
+
+}  // namespace
+
+void check_safepoint(const Builder& b, const Safepoint& at, const Op& call) {
+  std::vector<Location> all = at.live_refs;
+  all.insert(all.end(), at.live_values.begin(), at.live_values.end());
+  for (const Derived& derived : at.derived) {
+    if (std::ranges::count(at.live_refs, derived.base) == 0 &&
+        std::ranges::count(at.live_values, derived.base) == 0) {
+      b.refuse_operation("the base ", describe(b, derived.base),
+                         " of a derived pointer is not listed as live");
+    }
+    all.push_back(derived.pointer);
+  }
+  for (const Location& location : all) {
+    check_location(b, location, call);
+    if (std::ranges::count(all, location) > 1) {
+      b.refuse_operation(describe(b, location), " is listed as live twice");
+    }
+  }
+}
+
+FrameLayout layout_of(const FrameInfo& frame, const Target& target) {
+  FrameLayout layout{target.sp, static_cast<std::int32_t>(frame.size_bytes), -8, {}};
+  std::int32_t offset = -8;
+  for (const bool is_fp : {false, true}) {
+    const std::uint32_t mask = is_fp ? frame.fp_spill_mask : frame.core_spills.mask();
+    for (std::uint8_t reg = 32; reg-- > 0;) {
+      if ((mask >> reg & 1) != 0) layout.spills.push_back({reg, is_fp, offset -= 8});
+    }
+  }
+  return layout;
+}
+
+void emit_frame_op(Builder& b, OpCode code, const FrameInfo& frame) {
+  b.emit({.code = code,
+          .b = std::uint64_t{frame.fp_spill_mask} << 32 | frame.core_spills.mask(),
+          .mem = {{}, static_cast<std::int32_t>(frame.size_bytes)}});
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+void Emitter::begin_function(std::string_view name, const FrameInfo& frame) {
+  Builder& b = *builder_;
+  b.operation("begin_function", [&] {
+    if (b.function()) b.refuse_operation("the previous function has not ended");
+    check_frame(b, frame);
+    b.keep_temps();
+    b.begin_range(std::string(name), layout_of(frame, b.target()), true);
+    emit_frame_op(b, OpCode::kPrologue, frame);
+    b.end_prologue();
+    b.function() = frame;
+  });
+}
+
+void Emitter::leave() {
+  Builder& b = *builder_;
+  b.operation("leave", [&] {
+    b.keep_temps();
+    emit_frame_op(b, OpCode::kEpilogue, open_function(b));
+    b.emit({.code = OpCode::kReturn});
+  });
+}
+
+void Emitter::leave_to(const Callee& callee) {
+  Builder& b = *builder_;
+  b.operation("leave_to", [&] {
+    const FrameInfo& frame = open_function(b);
+    const Op jump = call_op(b, OpCode::kTailJump, callee);
+    if (jump.b.is_reg() &&
+        (frame.core_spills.contains(jump.b.reg) || jump.b.reg == b.target().link)) {
+      b.refuse_operation("the epilogue restores the callee's register ", b.name(jump.b.reg));
+    }
+    emit_frame_op(b, OpCode::kEpilogue, frame);
+    b.emit(jump);
+  });
+}
+
+void Emitter::end_function() {
+  Builder& b = *builder_;
+  if (!b.function()) refuse("end_function: no function has begun");
+  b.flush_cold_paths();
+  b.function().reset();
+  b.begin_unnamed_range();
+}
+
+void Emitter::call(const Callee& callee, const Safepoint& at) {
+  Builder& b = *builder_;
+  b.operation("call", [&] {
+    open_function(b);
+    b.emit_at_safepoint(call_op(b, OpCode::kCall, callee), at);
+  });
+}
+
+void Emitter::call_runtime(const Callee& callee, const Safepoint& at) {
+  Builder& b = *builder_;
+  b.operation("call_runtime",
+              [&] { b.emit_at_safepoint(call_op(b, OpCode::kCallRuntime, callee), at); });
+}
+
+void Emitter::call_leaf(const Callee& callee) {
+  Builder& b = *builder_;
+  b.operation("call_leaf", [&] { b.emit(call_op(b, OpCode::kCall, callee)); });
+}
+
+void Emitter::poll(const Safepoint& at) {
+  Builder& b = *builder_;
+  b.operation("poll", [&] {
+    const Label done = b.new_label();
+    const Label stop = b.cold_path([&] {
+      b.collecting_call(EntryId::kSafepoint, at, {});
+      b.jump(done);
+    });
+    b.note("poll: bit 0 of thread + ", b.vm().poll_offset);
+    if (b.options().force_slow_paths) {
+      b.jump(stop);
+    } else {
+      b.branch_mem(b.thread_field(b.vm().poll_offset), Cond::kAnyBits, 1, stop,
+                   "safepoint requested", 1);
+    }
+    b.bind(done);
+  });
+}
+
+}  // namespace weir

@@ -1,0 +1,73 @@
+// The pieces that recipes in different files share. The recipes themselves are the Emitter's
+// functions, one family a file.
+#pragma once
+
+#include <optional>
+
+#include "stubs/builder.h"
+
+namespace weir::detail {
+
+// ---- values.cpp
+
+// Goes to `target` unless `value` is a reference under `codec`.
+void branch_unless_ref(Builder& b, const RefCodec& codec, Reg value, Label target,
+                       const char* null_meaning, const char* tag_meaning);
+// The bits that a slot holds for `value`; in `temp`, if they differ from it.
+Operand encode(Builder& b, const RefCodec& codec, Reg value, Facts facts,
+               std::optional<Temp>& temp);
+// Turns the bits of a slot into a Value, in place.
+void decode(Builder& b, const RefCodec& codec, Reg bits, bool known_non_zero = false);
+
+// ---- barriers.cpp
+
+bool needs_pre_barrier(const VmSpec& vm, Facts facts);
+bool needs_post_barrier(Facts facts);
+// Runs `log`, out of line, if marking is on. `log` falls through or jumps to its argument.
+void while_marking(Builder& b, const auto& log) {
+  const Label done = b.new_label();
+  b.note("SATB: is marking on? (thread + ", b.vm().satb_active_offset, ")");
+  const Label marking = b.cold_path([&] {
+    log(done);
+    b.jump(done);
+  });
+  b.branch_mem(b.thread_field(b.vm().satb_active_offset), Cond::kNotEqual, 0, marking, "marking",
+               1);
+  b.bind(done);
+}
+// Logs the reference that `slot` holds, or that `value` is. Both fall through or jump to `done`.
+void log_slot(Builder& b, const RefCodec& codec, const Mem& slot, Label done);
+void log_value(Builder& b, const RefCodec& codec, Reg value, Label done);
+// Remembers that `value` was stored at `place`.
+void post_barrier(Builder& b, const RefCodec& codec, const Mem& place, Reg value, Facts facts);
+// The same for `count` slots from `first`, which is overwritten. `count` is not 0.
+void post_barrier_range(Builder& b, const RefCodec& codec, Reg first, Reg count);
+
+// ---- fact_checks.cpp
+
+// Refuses facts that contradict each other, and emits the tests of EmitterOptions::check_facts.
+// `value` may be no register.
+void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts);
+// `place` is the slot, or the header of its owner.
+void check_place_facts(Builder& b, const Mem& place, Facts facts);
+void check_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts);
+
+// ---- types.cpp
+
+void load_descriptor(Builder& b, Reg result, Reg object);
+// result = the size of `object`. Goes to `unknown` if its layout helper is zero, and to `slow` if
+// that has the slow-path bit; either may be no label.
+void size_by_layout(Builder& b, Reg result, Reg object, Label unknown, Label slow);
+
+// ---- frames.cpp
+
+// Refuses a list of live references that the collector could not honour at `call`.
+void check_safepoint(const Builder& b, const Safepoint& at, const Op& call);
+void emit_frame_op(Builder& b, OpCode code, const FrameInfo& frame);
+
+// ---- thunks.cpp
+
+const char* name_of(EntryId id);
+void emit_thunk(Builder& b, EntryId id);
+
+}  // namespace weir::detail

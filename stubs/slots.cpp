@@ -1,0 +1,191 @@
+// Loads, stores and atomic updates of one slot.
+#include "stubs/recipes.h"
+
+namespace weir {
+namespace detail {
+namespace {
+
+std::uint8_t width_of(const RefCodec& codec) {
+  return static_cast<std::uint8_t>(codec.slot_bytes());
+}
+
+void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
+  b.check_input("the base", slot.mem);
+  b.check_result(result);
+  const RefCodec codec = b.vm().refs.of(slot.kind);
+  b.note("load");
+  b.emit({.code = code, .bytes = width_of(codec), .dst = result, .mem = slot.mem});
+  decode(b, codec, result);
+}
+
+// Checks what all writes have in common. `place` decides the card.
+void check_write(Builder& b, const SlotAt& slot, const Mem& place, Reg value, Facts facts) {
+  b.check_input("the base", slot.mem);
+  if (value.is_valid() || !facts.any(kNull)) b.check_input("the value", value);
+  const RefCodec codec = b.vm().refs.of(slot.kind);
+  check_value_facts(b, codec, value, facts);
+  check_place_facts(b, place, facts);
+  check_old_value_facts(b, codec, slot.mem, facts);
+}
+
+void store_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, Reg value,
+                Facts facts) {
+  check_write(b, slot, place, value, facts);
+  const RefCodec codec = b.vm().refs.of(slot.kind);
+  if (needs_pre_barrier(b.vm(), facts)) {
+    while_marking(b, [&](Label done) { log_slot(b, codec, slot.mem, done); });
+  }
+  {
+    std::optional<Temp> temp;
+    const Operand bits = encode(b, codec, value, facts, temp);
+    b.note("store");
+    b.emit({.code = code, .bytes = width_of(codec), .b = bits, .mem = slot.mem});
+  }
+  post_barrier(b, codec, place, value, facts);
+}
+
+// The atomic ops take their operands in registers.
+Reg encode_in_register(Builder& b, const RefCodec& codec, Reg value, Facts facts,
+                       std::optional<Temp>& temp) {
+  const Operand bits = encode(b, codec, value, facts, temp);
+  if (bits.is_reg()) return bits.reg;
+  b.move(temp.emplace(b), bits);
+  return *temp;
+}
+
+// Only the atomic op knows which value it replaced, so that is logged afterwards. Marking cannot
+// end in between, since that takes a safepoint.
+void barriers_after_update(Builder& b, const SlotAt& slot, Reg old, Reg value, Facts facts) {
+  const RefCodec codec = b.vm().refs.of(slot.kind);
+  if (needs_pre_barrier(b.vm(), facts)) {
+    while_marking(b, [&](Label done) { log_value(b, codec, old, done); });
+  }
+  post_barrier(b, codec, slot.mem, value, facts);
+}
+
+}  // namespace
+}  // namespace detail
+
+using namespace detail;
+
+SlotAt Emitter::field(Reg object, const Field& field) {
+  if (!field.is_slot) refuse("the field at offset ", field.offset, " holds plain data");
+  return {{object, field.offset}, field.kind};
+}
+
+SlotAt Emitter::element(Reg array, const TypeInfo& type, Reg index) const {
+  if (!type.layout.is_ref_array()) refuse("element: the type is no array of references");
+  const std::uint8_t shift = type.layout.element_shift();
+  const SlotKind kind = shift == config()->refs.slot_shift() ? SlotKind::kEncoded : SlotKind::kRaw;
+  return {{array, type.layout.header_bytes(), index, shift}, kind};
+}
+
+void Emitter::load(Reg result, const SlotAt& slot) {
+  builder_->operation("load", [&] { load_slot(*builder_, OpCode::kLoad, result, slot); });
+}
+
+void Emitter::load(Reg result, Reg object, const Field& field) {
+  const SlotAt slot = Emitter::field(object, field);
+  field.is_weak ? load_weak(result, slot) : load(result, slot);
+}
+
+void Emitter::load_acquire(Reg result, const SlotAt& slot) {
+  builder_->operation("load_acquire",
+                      [&] { load_slot(*builder_, OpCode::kLoadAcquire, result, slot); });
+}
+
+void Emitter::load_weak(Reg result, const SlotAt& slot) {
+  Builder& b = *builder_;
+  b.operation("load_weak", [&] {
+    load_slot(b, OpCode::kLoad, result, slot);
+    if (!has_satb(b.vm().barrier)) return;
+    while_marking(b, [&](Label done) { log_value(b, b.vm().refs.of(slot.kind), result, done); });
+  });
+}
+
+void Emitter::load_root(Reg result, Slot root) {
+  Builder& b = *builder_;
+  b.operation("load_root", [&] {
+    b.check_result(result);
+    b.move(result, root.address);
+    load_slot(b, OpCode::kLoad, result, {{result}, root.kind});
+  });
+}
+
+void Emitter::store(const SlotAt& slot, Reg value, Facts facts) {
+  builder_->operation("store",
+                      [&] { store_slot(*builder_, OpCode::kStore, slot, slot.mem, value, facts); });
+}
+
+void Emitter::store(Reg object, const Field& field, Reg value, Facts facts) {
+  store(Emitter::field(object, field), value, field.is_weak ? facts | kWeakSlot : facts);
+}
+
+void Emitter::store_null(const SlotAt& slot, Facts facts) { store(slot, Reg(), facts | kNull); }
+
+void Emitter::store_release(const SlotAt& slot, Reg value, Facts facts) {
+  builder_->operation("store_release", [&] {
+    store_slot(*builder_, OpCode::kStoreRelease, slot, slot.mem, value, facts);
+  });
+}
+
+void Emitter::store_owned(Reg owner, const SlotAt& slot, Reg value, Facts facts) {
+  builder_->operation("store_owned", [&] {
+    builder_->check_input("the owner", owner);
+    store_slot(*builder_, OpCode::kStore, slot, {owner}, value, facts);
+  });
+}
+
+void Emitter::compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg desired,
+                               Facts facts) {
+  Builder& b = *builder_;
+  b.operation("compare_and_swap", [&] {
+    b.check_input("the expected value", expected);
+    b.check_result(result, {slot.mem.base, slot.mem.index, expected, desired});
+    check_write(b, slot, slot.mem, desired, facts);
+    const RefCodec codec = b.vm().refs.of(slot.kind);
+    {
+      std::optional<Temp> first;
+      std::optional<Temp> second;
+      const Reg expected_bits = encode_in_register(b, codec, expected, {}, first);
+      const Reg desired_bits = encode_in_register(b, codec, desired, facts, second);
+      b.note("compare and swap");
+      b.emit({.code = OpCode::kCompareAndSwap,
+              .bytes = width_of(codec),
+              .dst = result,
+              .a = expected_bits,
+              .b = desired_bits,
+              .mem = slot.mem});
+    }
+    decode(b, codec, result);
+    if (!needs_pre_barrier(b.vm(), facts) && !needs_post_barrier(facts)) return;
+
+    const Label done = b.new_label();
+    b.branch(result, Cond::kNotEqual, expected, done, "not swapped");
+    barriers_after_update(b, slot, result, desired, facts);
+    b.bind(done);
+  });
+}
+
+void Emitter::exchange(Reg result, const SlotAt& slot, Reg value, Facts facts) {
+  Builder& b = *builder_;
+  b.operation("exchange", [&] {
+    b.check_result(result, {slot.mem.base, slot.mem.index, value});
+    check_write(b, slot, slot.mem, value, facts);
+    const RefCodec codec = b.vm().refs.of(slot.kind);
+    {
+      std::optional<Temp> temp;
+      const Reg bits = encode_in_register(b, codec, value, facts, temp);
+      b.note("exchange");
+      b.emit({.code = OpCode::kExchange,
+              .bytes = width_of(codec),
+              .dst = result,
+              .b = bits,
+              .mem = slot.mem});
+    }
+    decode(b, codec, result);
+    barriers_after_update(b, slot, result, value, facts);
+  });
+}
+
+}  // namespace weir

@@ -1,0 +1,136 @@
+// The thunks between emitted code and the runtime: one for each entry that a buffer calls, and the
+// exit trampoline. SiteArea shows their frame.
+#include <cstddef>
+
+#include "stubs/recipes.h"
+#include "weir/detail/frame_record.h"
+
+namespace weir::detail {
+namespace {
+
+class Thunk {
+ public:
+  Thunk(Builder& builder, EntryId id)
+      : b_(builder),
+        id_(id),
+        target_(builder.target()),
+        thread_(target_.thunk_temps[0]),
+        temp_(target_.thunk_temps[1]) {}
+
+  void emit() {
+    // The exit trampoline makes a plain C call, which keeps no vector.
+    const bool is_exit = id_ == EntryId::kExitTrampoline;
+    b_.begin_range(concat("weir_thunk_", name_of(id_)), layout());
+    b_.note("thunk for ", name_of(id_), ": save the registers");
+    b_.bind(b_.backend().used_thunk(id_));
+    b_.emit({.code = OpCode::kEnterThunk, .b = is_exit ? 0 : 1});
+    b_.end_prologue();
+    b_.load(thread_, site(SiteArea::kThread));
+
+    if (may_collect()) publish_frame();
+    is_exit ? call_site_callee() : call_entry();
+    if (may_collect()) retract_frame();
+    b_.note("restore the registers");
+    b_.emit({.code = OpCode::kLeaveThunk, .b = is_exit ? 0 : 1});
+  }
+
+ private:
+  bool may_collect() const { return id_ >= EntryId::kAllocateInstance; }
+  Mem site(std::int32_t offset) const { return {target_.fp, SiteArea::kFromThunkFp + offset}; }
+  Mem saved(Reg reg) const {
+    return {target_.fp, -8 * static_cast<std::int32_t>(target_.register_count - reg.id())};
+  }
+  Mem record(std::size_t offset) const {
+    const auto from_registers = static_cast<std::int32_t>(sizeof(FrameRecord) - offset);
+    return {target_.fp, saved(Reg(0)).displacement - from_registers};
+  }
+  Mem return_address() const { return {target_.fp, 8}; }
+  Mem caller_sp() const { return site(b_.backend().site_bytes()); }
+
+  FrameLayout layout() const {
+    const std::int32_t cfa = caller_sp().displacement;
+    FrameLayout frame{target_.fp, cfa, return_address().displacement - cfa, {}};
+    for (std::uint8_t id = 0; id < target_.register_count; id++) {
+      if (target_.callee_saved.contains(Reg(id))) {
+        frame.spills.push_back({id, false, saved(Reg(id)).displacement - cfa});
+      }
+    }
+    if (const OptionalOffset link = b_.vm().frame_link_offset; link && may_collect()) {
+      frame.record_link = Mem{thread_, *link};
+    }
+    return frame;
+  }
+
+  void copy(const Mem& to, const Mem& from) {
+    b_.load(temp_, from);
+    b_.store(to, temp_);
+  }
+  void store_address(const Mem& to, const Mem& place) {
+    b_.address(temp_, place);
+    b_.store(to, temp_);
+  }
+
+  void publish_frame() {
+    const VmSpec& vm = b_.vm();
+    b_.note("tell the runtime where the emitted frame is");
+    if (vm.frame_link_offset) {
+      const Mem link{thread_, *vm.frame_link_offset};
+      copy(record(offsetof(FrameRecord, previous)), link);
+      copy(record(offsetof(FrameRecord, pc)), return_address());
+      store_address(record(offsetof(FrameRecord, sp)), caller_sp());
+      store_address(link, record(0));
+    }
+    if (vm.anchor_pc_offset) copy({thread_, *vm.anchor_pc_offset}, return_address());
+    if (vm.anchor_fp_offset) copy({thread_, *vm.anchor_fp_offset}, saved(target_.fp));
+    if (vm.anchor_sp_offset) store_address({thread_, *vm.anchor_sp_offset}, caller_sp());
+  }
+
+  void retract_frame() {
+    const VmSpec& vm = b_.vm();
+    for (const OptionalOffset& offset :
+         {vm.anchor_sp_offset, vm.anchor_fp_offset, vm.anchor_pc_offset}) {
+      if (offset) b_.store({thread_, *offset}, 0);
+    }
+    if (vm.frame_link_offset) {
+      copy({thread_, *vm.frame_link_offset}, record(offsetof(FrameRecord, previous)));
+    }
+  }
+
+  void call_entry() {
+    const Entry& entry = b_.entry(id_);
+    const auto count = static_cast<std::size_t>(argument_count(id_));
+    b_.move(target_.arguments[entry.thread_first ? 0 : count], thread_);
+    for (std::size_t i = 0; i < count; i++) {
+      b_.load(target_.arguments[entry.thread_first ? i + 1 : i],
+              site(i == 0 ? SiteArea::kFirst : SiteArea::kSecond));
+    }
+    b_.emit({.code = OpCode::kCall, .b = entry.address});
+
+    const bool allocates = id_ >= EntryId::kAllocateInstance && id_ <= EntryId::kClone;
+    if (const OptionalOffset offset = b_.vm().result_offset; offset && allocates) {
+      copy(site(SiteArea::kFirst), {thread_, *offset});
+      b_.store({thread_, *offset}, 0);
+    } else {
+      b_.store(site(SiteArea::kFirst), target_.results[0]);
+    }
+  }
+
+  // The arguments are still in their registers, and the results go back to theirs.
+  void call_site_callee() {
+    b_.load(temp_, site(SiteArea::kFirst));
+    b_.emit({.code = OpCode::kCall, .b = temp_});
+    for (const Reg result : target_.results) b_.store(saved(result), result);
+  }
+
+  Builder& b_;
+  EntryId id_;
+  const Target& target_;
+  Reg thread_;
+  Reg temp_;
+};
+
+}  // namespace
+
+void emit_thunk(Builder& b, EntryId id) { Thunk(b, id).emit(); }
+
+}  // namespace weir::detail

@@ -1,0 +1,105 @@
+// The reference encodings, as code.
+#include <bit>
+
+#include "stubs/recipes.h"
+
+namespace weir {
+namespace detail {
+
+void branch_unless_ref(Builder& b, const RefCodec& codec, Reg value, Label target,
+                       const char* null_meaning, const char* tag_meaning) {
+  // A tag of zeros also matches null.
+  if (!codec.has_tags() || codec.tag_bits == 0) {
+    b.branch(value, Cond::kEqual, 0, target, null_meaning);
+  }
+  if (!codec.has_tags() || codec.tag_mask == 0) return;
+
+  if (codec.encoding == RefEncoding::kNanBox) {
+    const int position = std::countr_zero(codec.tag_mask);
+    const Temp tag(b);
+    b.shift_right(tag, value, position);
+    b.branch(tag, Cond::kNotEqual, codec.tag_bits >> position, target, tag_meaning);
+  } else if (codec.tag_bits == 0) {
+    b.branch(value, Cond::kAnyBits, codec.tag_mask, target, tag_meaning);
+  } else if (std::has_single_bit(codec.tag_mask)) {
+    b.branch(value, Cond::kNoBits, codec.tag_mask, target, tag_meaning);
+  } else {
+    const Temp difference(b);
+    b.bit_xor(difference, value, codec.tag_bits);
+    b.branch(difference, Cond::kAnyBits, codec.tag_mask, target, tag_meaning);
+  }
+}
+
+Operand encode(Builder& b, const RefCodec& codec, Reg value, Facts facts,
+               std::optional<Temp>& temp) {
+  if (facts.any(kNull)) return 0;
+  if (codec.encoding != RefEncoding::kCompressed) return value;
+
+  // A base with no bits in the stored 32 is cut off by the store, so null needs no test either.
+  const std::uint64_t base = codec.base.bits();
+  const bool base_vanishes = std::countr_zero(base) >= 32 + codec.shift;
+  if (base_vanishes && codec.shift == 0) return value;
+
+  const Reg bits = temp.emplace(b);
+  b.note("compress: (value - ", Hex{base}, ") >> ", codec.shift);
+  if (base_vanishes) {
+    b.shift_right(bits, value, codec.shift);
+    return bits;
+  }
+  const Label done = b.new_label();
+  if (!facts.any(kNonNull)) {
+    b.move(bits, 0);
+    b.branch(value, Cond::kEqual, 0, done, "encodes null");
+  }
+  b.add(bits, value, 0 - base);
+  b.shift_right(bits, bits, codec.shift);
+  b.bind(done);
+  return bits;
+}
+
+void decode(Builder& b, const RefCodec& codec, Reg bits, bool known_non_zero) {
+  if (codec.encoding != RefEncoding::kCompressed || (!codec.base && codec.shift == 0)) return;
+  b.note("decompress: ", Hex{codec.base.bits()}, " + (bits << ", codec.shift, ")");
+  const bool test_null = codec.base && !known_non_zero;
+  const Label done = test_null ? b.new_label() : Label();
+  if (test_null) b.branch(bits, Cond::kEqual, 0, done, "decodes null");
+  b.shift_left(bits, bits, codec.shift);
+  b.add(bits, bits, codec.base);
+  if (test_null) b.bind(done);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+void Emitter::box(Reg result, Reg object, std::uint64_t tag) {
+  Builder& b = *builder_;
+  b.operation("box", [&] {
+    b.check_input("the object", object);
+    b.check_result(result);
+    const RefCodec& codec = b.vm().refs;
+    if (codec.has_tags() && (tag & (codec.tag_mask | codec.address_mask) & ~codec.tag_bits) != 0) {
+      b.refuse_operation("the tag ", hex(tag), " overlaps tag_mask or address_mask");
+    }
+    b.bit_or(result, object, codec.has_tags() ? codec.tag_bits | tag : 0);
+  });
+}
+
+void Emitter::unbox(Reg result, Reg value) {
+  Builder& b = *builder_;
+  b.operation("unbox", [&] {
+    b.check_input("the value", value);
+    b.check_result(result);
+    b.bit_and(result, value, b.vm().refs.of(SlotKind::kValue).address_mask);
+  });
+}
+
+void Emitter::branch_unless_ref(Reg value, Label target) {
+  Builder& b = *builder_;
+  b.operation("branch_unless_ref", [&] {
+    b.check_input("the value", value);
+    detail::branch_unless_ref(b, b.vm().refs, value, target, "null", "no reference");
+  });
+}
+
+}  // namespace weir
