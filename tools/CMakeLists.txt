@@ -9,3 +9,6 @@ weir_target_defaults(weir)
 target_link_libraries(weir PRIVATE weir_cli fmt::fmt)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${weir_VERSION}")
 set_target_properties(weir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR})
+
+target_sources(weir PRIVATE dump_command.cpp)
+target_link_libraries(weir PRIVATE weir_dump_reader)

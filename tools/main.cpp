@@ -5,5 +5,6 @@ int main(int argc, char** argv) {
   Command weir("weir", "A precise, moving garbage collector that emits its own barriers",
                WEIR_VERSION);
   add_config_command(weir);
+  add_dump_command(weir);
   return static_cast<int>(weir.run(argc, argv));
 }

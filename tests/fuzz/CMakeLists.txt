@@ -16,3 +16,6 @@ function(weir_add_fuzzer name)
     add_test(NAME Fuzz.${name}_seeds COMMAND ${name}_fuzzer ${name}_seeds)
   endif()
 endfunction()
+
+file(GLOB dump_fixtures ../dump/fixtures/*)
+weir_add_fuzzer(rawheap LIBRARIES weir_dump_reader SEEDS ${dump_fixtures})

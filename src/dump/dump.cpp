@@ -1,0 +1,94 @@
+#include "weir/dump.h"
+
+#include <atomic>
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "src/dump/live_graph.h"
+#include "src/dump/text.h"
+#include "weir/detail/message.h"
+
+namespace weir {
+namespace {
+
+// Turns whatever a dump or its callbacks throw into the request's error.
+void attempt_dump(Mutator& mutator, DumpRequest& request) noexcept {
+  request.stats.reset();
+  request.error.reset();
+  try {
+    request.stats = dump_heap(mutator, request.file, request.options);
+  } catch (const Error& error) {
+    request.error = error;
+  } catch (const std::exception& error) {
+    request.error.emplace(detail::concat("a callback of the dump threw: ", error.what()));
+  } catch (...) {
+    request.error.emplace("a callback of the dump threw");
+  }
+}
+
+void print_exhaustion_outcome(const DumpRequest& request) {
+  const std::string outcome =
+      request.stats
+          ? detail::concat("dumped ", request.stats->objects, " objects to ", request.file.native())
+          : detail::concat("the dump failed: ", request.error->what());
+  std::fprintf(stderr, "weir: the heap is exhausted; %s\n", dump::printable(outcome).c_str());
+}
+
+}  // namespace
+
+DumpStats dump_heap(Mutator& mutator, const std::filesystem::path& file,
+                    const DumpOptions& options) try {
+  if (options.stable_ids != nullptr && &options.stable_ids->table().heap != &mutator.heap()) {
+    detail::refuse("DumpOptions::stable_ids belongs to another heap");
+  }
+  dump::OutputFile out(file);
+  const dump::LiveGraph graph(mutator.heap(), options);
+  if (options.format == DumpFormat::kHeapSnapshot) {
+    dump::write_snapshot(graph, out);
+  } else {
+    dump::write_rawheap(graph, out);
+  }
+  out.commit();
+  return {.objects = graph.reachable().object_count,
+          .heap_bytes = graph.reachable().size_bytes,
+          .file_bytes = out.size_bytes()};
+} catch (const std::bad_alloc&) {
+  dump::throw_file_error("write", file, ENOMEM);
+}
+
+std::uint64_t dump_from_code(Thread thread, DumpRequest* request) noexcept {
+  attempt_dump(Mutator::of(thread), *request);
+  return request->stats ? 1 : 0;
+}
+
+StableIds::StableIds(Heap& heap) : table_(std::make_unique<Table>(heap)) {}
+StableIds::~StableIds() = default;
+
+struct DumpOnExhaustion::State {
+  std::filesystem::path file;
+  DumpOptions options;
+  std::function<void(const DumpRequest&)> done;
+  std::atomic<bool> is_armed = true;
+  Registration hook = {};  // last, so that it goes first
+};
+
+DumpOnExhaustion::DumpOnExhaustion(Heap& heap, std::filesystem::path file, DumpOptions options,
+                                   std::function<void(const DumpRequest&)> done)
+    : state_(new State{std::move(file), std::move(options), std::move(done)}) {
+  // A table of ids would take more memory than the dump, just when there is none.
+  state_->options.stable_ids = nullptr;
+  if (!state_->done) state_->done = print_exhaustion_outcome;
+  state_->hook = detail::add_exhaustion_hook(heap, [&state = *state_](const Exhaustion& failure) {
+    if (!state.is_armed.exchange(false)) return;
+    DumpRequest request{state.file, state.options};
+    attempt_dump(failure.mutator, request);
+    state.done(request);
+  });
+}
+
+DumpOnExhaustion::~DumpOnExhaustion() = default;
+
+void DumpOnExhaustion::rearm() { state_->is_armed = true; }
+
+}  // namespace weir

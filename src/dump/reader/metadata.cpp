@@ -1,0 +1,260 @@
+#include "src/dump/reader/metadata.h"
+
+#include <algorithm>
+#include <string>
+
+#include "src/dump/rawheap_format.h"
+#include "src/dump/reader/json_walker.h"
+#include "src/dump/reader/parsers.h"
+
+namespace weir::dump {
+namespace {
+
+// An entry of "type_list", as it stands.
+struct TypeDescription {
+  std::uint64_t file_offset = 0;
+  std::string name;
+  std::optional<std::string> parent;
+  bool has_parent_list = false;  // without one, the fields do not count
+  std::vector<RawType::Field> fields;
+  std::uint32_t end_offset = 0;
+  bool is_array = false;
+  std::optional<std::string> weir_name;
+  std::optional<std::uint32_t> weir_number;
+};
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
+class MetadataParser {
+ public:
+  MetadataParser(std::string_view json, std::uint64_t offset, Graph& graph)
+      : json_(json), offset_(offset), graph_(graph), budget_(json.size() + kSpareBudget) {}
+
+  Metadata parse() {
+    empty_string_ = graph_.add_string("");
+    walk_json(json_, offset_, [this](const JsonValue& value) { read(value); });
+    if (!has_version_) refuse_at(offset_, "the metadata has no 'version'");
+    if (!has_type_list_) refuse_at(offset_, "the metadata has no 'type_list'");
+    if (enum_.empty()) refuse_at(offset_, "the metadata has no types in 'type_enum'");
+
+    for (const TypeDescription& description : list_) by_name_[description.name] = &description;
+    add_numbered_types();
+    if (metadata_.is_from_weir) add_folded_types();
+    find_special_fields();
+    return std::move(metadata_);
+  }
+
+ private:
+  // Inheritance multiplies fields; this many more than the JSON has bytes are still believed.
+  static constexpr std::uint64_t kSpareBudget = 1 << 16;
+  using Kind = JsonValue::Kind;
+
+  void read(const JsonValue& value) {
+    if (value.path.empty()) return value.expect(Kind::kObject);
+    const std::string_view section = value.path[0].key;
+    if (section == "version") {
+      value.expect(Kind::kString);
+      has_version_ = true;
+    } else if (section == "type_list") {
+      read_type_list(value);
+    } else if (section == "weir") {
+      read_additions(value);
+    } else if (value.is_at({"type_enum", "*"}) && value.kind == Kind::kWholeNumber) {
+      if (enum_.size() == rawheap::kTypeCount) return;  // no object can have it
+      const bool is_known = value.number < kNodeKindNames.size();
+      enum_.emplace_back(value.path[1].key,
+                         is_known ? static_cast<NodeKind>(value.number) : NodeKind::kHidden);
+    } else if (value.is_at({"type_layout", "Type_range", "*"}) && value.kind == Kind::kString) {
+      bounds_[value.path[2].key] = value.string;
+    }
+  }
+
+  void read_type_list(const JsonValue& value) {
+    if (value.path.size() == 1) {
+      value.expect(Kind::kArray);
+      has_type_list_ = true;
+    } else if (value.path.size() == 2) {
+      value.expect(Kind::kObject);
+      if (!list_.empty() && list_.back().name.empty()) value.refuse("follows a type with no name");
+      list_.push_back({.file_offset = value.offset});
+    } else if (value.path[2].key == "offsets") {
+      read_fields(value, list_.back());
+    } else {
+      read_type_key(value, list_.back());
+    }
+  }
+
+  static void read_type_key(const JsonValue& value, TypeDescription& type) {
+    const std::string_view key = value.path[2].key;
+    if (value.path.size() == 4 && key == "parents" && value.path[3].index == 0) {
+      type.parent = value.as_string();
+    }
+    if (value.path.size() != 3) return;
+    if (key == "name") type.name = value.as_string();
+    if (key == "parents") type.has_parent_list = value.kind == Kind::kArray;
+    if (key == "end_offset") type.end_offset = value.as_u32();
+    if (key == "visit_type") type.is_array = value.string == "Array";
+    if (key == "weir_name") type.weir_name = value.as_string();
+    if (key == "weir_number") type.weir_number = value.as_u32();
+  }
+
+  void read_fields(const JsonValue& value, TypeDescription& type) {
+    if (value.path.size() == 4) {
+      value.expect(Kind::kObject);
+      type.fields.push_back({.offset = 0, .size_bytes = 0, .name = empty_string_});
+    } else if (value.path.size() == 5) {
+      const std::string_view key = value.path[4].key;
+      if (key == "name") type.fields.back().name = graph_.add_string(value.as_string());
+      if (key == "offset") type.fields.back().offset = value.as_u32();
+      if (key == "size") type.fields.back().size_bytes = value.as_u32();
+    }
+  }
+
+  void read_additions(const JsonValue& value) {
+    if (value.is_at({"weir", "format"})) {
+      metadata_.is_from_weir = value.as_u64() == rawheap::kWeirFormat;
+    } else if (value.is_at({"weir", "native_size_words"})) {
+      metadata_.has_native_size_words = value.as_u64() != 0;
+    } else if (value.is_at({"weir", "root_groups", "[]"})) {
+      value.expect(Kind::kObject);
+      graph_.root_runs.emplace_back();
+    } else if (value.is_at({"weir", "root_groups", "[]", "name"})) {
+      graph_.root_runs.back().group = value.as_string();
+    } else if (value.is_at({"weir", "root_groups", "[]", "count"})) {
+      graph_.root_runs.back().count = value.as_u32();
+    }
+  }
+
+  const TypeDescription* description_of(const std::string& name) const {
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? nullptr : found->second;
+  }
+
+  // A type and its ancestors, the oldest first.
+  std::vector<const TypeDescription*> lineage_of(const TypeDescription* type) {
+    std::vector<const TypeDescription*> lineage;
+    for (; type != nullptr; type = type->parent ? description_of(*type->parent) : nullptr) {
+      if (lineage.size() == list_.size()) {
+        refuse_at(type->file_offset, "type ", quoted_name(type->name), " is its own ancestor");
+      }
+      const std::uint64_t cost = 1 + type->fields.size();
+      if (cost > budget_) refuse_at(type->file_offset, "the types inherit too many fields");
+      budget_ -= cost;
+      lineage.push_back(type);
+    }
+    std::ranges::reverse(lineage);
+    return lineage;
+  }
+
+  // A field's offset counts from the end of its type's parent.
+  RawType flatten(const TypeDescription* description) {
+    RawType type;
+    for (const TypeDescription* ancestor : lineage_of(description)) {
+      for (RawType::Field field : ancestor->fields) {
+        field.offset += type.end_offset;
+        if (ancestor->has_parent_list) type.fields.push_back(field);
+      }
+      type.end_offset += ancestor->end_offset;
+      type.is_array |= ancestor->is_array;
+    }
+    std::ranges::stable_sort(type.fields, {}, &RawType::Field::offset);
+    return type;
+  }
+
+  // A bound that is left out is type 0.
+  std::uint32_t bound(const std::string& key) {
+    const auto found = std::ranges::find(enum_, bounds_[key], &EnumEntry::first);
+    return found == enum_.end() ? 0 : static_cast<std::uint32_t>(found - enum_.begin());
+  }
+
+  void add_numbered_types() {
+    const std::pair leaves(bound("string_first"), bound("string_last"));
+    const std::pair js_objects(bound("js_object_first"), bound("js_object_last"));
+    for (std::uint32_t number = 0; number < enum_.size(); ++number) {
+      const auto& [name, kind] = enum_[number];
+      const TypeDescription* const description = description_of(name);
+      RawType type = flatten(description);
+      type.kind = kind;
+      type.is_leaf = number >= leaves.first && number <= leaves.second;
+      type.has_inline_properties = number >= js_objects.first && number <= js_objects.second;
+      type.is_global_env = name == "GLOBAL_ENV";
+      type.is_native_pointer = name == "JS_NATIVE_POINTER";
+      if (metadata_.is_from_weir) {
+        const bool is_renamed = description != nullptr && description->weir_name;
+        type.name = type.node_name = graph_.add_string(is_renamed ? *description->weir_name : name);
+      } else {
+        type.name = graph_.add_string(name);
+        type.node_name = type.is_leaf ? empty_string_ : graph_.add_string(lower_case(name));
+      }
+      metadata_.types[number] = std::move(type);
+    }
+  }
+
+  // The types that share their low byte with a numbered one.
+  void add_folded_types() {
+    for (const TypeDescription& description : list_) {
+      if (!description.weir_number) continue;
+      const auto shared = metadata_.types.find(*description.weir_number % rawheap::kTypeCount);
+      if (shared == metadata_.types.end()) {
+        refuse_at(description.file_offset, "'weir_number' names no type of 'type_enum'");
+      }
+      RawType type = flatten(&description);
+      type.kind = shared->second.kind;
+      type.is_leaf = shared->second.is_leaf;
+      type.name = type.node_name =
+          graph_.add_string(description.weir_name.value_or(description.name));
+      metadata_.types[*description.weir_number] = std::move(type);
+    }
+  }
+
+  std::optional<RawType::Field> find_field(const std::string& type, std::string_view name) {
+    for (const RawType::Field& field : flatten(description_of(type)).fields) {
+      if (graph_.strings[field.name] == name) return field;
+    }
+    return std::nullopt;
+  }
+
+  void find_special_fields() {
+    if (const auto field = find_field("HCLASS", "BitField")) {
+      metadata_.type_number_offset = field->offset;
+    }
+    if (const auto field = find_field("TAGGED_ARRAY", "Length")) {
+      metadata_.array_length_offset = field->offset;
+    }
+    if (const auto field = find_field("TAGGED_ARRAY", "Data")) {
+      if (field->size_bytes == rawheap::kWordBytes) metadata_.array_data_offset = field->offset;
+    }
+    if (const auto field = find_field("JS_NATIVE_POINTER", "BindingSize")) {
+      metadata_.native_size_offset = field->offset;
+    }
+  }
+
+  using EnumEntry = std::pair<std::string, NodeKind>;
+
+  std::string_view json_;
+  std::uint64_t offset_;
+  Graph& graph_;
+  std::uint64_t budget_;
+  std::uint32_t empty_string_ = 0;
+
+  bool has_version_ = false;
+  bool has_type_list_ = false;
+  std::vector<EnumEntry> enum_;
+  std::vector<TypeDescription> list_;
+  std::map<std::string, const TypeDescription*> by_name_;
+  std::map<std::string, std::string> bounds_;
+  Metadata metadata_;
+};
+
+}  // namespace
+
+Metadata parse_metadata(std::string_view json, std::uint64_t offset, Graph& graph) {
+  return MetadataParser(json, offset, graph).parse();
+}
+
+}  // namespace weir::dump
