@@ -19,3 +19,5 @@ endfunction()
 
 file(GLOB dump_fixtures ../dump/fixtures/*)
 weir_add_fuzzer(rawheap LIBRARIES weir_dump_reader SEEDS ${dump_fixtures})
+
+weir_add_fuzzer(config LIBRARIES weir::config SEEDS ../config/fixtures/)

@@ -1,0 +1,89 @@
+// Runs the weir command as a user does.
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+
+#include <cstdio>
+#include <string>
+
+#include "weir/vm_config.h"
+
+namespace weir {
+namespace {
+
+struct Outcome {
+  int status = 0;
+  std::string output;
+};
+
+// The arguments go through the shell, in the folder of the config fixtures.
+Outcome run_weir(const std::string& arguments, const std::string& redirection = "") {
+  const std::string line =
+      "cd '" WEIR_FIXTURES "' && { " WEIR_COMMAND " " + arguments + "; } " + redirection;
+  std::FILE* const pipe = popen(line.c_str(), "r");
+  Outcome outcome;
+  for (int c = 0; (c = std::fgetc(pipe)) != EOF;) outcome.output += static_cast<char>(c);
+  const int status = pclose(pipe);
+  outcome.status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+  return outcome;
+}
+
+void expect_error(const std::string& arguments, int status, const std::string& cause) {
+  const Outcome errors = run_weir(arguments, "2>&1 >/dev/null");
+  SCOPED_TRACE("weir " + arguments + " said: " + errors.output);
+  EXPECT_EQ(errors.status, status);
+  EXPECT_TRUE(errors.output.starts_with("weir: "));
+  EXPECT_NE(errors.output.find(cause), std::string::npos);
+  EXPECT_EQ(errors.output.find('\n'), errors.output.size() - 1);
+}
+
+TEST(Command, HelpAndVersionSucceed) {
+  for (const auto& [arguments, text] :
+       {std::pair{"--help", "config"}, {"config --help", "--barrier"}, {"--version", "weir "}}) {
+    const Outcome outcome = run_weir(arguments);
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_NE(outcome.output.find(text), std::string::npos) << outcome.output;
+  }
+}
+
+TEST(Command, BadUsageIsOneLineAndExit2) {
+  expect_error("", 2, "name a command");
+  expect_error("frobnicate", 2, "frobnicate");
+  expect_error("config --barier g1", 2, "--barier");
+  expect_error("config --barrier", 2, "--barrier");
+  expect_error("config --barrier zgc", 2, "g1-lean");
+  expect_error("config --refs wide", 2, "--refs");
+  expect_error("config --config format1.json --barrier g1", 2, "cannot be used with --config");
+}
+
+TEST(Command, BadInputIsOneLineAndExit2) {
+  expect_error("config --config ''", 2, "empty");
+  expect_error("config --config 'no\nsuch'", 2, "no such: cannot be read");
+  expect_error("config --config unsupported/jdk25-Z.txt", 2, "jdk25-Z.txt: ZGC");
+  expect_error("config --config - </dev/null", 2, "empty");
+}
+
+TEST(Command, AFailedWriteIsAFailure) { expect_error("config >/dev/full", 1, "cannot write"); }
+
+TEST(Command, ConfigPrintsADefaultHeaps) {
+  const VmConfig plain = VmConfig::parse(run_weir("config").output);
+  EXPECT_EQ(plain->barrier, Barrier::kCard);
+  EXPECT_EQ(plain->refs.encoding, RefEncoding::kRaw);
+  EXPECT_TRUE(plain->entries.allocate_instance.address);
+
+  for (const char* refs : {"compressed", "tagged", "nanbox"}) {
+    const Outcome outcome = run_weir(std::string("config --barrier g1 --refs ") + refs);
+    const VmConfig chosen = VmConfig::parse(outcome.output);
+    EXPECT_EQ(chosen->barrier, Barrier::kG1);
+    EXPECT_EQ(name_of(chosen->refs.encoding), refs);
+  }
+}
+
+TEST(Command, ConfigReadsItsOwnOutput) {
+  const Outcome outcome =
+      run_weir("config --config jdk25-G1.txt | " WEIR_COMMAND " config --config -");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_EQ(outcome.output, VmConfig::load(WEIR_FIXTURES "/jdk25-G1.txt").to_json());
+}
+
+}  // namespace
+}  // namespace weir
