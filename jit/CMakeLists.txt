@@ -3,6 +3,9 @@ add_subdirectory(code)
 
 if(TARGET asmjit::asmjit)
   weir_add_library(asmjit asmjit/a64_encoder.cpp asmjit/encoder.cpp asmjit/x64_encoder.cpp)
+  target_sources(weir_asmjit PRIVATE asmjit/compilation.cpp asmjit/compiler_backend.cpp
+    asmjit/compiler_emitter.cpp asmjit/compiler_frame.cpp asmjit/compiler_liveness.cpp
+    asmjit/compiler_safepoints.cpp)
   target_link_libraries(weir_asmjit PUBLIC weir::emit asmjit::asmjit)
 endif()
 

@@ -104,17 +104,18 @@ class Backend {
   }
   Label mark_label(std::uint32_t mark) const { return marks_[mark]; }
 
+  // The entry of a thunk, which the next flush emits if none has.
+  Label thunk(EntryId entry) {
+    Label& label = thunks_[static_cast<std::size_t>(entry)];
+    if (!label.is_valid()) label = encoder_.new_label();
+    return label;
+  }
   // The entry of a thunk, or no label if nothing has called it.
   Label used_thunk(EntryId entry) const { return thunks_[static_cast<std::size_t>(entry)]; }
 
  protected:
   void place_mark(const Op& op) {
     if (op.mark != Op::kNoMark) encoder_.bind(marks_[op.mark]);
-  }
-  Label thunk(EntryId entry) {
-    Label& label = thunks_[static_cast<std::size_t>(entry)];
-    if (!label.is_valid()) label = encoder_.new_label();
-    return label;
   }
 
  private:

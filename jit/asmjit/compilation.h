@@ -1,0 +1,86 @@
+// The life of a Compiler's code: functions are added one by one, and then asmjit allocates their
+// registers, and Weir completes what had to wait for that.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "jit/asmjit/compiler_safepoints.h"
+
+namespace weir::detail {
+
+class Compilation {
+ public:
+  explicit Compilation(asmjit::BaseCompiler& compiler);
+
+  // The usual instruction selection, over virtual registers. See compiler_backend.cpp.
+  std::unique_ptr<Backend> make_backend(bool far_branches);
+  // Must follow, with the builder that owns that back end.
+  void attach(Builder& builder) { builder_ = &builder; }
+
+  asmjit::BaseCompiler& cc() const { return cc_; }
+  Isa isa() const { return isa_; }
+  Reg new_register();
+  // Refuses anything but one of the compiler's 64-bit general registers.
+  void check_register(Reg reg) const;
+  void declare(Reg reg, const Declaration& declaration);
+
+  // ---- The open function
+
+  bool in_function() const { return open_.has_value(); }
+  // Refuses unless a function is open and `expected`, or none is and it is not.
+  void check_in_function(bool expected) const;
+  // Takes over the compiler's current function.
+  void begin_function(std::string_view name, Reg thread);
+  void end_function();
+  // Makes room at sp for a SiteArea.
+  void reserve_site_area();
+  void add_tail_call(asmjit::InvokeNode& call) { open_->tail_calls.push_back(&call); }
+
+  // An AArch64 atomic update is a loop that any spill inside could keep from ever ending. So the
+  // allocator sees one instruction with all its registers, and the loop replaces that afterwards.
+  // The op's address is a bare register.
+  void add_atomic_placeholder(const Op& op);
+  bool is_expanding() const { return expansion_scratch_.is_valid(); }
+
+  // ---- Finishing
+
+  // Runs the compiler's passes and fills its CodeHolder, unless that has been done.
+  void finalize();
+
+ private:
+  enum class Stage : std::uint8_t { kBuilding, kFailed, kFinalized };
+
+  struct Function {
+    asmjit::FuncNode* node = nullptr;
+    // In the builder's CodeMap.
+    std::size_t first_map = 0;
+    std::size_t first_range = 0;
+    std::size_t end_range = 0;
+    std::vector<asmjit::InvokeNode*> tail_calls = {};
+    std::optional<CompiledSafepoints> safepoints = {};
+  };
+
+  struct AtomicUpdate {
+    Op op;
+    asmjit::InstNode* placeholder;
+  };
+
+  void complete(Function& function);
+  void expand(const AtomicUpdate& update);
+  void serialize();
+
+  asmjit::BaseCompiler& cc_;
+  Isa isa_;
+  Builder* builder_ = nullptr;
+  Stage stage_ = Stage::kBuilding;
+  Declarations declarations_;
+  std::optional<Function> open_;
+  std::vector<Function> functions_;
+  std::vector<AtomicUpdate> atomic_updates_;
+  Reg expansion_scratch_;  // what new_register() gives while a placeholder is expanded
+};
+
+}  // namespace weir::detail

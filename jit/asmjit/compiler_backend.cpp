@@ -1,0 +1,107 @@
+// Each ISA's encoder and instruction selection, adapted to a register allocator.
+#include <algorithm>
+
+#include "jit/a64/selector.h"
+#include "jit/asmjit/compilation.h"
+#include "jit/x64/selector.h"
+
+namespace weir::detail {
+namespace {
+
+template <class AssemblerEncoder>
+class CompilerEncoder : public AssemblerEncoder {
+ public:
+  explicit CompilerEncoder(Compilation& compilation)
+      : AssemblerEncoder(compilation.cc()), compilation_(compilation) {}
+
+  bool has_virtual_registers() const override { return true; }
+  Reg new_virtual_register() override { return compilation_.new_register(); }
+
+  // Nothing has an offset until registers are allocated.
+  std::optional<std::uint32_t> offset_of(Label label) override {
+    compilation_.finalize();
+    return AssemblerEncoder::offset_of(label);
+  }
+  std::uint32_t seal() override {
+    compilation_.finalize();
+    return AssemblerEncoder::seal();
+  }
+
+ private:
+  Compilation& compilation_;
+};
+
+template <class Selector>
+class CompilerSelector : public Selector {
+ public:
+  template <class... Arguments>
+  explicit CompilerSelector(Compilation& compilation, Arguments&&... arguments)
+      : Selector(std::forward<Arguments>(arguments)...), compilation_(compilation) {}
+
+  void lower(std::span<const Op> ops) override {
+    if (compilation_.is_expanding()) return Selector::lower(ops);
+    for (const Op& op : ops) check_op(op);
+
+    // Runs of ops are lowered together, since selection combines neighbours.
+    while (!ops.empty()) {
+      const auto special = std::ranges::find_if(ops, [&](const Op& op) { return is_special(op); });
+      Selector::lower({ops.begin(), special});
+      if (special == ops.end()) break;
+      special->code == OpCode::kTrap ? lower_trap(*special) : lower_atomic(*special);
+      ops = {special + 1, ops.end()};
+    }
+  }
+
+ private:
+  void check_op(const Op& op) {
+    if (op.code == OpCode::kBind || op.code == OpCode::kMark) return;
+    if (op.code == OpCode::kEnterThunk) compilation_.check_in_function(false);
+    if (in_thunk_ || op.code == OpCode::kEnterThunk) {
+      in_thunk_ = op.code != OpCode::kLeaveThunk;
+      return;
+    }
+    if (op.code >= OpCode::kCall) {
+      refuse("frames and calls in a Compiler are made by CompilerEmitter's own functions");
+    }
+    compilation_.check_in_function(true);
+    for (const Reg reg : {op.dst, op.a, op.b.reg, op.c.reg, op.mem.base, op.mem.index}) {
+      if (reg.is_virtual()) compilation_.check_register(reg);
+    }
+    if (op.code == OpCode::kSlowCall) compilation_.reserve_site_area();
+  }
+
+  bool is_special(const Op& op) const {
+    const bool is_atomic = op.code == OpCode::kExchange || op.code == OpCode::kCompareAndSwap;
+    return op.code == OpCode::kTrap || (is_atomic && compilation_.isa() == Isa::kA64);
+  }
+
+  // The allocator would take a trap to fall into whatever follows it.
+  void lower_trap(const Op& trap) {
+    const Label self = this->encoder().new_label();
+    Selector::lower(std::array{Op{.code = OpCode::kBind, .label = self}, trap,
+                               Op{.code = OpCode::kJump, .label = self}});
+  }
+
+  void lower_atomic(Op op) {
+    const Op address{.code = OpCode::kAddress, .dst = compilation_.new_register(), .mem = op.mem};
+    Selector::lower({&address, 1});
+    op.mem = {address.dst};
+    compilation_.add_atomic_placeholder(op);
+  }
+
+  Compilation& compilation_;
+  bool in_thunk_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> Compilation::make_backend(bool far_branches) {
+  if (isa_ == Isa::kX64) {
+    return std::make_unique<CompilerSelector<x64::Selector>>(
+        *this, std::make_unique<CompilerEncoder<AsmjitX64Encoder>>(*this));
+  }
+  return std::make_unique<CompilerSelector<a64::Selector>>(
+      *this, std::make_unique<CompilerEncoder<AsmjitA64Encoder>>(*this), far_branches);
+}
+
+}  // namespace weir::detail
