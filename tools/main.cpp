@@ -6,5 +6,7 @@ int main(int argc, char** argv) {
                WEIR_VERSION);
   add_config_command(weir);
   add_dump_command(weir);
+  add_emit_command(weir);
+  add_verify_command(weir);
   return static_cast<int>(weir.run(argc, argv));
 }

@@ -105,7 +105,10 @@ class Interpreter {
 
   // Objects: detail/interpreter_objects.h
   Ref bump(std::uint64_t size_bytes) const;
+  std::uint64_t type_word(Address descriptor) const;
+  void write_first_word(Ref object, Address descriptor) const;
   void write_header(Ref object, Address descriptor) const;
+  void write_length(Ref array, std::uint64_t length) const;
   LayoutHelper layout_of(Ref object) const;
   bool check_subtype(Address subtype, Address supertype, std::int32_t check_offset) const;
 

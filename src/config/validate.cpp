@@ -196,6 +196,8 @@ void check_descriptor(const VmSpec& spec) {
   descriptor.add("element_type_offset", spec.element_type_offset, 8);
   descriptor.add("secondary_supers_offset", spec.secondary_supers_offset, 8);
   descriptor.add("secondary_cache_offset", spec.secondary_cache_offset, 8);
+  // A descriptor's check offset may be this one, and code reads that as unsigned.
+  check_range("secondary_cache_offset", spec.secondary_cache_offset, 0, kMaxOffset);
 
   Structure list;
   list.add("secondary_length_offset", spec.secondary_length_offset, 4);

@@ -31,7 +31,8 @@ inline std::uint64_t Interpreter::array_length(Ref array) const {
 
 inline std::uint64_t Interpreter::object_size(Ref object) const {
   const LayoutHelper layout = layout_of(object);
-  if (layout.is_instance()) return layout.instance_bytes();
+  const std::uint64_t mask = spec_->object_alignment - 1;
+  if (layout.is_instance()) return (layout.instance_bytes() + mask) & ~mask;
   if (layout.is_array()) return layout.array_bytes(array_length(object), spec_->object_alignment);
   return call_object_size(object);
 }
@@ -86,17 +87,28 @@ inline Ref Interpreter::bump(std::uint64_t size_bytes) const {
   return object;
 }
 
-inline void Interpreter::write_header(Ref object, Address descriptor) const {
-  const std::uint64_t word = (descriptor - spec_->type_base) >> spec_->type_shift
-                                                                    << spec_->type_bit_offset;
-  const bool in_first_word = spec_->type_offset < 8;
-  const std::uint64_t first =
-      spec_->header_prototype | (in_first_word ? word << 8 * spec_->type_offset : 0);
-  std::memcpy(object.address().as<void>(), &first, 8);
-  if (in_first_word) return;
+inline std::uint64_t Interpreter::type_word(Address descriptor) const {
+  return (descriptor - spec_->type_base) >> spec_->type_shift << spec_->type_bit_offset;
+}
 
+inline void Interpreter::write_first_word(Ref object, Address descriptor) const {
+  std::uint64_t first = spec_->header_prototype;
+  if (spec_->type_offset < 8) first |= type_word(descriptor) << 8 * spec_->type_offset;
+  std::memcpy(object.address().as<void>(), &first, 8);
+}
+
+inline void Interpreter::write_header(Ref object, Address descriptor) const {
+  write_first_word(object, descriptor);
+  if (spec_->type_offset < 8) return;
+
+  const std::uint64_t word = type_word(descriptor);
   void* const place = (object.address() + spec_->type_offset).as<void>();
   spec_->type_bytes == 4 ? std::memcpy(place, &word, 4) : std::memcpy(place, &word, 8);
+}
+
+inline void Interpreter::write_length(Ref array, std::uint64_t length) const {
+  void* const place = (array.address() + spec_->array_length_offset).as<void>();
+  spec_->array_length_bytes == 4 ? std::memcpy(place, &length, 4) : std::memcpy(place, &length, 8);
 }
 
 inline void Interpreter::publish() { detail::store_store_fence(); }
@@ -117,8 +129,7 @@ inline Ref Interpreter::allocate_array(const TypeInfo& type, std::uint64_t lengt
   if (!array) return call_allocate_array(type, length);
 
   write_header(array, type.descriptor);
-  void* const place = (array.address() + spec_->array_length_offset).as<void>();
-  spec_->array_length_bytes == 4 ? std::memcpy(place, &length, 4) : std::memcpy(place, &length, 8);
+  write_length(array, length);
   publish();
   return array;
 }
@@ -135,7 +146,8 @@ inline Ref Interpreter::clone(Ref object) const {
         detail::atomic_read<std::uint64_t, detail::kSlotLoadOrder>(object.address() + offset);
     std::memcpy((copy.address() + offset).as<void>(), &word, 8);
   }
-  write_header(copy, load_type(object));
+  write_first_word(copy, load_type(object));
+  if (spec_->array_length_offset < 8) write_length(copy, array_length(object));
   publish();
   return copy;
 }

@@ -1,0 +1,274 @@
+// Draws cases that lean to the edges.
+
+#include <algorithm>
+
+#include "testing/case.h"
+#include "weir/detail/limits.h"
+#include "weir/detail/message.h"
+
+namespace weir::testing {
+namespace {
+
+// The window's first part holds the objects that a stub reads, and the TLAB follows.
+constexpr std::uint64_t kObjectAreaBytes = 2048;
+constexpr std::uint32_t kMaxObjectBytes = 1280;
+
+// An object's address near `address`, or anywhere in the heap if that is outside it.
+Ref object_near(const World& world, Address address, Random& random) {
+  const std::uint64_t alignment = world.spec().object_alignment;
+  for (;;) {
+    const Address aligned(round_down(address.bits(), alignment));
+    if (world.heap.contains(aligned) && aligned != world.spec().refs.base) return Ref(aligned);
+    address = world.heap.begin + random.below(world.heap.size_bytes);
+  }
+}
+
+std::uint64_t spare_tag(const RefCodec& codec, Random& random) {
+  return random.one_in(2) ? 0 : random.bits() & ~(codec.tag_mask | codec.address_mask);
+}
+
+// A place in `area` for `size_bytes`: at an end, at or across a card's or region's edge, or
+// anywhere.
+Address draw_place(const World& world, Span area, std::uint64_t size_bytes, std::uint64_t alignment,
+                   Random& random) {
+  const Address anywhere = area.begin + random.below(area.size_bytes);
+  const Address card_edge(round_down(anywhere.bits(), 1ULL << world.spec().card_shift));
+  const Address middle = area.begin + area.size_bytes / 2;
+  const Address edge = random.pick({area.begin, area.end(), card_edge, card_edge, middle, middle});
+  const Address place = random.pick(
+      {anywhere, edge, edge - alignment, edge - size_bytes, edge - size_bytes + alignment});
+  const Address last = area.end() - std::max(size_bytes, alignment);
+  return Address(round_down(std::clamp(place, area.begin, last).bits(), alignment));
+}
+
+void draw_barrier_state(const World& world, Case& c, Random& random) {
+  const VmSpec& spec = world.spec();
+  const auto any_byte = [&] { return static_cast<std::uint8_t>(random.bits()); };
+  c.marking = random.pick<std::uint8_t>({0, 1, 1, any_byte()});
+  c.card = random.pick<std::uint8_t>({spec.clean_card, spec.clean_card, spec.clean_card,
+                                      spec.dirty_card, spec.young_card, any_byte()});
+  c.cards_are_read_only = spec.barrier != Barrier::kCard && random.one_in(32);
+  for (std::uint64_t* room : {&c.satb_room, &c.card_room, &c.refill_room}) {
+    *room = random.pick<std::uint64_t>({0, 1, 2, random.below(40)});
+  }
+}
+
+void draw_slots(const Setting& setting, Case& c, Random& random) {
+  const World& world = *setting.world;
+  const Recipe recipe = setting.stub.recipe;
+  const RefCodec codec = setting.codec();
+  const Facts facts = setting.facts();
+  // Now and then a fact is left to chance, if the code checks it.
+  const auto holds = [&](Facts fact) {
+    return facts.any(fact) && !(setting.check_facts && random.one_in(8));
+  };
+
+  if (is_range(recipe)) {
+    c.count = random.pick<std::uint64_t>(
+        {0, 1, 2, 3, 64, 65, random.below(12), random.below(12), random.below(Case::kMaxCount)});
+  }
+  const std::uint64_t step = codec.slot_bytes();
+  const std::uint64_t range_bytes = c.count * step;
+  const bool is_native = facts.any(kRoot) ? holds(kRoot) : setting.check_facts && random.one_in(8);
+  c.owner =
+      Ref(is_native ? draw_place(world, world.native, 8, 8, random)
+                    : draw_place(world, world.window, 8, world.spec().object_alignment, random));
+  // An owned slot may lie anywhere: its owner stands for it.
+  const bool slot_is_native = recipe == Recipe::kStoreOwned ? random.one_in(2) : is_native;
+  const Span area = slot_is_native ? world.native : world.window;
+  c.slot = draw_place(world, area, range_bytes, step, random);
+  c.index = random.pick<std::uint64_t>({0, 1, random.below(1000), random.below(1ULL << 34)});
+
+  // The source overlaps the target from either side, touches it, or is apart.
+  const Address beside = c.slot + step * random.pick<std::uint64_t>({0, 1, -1ULL, c.count, -c.count,
+                                                                     c.count - 1, 1 - c.count});
+  const bool fits = area.contains(beside) && area.contains(beside + range_bytes);
+  c.source = fits && !random.one_in(3) ? beside
+                                       : draw_place(world, world.window, range_bytes, step, random);
+
+  const Address near = card_place(setting, c);
+  c.old = holds(kUninitialized) ? draw_non_reference(setting, random)
+                                : draw_value(setting, near, random);
+  c.value = draw_value(setting, near, random);
+  if (holds(kNotRef)) c.value = draw_non_reference(setting, random);
+  if (holds(kNull)) c.value = Value();
+  c.is_fresh = !facts.any(kFresh) || holds(kFresh);
+
+  // Inputs that share a register.
+  const std::size_t last = setting.inputs.size() - 1;
+  if (recipe == Recipe::kCopySlots && setting.shares_register(0, 1)) c.source = c.slot;
+  if (takes_value(recipe) && setting.shares_register(0, last)) {
+    const Ref holder = recipe == Recipe::kStoreOwned
+                           ? c.owner
+                           : object_near(world, c.slot - setting.stub.offset, random);
+    if (recipe != Recipe::kStoreOwned) c.slot = holder.address() + setting.stub.offset;
+    c.value = Value(holder.address().bits());
+  }
+  c.expected = random.one_in(3) ? draw_value(setting, near, random) : c.old;
+  if (recipe == Recipe::kCompareAndSwap && setting.shares_register(1, 2)) {
+    if (random.one_in(2)) c.old = c.value;
+    c.expected = c.value;
+  }
+}
+
+std::uint64_t draw_length(LayoutHelper layout, std::uint64_t most_bytes, Random& random) {
+  const std::uint64_t most = (most_bytes - 256 - layout.header_bytes()) >> layout.element_shift();
+  return random.pick<std::uint64_t>(
+             {0, 1, random.below(10), random.below(40), random.below(most)}) %
+         (most + 1);
+}
+
+// The object that a clone, a size or a type is taken from.
+void draw_object(const Setting& setting, Case& c, Random& random) {
+  const World& world = *setting.world;
+  const std::uint64_t alignment = world.spec().object_alignment;
+  c.object = Ref(world.window.begin + 256 + alignment * random.below(256 / alignment));
+  c.layout = random.pick({LayoutHelper(), draw_instance_layout(world, kMaxObjectBytes, random),
+                          draw_instance_layout(world, 128, random),
+                          draw_array_layout(world, random), draw_array_layout(world, random)});
+  if (c.layout.is_instance() && random.one_in(4)) {
+    c.layout = LayoutHelper::instance(c.layout.instance_bytes(), true);
+  }
+  if (!c.layout.is_array()) return;
+
+  c.length = draw_length(c.layout, kMaxObjectBytes, random);
+  if (setting.stub.recipe == Recipe::kObjectSize && random.one_in(3)) {
+    c.length = random.below(world.spec().array_length_bytes == 4 ? 1ULL << 31 : 1ULL << 44);
+  }
+}
+
+void draw_allocation(const Setting& setting, Case& c, Random& random) {
+  const World& world = *setting.world;
+  const Stub& stub = setting.stub;
+  const std::uint64_t alignment = world.spec().object_alignment;
+  if (stub.recipe != Recipe::kClone) c.layout = stub.type.layout;
+  if (stub.recipe == Recipe::kAllocateFixedArray) c.length = stub.length;
+  if (stub.recipe == Recipe::kAllocateArray) {
+    constexpr std::uint64_t kLimit = detail::kMaxInlineLength;
+    const auto huge = random.pick<std::uint64_t>(
+        {kLimit, kLimit + 1, kLimit + 1, 1 << 29, (1ULL << 31) - 1, 1ULL << 31, (1ULL << 32) - 1,
+         1ULL << 32, (1ULL << 32) + 1, 1ULL << 61, 1ULL << 63, ~0ULL, random.bits()});
+    c.length = random.one_in(4) ? huge : draw_length(c.layout, kMaxFittingBytes / 2, random);
+  }
+
+  const bool is_too_long = stub.recipe != Recipe::kClone && c.length > detail::kMaxInlineLength;
+  const std::uint64_t size_bytes = round_up(
+      c.layout.is_array() ? c.layout.array_bytes(c.length) : c.layout.instance_bytes(), alignment);
+  c.tlab_top = world.window.begin + kObjectAreaBytes + alignment * random.below(512 / alignment);
+  if (is_too_long) {
+    // Pretend that it would fit: it must go to the runtime all the same.
+    c.tlab_room_bytes = random.pick<std::uint64_t>({kMaxFittingBytes, 1ULL << 40});
+  } else if (size_bytes > kMaxFittingBytes) {
+    c.tlab_room_bytes = random.pick({kMaxFittingBytes, size_bytes - 8});
+  } else {
+    c.tlab_room_bytes = random.pick({size_bytes, size_bytes, size_bytes + 8, kMaxFittingBytes,
+                                     size_bytes - std::min<std::uint64_t>(size_bytes, 8)});
+  }
+  if (random.one_in(16)) std::tie(c.tlab_top, c.tlab_room_bytes) = std::pair(Address(), 0);
+  c.runtime_result = random.one_in(4) ? 0 : object_near(world, {}, random).address().bits();
+}
+
+void draw_type_check(const Setting& setting, Case& c, Random& random) {
+  const World& world = *setting.world;
+  const Stub& stub = setting.stub;
+  c.is_same_type = random.one_in(6) || setting.shares_register(0, 1);
+  c.is_secondary = stub.recipe == Recipe::kIsInstance
+                       ? stub.type.super_check_offset == world.spec().secondary_cache_offset
+                       : !random.one_in(3);
+  c.is_in_display = random.one_in(3);
+  c.is_cached = random.one_in(5);
+  c.list_length = random.pick({0, 1, 2, random.between<std::int32_t>(0, World::kMaxSecondaries)});
+  c.list_position =
+      random.pick({-1, 0, c.list_length - 1, c.list_length, random.between(0, c.list_length)});
+  if (stub.recipe != Recipe::kCanStore) return;
+
+  const RefCodec codec = setting.codec();
+  const Ref element(c.object.address() + 1024);
+  c.value = random.one_in(5) ? draw_non_reference(setting, random)
+                             : codec.box(element, spare_tag(codec, random));
+}
+
+Case draw_any_case(const Setting& setting, Random& random) {
+  const Recipe recipe = setting.stub.recipe;
+  Case c;
+  c.noise = random.one_in(8) ? 0 : random.bits();
+  c.stack_is_misaligned = random.one_in(2);
+  if (reads_slot(recipe) || writes_slot(recipe)) {
+    draw_barrier_state(*setting.world, c, random);
+    draw_slots(setting, c, random);
+    return c;
+  }
+
+  draw_object(setting, c, random);
+  c.value = draw_value(setting, c.object.address(), random);
+  c.runtime_result = random.bits();
+  c.poll_word = random.pick<std::uint64_t>({0, 1, ~1ULL, random.bits()});
+  if (recipe == Recipe::kBox) c.object = object_near(*setting.world, {}, random);
+  if (is_allocation(recipe)) draw_allocation(setting, c, random);
+  if (is_type_check(recipe)) draw_type_check(setting, c, random);
+  return c;
+}
+
+}  // namespace
+
+Value draw_non_reference(const Setting& setting, Random& random) {
+  const RefCodec codec = setting.codec();
+  if (!codec.has_tags() || random.one_in(4)) return {};
+
+  // Often a reference in all but one bit of its tag.
+  const Value reference = codec.box(object_near(*setting.world, {}, random));
+  for (;;) {
+    const std::uint64_t one_bit = 1ULL
+                                  << (codec.tag_mask > 7 ? 63 - random.below(16) : random.below(3));
+    const Value value(random.one_in(3) ? random.bits() : reference.bits() ^ one_bit);
+    if (!codec.is_ref(value)) return value;
+  }
+}
+
+Value draw_value(const Setting& setting, Address near, Random& random) {
+  if (random.one_in(4)) return draw_non_reference(setting, random);
+
+  // On either side of a region's edge, or with just one bit of the address changed.
+  const World& world = *setting.world;
+  const std::uint64_t region_bytes = 1ULL << world.spec().region_shift;
+  const Address region(round_down(near.bits(), region_bytes));
+  const auto flipped = [near](std::uint64_t bit) { return Address(near.bits() ^ bit); };
+  const Address address = random.pick(
+      {near, region, region - 1, region + (region_bytes - 1), region + region_bytes,
+       flipped(region_bytes), flipped(region_bytes / 2), flipped(region_bytes * 2),
+       flipped(1ULL << random.below(40)), world.heap.begin, world.heap.end() - 1, Address()});
+  const RefCodec codec = setting.codec();
+  const Ref object = object_near(world, address, random);
+  return codec.box(object, spare_tag(codec, random));
+}
+
+LayoutHelper draw_array_layout(const World& world, Random& random) {
+  const auto shift = random.pick<std::uint8_t>({0, 1, 2, 3, 3, 4});
+  const std::uint64_t padding = random.pick({0U, 0U, 4U, 8U, 40U});
+  const std::uint64_t header_bytes = round_up(
+      std::min<std::uint64_t>(world.header_bytes(true) + padding, 248), shift >= 3 ? 8 : 4);
+  const bool of_refs = shift == world.spec().refs.slot_shift() && random.one_in(2);
+  return LayoutHelper::array(of_refs, static_cast<std::uint8_t>(header_bytes), shift,
+                             static_cast<std::uint8_t>(random.bits()));
+}
+
+LayoutHelper draw_instance_layout(const World& world, std::uint32_t most_bytes, Random& random) {
+  const std::uint64_t size_bytes = std::max<std::uint64_t>(
+      world.header_bytes(false),
+      random.pick<std::uint64_t>({0, 24, random.below(80), random.below(most_bytes)}));
+  return LayoutHelper::instance(static_cast<std::uint32_t>(round_up(size_bytes, 8)));
+}
+
+Case draw_case(const Setting& setting, Random& random) {
+  const World& world = *setting.world;
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    const Case c = draw_any_case(setting, random);
+    const bool slot_is_mapped =
+        !c.slot || world.window.contains(c.slot) || world.native.contains(c.slot);
+    if (slot_is_mapped && is_legal(setting, c)) return c;
+  }
+  detail::refuse("no state fits the facts and the shared registers of this ",
+                 info_of(setting.stub.recipe).name);
+}
+
+}  // namespace weir::testing

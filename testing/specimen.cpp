@@ -1,0 +1,209 @@
+#include "weir/testing/specimen.h"
+
+#include <algorithm>
+
+#include "stubs/builder.h"
+#include "testing/host.h"
+#include "testing/routine.h"
+#include "weir/detail/message.h"
+
+namespace weir::testing {
+namespace {
+
+using detail::concat;
+
+std::string register_names(Isa isa, std::span<const Reg> regs) {
+  std::string names;
+  for (const Reg reg : regs) names += " " + name_of(isa, reg);
+  return names;
+}
+
+std::vector<Reg> members_of(RegSet set) {
+  std::vector<Reg> regs;
+  for (std::uint32_t id = 0; id < 32; ++id) {
+    if (set.contains(Reg(id))) regs.emplace_back(id);
+  }
+  return regs;
+}
+
+void emit_inline(Emitter& e, const Specimen& specimen, std::span<const std::uint8_t> epilogue,
+                 Sample& sample) {
+  detail::Builder& builder = e.builder();
+  Safepoint at;
+  for (const Reg reg : members_of(specimen.live)) at.live_refs.emplace_back(reg);
+  const bool marks_failure = !epilogue.empty() && is_allocation(specimen.stub.recipe);
+  if (marks_failure) at.on_failure = e.new_label();
+
+  const Label hot_end = e.new_label();
+  e.emit(specimen.stub, specimen.result, specimen.inputs, at);
+  sample.clobbers = e.clobbers();
+  e.bind(hot_end);
+  if (!epilogue.empty()) builder.backend().encoder().embed(epilogue);
+  if (marks_failure) {
+    e.bind(at.on_failure);
+    builder.add(specimen.result, specimen.result, kFailureMark);
+    builder.jump(hot_end);
+  }
+
+  const Label cold_start = e.new_label();
+  e.bind(cold_start);
+  e.flush_cold_paths();
+  sample.hot_bytes = e.offset_of(hot_end);
+  sample.cold_offset = e.offset_of(cold_start);
+}
+
+void emit_as_function(Emitter& e, const Specimen& specimen, Sample& sample) {
+  if (const Label entry = e.emit_callable(specimen.stub); e.offset_of(entry) != 0) {
+    detail::fatal("a callable stub does not start at the start of its empty buffer");
+  }
+  e.flush_cold_paths();
+  sample.clobbers = c_convention(specimen.isa).caller_saved;
+  const CodeInfo info = e.info();
+  sample.hot_bytes = sample.cold_offset = info.ranges.front().end;
+}
+
+}  // namespace
+
+std::string_view name_of(Assembler assembler) {
+  return assembler == Assembler::kAsmjit ? "asmjit" : "xbyak";
+}
+
+std::vector<Assembler> assemblers_for([[maybe_unused]] Isa isa) {
+#if defined(WEIR_TESTING_HAS_XBYAK)
+  if (isa == Isa::kX64) return {Assembler::kAsmjit, Assembler::kXbyak};
+#endif
+  return {Assembler::kAsmjit};
+}
+
+Specimen Specimen::of(const Stub& stub, Isa isa, Assembler assembler) {
+  const RecipeInfo& info = info_of(stub.recipe);
+  const auto first = [](std::size_t count, std::initializer_list<std::uint32_t> ids) {
+    std::vector<Reg> regs;
+    for (const std::uint32_t id : std::span(ids).first(count)) regs.emplace_back(id);
+    return regs;
+  };
+
+  // rax; rdi, rsi, rdx; r15; r10, r11, r8, r9. Or x0; x1 to x3; x28; x9 to x12.
+  const bool is_x64 = isa == Isa::kX64;
+  Specimen specimen{.stub = stub, .isa = isa, .assembler = assembler};
+  if (info.has_result) specimen.result = Reg(0);
+  specimen.inputs =
+      is_x64 ? first(info.input_count, {7, 6, 2}) : first(info.input_count, {1, 2, 3});
+  specimen.options.thread = Reg(is_x64 ? 15 : 28);
+  specimen.options.temps = is_x64 ? first(info.temp_count, {10, 11, 8, 9, 1})
+                                  : first(info.temp_count, {9, 10, 11, 12, 13});
+  return specimen;
+}
+
+std::string describe(const Stub& stub) {
+  const Recipe recipe = stub.recipe;
+  std::string text(info_of(recipe).name);
+  const auto add_if = [&text](bool applies, const auto&... pieces) {
+    if (applies) text += concat(", ", pieces...);
+  };
+  const bool has_slot = reads_slot(recipe) || writes_slot(recipe);
+  add_if(has_slot && !is_range(recipe) && recipe != Recipe::kStoreOwned, "offset ", stub.offset);
+  add_if(has_slot && stub.kind == SlotKind::kRaw, "raw slot");
+  add_if(has_slot && stub.kind == SlotKind::kValue, "value slot");
+  for (const FactName& fact : kFactNames) {
+    add_if(writes_slot(recipe) && stub.facts.any(fact.fact), fact.name);
+  }
+
+  const LayoutHelper layout = stub.type.layout;
+  const bool has_type = is_allocation(recipe) && recipe != Recipe::kClone;
+  add_if(has_type && layout.is_instance(), layout.instance_bytes(), " bytes");
+  add_if(has_type && layout.needs_slow_path(), "slow path only");
+  add_if(has_type && layout.is_array(), "header of ", layout.header_bytes(), " bytes, elements of ",
+         std::uint64_t{1} << layout.element_shift());
+  add_if(recipe == Recipe::kAllocateFixedArray, "length ", stub.length);
+  add_if(recipe == Recipe::kIsInstance, "check offset ", stub.type.super_check_offset);
+  add_if(recipe == Recipe::kBox && stub.tag != 0, "tag ", detail::hex(stub.tag));
+  return text;
+}
+
+std::string describe(const Specimen& specimen) {
+  const EmitterOptions& options = specimen.options;
+  const Isa isa = specimen.isa;
+  std::string text = concat(describe(specimen.stub), "; ", name_of(specimen.assembler),
+                            isa == Isa::kX64 ? " x64" : " a64");
+  if (options.far_branches) text += ", far_branches";
+  if (options.force_slow_paths) text += ", force_slow_paths";
+  if (options.trash_temps) text += ", trash_temps";
+  if (options.check_facts) text += ", check_facts";
+  if (specimen.is_callable) return text + "; a C function";
+
+  text += "; thread " + name_of(isa, options.thread);
+  const auto add_role = [&](const char* role, std::span<const Reg> regs) {
+    if (!regs.empty()) text += concat(", ", role, register_names(isa, regs));
+  };
+  add_role("result", {&specimen.result, specimen.result.is_valid() ? 1U : 0U});
+  add_role("inputs", specimen.inputs);
+  add_role("temps", options.temps);
+  add_role("live", members_of(specimen.live));
+  return text;
+}
+
+Sample emit_sample(const VmConfig& config, const Specimen& specimen,
+                   std::span<const std::uint8_t> epilogue, const Rewrite& rewrite) {
+  if (std::ranges::count(assemblers_for(specimen.isa), specimen.assembler) == 0) {
+    detail::refuse("xbyak emits only for x64, and only in a build for x86-64 that has it");
+  }
+  Sample sample;
+  const auto use = [&](Emitter& e) {
+    if (rewrite) {
+      e.builder().set_filter([&](auto& hot, auto& cold) { rewrite(e.builder(), hot, cold); });
+    }
+    specimen.is_callable ? emit_as_function(e, specimen, sample)
+                         : emit_inline(e, specimen, epilogue, sample);
+    sample.bytes = e.bytes();
+    sample.info = e.info();
+  };
+#if defined(WEIR_TESTING_HAS_XBYAK)
+  if (specimen.assembler == Assembler::kXbyak) {
+    with_xbyak_emitter(config, specimen.options, use);
+    return sample;
+  }
+#endif
+  with_asmjit_emitter(specimen.isa, config, specimen.options, use);
+  return sample;
+}
+
+Sample emit_sample(const VmConfig& config, const Specimen& specimen) {
+  return emit_sample(config, specimen, {}, {});
+}
+
+void use_c_convention(Routine& routine) {
+  const auto inputs =
+      std::span(kHostAbi.arguments).subspan(1, info_of(routine.setting.stub.recipe).input_count);
+  routine.linkage = Linkage::kCFunction;
+  routine.thread = kHostAbi.arguments[0];
+  routine.setting.inputs.assign(inputs.begin(), inputs.end());
+  routine.result = kHostAbi.result;
+  routine.clobbers = kHostAbi.caller_saved;
+  routine.live = {};
+}
+
+Routine build_routine(const World& world, const Machine& machine, const Specimen& specimen,
+                      const Rewrite& rewrite) {
+  if (specimen.isa != kHostIsa) detail::refuse("this machine cannot run code for the other ISA");
+  const EmitterOptions& options = specimen.options;
+  Routine routine{
+      .setting = {&world, specimen.stub, specimen.inputs, options.force_slow_paths,
+                  options.check_facts},
+      .thread = options.thread,
+      .result = specimen.result,
+      .sample = emit_sample(world.config(), specimen, machine.epilogue(), rewrite),
+      .live = specimen.live,
+  };
+  routine.code = load_bare(routine.sample->bytes);
+  routine.entry = routine.code.start();
+
+  // Whatever the Emitter declares, it may change no more than its temporaries.
+  RegSet allowed = kHostIsa == Isa::kA64 ? RegSet{Reg(16), Reg(17)} : RegSet();
+  for (const Reg temp : options.temps) allowed.add(temp);
+  routine.clobbers = RegSet::from_mask(routine.sample->clobbers.mask() & allowed.mask());
+  if (specimen.is_callable) use_c_convention(routine);
+  return routine;
+}
+
+}  // namespace weir::testing
