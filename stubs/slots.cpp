@@ -80,6 +80,14 @@ SlotAt Emitter::element(Reg array, const TypeInfo& type, Reg index) const {
   return {{array, type.layout.header_bytes(), index, shift}, kind};
 }
 
+SlotAt Emitter::element(Reg array, const TypeInfo& type, std::uint64_t index) const {
+  const auto [first, kind] = element(array, type, Reg());
+  if (index > static_cast<std::uint64_t>(INT32_MAX - first.displacement) >> first.shift) {
+    refuse("element: the index ", index, " is too large for a displacement; pass it in a register");
+  }
+  return {{array, first.displacement + static_cast<std::int32_t>(index << first.shift)}, kind};
+}
+
 void Emitter::load(Reg result, const SlotAt& slot) {
   builder_->operation("load", [&] { load_slot(*builder_, OpCode::kLoad, result, slot); });
 }
@@ -122,6 +130,19 @@ void Emitter::store(Reg object, const Field& field, Reg value, Facts facts) {
 }
 
 void Emitter::store_null(const SlotAt& slot, Facts facts) { store(slot, Reg(), facts | kNull); }
+
+void Emitter::store_root(Slot root, Reg value) {
+  Builder& b = *builder_;
+  b.operation("store_root", [&] {
+    b.check_input("the value", value);
+    const RefCodec codec = b.vm().refs.of(root.kind);
+    const Temp address(b);
+    b.move(address, root.address);
+    std::optional<Temp> temp;
+    const Operand bits = encode(b, codec, value, {}, temp);
+    b.emit({.code = OpCode::kStore, .bytes = width_of(codec), .b = bits, .mem = {address}});
+  });
+}
 
 void Emitter::store_release(const SlotAt& slot, Reg value, Facts facts) {
   builder_->operation("store_release", [&] {

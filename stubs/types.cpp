@@ -107,6 +107,15 @@ void Emitter::load_type(Reg result, Reg object) {
   });
 }
 
+void Emitter::array_length(Reg result, Reg array) {
+  Builder& b = *builder_;
+  b.operation("array_length", [&] {
+    b.check_input("the array", array);
+    b.check_result(result);
+    b.load(result, {array, b.vm().array_length_offset}, b.vm().array_length_bytes);
+  });
+}
+
 void Emitter::object_size(Reg result, Reg object) {
   Builder& b = *builder_;
   b.operation("object_size", [&] {

@@ -72,6 +72,8 @@ class Emitter {
   static SlotAt field(Reg object, const Field& field);
   // An element of a reference array. The index is 64 bits wide, and not checked.
   SlotAt element(Reg array, const TypeInfo& type, Reg index) const;
+  // Throws if the element lies 2 GiB or more from the header.
+  SlotAt element(Reg array, const TypeInfo& type, std::uint64_t index) const;
 
   // `result` may be one of the slot's registers.
   void load(Reg result, const SlotAt& slot);
@@ -86,6 +88,8 @@ class Emitter {
   void store(const SlotAt& slot, Reg value, Facts facts = {});
   void store(Reg object, const Field& field, Reg value, Facts facts = {});
   void store_null(const SlotAt& slot, Facts facts = {});
+  // Stores to a root at a fixed address, such as a global. A root has no barrier.
+  void store_root(Slot root, Reg value);
   void store_release(const SlotAt& slot, Reg value, Facts facts = {});
   // For a slot that the trace callback of `owner` reports: the card is that of the owner's header.
   void store_owned(Reg owner, const SlotAt& slot, Reg value, Facts facts = {});
@@ -128,7 +132,8 @@ class Emitter {
 
   // ---- Types. Descriptors are addresses; objects are Refs that are not null.
 
-  void load_type(Reg result, Reg object);  // `result` may be `object`
+  void load_type(Reg result, Reg object);    // `result` may be `object`
+  void array_length(Reg result, Reg array);  // `result` may be `array`
   // From the layout helper. If that is zero and the config has no object_size entry, gives 0.
   void object_size(Reg result, Reg object);
   void branch_unless_subtype(Reg subtype, Reg supertype, Label target);
