@@ -45,7 +45,7 @@ class Heap {
 
   const Type& define_type(std::string name, std::vector<FieldSpec> fields);
   const Type& define_type(TypeSpec spec);
-  const Type& define_interface(std::string name, std::vector<const Type*> extends = {});
+  const Type& define_interface(std::string name, const std::vector<const Type*>& extends = {});
   // An array of plain data, whose elements have 1, 2, 4 or 8 bytes.
   const Type& define_data_array(std::string name, std::uint32_t element_bytes);
   // A named subtype of array_of(element), or of array_of(object_type()).

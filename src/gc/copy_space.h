@@ -1,0 +1,84 @@
+// Where an evacuation puts its copies.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <optional>
+
+#include "src/heap/space.h"
+
+namespace weir::detail {
+
+// Workers take buffers from one open young region and one open old region. The old one stays open
+// between pauses. Copies may take the heap past its capacity, but not past its reserved range.
+class CopySpace {
+ public:
+  CopySpace(Space& space, const StressOptions& stress)
+      : space_(space), limit_(stress.copy_limit_objects) {}
+
+  void begin() { requests_ = 0; }
+
+  // Room for `size_bytes`, or null. Replaces `buffer`, unless the object had better go round it.
+  Address allocate(Generation generation, Span& buffer, std::uint64_t size_bytes) {
+    const std::uint64_t buffer_bytes = std::min<std::uint64_t>(32 << 10, space_.region_bytes() / 4);
+    const std::scoped_lock lock(mutex_);
+    if (limit_ && requests_++ >= *limit_) return {};
+    if (limit_ || size_bytes > buffer_bytes / 8)
+      return take(generation, size_bytes, size_bytes).begin;
+
+    give_back(buffer);
+    buffer = take(generation, size_bytes, buffer_bytes);
+    return buffer.is_empty() ? Address() : std::exchange(buffer.begin, buffer.begin + size_bytes);
+  }
+
+  // Leaves what remains of a buffer walkable.
+  void retire(Span& buffer) {
+    const std::scoped_lock lock(mutex_);
+    give_back(buffer);
+  }
+
+  // Once every buffer is retired. The next pause's copies start on a new card, so that no card is
+  // dirtied for them while another worker is cleaning it.
+  void end() {
+    open(Generation::kYoung) = nullptr;
+    if (Region* const old = open(Generation::kOld)) {
+      const Span padding{old->top, align_up(old->top, kCardBytes)};
+      write_filler(padding);
+      old->top = padding.end;
+    }
+  }
+  void close_old_region() { open(Generation::kOld) = nullptr; }
+
+ private:
+  Region*& open(Generation generation) { return open_[generation == Generation::kOld ? 1 : 0]; }
+
+  Span take(Generation generation, std::uint64_t min_bytes, std::uint64_t wanted_bytes) {
+    Region*& region = open(generation);
+    const auto room = [&] { return space_.extent(*region).end - region->top; };
+    if (region == nullptr || room() < min_bytes) {
+      Region* const next = space_.acquire(generation);
+      if (next == nullptr) return {};
+      region = next;
+    }
+    const Span taken{region->top, region->top + std::min(wanted_bytes, room())};
+    region->top = taken.end;
+    return taken;
+  }
+
+  void give_back(Span& buffer) {
+    const Span rest = std::exchange(buffer, {});
+    if (rest.is_empty()) return;
+    Region& region = space_.region_of(rest.begin);
+    if (region.top != rest.end) return write_filler(rest);
+    region.top = rest.begin;
+  }
+
+  Space& space_;
+  std::optional<std::uint64_t> limit_;
+  std::uint64_t requests_ = 0;
+  std::mutex mutex_;
+  std::array<Region*, 2> open_{};
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,266 @@
+#include "src/gc/cycle.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <system_error>
+
+namespace weir::detail {
+namespace {
+
+constexpr std::uint64_t kStepTasks = 1024;  // between polls: some tens of microseconds
+constexpr std::uint32_t kEphemeronRounds = 4;
+constexpr std::uint32_t kMaxRemarkAttempts = 16;
+
+}  // namespace
+
+Cycle::Cycle(Runtime& runtime, Marking& marking, RememberedSets& remembered, Policy& policy,
+             Verifier& verifier)
+    : runtime_(runtime),
+      space_(runtime.space),
+      marking_(marking),
+      remembered_(remembered),
+      policy_(policy),
+      verifier_(verifier) {}
+
+// ---- The background thread
+
+void Cycle::wake() {
+  if (runtime_.options.manual_marking) return;
+  try {
+    if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+  } catch (const std::system_error&) {
+    return;  // the cycle is finished in a pause, when the heap is full
+  }
+  const std::scoped_lock lock(wake_mutex_);
+  has_work_ = true;
+  woken_.notify_one();
+}
+
+void Cycle::shut_down() {
+  if (!thread_.joinable()) return;
+  {
+    const std::scoped_lock lock(wake_mutex_);
+    is_ending_ = true;
+  }
+  woken_.notify_one();
+  thread_.join();
+}
+
+void Cycle::serve() {
+  pthread_setname_np(pthread_self(), "weir marker");
+  ThreadRecord& self = runtime_.attach("the marking thread", nullptr);
+  while (!is_ending_) {
+    if (state_ == State::kMarking) {
+      mark_concurrently(self);
+    } else if (state_ == State::kSweeping) {
+      const PhaseScope phase(runtime_.observer, Phase::kConcurrentSweep);
+      for (; state_ == State::kSweeping; runtime_.threads.yield(self)) sweep_next();
+    } else {
+      runtime_.threads.park(self);
+      std::unique_lock lock(wake_mutex_);
+      woken_.wait(lock, [this] { return std::exchange(has_work_, false) || is_ending_; });
+      lock.unlock();
+      runtime_.threads.unpark(self);
+    }
+  }
+  runtime_.detach(self);
+}
+
+// Any pause may have ended the cycle, so the state is read again after each.
+void Cycle::mark_concurrently(ThreadRecord& self) {
+  {
+    const PhaseScope phase(runtime_.observer, Phase::kConcurrentMark);
+    for (std::uint32_t rounds = 0; is_marking() && !is_ending_; runtime_.threads.yield(self)) {
+      if (!step(kStepTasks, false)) continue;
+      if (rounds++ == kEphemeronRounds || !marking_.push_ephemeron_values()) break;
+    }
+  }
+  if (!is_marking() || is_ending_) return;
+  const Clock::time_point start = Clock::now();
+  if (!runtime_.threads.try_stop_world(self)) return;
+  Pause pause(runtime_, "marking", start);
+  remark(pause, ++remark_attempts_ >= kMaxRemarkAttempts);
+}
+
+// ---- Marking
+
+void Cycle::begin() {
+  candidates_.clear();
+  remembered_.untrack_all();
+  // An object in a hole would lie below its region's limit, and not count as live.
+  runtime_.allocator.forget_holes();
+  space_.for_each(Generation::kOld, [this](const Region& region) {
+    if (!region.is_large() && !region.is_non_moving) remembered_.track(region);
+  });
+  marking_.begin(true);
+  marked_bytes_ = 0;
+  remark_attempts_ = 0;
+  policy_.note_marking_began();
+  set_logging(true);
+  state_ = State::kMarking;
+  wake();
+}
+
+void Cycle::set_logging(bool is_on) {
+  for (const auto& thread : runtime_.threads.attached()) thread->satb_active = is_on ? 1 : 0;
+}
+
+// An entry that passes the filter is old, and does not move while marking is on.
+void Cycle::take_in(std::span<const std::uint64_t> entries) {
+  logged_count_ += entries.size();
+  if (!is_marking()) return;
+  const std::scoped_lock lock(log_mutex_);
+  for (const std::uint64_t entry : entries) {
+    if (!marking_.is_live(Ref(Address(entry)))) logged_.emplace_back(Address(entry));
+  }
+}
+
+bool Cycle::step(std::uint64_t budget, bool is_in_pause) {
+  if (taken_.empty()) {
+    const std::scoped_lock lock(log_mutex_);
+    taken_.swap(logged_);
+  }
+  const bool had_entries = !taken_.empty();
+  for (std::uint64_t i = 0; i < budget && !taken_.empty(); ++i, taken_.pop_back()) {
+    marking_.push(taken_.back());
+  }
+  const bool is_drained = marking_.step(budget, is_in_pause);
+  marked_bytes_.store(marking_.marked_bytes(), std::memory_order_relaxed);
+  if (!is_drained || !had_entries) return is_drained;
+  const std::scoped_lock lock(log_mutex_);
+  return taken_.empty() && logged_.empty();
+}
+
+bool Cycle::step_in_pause(std::uint64_t budget) {
+  if (!is_marking()) return true;
+  runtime_.make_walkable();
+  return step(budget, true);
+}
+
+// The threads' last entries, and trace callbacks, may lead to any amount of work. If it does not
+// fit in the pause, marking goes on concurrently.
+void Cycle::remark(Pause& pause, bool must_finish) {
+  const PhaseScope phase = pause.begin(Phase::kRemark);
+  runtime_.make_walkable();
+  {
+    const PhaseScope marking_phase(runtime_.observer, Phase::kMark);
+    const Clock::time_point deadline = Clock::now() + runtime_.options.pause_target / 4;
+    while (!step(kStepTasks, true)) {
+      if (!must_finish && Clock::now() > deadline) return;
+    }
+  }
+  set_logging(false);
+  marking_.finish();
+  runtime_.sweep_weak_tables(marking_);
+  marking_.report_dead();
+  ++runtime_.observer.statistics.concurrent_cycles;
+  swept_count_ = 0;
+  state_ = State::kSweeping;
+  verifier_.check("at the end of marking", false);
+}
+
+void Cycle::finish(Pause& pause) {
+  if (is_marking()) remark(pause, true);
+  while (state_ == State::kSweeping) sweep_next();
+}
+
+void Cycle::abandon() {
+  // The embedder has been told who is dead, so a sweep is completed.
+  while (state_ == State::kSweeping) sweep_next();
+  if (is_marking()) {
+    set_logging(false);
+    logged_.clear();
+    taken_.clear();
+    marking_.end();
+    state_ = State::kIdle;
+  }
+  candidates_.clear();
+  remembered_.untrack_all();
+}
+
+// ---- Sweeping
+
+// Dead objects become fillers before any region that they may point into is freed.
+void Cycle::sweep_next() {
+  if (swept_count_ == marking_.regions().size()) return end_sweep();
+  Region& region = *marking_.regions()[swept_count_++];
+  const std::uint64_t live_bytes = marking_.live_bytes(region);
+  if (live_bytes == 0) return dead_regions_.push_back(&region);
+  if (region.is_large()) return;
+
+  marking_.fill_gaps(region);
+  swept_.push_back({&region, live_bytes});
+  if (!region.is_non_moving) return marking_.forget(region);
+  const std::scoped_lock guard(runtime_.lock);
+  marking_.bitmap().for_each_gap(region.used(),
+                                 [&](Span gap) { runtime_.allocator.add_hole(gap); });
+  marking_.forget(region);
+}
+
+void Cycle::end_sweep() {
+  const std::uint64_t live_bytes = marking_.marked_bytes();
+  for (const Region* region : dead_regions_) remembered_.untrack(region->bottom);
+  marking_.end();
+
+  const std::scoped_lock guard(runtime_.lock);
+  policy_.note_marking_ended();
+  for (Region* region : std::exchange(dead_regions_, {})) space_.release(*region);
+  runtime_.observer.statistics.live_bytes = live_bytes;
+  policy_.resize(live_bytes, 0);
+  policy_.note_external(runtime_.external_bytes.total(), true);
+  choose_candidates(live_bytes);
+  state_ = State::kIdle;
+}
+
+// ---- Choosing regions to evacuate
+
+std::uint64_t Cycle::work_of(const Candidate& candidate) const {
+  return candidate.live_bytes + remembered_.size(*candidate.region) * Policy::kCardCost;
+}
+
+// A region that is mostly empty is always worth it, and a fuller one only while space is short.
+void Cycle::choose_candidates(std::uint64_t live_bytes) {
+  std::ranges::sort(swept_, {}, [this](const Candidate& candidate) { return work_of(candidate); });
+  const std::uint64_t region_bytes = space_.region_bytes();
+  const std::uint64_t comfortable_bytes = (2 * live_bytes + space_.capacity_bytes()) / 3;
+  std::uint64_t occupied_bytes = space_.occupied_bytes();
+  for (const Candidate& candidate : std::exchange(swept_, {})) {
+    const std::uint64_t percent = occupied_bytes > comfortable_bytes ? 80 : 40;
+    const bool is_worth_it =
+        candidate.live_bytes * 100 <= region_bytes * percent || runtime_.options.stress.always_move;
+    if (is_worth_it && remembered_.is_tracked(candidate.region->bottom)) {
+      candidates_.push_back(candidate);
+      occupied_bytes -= region_bytes - candidate.live_bytes;
+    } else {
+      remembered_.untrack(candidate.region->bottom);
+    }
+  }
+  std::ranges::reverse(candidates_);
+  if (candidates_.empty()) remembered_.untrack_all();
+}
+
+Cycle::Batch Cycle::take_candidates(std::uint64_t work_budget) {
+  Batch batch;
+  const std::uint64_t room_bytes = (runtime_.options.max_bytes - space_.occupied_bytes()) / 2;
+  for (; !candidates_.empty(); candidates_.pop_back()) {
+    const Candidate& candidate = candidates_.back();
+    if (!remembered_.is_tracked(candidate.region->bottom) || !candidate.region->is_movable()) {
+      remembered_.untrack(candidate.region->bottom);
+      continue;
+    }
+    const bool fits = batch.work + work_of(candidate) <= work_budget &&
+                      batch.live_bytes + candidate.live_bytes <= room_bytes;
+    if (!fits && !batch.regions.empty()) break;
+    batch.regions.push_back(candidate.region);
+    batch.live_bytes += candidate.live_bytes;
+    batch.work += work_of(candidate);
+  }
+  return batch;
+}
+
+void Cycle::note_evacuated() {
+  if (!is_active() && candidates_.empty()) remembered_.untrack_all();
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,100 @@
+// One thread's share of an evacuation.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "src/gc/copy_space.h"
+#include "src/gc/marking.h"
+#include "src/gc/references.h"
+#include "src/gc/remembered_sets.h"
+#include "src/gc/work_stack.h"
+
+namespace weir::detail {
+
+// What an evacuation's workers share.
+struct EvacuationShared {
+  Runtime& runtime;
+  const Marking& marking;
+  RememberedSets& remembered;
+  WorkPool pool;
+  CopySpace copy_space;
+  std::mutex remembered_mutex = {};
+};
+
+struct EvacuationWork {
+  std::uint64_t cards_searched = 0;
+  std::uint64_t cards_scanned = 0;
+  std::uint64_t copied_objects = 0;
+  std::uint64_t young_copy_bytes = 0;
+  std::uint64_t old_copy_bytes = 0;
+  std::uint64_t kept_bytes = 0;
+};
+
+// Copies depth first, so that an object lands near its children. The stack holds slots, and a
+// slot's object is prefetched when the slot is pushed.
+class alignas(64) Evacuator {
+ public:
+  explicit Evacuator(EvacuationShared& shared);
+
+  bool is_shared = false;  // other evacuators are at work
+  WorkStack stack;
+  Findings findings;
+  EvacuationWork work;
+
+  void begin(std::uint32_t tenure_age);
+
+  // Copies an object of a region that is being evacuated, or keeps it, once. Says where it is.
+  Ref evacuate(Ref object);
+  // Evacuates what a slot refers to, and gives that; null if it holds no reference.
+  Ref update(Slot slot);
+  // Cleans and scans the dirty cards in a part of an old region.
+  void scan_cards(Region& region, Span span);
+  // Empties its own stack.
+  void drain();
+  // Scans a reached object whose tasks may have been dropped.
+  void rescan(Ref object);
+
+  // Upholds the card and remembered-set invariants for a slot at `place`, if that is old.
+  void remember(Address place, Ref target);
+  // Retires its buffers, and passes on what it has remembered.
+  void flush();
+
+ private:
+  bool is_old(Address place) const { return flags_[place] == 0; }
+
+  template <RefEncoding kEncoding>
+  void drain();
+  template <RefEncoding kEncoding>
+  Ref evacuate(Ref object, std::uint8_t flags);
+  template <RefEncoding kEncoding>
+  void scan(Ref object, const Shape& shape, bool is_old);
+  template <RefEncoding kEncoding>
+  void visit(Address slot, bool is_old);
+  template <RefEncoding kEncoding>
+  void scan_elements(Span part);
+  template <RefEncoding kEncoding>
+  void scan_run(const Region& region, Span run);
+  void remember_old(Address place, Ref target, std::uint8_t flags);
+
+  void push(Task task);
+  Address allocate_slowly(bool& is_old, std::uint64_t size_bytes);
+  Ref keep(Ref object, Header header);
+  void discard_copy(Span copy, bool is_old);
+  void push_rest(Ref object, const Shape& shape);
+  void scan_record(Ref object, const TypeRecord& record, Span window);
+
+  ObjectModel model_;
+  RegionMap<std::uint8_t>::View flags_;
+  std::array<Span, 2> buffers_;  // young, old
+  std::uint32_t tenure_age_ = 0;
+  bool is_tracking_ = false;
+  EvacuationShared& shared_;
+  Space& space_;
+  std::vector<std::pair<Address, Ref>> remembered_;
+};
+
+}  // namespace weir::detail

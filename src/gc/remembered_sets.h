@@ -1,0 +1,76 @@
+// Which cards point into the old regions that low-pause may evacuate.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "src/heap/space.h"
+
+namespace weir::detail {
+
+// The remembered-set invariant, which holds once marking has ended: a slot of a live old object
+// that points into another, tracked region has its card in that region's set, or its card is dirty.
+// Marking, card scans and collector copies all feed the sets.
+//
+// One thread at a time adds to them.
+class RememberedSets {
+ public:
+  explicit RememberedSets(Space& space)
+      : space_(space),
+        tracked_(space.range(), space.region_shift()),
+        sets_(space.range(), space.region_shift()),
+        max_cards_(space.region_bytes() / 32) {}
+
+  // Whether any region may be tracked.
+  bool is_active() const { return is_active_; }
+  bool is_tracked(Address place) const { return atomic_read<std::uint8_t>(flag(place)) != 0; }
+  // Whether a slot at `place` that refers to `target` belongs in a set.
+  bool wants(Address place, Ref target) const {
+    return (place.bits() ^ target.address().bits()) >> space_.region_shift() != 0 &&
+           is_tracked(target.address());
+  }
+
+  void track(const Region& region) {
+    atomic_write(flag(region.bottom), std::uint8_t{1});
+    is_active_ = true;
+  }
+  void untrack(Address place) {
+    atomic_write(flag(place), std::uint8_t{0});
+    sets_[place] = std::vector<std::uint32_t>();
+  }
+  void untrack_all() {
+    if (!std::exchange(is_active_, false)) return;
+    space_.for_each(Generation::kOld, [&](const Region& region) { untrack(region.bottom); });
+  }
+
+  // A region that too much points into would take too long to evacuate, and is given up.
+  void add(Address place, Ref target) {
+    if (!is_tracked(target.address())) return;
+    std::vector<std::uint32_t>& set = sets_[target.address()];
+    const auto card = static_cast<std::uint32_t>((place - space_.range().begin) >> kCardShift);
+    if (!set.empty() && set.back() == card) return;
+    set.push_back(card);
+    if (set.size() > max_cards_) untrack(target.address());
+  }
+
+  std::size_t size(const Region& region) const { return sets_[region.bottom].size(); }
+  // Calls `visit(Address)` with the start of each card, perhaps more than once. A card's region may
+  // have been freed, or reused, since it was added.
+  template <class Visit>
+  void for_each_card(const Region& region, Visit&& visit) const {
+    for (const std::uint64_t card : sets_[region.bottom]) {
+      visit(space_.range().begin + card * kCardBytes);
+    }
+  }
+
+ private:
+  Address flag(Address place) const { return Address::of(&tracked_[place]); }
+
+  Space& space_;
+  RegionMap<std::uint8_t> tracked_;
+  RegionMap<std::vector<std::uint32_t>> sets_;
+  std::size_t max_cards_;
+  bool is_active_ = false;
+};
+
+}  // namespace weir::detail

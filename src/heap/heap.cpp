@@ -1,0 +1,169 @@
+#include "weir/heap.h"
+
+#include "src/gc/coordinator.h"
+#include "src/heap/runtime.h"
+#include "weir/detail/message.h"
+
+namespace weir {
+
+Heap::Heap(HeapOptions options) : runtime_(std::make_unique<detail::Runtime>(std::move(options))) {}
+
+Heap::~Heap() = default;
+
+const VmConfig& Heap::config() const { return runtime_->config; }
+const HeapOptions& Heap::options() const { return runtime_->options; }
+
+// ---- Types
+
+const Type& Heap::define_type(std::string name, std::vector<FieldSpec> fields) {
+  return define_type({.name = std::move(name), .fields = std::move(fields)});
+}
+
+const Type& Heap::define_type(TypeSpec spec) {
+  const std::scoped_lock guard(runtime_->lock);
+  return runtime_->types.define_instance(std::move(spec));
+}
+
+const Type& Heap::define_interface(std::string name, const std::vector<const Type*>& extends) {
+  const std::scoped_lock guard(runtime_->lock);
+  return runtime_->types.define_interface(std::move(name), extends);
+}
+
+const Type& Heap::define_data_array(std::string name, std::uint32_t element_bytes) {
+  const std::scoped_lock guard(runtime_->lock);
+  return runtime_->types.define_data_array(std::move(name), element_bytes);
+}
+
+const Type& Heap::define_ref_array(std::string name, const Type* element) {
+  const std::scoped_lock guard(runtime_->lock);
+  return runtime_->types.define_ref_array(std::move(name),
+                                          element != nullptr ? *element : object_type());
+}
+
+const Type& Heap::array_of(const Type& element) {
+  const std::scoped_lock guard(runtime_->lock);
+  return runtime_->types.array_of(element);
+}
+
+const Type& Heap::object_type() const { return runtime_->types.object_type(); }
+const Type& Heap::weak_ref_type() const { return *runtime_->types.weak().weak_ref; }
+const Type& Heap::ephemeron_type() const { return *runtime_->types.weak().ephemeron; }
+
+// ---- Objects
+
+const Type& Heap::type_of(Ref object) const { return *runtime_->model.record(object).type; }
+std::uint64_t Heap::size_of(Ref object) const { return runtime_->model.size(object); }
+bool Heap::contains(Address address) const { return runtime_->space.range().contains(address); }
+
+bool Heap::is_young(Ref object) const {
+  return contains(object.address()) && runtime_->space.is_young(object);
+}
+
+// ---- Roots
+
+Registration Heap::add_roots(std::string name, Slot first, std::uint64_t count) {
+  const std::uint64_t slot_bytes = runtime_->model.codec().of(first.kind).slot_bytes();
+  if (count != 0 && (!first.address || first.address.bits() % slot_bytes != 0)) {
+    detail::refuse("roots \"", name, "\": the first slot is null or misaligned");
+  }
+  if (contains(first.address)) detail::refuse("roots \"", name, "\": they lie inside the heap");
+  return add_roots(std::move(name), [=](SlotVisitor& visitor) {
+    for (std::uint64_t i = 0; i < count; ++i) {
+      visitor.visit({first.address + i * slot_bytes, first.kind});
+    }
+  });
+}
+
+Registration Heap::add_roots(std::string name, std::function<void(SlotVisitor&)> trace) {
+  if (!trace) detail::refuse("roots \"", name, "\": the callback is empty");
+  return runtime_->enlist(runtime_->roots.sources, {std::move(name), std::move(trace)});
+}
+
+Registration Heap::add_weak_table(std::function<void(const WeakSweep&)> sweep) {
+  if (!sweep) detail::refuse("weak table: the callback is empty");
+  return runtime_->enlist(runtime_->weak_tables, std::move(sweep));
+}
+
+Registration Heap::register_code(Address start, const CodeInfo& info) {
+  return register_code(start, info, ConstantPool(*this));
+}
+
+Registration Heap::register_code(Address start, const CodeInfo& info, ConstantPool&& constants) {
+  if (constants.heap_ != this) detail::refuse("the code's constants belong to another heap");
+  runtime_->code.add(start, info);
+  return Registration([this, start, pool = std::make_shared<ConstantPool>(std::move(constants))] {
+    runtime_->code.remove(start);
+  });
+}
+
+// ---- Collecting
+
+void Heap::collect() { runtime_->collector->collect(); }
+void Heap::collect_young() { runtime_->collector->collect_young(); }
+void Heap::shrink() { runtime_->collector->shrink(); }
+
+void Heap::grow(std::uint64_t capacity_bytes) {
+  if (capacity_bytes > options().max_bytes) {
+    detail::refuse("cannot grow to ", capacity_bytes, " bytes: max_bytes is ", options().max_bytes);
+  }
+  const detail::StoppedWorld stopped(runtime_->threads);
+  runtime_->space.set_capacity(std::max(capacity_bytes, runtime_->space.capacity_bytes()));
+}
+
+void Heap::start_marking() { runtime_->collector->start_marking(); }
+bool Heap::step_marking(std::uint64_t objects) {
+  return runtime_->collector->step_marking(objects);
+}
+void Heap::finish_marking() { runtime_->collector->finish_marking(); }
+
+// ---- Observing
+
+bool Heap::is_marking() const { return runtime_->collector->cycle().is_marking(); }
+
+Statistics Heap::statistics() const {
+  const std::scoped_lock guard(runtime_->lock);
+  Statistics now = runtime_->observer.statistics;
+  now.max_bytes = options().max_bytes;
+  now.capacity_bytes = runtime_->space.capacity_bytes();
+  now.committed_bytes = runtime_->space.committed_bytes();
+  now.used_bytes = runtime_->space.used_bytes();
+  now.external_bytes = runtime_->external_bytes.total();
+  now.allocated_bytes = runtime_->allocator.allocated_bytes();
+  runtime_->collector->add_counters(now);
+  return now;
+}
+
+void Heap::reset_pause_max() {
+  const std::scoped_lock guard(runtime_->lock);
+  runtime_->observer.statistics.pause_max = {};
+}
+
+Registration Heap::add_listener(Listener& listener) {
+  auto& listeners = runtime_->observer.listeners;
+  if (!listener.watches_objects()) return runtime_->enlist(listeners, {&listener, false});
+
+  // Once it is gone, the next collection shows the threads their buffers again.
+  const detail::StoppedWorld stopped(runtime_->threads);
+  Registration registration = runtime_->enlist(listeners, {&listener, true});
+  runtime_->update_tlab_visibility();
+  return registration;
+}
+
+void Heap::for_each_object(const std::function<void(Ref)>& visit) {
+  const detail::StoppedWorld stopped(runtime_->threads);
+  runtime_->make_walkable();
+  const detail::Marking& marking = runtime_->collector->marking();
+  for (const detail::Region* region : runtime_->space.used_regions()) {
+    if (!region->has_starts()) continue;
+    runtime_->model.walk(region->used(), [&](Ref object, std::uint64_t, const detail::Shape&) {
+      if (!is_filler(detail::Header::of(object)) && !marking.is_dead(object)) visit(object);
+    });
+  }
+}
+
+std::optional<std::string> Heap::verify() {
+  const detail::StoppedWorld stopped(runtime_->threads);
+  return runtime_->collector->find_fault();
+}
+
+}  // namespace weir

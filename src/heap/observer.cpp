@@ -1,0 +1,63 @@
+#include "src/heap/observer.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+
+namespace weir::detail {
+
+bool Observer::watches_objects() const {
+  return std::ranges::any_of(listeners, &Entry::watches_objects);
+}
+
+void Observer::begin(Phase phase) {
+  const std::scoped_lock lock(heap_lock_);
+  for (const Entry& entry : listeners) entry.listener->on_phase_begin(phase, Clock::now());
+}
+
+void Observer::end(Phase phase) {
+  const std::scoped_lock lock(heap_lock_);
+  for (const Entry& entry : listeners) entry.listener->on_phase_end(phase, Clock::now());
+}
+
+void Observer::report(const PauseInfo& pause) {
+  const std::scoped_lock lock(heap_lock_);
+  ++statistics.pauses;
+  statistics.pacing_holds += pause.kind == Phase::kPacing ? 1 : 0;
+  statistics.pause_total += pause.duration;
+  statistics.pause_max = std::max(statistics.pause_max, pause.duration);
+  for (const Entry& entry : listeners) entry.listener->on_pause(pause);
+  if (!log_) return;
+
+  const auto mebibytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
+  std::array<char, 160> line{};
+  std::snprintf(line.data(), line.size(), "[%.3fs] %s (%s) %.1fM->%.1fM of %.1fM, %.3f ms",
+                std::chrono::duration<double>(pause.start - birth_).count(),
+                std::string(name_of(pause.kind)).c_str(), std::string(pause.cause).c_str(),
+                mebibytes(pause.used_before_bytes), mebibytes(pause.used_after_bytes),
+                mebibytes(pause.capacity_bytes),
+                std::chrono::duration<double, std::milli>(pause.duration).count());
+  log_(line.data());
+}
+
+void Observer::allocated(Ref object, const Type& type, std::uint64_t size_bytes) {
+  const std::scoped_lock lock(heap_lock_);
+  for (const Entry& entry : listeners) {
+    if (entry.watches_objects) entry.listener->on_allocate(object, type, size_bytes);
+  }
+}
+
+void Observer::moved(Ref from, Ref to) const {
+  for (const Entry& entry : listeners) {
+    if (entry.watches_objects) entry.listener->on_move(from, to);
+  }
+}
+
+void Observer::freed(Ref object) const {
+  for (const Entry& entry : listeners) {
+    if (entry.watches_objects) entry.listener->on_free(object);
+  }
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,102 @@
+// The reserved range, its regions, and the tables that cover it.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "src/heap/card_table.h"
+#include "src/heap/mapping.h"
+#include "src/heap/region.h"
+#include "src/heap/start_table.h"
+#include "weir/heap_options.h"
+
+namespace weir::detail {
+
+// Whoever changes it holds the runtime's lock, or in a pause the copy space's.
+class Space {
+ public:
+  // The options have their defaults filled in.
+  explicit Space(const HeapOptions& options);
+
+  Span range() const { return range_; }
+  // The encoding that suits where the range landed.
+  const RefCodec& codec() const { return codec_; }
+  CardTable& cards() { return cards_; }
+  const StartTable& starts() const { return starts_; }
+
+  // ---- Regions
+
+  int region_shift() const { return region_shift_; }
+  std::uint64_t region_bytes() const { return std::uint64_t{1} << region_shift_; }
+  std::uint32_t region_count() const { return static_cast<std::uint32_t>(regions_.size()); }
+  // An object above this size gets regions of its own.
+  std::uint64_t max_small_bytes() const { return region_bytes() / 2; }
+
+  Region& region(std::uint32_t index) { return regions_[index]; }
+  Region& region_of(Address place) { return regions_[(place - range_.begin) >> region_shift_]; }
+  Span extent(const Region& region) const {
+    return {region.bottom, region.bottom + region_bytes()};
+  }
+  const RegionMap<std::uint8_t>& flags() const { return flags_; }
+  bool is_young(Ref object) const { return (flags_[object.address()] & region_flag::kYoung) != 0; }
+
+  // By ascending address. `visit(Region&)` may release or promote its region.
+  template <class Visit>
+  void for_each(Generation generation, Visit&& visit) {
+    const RegionSet& set = generation == Generation::kYoung ? young_ : old_;
+    for (auto i = set.next(0); i != RegionSet::kNone; i = set.next(i + 1)) visit(regions_[i]);
+  }
+  std::vector<Region*> used_regions();
+
+  // ---- Handing out and taking back. The capacity is the caller's to respect.
+
+  // An empty region, or null.
+  Region* acquire(Generation generation);
+  void acquire(Region& region, Generation generation);
+  // The first of enough adjacent regions, or null. `is_zero` says whether all were uncommitted.
+  Region* acquire_large(std::uint64_t size_bytes, bool& is_zero);
+  void release(Region& region);
+  // Makes a region old, with clean cards and no index.
+  void make_old(Region& region);
+  // Fills memory that no object uses, under the poison stress mode.
+  void poison(Span dead) const;
+
+  // ---- Sizes
+
+  std::uint64_t capacity_bytes() const { return capacity_bytes_; }
+  // Rounds up to regions, within the heap's limits and no lower than what is occupied.
+  void set_capacity(std::uint64_t capacity_bytes);
+  // The regions that are not free.
+  std::uint64_t occupied_bytes() const { return std::uint64_t{used_count_} << region_shift_; }
+  std::uint64_t free_bytes() const {
+    return capacity_bytes_ - std::min(capacity_bytes_, occupied_bytes());
+  }
+  std::uint64_t committed_bytes() const { return std::uint64_t{committed_count_} << region_shift_; }
+  std::uint64_t used_bytes();
+  // Gives free regions back to the system, until at most `keep_bytes` are committed.
+  void uncommit(std::uint64_t keep_bytes);
+
+ private:
+  Mapping memory_;
+  Span range_;
+  RefCodec codec_;
+  int region_shift_;
+  std::uint64_t min_bytes_;
+  bool marks_young_cards_;
+  StressOptions stress_;
+
+  CardTable cards_;
+  StartTable starts_;
+  std::vector<Region> regions_;
+  RegionMap<std::uint8_t> flags_;
+  RegionSet free_;
+  RegionSet young_;
+  RegionSet old_;
+
+  std::uint64_t capacity_bytes_;
+  std::uint32_t used_count_ = 0;
+  std::uint32_t committed_count_ = 0;
+  std::uint32_t search_from_ = 0;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,190 @@
+// Sizes objects, and finds their slots.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "src/object/descriptor.h"
+#include "src/object/header.h"
+#include "weir/ref_codec.h"
+
+namespace weir::detail {
+
+inline constexpr std::uint64_t kWordBytes = 8;
+
+constexpr std::uint64_t align_up(std::uint64_t number, std::uint64_t alignment) {
+  return (number + alignment - 1) & ~(alignment - 1);
+}
+constexpr Address align_up(Address address, std::uint64_t alignment) {
+  return Address(align_up(address.bits(), alignment));
+}
+
+// The addresses from `begin` up to `end`.
+struct Span {
+  Address begin;
+  Address end;
+
+  std::uint64_t size_bytes() const { return end - begin; }
+  bool is_empty() const { return begin >= end; }
+  bool contains(Address address) const { return begin <= address && address < end; }
+  Span within(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
+  static constexpr Span everything() { return {Address(), Address(~std::uint64_t{0})}; }
+};
+
+// Makes dead space walkable. An empty span is left alone, since a live header may follow it.
+inline void write_filler(Span dead) {
+  if (dead.is_empty()) return;
+  const Ref filler(dead.begin);
+  if (dead.size_bytes() == kWordBytes) return Header(kWordFillerId).write_to(filler);
+  Header(kArrayFillerId).write_to(filler);
+  filler.at<std::uint64_t>(kArrayLengthOffset) = dead.size_bytes() - kArrayDataOffset;
+}
+
+inline bool is_filler(Header header) { return header.type_id() < kFirstTypeId; }
+
+// Calls `run.operator()<E>()`, so that a hot loop is compiled once for each kind of codec. Tagged
+// and NaN-boxed slots differ only in their masks.
+template <class Function>
+decltype(auto) with_encoding(RefEncoding encoding, Function&& run) {
+  if (encoding == RefEncoding::kRaw) return run.template operator()<RefEncoding::kRaw>();
+  if (encoding == RefEncoding::kCompressed) {
+    return run.template operator()<RefEncoding::kCompressed>();
+  }
+  return run.template operator()<RefEncoding::kTagged>();
+}
+
+// A small value: each collector thread keeps a copy.
+class ObjectModel {
+ public:
+  ObjectModel(Address type_base, const RefCodec& codec) : type_base_(type_base), codec_(codec) {}
+
+  const RefCodec& codec() const { return codec_; }
+  // The same codec, with an encoding that the compiler knows.
+  template <RefEncoding kEncoding>
+  RefCodec codec() const {
+    RefCodec known = codec_;
+    known.encoding = kEncoding;
+    return known;
+  }
+
+  // Null if the slot holds no reference.
+  Ref target(Slot slot) const {
+    const RefCodec codec = codec_.of(slot.kind);
+    return codec.unbox(codec.read(slot.address));
+  }
+  // Points a slot that holds a reference at its object's new place, and keeps the tag.
+  void redirect(Slot slot, Ref object) const {
+    const RefCodec codec = codec_.of(slot.kind);
+    codec.write(slot.address, codec.moved(codec.read(slot.address), object));
+  }
+  void clear(Slot slot) const { codec_.of(slot.kind).write(slot.address, Value()); }
+  static Slot slot(Ref object, const Field& field) {
+    return {object.address() + field.offset, field.kind};
+  }
+
+  const Descriptor& descriptor(Header header) const {
+    return *(type_base_ + (std::uint64_t{header.type_id()} << Descriptor::kShift)).as<Descriptor>();
+  }
+  const Shape& shape(Header header) const { return descriptor(header).shape; }
+  const Shape& shape(Ref object) const { return shape(Header::of(object)); }
+  const TypeRecord& record(Ref object) const { return *shape(object).record; }
+
+  // `header` stands for the object's own, which another thread may be forwarding.
+  std::uint64_t size(Ref object, Header header) const {
+    const Descriptor& type = descriptor(header);
+    if (type.shape.fixed_bytes != 0) [[likely]]
+      return type.shape.fixed_bytes;
+    if (type.layout.is_array()) return type.layout.array_bytes(length(object));
+    return ask_size(object, *type.shape.record);
+  }
+  std::uint64_t size(Ref object) const { return size(object, Header::of(object)); }
+
+  static std::uint64_t length(Ref array) { return array.at<std::uint64_t>(kArrayLengthOffset); }
+  Span elements(Ref array) const {
+    const Address first = array.address() + kArrayDataOffset;
+    return {first, first + (length(array) << codec_.slot_shift())};
+  }
+
+  // Calls `visit(Address)` for each slot of the shape's map.
+  template <RefEncoding kEncoding, class Visit>
+  [[gnu::always_inline]] void for_each_mapped_slot(Ref object, std::uint64_t slot_map,
+                                                   Visit&& visit) const {
+    for (; slot_map != 0; slot_map &= slot_map - 1) {
+      const auto index = static_cast<std::uint32_t>(std::countr_zero(slot_map));
+      visit(object.address() + (index << codec<kEncoding>().slot_shift()));
+    }
+  }
+
+  // Calls `visit(Slot)` for each slot that the trace callback reports, if there is one.
+  template <class Visit>
+  static void for_each_traced_slot(Ref object, const TypeRecord& record, Visit&& visit) {
+    struct Adapter final : SlotVisitor {
+      explicit Adapter(Visit& target) : function(target) {}
+      void visit(Slot slot) override { function(slot); }
+      Visit& function;
+    } adapter(visit);
+    if (record.trace) record.trace(object, adapter);
+  }
+
+  // Calls `visit(Slot, Address place)` for each slot outside the map, weak ones too, whose place is
+  // in `window`. A slot's place picks its card: it is the slot itself, or a traced slot's owner.
+  template <class Visit>
+  void for_each_other_slot(Ref object, const Shape& shape, Span window, Visit&& visit) const {
+    if (shape.rest == Shape::Rest::kElements) {
+      const Span part = elements(object).within(window);
+      for (Address at = part.begin; at < part.end; at += codec_.slot_bytes()) visit(Slot{at}, at);
+    } else if (shape.rest == Shape::Rest::kRecord) {
+      for (const auto* fields : {&shape.record->other_slots, &shape.record->weak_slots}) {
+        for (const Field& field : *fields) {
+          const Slot place = slot(object, field);
+          if (window.contains(place.address)) visit(place, place.address);
+        }
+      }
+      if (!window.contains(object.address())) return;
+      for_each_traced_slot(object, *shape.record,
+                           [&](Slot traced) { visit(traced, object.address()); });
+    }
+  }
+
+  // The same, for every slot. It is for paths that are not hot.
+  template <class Visit>
+  void for_each_slot(Ref object, Visit&& visit) const {
+    const Shape& of_object = shape(object);
+    for (std::uint64_t map = of_object.slot_map; map != 0; map &= map - 1) {
+      const Address at = object.address() + (std::countr_zero(map) << codec_.slot_shift());
+      visit(Slot{at}, at);
+    }
+    for_each_other_slot(object, of_object, Span::everything(), visit);
+  }
+
+  // Calls `visit(Ref, size_bytes, const Shape&)` for each object or filler that starts in `span`,
+  // which starts with one, and gives the end of the last.
+  template <class Visit>
+  [[gnu::always_inline]] Address walk(Span span, Visit&& visit) const {
+    Address at = span.begin;
+    while (at < span.end) {
+      // Neighbours often share a type. Guessing so lets the processor run ahead of the loads.
+      const Header first = Header::of(Ref(at));
+      const Shape& shared = shape(first);
+      const std::uint64_t size_bytes = size(Ref(at), first);
+      const bool is_fixed = shared.fixed_bytes != 0;
+      do {
+        visit(Ref(at), size_bytes, shared);
+        at += size_bytes;
+      } while (is_fixed && at < span.end && Header::of(Ref(at)).type_id() == first.type_id());
+    }
+    return at;
+  }
+
+ private:
+  [[gnu::noinline]] static std::uint64_t ask_size(Ref object, const TypeRecord& record) {
+    return std::max<std::uint64_t>(align_up(record.size_of(object), kWordBytes),
+                                   record.type->size_bytes());
+  }
+
+  Address type_base_;
+  RefCodec codec_;
+};
+
+}  // namespace weir::detail

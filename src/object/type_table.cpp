@@ -1,0 +1,306 @@
+#include "src/object/type_table.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <new>
+#include <unordered_set>
+
+#include "src/object/object_model.h"
+#include "weir/detail/message.h"
+
+namespace weir {
+
+Field Type::field(std::string_view name) const {
+  std::string known;
+  for (const NamedField& candidate : fields_) {
+    if (candidate.name == name) return candidate.field;
+  }
+  for (const NamedField& candidate : fields_) known += (known.empty() ? "" : ", ") + candidate.name;
+  detail::refuse("type ", name_, " has no field \"", name, "\"; it has ",
+                 known.empty() ? "none" : known);
+}
+
+Slot Type::static_slot(std::uint32_t index) const {
+  if (index >= statics_.size()) {
+    detail::refuse("type ", name_, " has ", statics_.size(), " static slots, and none at ", index);
+  }
+  return {Address::of(&statics_[index]), SlotKind::kValue};
+}
+
+bool Type::is_subtype_of(const Type& other) const {
+  return std::ranges::find(supertypes_, &other) != supertypes_.end();
+}
+
+namespace detail {
+namespace {
+
+constexpr std::uint64_t kMaxTypes = 1 << 20;
+constexpr std::uint64_t kMaxInstanceBytes = 1 << 30;
+
+// Descriptors that lie low are 32-bit immediates in emitted type checks.
+Mapping map_descriptors(bool try_low) {
+  constexpr std::uint64_t kBytes = kMaxTypes << Descriptor::kShift;
+  for (std::uint64_t at = 2 * kBytes; try_low && at < 8 * kBytes; at += kBytes) {
+    if (Mapping low = Mapping::at(Address(at), kBytes)) return low;
+  }
+  return Mapping::anywhere(kBytes, "type descriptors");
+}
+
+void add_unique(std::vector<const Type*>& to, const std::vector<const Type*>& types) {
+  const std::unordered_set<const Type*> present(to.begin(), to.end());
+  for (const Type* type : types) {
+    if (!present.contains(type)) to.push_back(type);
+  }
+}
+
+}  // namespace
+
+TypeTable::TypeTable(const HeapOptions& options, const RefCodec& codec)
+    : codec_(codec),
+      marks_concurrently_(options.collector == Collector::kLowPause),
+      descriptors_(map_descriptors(options.fixed_mappings)) {
+  new (&descriptor(kWordFillerId)) Descriptor{.layout = LayoutHelper::instance(kWordBytes),
+                                              .shape = {.fixed_bytes = kWordBytes}};
+  new (&descriptor(kArrayFillerId))
+      Descriptor{.layout = LayoutHelper::array(false, kArrayDataOffset, 0)};
+  define_builtins();
+}
+
+void TypeTable::define_builtins() {
+  object_ = &define_instance({.name = "Object"});
+  const auto define = [this](TypeRecord::Role role, TypeSpec spec) {
+    const Type& type = define_instance(std::move(spec));
+    record_of(type).role = role;
+    return &type;
+  };
+
+  weak_.weak_ref = define(
+      TypeRecord::Role::kWeakRef,
+      {"WeakRef", {weak_ref("referent"), ref("payload"), raw_ref("queue"), raw_ref("next")}});
+  weak_.referent = weak_.weak_ref->field("referent");
+  weak_.payload = weak_.weak_ref->field("payload");
+  weak_.queue = weak_.weak_ref->field("queue");
+  weak_.next = weak_.weak_ref->field("next");
+
+  weak_.reference_queue =
+      define(TypeRecord::Role::kQueue, {"ReferenceQueue", {raw_ref("head"), raw_ref("tail")}});
+  weak_.head = weak_.reference_queue->field("head");
+  weak_.tail = weak_.reference_queue->field("tail");
+
+  weak_.ephemeron =
+      define(TypeRecord::Role::kEphemeron, {"Ephemeron", {weak_ref("key"), weak_ref("value")}});
+  weak_.key = weak_.ephemeron->field("key");
+  weak_.value = weak_.ephemeron->field("value");
+}
+
+Descriptor& TypeTable::descriptor(std::uint32_t id) const { return base().as<Descriptor>()[id]; }
+
+const Type* TypeTable::find(std::uint32_t id) const {
+  return id >= kFirstTypeId && id < id_limit() ? records_[id - kFirstTypeId].type.get() : nullptr;
+}
+
+void TypeTable::check_own(const std::string& user, const Type* type) const {
+  if (type == nullptr) refuse("type ", user, ": one of its interfaces is null");
+  if (find(type->id()) != type) {
+    refuse("type ", user, ": ", type->name(), " belongs to another heap");
+  }
+}
+
+// ---- Kinds of type
+
+const Type& TypeTable::define_instance(TypeSpec spec) {
+  const Type* super = spec.super != nullptr ? spec.super : object_;
+  TypeRecord record = start(std::move(spec.name), Type::Kind::kInstance, super);
+  Type& type = *record.type;
+  if (super != nullptr) {
+    const TypeRecord& inherited = record_of(*super);
+    if (super->kind() != Type::Kind::kInstance || inherited.role != TypeRecord::Role::kPlain) {
+      refuse("type ", type.name(), ": ", super->name(),
+             " cannot be its supertype, being an interface, an array or a weak type");
+    }
+    type.fields_ = super->fields_;
+    record.trace = inherited.trace;
+    record.size_of = inherited.size_of;
+    record.non_moving = inherited.non_moving;
+  }
+  add_interfaces(type, spec.interfaces);
+  lay_out(type, std::move(spec.fields));
+  type.statics_.resize(spec.static_slots);
+  if (spec.trace) record.trace = std::move(spec.trace);
+  if (spec.size_of) record.size_of = std::move(spec.size_of);
+  record.non_moving |= spec.non_moving;
+
+  // An inline clone would copy a weak slot without telling a marking in progress.
+  const bool has_weak = std::ranges::any_of(type.fields_, [](auto& f) { return f.field.is_weak; });
+  const bool is_slow = record.non_moving || (has_weak && marks_concurrently_);
+  if (!record.size_of) type.info_.layout = LayoutHelper::instance(type.size_bytes_, is_slow);
+  return finish(std::move(record));
+}
+
+const Type& TypeTable::define_interface(std::string name, const std::vector<const Type*>& extends) {
+  TypeRecord record = start(std::move(name), Type::Kind::kInterface, object_);
+  add_interfaces(*record.type, extends);
+  record.is_interface_like = true;
+  // The slow path refuses to allocate one.
+  record.type->size_bytes_ = kHeaderBytes;
+  record.type->info_.layout = LayoutHelper::instance(kHeaderBytes, true);
+  return finish(std::move(record));
+}
+
+const Type& TypeTable::define_data_array(std::string name, std::uint32_t element_bytes) {
+  TypeRecord record = start(std::move(name), Type::Kind::kDataArray, object_);
+  if (!std::has_single_bit(element_bytes) || element_bytes > 8) {
+    refuse("type ", record.type->name(), ": element_bytes is ", element_bytes,
+           ", not 1, 2, 4 or 8");
+  }
+  const auto shift = static_cast<std::uint8_t>(std::countr_zero(element_bytes));
+  record.type->size_bytes_ = kArrayDataOffset;
+  record.type->info_.layout = LayoutHelper::array(false, kArrayDataOffset, shift);
+  return finish(std::move(record));
+}
+
+const Type& TypeTable::define_ref_array(std::string name, const Type& element) {
+  check_own(name, &element);
+  return finish(start_ref_array(std::move(name), element, array_of(element)));
+}
+
+const Type& TypeTable::array_of(const Type& element) {
+  check_own(element.name() + "[]", &element);
+  if (const Type* known = record_of(element).array) return *known;
+
+  // Covariance. Supertypes come before their subtypes in the list, so the recursion stays shallow.
+  std::vector<const Type*> covariant;
+  for (const Type* super : element.supertypes_) {
+    if (super != &element) covariant.push_back(&array_of(*super));
+  }
+  const Type& super = element.super() != nullptr ? array_of(*element.super()) : *object_;
+  TypeRecord record = start_ref_array(element.name() + "[]", element, super);
+  add_unique(record.type->supertypes_, covariant);
+  record.is_interface_like = record_of(element).is_interface_like;
+  return *(record_of(element).array = &finish(std::move(record)));
+}
+
+// ---- Steps of a definition
+
+TypeRecord TypeTable::start(std::string name, Type::Kind kind, const Type* super) {
+  if (name.empty()) refuse("a type needs a name");
+  if (id_limit() >= kMaxTypes) refuse("type ", name, ": the heap has ", kMaxTypes, " types");
+  TypeRecord record;
+  if (super != nullptr) check_own(name, super);
+  record.type.reset(new Type);
+  record.type->name_ = std::move(name);
+  record.type->kind_ = kind;
+  record.type->super_ = super;
+  if (super != nullptr) {
+    record.type->supertypes_ = super->supertypes_;
+    record.depth = record_of(*super).depth + 1;
+  }
+  return record;
+}
+
+TypeRecord TypeTable::start_ref_array(std::string name, const Type& element, const Type& super) {
+  TypeRecord record = start(std::move(name), Type::Kind::kRefArray, &super);
+  record.type->element_ = &element;
+  record.type->size_bytes_ = kArrayDataOffset;
+  record.type->info_.layout = LayoutHelper::array(true, kArrayDataOffset, codec_.slot_shift());
+  return record;
+}
+
+void TypeTable::add_interfaces(Type& type, const std::vector<const Type*>& interfaces) const {
+  for (const Type* interface : interfaces) {
+    check_own(type.name(), interface);
+    if (interface->kind() != Type::Kind::kInterface) {
+      refuse("type ", type.name(), ": ", interface->name(), " is not an interface");
+    }
+    add_unique(type.supertypes_, interface->supertypes_);
+  }
+}
+
+void TypeTable::lay_out(Type& type, std::vector<FieldSpec> fields) const {
+  std::unordered_set<std::string> names;
+  std::uint64_t end = kHeaderBytes;
+  for (const auto& [name, field] : type.fields_) {
+    names.insert(name);
+    end = static_cast<std::uint64_t>(field.offset) + field.size_bytes;
+  }
+  for (FieldSpec& spec : fields) {
+    const auto fault = [&](std::string_view what) {
+      refuse("type ", type.name(), ": field \"", spec.name, "\" ", what);
+    };
+    const std::uint32_t size = spec.is_slot ? codec_.of(spec.kind).slot_bytes() : spec.size_bytes;
+    if (spec.name.empty()) fault("needs a name");
+    if (!names.insert(spec.name).second) fault("is defined twice");
+    if (size == 0) fault("has no size");
+    if (spec.is_weak && !spec.is_slot) fault("is weak, but holds plain data");
+
+    const std::uint64_t offset = align_up(end, 1U << std::min(std::countr_zero(size), 3));
+    end = offset + size;
+    if (end > kMaxInstanceBytes) fault("ends beyond 1 GiB, the largest instance");
+    type.fields_.push_back(
+        {std::move(spec.name),
+         {static_cast<std::int32_t>(offset), size, spec.kind, spec.is_slot, spec.is_weak}});
+  }
+  type.size_bytes_ = static_cast<std::uint32_t>(align_up(end, kWordBytes));
+}
+
+const Type& TypeTable::finish(TypeRecord unfinished) {
+  const std::uint32_t id = id_limit();
+  TypeRecord& record = records_.emplace_back(std::move(unfinished));
+  Type& type = *record.type;
+  Descriptor& out = *new (&descriptor(id)) Descriptor{.layout = type.layout()};
+  type.id_ = id;
+  type.info_.descriptor = Address::of(&out);
+  type.supertypes_.push_back(&type);
+  if (type.element_ != nullptr) out.element_type = type.element_->info().descriptor;
+  if (!type.statics_.empty()) with_statics_.push_back(&type);
+  describe_supertypes(record, out);
+  describe_shape(record, out);
+  return type;
+}
+
+// A type is found at its depth in the display of each subtype, or else among its secondary supers.
+void TypeTable::describe_supertypes(TypeRecord& record, Descriptor& out) const {
+  constexpr std::int32_t kCacheOffset = offsetof(Descriptor, secondary_cache);
+  Type& type = *record.type;
+  if (type.super_ != nullptr) out.display = descriptor(type.super_->id()).display;
+  out.super_check_offset = kCacheOffset;
+  if (!record.is_interface_like && record.depth < Descriptor::kDisplayDepth) {
+    out.display[record.depth] = type.info_.descriptor;
+    out.super_check_offset =
+        static_cast<std::int32_t>(offsetof(Descriptor, display) + record.depth * sizeof(Address));
+  }
+  type.info_.super_check_offset = out.super_check_offset;
+
+  record.secondary_supers = {0};
+  for (const Type* super : type.supertypes_) {
+    if (super == &type || super->info().super_check_offset != kCacheOffset) continue;
+    record.secondary_supers.push_back(super->info().descriptor.bits());
+    ++record.secondary_supers[0];
+  }
+  out.secondary_supers = Address::of(record.secondary_supers.data());
+}
+
+void TypeTable::describe_shape(TypeRecord& record, Descriptor& out) const {
+  Shape& shape = out.shape;
+  shape.record = &record;
+  if (out.layout.is_instance()) shape.fixed_bytes = out.layout.instance_bytes();
+  for (const auto& [name, field] : record.type->fields()) {
+    if (!field.is_slot) continue;
+    const std::int32_t index = field.offset >> codec_.slot_shift();
+    if (field.is_weak) {
+      record.weak_slots.push_back(field);
+    } else if (codec_.of(field.kind) == codec_ && index < 64) {
+      shape.slot_map |= std::uint64_t{1} << index;
+    } else {
+      record.other_slots.push_back(field);
+    }
+  }
+  if (out.layout.is_ref_array()) shape.rest = Shape::Rest::kElements;
+  if (!record.other_slots.empty() || !record.weak_slots.empty() || record.trace) {
+    shape.rest = Shape::Rest::kRecord;
+  }
+}
+
+}  // namespace detail
+}  // namespace weir

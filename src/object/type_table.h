@@ -1,0 +1,74 @@
+// Defines types, and owns them and their descriptors.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "src/heap/mapping.h"
+#include "src/object/descriptor.h"
+#include "weir/heap_options.h"
+#include "weir/type.h"
+
+namespace weir::detail {
+
+// The types behind weak references, their queues and ephemerons.
+struct WeakTypes {
+  const Type* weak_ref = nullptr;
+  Field referent, payload, queue, next;
+  const Type* reference_queue = nullptr;
+  Field head, tail;
+  const Type* ephemeron = nullptr;
+  Field key, value;
+};
+
+// Callers serialise definitions. A descriptor never moves, so reading one needs no lock.
+class TypeTable {
+ public:
+  TypeTable(const HeapOptions& options, const RefCodec& codec);
+
+  // Each throws an Error, and defines nothing, if its input is at fault.
+  const Type& define_instance(TypeSpec spec);
+  const Type& define_interface(std::string name, const std::vector<const Type*>& extends);
+  const Type& define_data_array(std::string name, std::uint32_t element_bytes);
+  const Type& define_ref_array(std::string name, const Type& element);
+  const Type& array_of(const Type& element);
+
+  Address base() const { return descriptors_.begin(); }
+  const Type& object_type() const { return *object_; }
+  const WeakTypes& weak() const { return weak_; }
+
+  std::uint32_t id_limit() const {
+    return kFirstTypeId + static_cast<std::uint32_t>(records_.size());
+  }
+  // Null for a filler's id, and any other that is no type's.
+  const Type* find(std::uint32_t id) const;
+  // Whether `address` is where a descriptor of this table may be.
+  bool owns(Address address) const { return address - base() < descriptors_.size_bytes(); }
+  const std::vector<const Type*>& types_with_statics() const { return with_statics_; }
+
+ private:
+  Descriptor& descriptor(std::uint32_t id) const;
+  TypeRecord& record_of(const Type& type) { return records_[type.id() - kFirstTypeId]; }
+  void check_own(const std::string& user, const Type* type) const;
+
+  TypeRecord start(std::string name, Type::Kind kind, const Type* super);
+  void add_interfaces(Type& type, const std::vector<const Type*>& interfaces) const;
+  void lay_out(Type& type, std::vector<FieldSpec> fields) const;
+  TypeRecord start_ref_array(std::string name, const Type& element, const Type& super);
+  const Type& finish(TypeRecord record);
+  void describe_supertypes(TypeRecord& record, Descriptor& out) const;
+  void describe_shape(TypeRecord& record, Descriptor& out) const;
+  void define_builtins();
+
+  RefCodec codec_;
+  bool marks_concurrently_;
+  Mapping descriptors_;
+  std::deque<TypeRecord> records_;  // by id, from kFirstTypeId
+  std::vector<const Type*> with_statics_;
+  const Type* object_ = nullptr;
+  WeakTypes weak_;
+};
+
+}  // namespace weir::detail
