@@ -62,7 +62,7 @@ void JavaMethod::finish(std::ostream& out) {
   }
   out << "code " << std::hex << std::setfill('0');
   for (const int byte : emitter_.bytes()) out << std::setw(2) << byte;
-  out << std::endl;
+  out << '\n';
 }
 
 }  // namespace hotspot

@@ -6,6 +6,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <utility>
 
 #include "src/config/fields.h"
 #include "src/config/formats.h"
@@ -134,13 +135,15 @@ class JsonFields final : public nlohmann::json_sax<Json> {
     return true;
   }
 
-  bool parse_error(std::size_t position, const std::string& token,
+  bool parse_error(std::size_t position, const std::string& /*token*/,
                    const Json::exception& /*error*/) override {
     if (position > text_.size()) refuse("truncated: the JSON ends before its last bracket");
-    constexpr std::size_t kContext = 24;
-    const std::string_view tail =
-        std::string_view(token).substr(token.size() - std::min(token.size(), kContext));
-    refuse("line ", line_of(position - 1), ": not valid JSON", last_field(), ", at ",
+    // The parser has just read the first character that does not fit.
+    std::string_view read = std::string_view(text_).substr(0, position);
+    read.remove_prefix(read.size() - std::min<std::size_t>(read.size(), 24));
+    std::string tail(trim(read));
+    std::ranges::replace_if(tail, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
+    refuse("line ", line_of(position - 1), ": not valid JSON", last_field(), ", at the end of ",
            excerpt(tail));
   }
 

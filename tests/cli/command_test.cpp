@@ -85,5 +85,31 @@ TEST(Command, ConfigReadsItsOwnOutput) {
   EXPECT_EQ(outcome.output, VmConfig::load(WEIR_FIXTURES "/jdk25-G1.txt").to_json());
 }
 
+int hot_instructions(const std::string& stub, const std::string& config) {
+  const std::string key = "\"hot_instructions\":";
+  const Outcome json = run_weir("emit " + stub + " --isa x64 --format json --config " + config);
+  return std::stoi(json.output.substr(json.output.find(key) + key.size()));
+}
+
+// The limits are the lengths of the code that HotSpot's C2 compiler makes in the same JVMs.
+TEST(Command, EmitsNoMoreInstructionsThanC2) {
+  for (const auto& [jvm, store_limit] : {std::pair{"jdk17-G1.txt", 17},
+                                         {"jdk25-G1.txt", 17},
+                                         {"jdk17-Serial.txt", 6},
+                                         {"jdk25-Parallel.txt", 6}}) {
+    EXPECT_LE(hot_instructions("store", jvm), store_limit) << jvm;
+    EXPECT_LE(hot_instructions("alloc", jvm), 11) << jvm;
+  }
+}
+
+TEST(Command, VerifiesEveryKindOfJvmConfig) {
+  for (const std::string jvm : {"jdk17-G1.txt", "jdk17-Parallel-wide.txt", "jdk25-G1-compact.txt",
+                                "jdk25-Serial-based.txt"}) {
+    const Outcome outcome = run_weir("verify --cases 2000 --json --config " + jvm);
+    EXPECT_EQ(outcome.status, 0) << jvm << outcome.output;
+    EXPECT_NE(outcome.output.find("\"mismatches\": 0,"), std::string::npos) << jvm;
+  }
+}
+
 }  // namespace
 }  // namespace weir
