@@ -6,7 +6,7 @@ target_link_libraries(weir_cli PUBLIC weir::config PRIVATE CLI11::CLI11)
 
 add_executable(weir main.cpp config_command.cpp config_options.cpp)
 weir_target_defaults(weir)
-target_link_libraries(weir PRIVATE weir_cli fmt::fmt)
+target_link_libraries(weir PRIVATE weir_cli weir::heap fmt::fmt)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS WEIR_VERSION="${weir_VERSION}")
 set_target_properties(weir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR})
 

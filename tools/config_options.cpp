@@ -1,6 +1,7 @@
 #include "tools/config_options.h"
 
 #include "weir/detail/message.h"
+#include "weir/heap.h"
 
 namespace weir::tools {
 
@@ -17,13 +18,6 @@ void ConfigOptions::add_presets_to(Command& command) {
                  [this](const std::string& name) { refs = parse_ref_encoding(name); });
 }
 
-RefCodec ConfigOptions::codec() const {
-  if (refs == RefEncoding::kCompressed) return RefCodec::compressed();
-  if (refs == RefEncoding::kTagged) return RefCodec::tagged();
-  if (refs == RefEncoding::kNanBox) return RefCodec::nanbox();
-  return RefCodec::raw();
-}
-
 VmConfig ConfigOptions::load() const {
   if (file) {
     if (barrier || refs) {
@@ -33,15 +27,8 @@ VmConfig ConfigOptions::load() const {
     if (file->empty()) detail::refuse("--config: the file name is empty");
     return VmConfig::load(*file == "-" ? "/dev/stdin" : *file);
   }
-  VmSpec spec{.barrier = barrier.value_or(Barrier::kCard), .refs = codec()};
-  Entries& e = spec.entries;
-  Address next(0x7f00'0000'1000);
-  for (Entry* entry : {&e.satb_queue_full, &e.card_queue_full, &e.object_size, &e.is_fresh, &e.fail,
-                       &e.allocate_instance, &e.allocate_array, &e.clone, &e.safepoint}) {
-    entry->address = next += 0x100;
-  }
-  spec.frame_link_offset = 64;
-  return VmConfig(spec);
+  const Heap heap({.barrier = barrier, .refs = refs.value_or(RefEncoding::kRaw), .workers = 1});
+  return heap.config();
 }
 
 }  // namespace weir::tools

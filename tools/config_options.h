@@ -20,8 +20,6 @@ struct ConfigOptions {
   void add_presets_to(Command& command);
 
   bool is_given() const { return file || barrier || refs; }
-  // The usual codec of the chosen encoding. A heap picks its own base for compressed references.
-  RefCodec codec() const;
   // The file's config, or that of a default heap. Its addresses are not for running code.
   VmConfig load() const;
 };
