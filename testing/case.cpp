@@ -137,6 +137,7 @@ std::vector<Case> simpler_cases(const Setting& setting, const Case& c) {
   with(&Case::noise, 0);
   with(&Case::stack_is_misaligned, false);
   with(&Case::cards_are_read_only, false);
+  with(&Case::refines_cards, false);
   with(&Case::marking, 0);
   if (c.marking > 1) with(&Case::marking, 1);
   with(&Case::satb_room, kAmpleRoom);

@@ -46,6 +46,7 @@ struct Case {
   std::uint8_t marking = 0;
   std::uint8_t card = 0;
   bool cards_are_read_only = false;  // if the interpreter path changes none
+  bool refines_cards = false;        // the runtime, when the card queue is full
   std::uint64_t satb_room = 0;
   std::uint64_t card_room = 0;
   std::uint64_t refill_room = 0;  // of the buffer that replaces a full one

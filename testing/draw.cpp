@@ -48,6 +48,7 @@ void draw_barrier_state(const World& world, Case& c, Random& random) {
   c.card = random.pick<std::uint8_t>({spec.clean_card, spec.clean_card, spec.clean_card,
                                       spec.dirty_card, spec.young_card, any_byte()});
   c.cards_are_read_only = spec.barrier != Barrier::kCard && random.one_in(32);
+  c.refines_cards = !c.cards_are_read_only && random.one_in(4);
   for (std::uint64_t* room : {&c.satb_room, &c.card_room, &c.refill_room}) {
     *room = random.pick<std::uint64_t>({0, 1, 2, random.below(40)});
   }
@@ -129,6 +130,8 @@ void draw_object(const Setting& setting, Case& c, Random& random) {
   if (c.layout.is_instance() && random.one_in(4)) {
     c.layout = LayoutHelper::instance(c.layout.instance_bytes(), true);
   }
+  // An instance may have any data where an array has its length.
+  c.length = random.below(64);
   if (!c.layout.is_array()) return;
 
   c.length = draw_length(c.layout, kMaxObjectBytes, random);

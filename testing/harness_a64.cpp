@@ -69,7 +69,7 @@ class HarnessWriter {
     a_.mov(a64::x0, a64::sp);
     a_.str(a64::x0, at(&state_.native_sp));
 
-    for (std::uint32_t i = 0; i < 32; ++i) a_.ldr(a64::q(i), at(&state_.in.vectors[i]));
+    for (std::uint32_t i = 0; i < 32; ++i) a_.ldr(a64::v(i), at(&state_.in.vectors[i]));
     a_.ldr(a64::x0, at(&state_.in.general[31]));
     a_.mov(a64::sp, a64::x0);
     for (std::uint32_t i = 0; i < 31; ++i) {
@@ -91,7 +91,7 @@ class HarnessWriter {
     a_.str(a64::x1, at(&state_.out.general[17]));
     a_.mov(a64::x0, a64::sp);
     a_.str(a64::x0, at(&state_.out.general[31]));
-    for (std::uint32_t i = 0; i < 32; ++i) a_.str(a64::q(i), at(&state_.out.vectors[i]));
+    for (std::uint32_t i = 0; i < 32; ++i) a_.str(a64::v(i), at(&state_.out.vectors[i]));
 
     // The watchdog may send us here again, until native_sp is cleared.
     harness_.abandon = here();
@@ -141,7 +141,7 @@ class HarnessWriter {
       // A C function keeps the low halves of v8 to v15.
       const bool is_half_kept = i >= 8 && i <= 15;
       if (is_half_kept) a_.mov(a64::v(i).d(1), a64::x16);
-      if (!is_half_kept) a_.ldr(a64::q(i), at(&state_.garbage.vectors[i]));
+      if (!is_half_kept) a_.ldr(a64::v(i), at(&state_.garbage.vectors[i]));
     }
     for (std::uint32_t i = 1; i <= 18; ++i) {
       if (i != 16) a_.ldr(a64::x(i), at(&state_.garbage.general[i]));

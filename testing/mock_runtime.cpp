@@ -57,8 +57,14 @@ std::uint64_t MockRuntime::on_call(const NativeCall& native) {
 
   const std::uint64_t garbage = machine_.state().garbage.general[0];
   switch (gate) {
-    case Gate::kSatbQueueFull:
     case Gate::kCardQueueFull:
+      // A runtime may refine the card at once, which leaves it clean.
+      if (const Address card(call.arguments[0]);
+          case_->refines_cards && world.cards().contains(card)) {
+        *card.as<std::uint8_t>() = spec.clean_card;
+      }
+      [[fallthrough]];
+    case Gate::kSatbQueueFull:
       replace_buffer(gate);
       return garbage;
     case Gate::kIsFresh:

@@ -108,7 +108,7 @@ class Laboratory {
       if (!try_out(world, specimen, mutation, original, mutant)) continue;
 
       // A proof is consulted last, so it can never hide a difference.
-      const char* const proof = equivalence_of(mutation, ops, specimen, world.spec());
+      const char* const proof = equivalence_of(mutation, ops, specimen.isa, world.spec());
       if (mutant.fate == Fate::kSurvived && proof != nullptr) {
         mutant.fate = Fate::kEquivalent;
         mutant.reason = proof;

@@ -111,7 +111,10 @@ void Mutation::apply(std::vector<Op>& hot, std::vector<Op>& cold) const {
   const auto at =
       ops.begin() + static_cast<std::ptrdiff_t>(index < hot.size() ? index : index - hot.size());
   if (replacement) {
+    // A label belongs to the buffer that it was made for.
+    const Label label = at->label;
     *at = *replacement;
+    at->label = label;
   } else {
     ops.erase(at);
   }

@@ -75,9 +75,7 @@ void stage_object(const World& world, const Case& c, Random& noise) {
   const VmSpec& spec = world.spec();
   stage_type_word(spec, c.object, world.subtype, noise);
   poke(world.subtype + spec.layout_helper_offset, c.layout.bits());
-  if (c.layout.is_array()) {
-    poke_low(c.object.address() + spec.array_length_offset, c.length, spec.array_length_bytes);
-  }
+  poke_low(c.object.address() + spec.array_length_offset, c.length, spec.array_length_bytes);
 }
 
 void stage_hierarchy(const Setting& setting, const Case& c, Random& noise) {

@@ -165,7 +165,8 @@ void add_slot_lines(Lines& lines, const Setting& setting, const Case& c) {
   lines.add_if(has_satb(spec.barrier) && c.marking == 0, "marking is off");
   lines.add_if(has_satb(spec.barrier) && c.marking != 0, "marking is on (", hex(c.marking),
                "), and the SATB queue has room for ", c.satb_room);
-  lines.add_if(spec.barrier == Barrier::kG1, "the card queue has room for ", c.card_room);
+  lines.add_if(spec.barrier == Barrier::kG1, "the card queue has room for ", c.card_room,
+               c.refines_cards ? ", and the runtime cleans the card that it is given" : "");
 }
 
 void add_hierarchy_lines(Lines& lines, const Case& c) {

@@ -145,8 +145,10 @@ void World::place_cards() {
     card_base = base;
     return arena.claim(cards().begin, cards().size_bytes);
   };
-  // First as it is, then as another displacement, then anywhere.
-  const Address wanted = spec_.card_table_base;
+  // First as it is, then as another displacement, then anywhere. A base that code must load from
+  // the thread is never zero, or forgetting it would do no harm.
+  const bool is_hidden = spec_.card_table_base_offset && !spec_.card_table_base;
+  const Address wanted = is_hidden ? low_site(0) : spec_.card_table_base;
   const bool is_short = wanted.bits() + (1ULL << 31) < 1ULL << 32;
   bool found = try_base(wanted);
   for (int i = 0; is_short && !found && i < 8; ++i) found = try_base(low_site(8 * i + 1));
