@@ -56,8 +56,9 @@ class ReferenceProcessor {
   bool resolve(Ref ephemeron) {
     if (!follow(ObjectModel::slot(ephemeron, types_.key))) return false;
     const Slot value = ObjectModel::slot(ephemeron, types_.value);
-    if (const Ref target = model_.target(value)) tracer_.retain(target);
-    return follow(value);
+    // A marking has only queued the value, so survivor() would not know it yet.
+    if (const Ref target = model_.target(value)) keep(value, target, tracer_.retain(target));
+    return true;
   }
 
   // Updates a weak slot, or gives false if it refers to an object that is not reached.
@@ -65,10 +66,13 @@ class ReferenceProcessor {
     const Ref target = model_.target(slot);
     if (!target) return true;
     const Ref survivor = tracer_.survivor(target);
-    if (!survivor) return false;
+    if (survivor) keep(slot, target, survivor);
+    return static_cast<bool>(survivor);
+  }
+
+  void keep(Slot slot, Ref target, Ref survivor) {
     if (survivor != target) model_.redirect(slot, survivor);
     tracer_.remember(slot, survivor);
-    return true;
   }
 
   void clear_weak_slots() {
