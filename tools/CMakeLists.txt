@@ -15,3 +15,8 @@ target_link_libraries(weir PRIVATE weir_dump_reader)
 
 target_sources(weir PRIVATE emit_command.cpp verify_command.cpp)
 target_link_libraries(weir PRIVATE weir::testing nlohmann_json::nlohmann_json)
+
+add_subdirectory(workloads)
+add_subdirectory(costs)
+target_sources(weir PRIVATE bench_command.cpp run_command.cpp)
+target_link_libraries(weir PRIVATE weir_costs weir_workloads)
