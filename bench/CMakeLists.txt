@@ -1,6 +1,13 @@
 # `benchmarks` builds everything that run.py runs, except the Java classes.
 add_custom_target(benchmarks)
 
+find_package(benchmark REQUIRED)
+add_executable(weir-micro
+  micro/collections.cpp micro/emission.cpp micro/main.cpp micro/pattern.cpp micro/stubs.cpp)
+weir_target_defaults(weir-micro)
+target_link_libraries(weir-micro PRIVATE weir_costs weir_workloads weir::asmjit benchmark::benchmark)
+add_dependencies(benchmarks weir weir-micro)
+
 # A peer is workloads.cpp on one heap.
 function(weir_add_peer name)
   add_executable(workloads-${name} peers/workloads.cpp)

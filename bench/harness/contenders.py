@@ -24,7 +24,6 @@ JVM_FLAGS = {
 }
 # A JVM whose name ends in -raw runs without compressed references.
 PEERS = (*JVM_FLAGS, *(f"{name}-raw" for name in JVM_FLAGS), "boehm", "malloc")
-LEFT_OUT_BY_DEFAULT = ("serial-raw", "g1-raw")
 
 
 @dataclass(frozen=True)
@@ -171,7 +170,9 @@ class Jvm(Contender):
 def choose(tools, peers):
     """Weir in both encodings, then `peers`, or the default ones that this machine has."""
     if peers is None:
-        peers = [name for name in PEERS if name not in LEFT_OUT_BY_DEFAULT]
+        # To save time: G1 is the slowest, and the tuned JVM is Parallel with faster settings.
+        left_out = ("g1-raw", "parallel-raw") if tools.tuned_java else ("g1-raw",)
+        peers = [name for name in PEERS if name not in left_out]
         if not tools.tuned_java:
             note("the tuned JVM is left out: give a JDK 25 with --tuned-jdk")
             peers = [name for name in peers if not name.startswith("tuned")]
