@@ -1,0 +1,177 @@
+// Compares the heap with the model after a pause. Where the collector had a choice, such as whether
+// to clear a weak slot yet, the choice is checked, and then the model follows it.
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "tests/model/machine.h"
+
+namespace weir::test {
+namespace {
+
+bool is_weak_ref(const Object& object) { return object.shape == Shape::kWeak; }
+bool is_pinned(const Object& object) { return object.pins != 0; }
+bool is_held(const Object& object) { return object.pins != 0 || object.has_finalizer; }
+
+}  // namespace
+
+std::vector<Id> Machine::living(bool (*predicate)(const Object&)) const {
+  std::vector<Id> ids;
+  for (const Id id : alive_) {
+    if (predicate(graph_[id])) ids.push_back(id);
+  }
+  return ids;
+}
+
+// Queues hold a little more than the model's edges say. One is traced before the weak reference
+// that it takes lets go of it, and a weak reference that waits in one holds the next.
+std::vector<bool> Machine::reach_generously(bool (*is_root)(const Object&)) const {
+  std::vector<Id> roots = living(is_root);
+  roots.insert(roots.end(), fed_queues_.begin(), fed_queues_.end());
+  const Field next = heap_.weak_ref_type().field("next");
+  const std::vector<Id> weak_refs = living(is_weak_ref);
+  std::set<Ref> linked;
+  for (const Id id : weak_refs) {
+    if (objects_[id] && notes_[id].enqueued_at_audit != 0)
+      linked.insert(mutator_.load_ref(objects_[id], next));
+  }
+  for (const Id id : weak_refs) {
+    if (objects_[id] && linked.contains(objects_[id])) roots.push_back(id);
+  }
+  return graph_.reach(roots);
+}
+
+void Machine::audit_if_paused() {
+  if (heap_.statistics().pauses != pauses_) audit(false);
+}
+
+// `is_exact`: the only pause since the last audit was a full collection.
+void Machine::audit(bool is_exact) {
+  const Statistics statistics = heap_.statistics();
+  pauses_ = statistics.pauses;
+  audits_++;
+  // An object in the finalizer queue is a root, but the model cannot tell which are there.
+  is_exact = is_exact && std::ranges::none_of(alive_, [&](Id id) {
+               return graph_[id].has_finalizer && notes_[id].was_unreachable;
+             });
+  for (const Id id : alive_) {
+    require(!objects_[id] || objects_.has_data_of(objects_[id], graph_[id]), "#", id,
+            " is damaged");
+  }
+  if (is_exact) require_promptness(reach_generously(is_pinned));
+
+  // Enqueuing cuts one edge and adds another. With neither, what is reachable always was.
+  const std::vector<Enqueued> enqueued = follow_queues();
+  const std::vector<bool> strong = graph_.reach(living(is_pinned));
+  for (const Id id : alive_) {
+    require(objects_[id] || !strong[id], "#", id, " is reachable, but was freed");
+    notes_[id].was_unreachable |= !strong[id];
+  }
+  for (const Id id : alive_) {
+    if (objects_[id]) follow_weak_slots(id, strong);
+  }
+  for (const auto [weak, queue] : enqueued) {
+    graph_[queue].enqueued.push_back(weak);
+    notes_[weak].enqueued_at_audit = audits_;
+    fed_queues_.push_back(queue);
+  }
+
+  const std::vector<bool> held = graph_.reach(living(is_held));
+  std::erase_if(alive_, [&](Id id) {
+    require(objects_[id] || !held[id], "#", id, " was freed, but a finalizer or a queue needs it");
+    if (!objects_[id]) graph_[id] = {};
+    return !objects_[id];
+  });
+
+  // A weak table can revive any object that was not freed, so all of those must be whole.
+  std::uint64_t external_bytes = 0;
+  for (const Id id : alive_) {
+    compare(id);
+    external_bytes += graph_[id].external_bytes;
+  }
+  compare(kRoots);
+  require(statistics.external_bytes == external_bytes, "the external bytes are ",
+          statistics.external_bytes, ", not ", external_bytes);
+  require(!census_ || census_->is_consistent(), "the listener's calls contradict each other");
+}
+
+// A full collection leaves nothing for later.
+void Machine::require_promptness(const std::vector<bool>& strong) {
+  coverage_.exact_audits++;
+  for (const Id id : alive_) {
+    const Object& object = graph_[id];
+    notes_[id].must_be_finalized |= !strong[id] && object.has_finalizer;
+    if (!strong[id] || !objects_[id] || object.shape == Shape::kEphemeron) continue;
+    for (std::uint32_t i = 0; i < object.slots.size(); i++) {
+      if (strong[object.slots[i].object]) continue;
+      require(objects_.peek({id, i}) == Value(), "weak slot ", i, " of #", id, " was not cleared");
+    }
+  }
+}
+
+// Takes its queue from each weak reference that has just been cleared.
+std::vector<Machine::Enqueued> Machine::follow_queues() {
+  std::vector<Enqueued> enqueued;
+  for (const Id id : alive_) {
+    std::vector<Cell>& slots = graph_[id].slots;
+    if (graph_[id].shape != Shape::kWeak || !objects_[id]) continue;
+    if (slots[0].object == kNoObject || slots[2].object == kNoObject) continue;
+    if (objects_.peek({id, 0}) == Value())
+      enqueued.push_back({id, std::exchange(slots[2], {}).object});
+  }
+  return enqueued;
+}
+
+void Machine::follow_weak_slots(Id id, const std::vector<bool>& strong) {
+  Object& object = graph_[id];
+  if (object.shape != Shape::kHolder && object.shape < Shape::kWeak) return;
+  for (std::uint32_t i = 0; i < object.slots.size(); i++) {
+    const Id target = object.slots[i].object;
+    if (target == kNoObject || role_of(object.shape, i) != Role::kWeak) continue;
+    if (objects_.peek({id, i}) != Value()) continue;
+    require(!strong[target], "weak slot ", i, " of #", id, " lost the reachable #", target);
+    object.slots[i] = {};
+    coverage_.weak_slots_cleared++;
+    if (object.shape != Shape::kEphemeron) continue;
+    object.slots[1] = {};
+    coverage_.ephemerons_cleared++;
+  }
+}
+
+void Machine::compare(Id id) {
+  const Object& model = graph_[id];
+  for (std::uint32_t i = 0; i < model.slots.size(); i++) {
+    const Cell cell = model.slots[i];
+    const Slot slot = objects_.slot({id, i});
+    if (cell.object != kNoObject && !objects_[cell.object]) {
+      require(false, "slot ", i, " of #", id, " refers to #", cell.object, ", which was freed");
+    }
+    const Value value = mutator_.load(slot);
+    if (value == objects_.value(cell, slot.kind)) continue;
+    require(false, "slot ", i, " of #", id, " holds ", detail::hex(value.bits()), ", not #",
+            cell.object, " as ", detail::hex(objects_.value(cell, slot.kind).bits()));
+  }
+  if (id == kRoots) return;
+
+  const Ref object = objects_[id];
+  const Notes& notes = notes_[id];
+  require(!notes.fixed_address || notes.fixed_address == object, "#", id, " must not move");
+  require(notes.hash == 0 || notes.hash == mutator_.identity_hash(object), "#", id,
+          " has a new hash");
+  require(Mutator::flags(object) == model.flags, "#", id, " has the wrong flags");
+  require(!census_ || census_->type_at(object) == &objects_.type(model.shape),
+          "the listener was not told where #", id, " is");
+}
+
+// After a collection of the whole heap, nothing but what must survive is left.
+void Machine::audit_liveness() {
+  const std::vector<bool> held = reach_generously(is_held);
+  for (const Id id : alive_) require(held[id], "#", id, " is garbage, but was not freed");
+
+  std::uint64_t walked = 0;
+  heap_.for_each_object([&](Ref) { walked++; });
+  require(walked == alive_.size(), "the heap has ", walked, " objects, not ", alive_.size());
+  require(!census_ || census_->size() == walked, "the listener was not told of every death");
+}
+
+}  // namespace weir::test

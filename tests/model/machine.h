@@ -1,0 +1,107 @@
+// Runs a program on a heap and on a model of it, and compares the two after every pause.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <vector>
+
+#include "tests/model/objects.h"
+#include "tests/model/path.h"
+#include "tests/model/scenario.h"
+#include "weir/detail/message.h"
+
+namespace weir::test {
+
+class Mismatch : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// How often the rare things happened, which shows that a set of programs tests them.
+struct Coverage {
+  Statistics heap;
+  std::uint64_t weak_slots_cleared = 0;
+  std::uint64_t ephemerons_cleared = 0;
+  std::uint64_t weak_refs_polled = 0;
+  std::uint64_t finalizers_run = 0;
+  std::uint64_t steps_while_marking = 0;
+  std::uint64_t exact_audits = 0;
+};
+
+enum class Mode : std::uint8_t { kInterpreter, kEmitted };
+
+class Machine {
+ public:
+  // Attaches the calling thread to a heap of its own.
+  Machine(const Scenario& scenario, Mode mode);
+
+  // Throws a Mismatch that names the step and the object at fault.
+  void run(const Program& program);
+  std::vector<Cell> strong_form() const { return objects_.strong_form(); }
+  Coverage coverage() const;
+
+ private:
+  // What the machine has seen of an object, beyond the model.
+  struct Notes {
+    Ref fixed_address;  // while it must not move
+    std::uint32_t hash = 0;
+    std::uint64_t enqueued_at_audit = 0;  // 0 unless it waits in a queue
+    bool was_unreachable = false;
+    bool must_be_finalized = false;
+  };
+
+  struct Enqueued {
+    Id weak;
+    Id queue;
+  };
+
+  static void require(bool holds, const auto&... pieces) {
+    if (!holds) throw Mismatch(detail::concat(pieces...));
+  }
+
+  // machine.cpp
+  void execute(const Step& step);
+  void allocate(const Step& step);
+  Ref allocate_plain(const Step& step, Value& carried);
+  void place_new(Ref object, const Step& step);
+  void store(Place place, Cell cell, Write write, Facts facts = {});
+  Facts true_facts(Place place, Cell cell) const;
+  void use_object(const Step& step);
+  void load_weak(const Step& step);
+  void poll_queue(const Step& step);
+  void finalize(Id id, Ref object);
+  void run_finalizers(Place place);
+  void put_in_limbo(Place place, Cell cell);
+  void use_heap(const Step& step);
+
+  // audit.cpp
+  void audit_if_paused();
+  void audit(bool is_exact);
+  std::vector<Id> living(bool (*predicate)(const Object&)) const;
+  std::vector<bool> reach_generously(bool (*is_root)(const Object&)) const;
+  std::vector<Enqueued> follow_queues();
+  void follow_weak_slots(Id id, const std::vector<bool>& strong);
+  void require_promptness(const std::vector<bool>& strong);
+  void compare(Id id);
+  void audit_liveness();
+
+  Heap heap_;
+  Mutator mutator_;
+  std::optional<Census> census_;
+  Registration census_registration_;
+  Graph graph_;
+  Objects objects_;
+  std::unique_ptr<Path> path_;
+
+  std::vector<Notes> notes_;
+  std::vector<Id> alive_;       // as of the last audit, and all newer objects
+  std::vector<Id> fed_queues_;  // in this step
+  Place finalizers_place_;
+  std::uint64_t pauses_ = 0;
+  std::uint64_t audits_ = 0;
+  Coverage coverage_;
+};
+
+}  // namespace weir::test

@@ -1,0 +1,144 @@
+// Random programs end alike through emitted code, through the interpreter path and on a plain
+// graph.
+//
+// WEIR_MODEL_SEEDS=N runs N programs for each configuration, from the seed WEIR_MODEL_FIRST_SEED.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <tuple>
+
+#include "tests/model/machine.h"
+
+namespace weir::test {
+namespace {
+
+using ::testing::Combine;
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Values;
+
+std::uint64_t number_from_environment(const char* name, std::uint64_t fallback) {
+  const char* const text = std::getenv(name);
+  if (text == nullptr) return fallback;
+  char* end = nullptr;
+  const std::uint64_t number = std::strtoull(text, &end, 10);
+  if (end == text || *end != 0) detail::refuse(name, " must be a number, not \"", text, "\"");
+  return number;
+}
+
+// Throws a Mismatch.
+Coverage check(const Scenario& scenario, const Program& program, Mode mode) {
+  Graph plain;
+  for (const Step& step : program) plain.apply(step);
+  Machine machine(scenario, mode);
+  machine.run(program);
+  if (machine.strong_form() != plain.strong_form([&](Place place) { return plain.at(place); })) {
+    throw Mismatch("the heap and the plain graph end differently");
+  }
+  return machine.coverage();
+}
+
+using Configuration = std::tuple<Collector, Barrier, RefEncoding>;
+class WholeHeap : public ::testing::TestWithParam<Configuration> {};
+
+TEST_P(WholeHeap, MatchesTheModel) {
+  const auto [collector, barrier, refs] = GetParam();
+  // Seeds take turns with one and two workers, and with stepped and background marking.
+  const std::uint64_t quick = collector == Collector::kLowPause ? 4 : 2;
+  const std::uint64_t first = number_from_environment("WEIR_MODEL_FIRST_SEED", 0);
+  const std::uint64_t count = number_from_environment("WEIR_MODEL_SEEDS", quick);
+  for (std::uint64_t seed = first; seed < first + count; seed++) {
+    const Scenario scenario = draw_scenario(collector, barrier, refs, seed);
+    const Program program = generate_program(scenario);
+    // The verifier aborts, so say first what is running.
+    std::puts(detail::concat("seed ", seed, ": ", describe(scenario)).c_str());
+    std::fflush(stdout);
+    ASSERT_NO_THROW(check(scenario, program, Mode::kInterpreter));
+    ASSERT_NO_THROW(check(scenario, program, Mode::kEmitted));
+  }
+}
+
+std::string configuration_name(const ::testing::TestParamInfo<Configuration>& info) {
+  std::string name =
+      detail::concat(name_of(std::get<1>(info.param)), "_", name_of(std::get<2>(info.param)));
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+auto all_encodings() {
+  return Values(RefEncoding::kRaw, RefEncoding::kCompressed, RefEncoding::kTagged,
+                RefEncoding::kNanBox);
+}
+
+INSTANTIATE_TEST_SUITE_P(Throughput, WholeHeap,
+                         Combine(Values(Collector::kThroughput),
+                                 Values(Barrier::kCard, Barrier::kCardCond, Barrier::kG1,
+                                        Barrier::kG1Lean),
+                                 all_encodings()),
+                         configuration_name);
+INSTANTIATE_TEST_SUITE_P(LowPause, WholeHeap,
+                         Combine(Values(Collector::kLowPause),
+                                 Values(Barrier::kG1, Barrier::kG1Lean), all_encodings()),
+                         configuration_name);
+
+// One worker, and marking in steps: the same seed gives the same run.
+Scenario repeatable_scenario(Collector collector, Barrier barrier, std::uint64_t number) {
+  Scenario scenario = draw_scenario(collector, barrier, RefEncoding::kRaw, 4 * number);
+  scenario.heap.verify = false;
+  return scenario;
+}
+
+TEST(Programs, ReachTheRarePathsUnderLowPause) {
+  std::vector<Coverage> runs;
+  for (std::uint64_t number = 0; number < 12; number++) {
+    const Scenario scenario = repeatable_scenario(Collector::kLowPause, Barrier::kG1Lean, number);
+    runs.push_back(check(scenario, generate_program(scenario), Mode::kInterpreter));
+  }
+  for (const auto counter :
+       {&Coverage::weak_slots_cleared, &Coverage::ephemerons_cleared, &Coverage::weak_refs_polled,
+        &Coverage::finalizers_run, &Coverage::steps_while_marking, &Coverage::exact_audits}) {
+    EXPECT_TRUE(std::ranges::any_of(runs, [&](const Coverage& run) { return run.*counter != 0; }));
+  }
+  for (const auto counter : {&Statistics::mixed_collections, &Statistics::concurrent_cycles,
+                             &Statistics::regions_kept_in_place, &Statistics::satb_entries,
+                             &Statistics::work_stack_overflows}) {
+    EXPECT_TRUE(
+        std::ranges::any_of(runs, [&](const Coverage& run) { return run.heap.*counter != 0; }));
+  }
+}
+
+// What the model alone, with the verifier off, says of the first program that goes wrong.
+std::string first_mismatch(Collector collector, Barrier barrier, const detail::OpFilter& filter) {
+  for (std::uint64_t number = 0; number < 20; number++) {
+    Scenario scenario = repeatable_scenario(collector, barrier, number);
+    scenario.code.filter = filter;
+    try {
+      check(scenario, generate_program(scenario), Mode::kEmitted);
+    } catch (const Mismatch& mismatch) {
+      return mismatch.what();
+    }
+  }
+  return "none";
+}
+
+TEST(BrokenBarrier, WithoutCardMarksFailsTheModel) {
+  for (const Barrier barrier :
+       {Barrier::kCard, Barrier::kCardCond, Barrier::kG1, Barrier::kG1Lean}) {
+    EXPECT_THAT(first_mismatch(Collector::kThroughput, barrier, drop_card_marks()),
+                ContainsRegex("was freed|holds 0x"));
+  }
+}
+
+TEST(BrokenBarrier, WithoutLoggingFailsTheModelUnderLowPause) {
+  for (const Barrier barrier : {Barrier::kG1, Barrier::kG1Lean}) {
+    EXPECT_THAT(first_mismatch(Collector::kLowPause, barrier, drop_satb_logging()),
+                HasSubstr("was freed"));
+  }
+}
+
+}  // namespace
+}  // namespace weir::test

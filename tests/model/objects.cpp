@@ -1,0 +1,192 @@
+#include "tests/model/objects.h"
+
+#include <algorithm>
+#include <string>
+
+namespace weir::test {
+namespace {
+
+// Every instance that the model defines starts with its stamp.
+constexpr int kStampOffset = kHeaderBytes;
+constexpr int kSecondOffset = kStampOffset + 8;  // a Record's length, a Native's slots
+constexpr int kRecordSlotsOffset = kSecondOffset + 8;
+
+std::uint8_t byte_at(std::uint32_t stamp, std::uint32_t index) {
+  return static_cast<std::uint8_t>(stamp + index * 7);
+}
+
+Slot owned_slot(Ref object, Shape shape, std::uint64_t index) {
+  if (shape == Shape::kRecord) return {object.address() + kRecordSlotsOffset + 8 * index};
+  return {object.at<Address>(kSecondOffset) + 8 * index, SlotKind::kValue};
+}
+
+void trace_record(Ref record, SlotVisitor& visitor) {
+  for (std::uint64_t i = 0; i < record.at<std::uint64_t>(kSecondOffset); i++) {
+    visitor.visit(owned_slot(record, Shape::kRecord, i));
+  }
+}
+
+void trace_native(Ref object, SlotVisitor& visitor) {
+  if (!object.at<Address>(kSecondOffset)) return;
+  for (std::uint32_t i = 0; i < slot_count(Shape::kNative, 0); i++) {
+    visitor.visit(owned_slot(object, Shape::kNative, i));
+  }
+}
+
+// The lowest bit that a reference has to spare.
+int tag_shift(const RefCodec& codec) { return codec.encoding == RefEncoding::kTagged ? 1 : 48; }
+
+}  // namespace
+
+Objects::Objects(Mutator& mutator, const Graph& graph)
+    : mutator_(mutator),
+      heap_(mutator.heap()),
+      graph_(graph),
+      addresses_(kLimbo),
+      constants_(heap_),
+      scope_(mutator),
+      frame_(mutator) {
+  define_types();
+  make_roots();
+  registrations_.push_back(heap_.add_weak_table([this](const WeakSweep& sweep) {
+    for (Ref& object : addresses_) {
+      if (object) object = sweep.survivor(object);
+    }
+  }));
+}
+
+void Objects::define_types() {
+  const Type& leaf =
+      heap_.define_type({.name = "Leaf", .fields = {data("stamp")}, .static_slots = 2});
+  const auto subtype = [&](TypeSpec spec) {
+    spec.super = &leaf;
+    return &heap_.define_type(std::move(spec));
+  };
+  std::vector<FieldSpec> many;
+  many.reserve(slot_count(Shape::kWide, 0));
+  for (std::uint32_t i = 0; i < slot_count(Shape::kWide, 0); i++) {
+    many.push_back(ref("f" + std::to_string(i)));
+  }
+  types_ = {&leaf,
+            subtype({"Node", {ref("a"), ref("b"), ref("c"), raw_ref("raw")}}),
+            subtype({"Wide", many}),
+            subtype({"Holder", {ref("strong"), weak_ref("first"), weak_ref("second")}}),
+            subtype({.name = "Record",
+                     .fields = {data("length")},
+                     .trace = trace_record,
+                     .size_of =
+                         [](Ref record) {
+                           return record_bytes(record.at<std::uint32_t>(kSecondOffset));
+                         }}),
+            subtype({.name = "Native", .fields = {data("slots")}, .trace = trace_native}),
+            &heap_.array_of(heap_.object_type()),
+            &heap_.define_data_array("Bytes", 1),
+            &heap_.weak_ref_type(),
+            &heap_.type_of(mutator_.make_queue()),
+            &heap_.ephemeron_type()};
+}
+
+void Objects::make_roots() {
+  for (Value& cell : native_roots_) roots_.push_back({Address::of(&cell), SlotKind::kValue});
+  // The two registrations overlap in one slot.
+  registrations_.push_back(heap_.add_roots("range", roots_[0], 3));
+  registrations_.push_back(heap_.add_roots("callback", [this](SlotVisitor& visitor) {
+    visitor.visit(roots_[2]);
+    visitor.visit(roots_[3]);
+  }));
+  for (std::uint32_t i = 0; i < 2; i++) {
+    roots_.push_back(type(Shape::kLeaf).static_slot(i));
+    roots_.push_back(constants_.add(Value()));
+    roots_.push_back(scope_.hold(Value()).slot());
+    roots_.push_back(frame_[i].slot());
+  }
+  while (roots_.size() < kRootCount) roots_.push_back(globals_.emplace_back(heap_).slot());
+}
+
+void Objects::initialize(Ref object, Shape shape, std::uint32_t length, std::uint32_t stamp) {
+  if (shape < Shape::kRefs) object.at<std::uint64_t>(kStampOffset) = stamp;
+  if (shape == Shape::kRecord) object.at<std::uint64_t>(kSecondOffset) = length;
+  if (shape == Shape::kNative) {
+    object.at<Address>(kSecondOffset) = Address::of(&native_slots_.emplace_back());
+  }
+  for (std::uint32_t i = 0; shape == Shape::kBytes && i < length; i++) {
+    object.at<std::uint8_t>(kArrayDataOffset + i) = byte_at(stamp, i);
+  }
+}
+
+bool Objects::has_data_of(Ref object, const Object& model) const {
+  const Type& expected = type(model.shape);
+  if (object.at<std::uint32_t>(0) != expected.id()) return false;
+  if (model.shape < Shape::kRefs) return object.at<std::uint64_t>(kStampOffset) == model.stamp;
+  if (expected.is_array() && mutator_.array_length(object) != model.length) return false;
+  for (std::uint32_t i = 0; model.shape == Shape::kBytes && i < model.length; i++) {
+    if (object.at<std::uint8_t>(kArrayDataOffset + i) != byte_at(model.stamp, i)) return false;
+  }
+  return true;
+}
+
+Slot Objects::slot(Place place) const {
+  constexpr std::array kWeakFields = {"referent", "payload", "queue"};
+  const Ref object = addresses_[place.object];
+  const Shape shape = graph_[place.object].shape;
+  switch (shape) {
+    case Shape::kRootSet:
+      return roots_[place.index];
+    case Shape::kRefs:
+      return mutator_.element(object, place.index);
+    case Shape::kRecord:
+    case Shape::kNative:
+      return owned_slot(object, shape, place.index);
+    case Shape::kWeak:
+      return Mutator::field(object, type(shape).field(kWeakFields[place.index]));
+    case Shape::kEphemeron:
+      return Mutator::field(object, type(shape).field(place.index == 0 ? "key" : "value"));
+    default:
+      return Mutator::field(object, type(shape).fields()[1 + place.index].field);
+  }
+}
+
+// A number looks as much like a reference as it can: an address in the heap, without the tag.
+Value Objects::value(Cell cell, SlotKind kind) const {
+  const RefCodec codec = mutator_.codec().of(kind);
+  const std::uint64_t bits = codec.has_tags() ? cell.bits : 0;
+  if (cell.object != kNoObject) return codec.box(addresses_[cell.object], bits << tag_shift(codec));
+  return Value(bits == 0 ? 0 : (heap_.config()->heap_base + 8 * bits).bits());
+}
+
+Cell Objects::cell(Value value, SlotKind kind,
+                   const std::unordered_map<std::uint64_t, Id>& ids) const {
+  const RefCodec codec = mutator_.codec().of(kind);
+  if (const Ref object = codec.unbox(value)) {
+    const std::uint64_t tag = codec.has_tags() ? value.bits() >> tag_shift(codec) & 3 : 0;
+    return {ids.at(object.address().bits()), static_cast<std::uint32_t>(tag)};
+  }
+  if (value == Value()) return {};
+  const std::uint64_t offset = Address(value.bits()) - heap_.config()->heap_base;
+  return {kNoObject, static_cast<std::uint32_t>(offset / 8)};
+}
+
+std::vector<Cell> Objects::strong_form() const {
+  std::unordered_map<std::uint64_t, Id> ids;
+  for (Id id = kLimbo; id < addresses_.size(); id++) ids[addresses_[id].address().bits()] = id;
+  return graph_.strong_form([&](Place place) { return cell(peek(place), slot(place).kind, ids); });
+}
+
+void Census::on_allocate(Ref object, const Type& type, std::uint64_t /*size_bytes*/) {
+  is_consistent_ &= types_.emplace(object.address().bits(), &type).second;
+}
+
+void Census::on_move(Ref from, Ref to) {
+  const Type* const type = type_at(from);
+  on_free(from);
+  if (type != nullptr) on_allocate(to, *type, 0);
+}
+
+void Census::on_free(Ref object) { is_consistent_ &= types_.erase(object.address().bits()) == 1; }
+
+const Type* Census::type_at(Ref object) const {
+  const auto found = types_.find(object.address().bits());
+  return found == types_.end() ? nullptr : found->second;
+}
+
+}  // namespace weir::test

@@ -1,0 +1,79 @@
+// How the model's objects look in a heap, and where each one is.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "tests/model/graph.h"
+#include "weir/heap.h"
+
+namespace weir::test {
+
+// Finds objects through a weak table, so it also knows which of them the collector has freed.
+class Objects {
+ public:
+  Objects(Mutator& mutator, const Graph& graph);
+
+  const Type& type(Shape shape) const { return *types_[static_cast<std::size_t>(shape)]; }
+  static std::uint64_t record_bytes(std::uint32_t length) { return 24 + 8 * std::uint64_t{length}; }
+
+  // Writes the plain data of a new object.
+  void initialize(Ref object, Shape shape, std::uint32_t length, std::uint32_t stamp);
+  bool has_data_of(Ref object, const Object& model) const;
+
+  // Gives the object the next id.
+  void add(Ref object) { addresses_.push_back(object); }
+  Ref operator[](Id id) const { return addresses_[id]; }  // null once it is dead
+
+  Slot slot(Place place) const;
+  Value value(Cell cell, SlotKind kind = SlotKind::kEncoded) const;
+  // With no barrier, so that looking keeps nothing alive.
+  Value peek(Place place) const { return mutator_.load(slot(place)); }
+  // The strong form of what is in the heap.
+  std::vector<Cell> strong_form() const;
+
+ private:
+  void define_types();
+  void make_roots();
+  Cell cell(Value value, SlotKind kind, const std::unordered_map<std::uint64_t, Id>& ids) const;
+
+  Mutator& mutator_;
+  Heap& heap_;
+  const Graph& graph_;
+  std::array<const Type*, static_cast<std::size_t>(Shape::kRootSet)> types_{};
+  std::vector<Ref> addresses_;
+  std::deque<std::array<std::uint64_t, 3>> native_slots_;
+
+  // Roots of every kind.
+  std::vector<Slot> roots_;
+  std::vector<Root> globals_;
+  std::array<Value, 4> native_roots_{};
+  ConstantPool constants_;
+  HandleScope scope_;
+  ShadowFrame<2> frame_;
+  std::vector<Registration> registrations_;
+};
+
+// Keeps a map of all objects from a Listener's calls alone.
+class Census final : public Listener {
+ public:
+  bool watches_objects() const override { return true; }
+  void on_allocate(Ref object, const Type& type, std::uint64_t /*size_bytes*/) override;
+  void on_move(Ref from, Ref to) override;
+  void on_free(Ref object) override;
+
+  // Whether the calls so far made sense.
+  bool is_consistent() const { return is_consistent_; }
+  std::size_t size() const { return types_.size(); }
+  const Type* type_at(Ref object) const;
+
+ private:
+  std::unordered_map<std::uint64_t, const Type*> types_;
+  bool is_consistent_ = true;
+};
+
+}  // namespace weir::test
