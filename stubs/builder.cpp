@@ -15,6 +15,10 @@ constexpr std::array<const char*, kEntryCount> kEntryNames = {
     "satb_queue_full",   "card_queue_full", "object_size", "is_fresh",  "fail",
     "allocate_instance", "allocate_array",  "clone",       "safepoint", "exit_trampoline"};
 
+RegSet all_but(const Target& target, RegSet left_out) {
+  return RegSet::from_mask(~0U >> (32 - target.register_count) & ~left_out.mask());
+}
+
 }  // namespace
 
 const char* name_of(EntryId id) { return kEntryNames[static_cast<std::size_t>(id)]; }
@@ -58,9 +62,11 @@ void Builder::use_registers(Reg thread, std::vector<Reg> temps) {
   options_.thread = thread;
   options_.temps = std::move(temps);
   temp_set_ = set;
+  const RegSet reserved = set | target().scratch | RegSet{thread, target().sp};
+  operands_ = virtual_registers_ ? RegSet() : all_but(target(), reserved);
 }
 
-void Builder::check_input(const char* role, Reg reg) const {
+void Builder::check_unusual_input(const char* role, Reg reg) const {
   check_usable(role, reg);
   if (temp_set_.contains(reg)) refuse_operation(role, " ", name(reg), " is also a temporary");
   if (reg == thread()) refuse_operation(role, " ", name(reg), " is also the thread register");
@@ -96,8 +102,7 @@ Reg Builder::take_temp() {
 }
 
 void Builder::clobber_as_call() {
-  const std::uint32_t all = ~0U >> (32 - target().register_count);
-  clobbers_ = RegSet::from_mask(all & ~(target().callee_saved | RegSet{target().sp}).mask());
+  clobbers_ = all_but(target(), target().callee_saved | RegSet{target().sp});
   keep_temps_ = true;
 }
 
@@ -127,10 +132,10 @@ void Builder::commit() {
       range.name += ".cold";
       range.begin = backend_->new_mark();
       range.body = Op::kNoMark;
-      cold_.push_back({.code = OpCode::kMark, .mark = range.begin});
+      cold_.push_back({Op{.code = OpCode::kMark, .mark = range.begin}});
       cold_owner_ = owner;
     }
-    cold_.insert(cold_.end(), operation_cold_.begin(), operation_cold_.end());
+    cold_.push_back(operation_cold_);
   }
   close();
 }
@@ -255,10 +260,10 @@ void Builder::end_prologue() { map_.ranges.back().body = mark_here(); }
 void Builder::flush_cold_paths() {
   if (cold_.empty()) return;
   CodeRange current = map_.ranges.back();
-  const std::vector<Op> ops = std::exchange(cold_, {});
+  const std::vector<std::vector<Op>> waiting = std::exchange(cold_, {});
   std::ranges::move(cold_ranges_, std::back_inserter(map_.ranges));
   cold_ranges_.clear();
-  backend_->lower(ops);
+  for (const std::vector<Op>& ops : waiting) backend_->lower(ops);
   begin_range(std::move(current.name), std::move(current.frame), current.is_mapped);
 }
 

@@ -64,7 +64,9 @@ class Builder {
 
   // Each refuses a register that cannot play its role.
   void check_usable(const char* role, Reg reg) const;
-  void check_input(const char* role, Reg reg) const;
+  void check_input(const char* role, Reg reg) const {
+    if (!operands_.contains(reg)) check_unusual_input(role, reg);
+  }
   void check_input(const char* role, const Mem& mem) const;
   void check_result(Reg result, std::initializer_list<Reg> distinct_from = {}) const;
   [[noreturn]] void refuse_operation(const auto&... pieces) const {
@@ -199,12 +201,14 @@ class Builder {
   std::uint32_t mark_here();
   void annotate(std::string text);
   Reg take_temp();
+  void check_unusual_input(const char* role, Reg reg) const;
 
   std::unique_ptr<Backend> backend_;
   VmConfig config_;
   EmitterOptions options_;
   bool virtual_registers_;
   RegSet temp_set_;
+  RegSet operands_;  // the hardware registers that an operation may be given
   OpFilter filter_;
   CodeMap map_;
   std::optional<FrameInfo> function_;
@@ -220,7 +224,7 @@ class Builder {
   std::size_t ranges_at_open_ = 0;
 
   // Waiting for a flush.
-  std::vector<Op> cold_;
+  std::vector<std::vector<Op>> cold_;  // by operation
   std::vector<CodeRange> cold_ranges_;
   std::size_t cold_owner_ = 0;  // the range that made the last of cold_
   std::array<bool, kEntryCount> thunk_emitted_{};

@@ -34,21 +34,6 @@ void check_location(const Builder& b, const Location& location, const Op& call) 
   }
 }
 
-void check_frame(const Builder& b, const FrameInfo& frame) {
-  if (frame.size_bytes % 16 != 0 || frame.size_bytes < frame.saved_bytes() ||
-      frame.size_bytes > kMaxFrameBytes) {
-    b.refuse_operation("size_bytes is ", frame.size_bytes, ", but must be a multiple of 16 from ",
-                       frame.saved_bytes(), " to ", kMaxFrameBytes);
-  }
-  if (const std::uint32_t others = frame.core_spills.mask() & ~b.target().callee_saved.mask()) {
-    const Reg reg(static_cast<std::uint32_t>(std::countr_zero(others)));
-    b.refuse_operation("core_spills has ", b.name(reg), ", which is not callee-saved");
-  }
-  if (std::uint64_t{frame.fp_spill_mask} >> b.target().register_count != 0) {
-    b.refuse_operation("fp_spill_mask names a register that does not exist");
-  }
-}
-
 const FrameInfo& open_function(const Builder& b) {
   if (!b.function()) b.refuse_operation("only between begin_function and end_function");
   return *b.function();
@@ -71,6 +56,21 @@ Op call_op(Builder& b, OpCode code, const Callee& callee) {
 }
 
 }  // namespace
+
+void check_frame(const Builder& b, const FrameInfo& frame) {
+  if (frame.size_bytes % 16 != 0 || frame.size_bytes < frame.saved_bytes() ||
+      frame.size_bytes > kMaxFrameBytes) {
+    b.refuse_operation("size_bytes is ", frame.size_bytes, ", but must be a multiple of 16 from ",
+                       frame.saved_bytes(), " to ", kMaxFrameBytes);
+  }
+  if (const std::uint32_t others = frame.core_spills.mask() & ~b.target().callee_saved.mask()) {
+    const Reg reg(static_cast<std::uint32_t>(std::countr_zero(others)));
+    b.refuse_operation("core_spills has ", b.name(reg), ", which is not callee-saved");
+  }
+  if (std::uint64_t{frame.fp_spill_mask} >> b.target().register_count != 0) {
+    b.refuse_operation("fp_spill_mask names a register that does not exist");
+  }
+}
 
 void check_safepoint(const Builder& b, const Safepoint& at, const Op& call) {
   std::vector<Location> all = at.live_refs;

@@ -63,6 +63,7 @@ void size_by_layout(Builder& b, Reg result, Reg object, Label unknown, Label slo
 
 // Refuses a list of live references that the collector could not honour at `call`.
 void check_safepoint(const Builder& b, const Safepoint& at, const Op& call);
+void check_frame(const Builder& b, const FrameInfo& frame);
 void emit_frame_op(Builder& b, OpCode code, const FrameInfo& frame);
 
 // ---- thunks.cpp

@@ -6,18 +6,19 @@ namespace weir::detail {
 namespace {
 
 namespace arm = asmjit::a64;
-using ArmInst = arm::Inst;
 
 // In the order of a64::Mnemonic. By id, because the method stlr() encodes STLLR.
 constexpr std::array<asmjit::InstId, 37> kA64Instructions = {
-    ArmInst::kIdMov,   ArmInst::kIdAdd,   ArmInst::kIdSub,   ArmInst::kIdMul,   ArmInst::kIdAnd,
-    ArmInst::kIdOrr,   ArmInst::kIdEor,   ArmInst::kIdLsl,   ArmInst::kIdLsr,   ArmInst::kIdCmp,
-    ArmInst::kIdTst,   ArmInst::kIdLdr,   ArmInst::kIdLdrb,  ArmInst::kIdLdrh,  ArmInst::kIdStr,
-    ArmInst::kIdStrb,  ArmInst::kIdStrh,  ArmInst::kIdLdp,   ArmInst::kIdStp,   ArmInst::kIdLdar,
-    ArmInst::kIdStlr,  ArmInst::kIdLdaxr, ArmInst::kIdStlxr, ArmInst::kIdLdr_v, ArmInst::kIdStr_v,
-    ArmInst::kIdLdp_v, ArmInst::kIdStp_v, ArmInst::kIdB,     ArmInst::kIdBl,    ArmInst::kIdBr,
-    ArmInst::kIdBlr,   ArmInst::kIdRet,   ArmInst::kIdCbz,   ArmInst::kIdCbnz,  ArmInst::kIdAdr,
-    ArmInst::kIdDmb,   ArmInst::kIdBrk};
+    arm::Inst::kIdMov,   arm::Inst::kIdAdd,   arm::Inst::kIdSub,   arm::Inst::kIdMul,
+    arm::Inst::kIdAnd,   arm::Inst::kIdOrr,   arm::Inst::kIdEor,   arm::Inst::kIdLsl,
+    arm::Inst::kIdLsr,   arm::Inst::kIdCmp,   arm::Inst::kIdTst,   arm::Inst::kIdLdr,
+    arm::Inst::kIdLdrb,  arm::Inst::kIdLdrh,  arm::Inst::kIdStr,   arm::Inst::kIdStrb,
+    arm::Inst::kIdStrh,  arm::Inst::kIdLdp,   arm::Inst::kIdStp,   arm::Inst::kIdLdar,
+    arm::Inst::kIdStlr,  arm::Inst::kIdLdaxr, arm::Inst::kIdStlxr, arm::Inst::kIdLdr_v,
+    arm::Inst::kIdStr_v, arm::Inst::kIdLdp_v, arm::Inst::kIdStp_v, arm::Inst::kIdB,
+    arm::Inst::kIdBl,    arm::Inst::kIdBr,    arm::Inst::kIdBlr,   arm::Inst::kIdRet,
+    arm::Inst::kIdCbz,   arm::Inst::kIdCbnz,  arm::Inst::kIdAdr,   arm::Inst::kIdDmb,
+    arm::Inst::kIdBrk};
 
 asmjit::Operand arm_operand(const a64::Arg& arg) {
   using Kind = a64::Arg::Kind;
@@ -60,7 +61,7 @@ void AsmjitA64Encoder::branch(a64::Condition condition, Label label) {
   static_assert(static_cast<int>(asmjit::arm::CondCode::kEQ) == 2);
   const auto code = static_cast<asmjit::arm::CondCode>(static_cast<int>(condition) + 2);
   const asmjit::InstId id =
-      asmjit::BaseInst::WEIR_ASMJIT(composeARMInstId, compose_arm_inst_id)(ArmInst::kIdB, code);
+      asmjit::BaseInst::WEIR_ASMJIT(composeARMInstId, compose_arm_inst_id)(arm::Inst::kIdB, code);
   check(emitter_.emit(id, to_asmjit(label)));
 }
 

@@ -47,8 +47,10 @@ void AsmjitX64Encoder::emit(x64::Mnemonic mnemonic, const x64::Arg& a, const x64
   if (mnemonic == x64::Mnemonic::kLockCmpxchg || mnemonic == x64::Mnemonic::kLockAdd) {
     compat::add_options(emitter_, asmjit::InstOptions::kX86_Lock);
   }
-  check(emitter_.emit(kX64Instructions[static_cast<std::size_t>(mnemonic)], x86_operand(a),
-                      x86_operand(b), x86_operand(c)));
+  // _emit is what emit() calls, after copying the operands once more.
+  const std::array<asmjit::Operand, 3> none;
+  check(emitter_._emit(kX64Instructions[static_cast<std::size_t>(mnemonic)], x86_operand(a),
+                       x86_operand(b), x86_operand(c), none.data()));
 }
 
 void AsmjitX64Encoder::jump(x64::Condition condition, Label label, bool is_near) {
