@@ -8,13 +8,17 @@ function(weir_target_defaults target)
   set_target_properties(${target} PROPERTIES CXX_EXTENSIONS OFF)
 endfunction()
 
+function(weir_public_headers target)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${weir_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+endfunction()
+
 # The static library weir::<name>.
 function(weir_add_library name)
   add_library(weir_${name} STATIC ${ARGN})
   add_library(weir::${name} ALIAS weir_${name})
   weir_target_defaults(weir_${name})
-  target_include_directories(weir_${name} PUBLIC
-    $<BUILD_INTERFACE:${weir_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  weir_public_headers(weir_${name})
   target_compile_options(weir_${name} PRIVATE -fno-semantic-interposition)
   set_target_properties(weir_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
 endfunction()

@@ -1,0 +1,20 @@
+# libweir.so, as weir::c. capi/emitting.h says why the assembler depends on the machine.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(assembler xbyak)
+else()
+  set(assembler asmjit)
+endif()
+if(NOT TARGET weir_${assembler})
+  message(FATAL_ERROR "The C API needs ${assembler}: install it, or set WEIR_BUILD_C_API=OFF")
+endif()
+
+add_library(weir_c SHARED code.cpp config.cpp fragment.cpp heap.cpp mutator.cpp status.cpp)
+add_library(weir::c ALIAS weir_c)
+weir_target_defaults(weir_c)
+weir_public_headers(weir_c)
+target_link_libraries(weir_c PRIVATE weir::heap weir::${assembler} nlohmann_json::nlohmann_json)
+target_compile_definitions(weir_c PRIVATE WEIR_VERSION="${weir_VERSION}")
+target_link_options(weir_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(weir_c PROPERTIES
+  OUTPUT_NAME weir EXPORT_NAME c VERSION ${weir_VERSION} SOVERSION 0
+  INTERFACE_COMPILE_FEATURES "" LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

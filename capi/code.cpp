@@ -1,0 +1,80 @@
+// Callable stubs, and the frames and stack maps of the caller's own code.
+#include "capi/emitting.h"
+#include "stubs/recipes.h"
+
+using namespace weir::capi;
+
+struct weir_stub {
+  weir::Code code;
+};
+
+namespace weir::capi {
+namespace {
+
+Location location_of(weir_location location) {
+  if (location.reg == WEIR_ON_STACK) return Location::stack(location.stack_offset);
+  return Reg(static_cast<std::uint32_t>(location.reg));
+}
+
+StackMap stack_map_of(const weir_stack_map& given) {
+  StackMap map{given.return_offset};
+  for (const weir_live& live : list(given.live, given.live_count, "a stack map's live")) {
+    const Location location = location_of(live.location);
+    if (live.kind == WEIR_LIVE_REF) {
+      map.refs.push_back(location);
+    } else if (live.kind == WEIR_LIVE_VALUE) {
+      map.values.push_back(location);
+    } else if (live.kind == WEIR_LIVE_DERIVED) {
+      map.derived.push_back({location, location_of(live.base)});
+    } else {
+      detail::refuse("the stack map at offset ", given.return_offset, " has an unknown kind");
+    }
+  }
+  return map;
+}
+
+CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
+  if (code.size_bytes > INT32_MAX) detail::refuse("the code is larger than 2 GiB");
+  CodeInfo info{kHostIsa, code.fingerprint, static_cast<std::uint32_t>(code.size_bytes)};
+  for (const weir_code_range& given : list(code.ranges, code.range_count, "code->ranges")) {
+    CodeRange& range = info.ranges.emplace_back(
+        CodeRange{required(given.name, "a range's name"), given.begin, given.begin, given.end});
+    if (given.frame.size_bytes == 0) continue;
+    check_frame(builder, frame_of(given.frame));
+    range.frame = layout_of(frame_of(given.frame), builder.target());
+    range.is_mapped = true;
+  }
+  for (const weir_stack_map& map :
+       list(code.stack_maps, code.stack_map_count, "code->stack_maps")) {
+    info.stack_maps.push_back(stack_map_of(map));
+  }
+  return info;
+}
+
+}  // namespace
+}  // namespace weir::capi
+
+weir_status weir_stub_new(weir_heap* heap, const weir_recipe* recipe, weir_stub** stub) {
+  return guarded([&] {
+    weir_stub*& result = output(stub, "stub");
+    HostEmitter emitter(required(heap, "heap")->heap.config(), {});
+    emitter->emit_callable(stub_of(recipe));
+    weir::Code code = emitter->finish();
+    code.attach(heap->heap);
+    result = new weir_stub{std::move(code)};
+  });
+}
+
+weir_function weir_stub_function(const weir_stub* stub) { return stub->code.entry<void()>(); }
+void weir_stub_free(weir_stub* stub) { delete stub; }
+
+weir_status weir_register_code(weir_heap* heap, const weir_code* code,
+                               weir_registration** registration) {
+  return guarded([&] {
+    weir_registration*& result = output(registration, "registration");
+    const weir_code given = current(code, "code");
+    HostEmitter emitter(required(heap, "heap")->heap.config(), {});
+    const weir::CodeInfo info = code_info_of(given, emitter->builder());
+    result = new weir_registration{heap->heap.register_code(weir::Address::of(given.start), info)};
+  });
+}

@@ -1,0 +1,343 @@
+/* Weir's C API, for JITs in other languages or with their own assembler. Link libweir.so.
+ *
+ * Each function does what the C++ function of the same name does, under the same rules: one that
+ * takes a weir_thread needs the caller to be that thread, and not parked, and only those that say
+ * so may collect. No exception leaves the library.
+ *
+ * A struct whose first member is `struct_size` may gain members in a later release. Start from its
+ * _INIT macro; a member that is zero has its default. */
+#ifndef WEIR_WEIR_H_
+#define WEIR_WEIR_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Status */
+
+typedef enum weir_status {
+  WEIR_OK = 0,
+  WEIR_INVALID = 1,   /* a bad argument, configuration or file */
+  WEIR_SYSTEM = 2,    /* the system refused memory, a read or a write */
+  WEIR_EXHAUSTED = 3, /* the heap is full, and stays usable */
+  WEIR_EXCEPTION = 4  /* code that weir_call ran threw a C++ exception */
+} weir_status;
+
+/* Why this thread's last call did not give WEIR_OK, in one line. Valid until its next call. */
+const char* weir_last_error(void);
+const char* weir_version(void);
+
+/* ---- Vocabulary */
+
+typedef struct weir_heap weir_heap;
+typedef struct weir_config weir_config;
+typedef struct weir_type weir_type;
+/* Also what emitted code keeps in its thread register. */
+typedef struct weir_thread weir_thread;
+/* Roots, or code, that a heap knows of until weir_registration_free. */
+typedef struct weir_registration weir_registration;
+
+/* An object's address, or NULL. A collection makes it stale unless it is kept in a root. */
+typedef struct weir_object* weir_ref;
+/* What a slot holds, in the form that it has in a register. */
+typedef uint64_t weir_value;
+
+enum { WEIR_SLOT_ENCODED = 0, WEIR_SLOT_RAW = 1, WEIR_SLOT_VALUE = 2 };
+typedef struct weir_slot {
+  void* address;
+  uint32_t kind; /* WEIR_SLOT_... */
+} weir_slot;
+
+/* Facts about a store, to be or-ed together. weir/facts.h says when each is true. */
+enum {
+  WEIR_NON_NULL = 1,
+  WEIR_NULL = 2,
+  WEIR_NOT_REF = 4,
+  WEIR_FRESH = 8,
+  WEIR_UNINITIALIZED = 16,
+  WEIR_ROOT = 32,
+  WEIR_WEAK_SLOT = 64
+};
+
+/* ---- Heaps. Free a heap's threads, registrations and stubs before it. */
+
+typedef struct weir_heap_options {
+  size_t struct_size;
+  uint64_t max_bytes;
+  uint64_t min_bytes;
+  const char* collector; /* "throughput", "low-pause" */
+  const char* barrier;   /* "card", "card-cond", "g1", "g1-lean" */
+  const char* refs;      /* "raw", "compressed", "tagged", "nanbox" */
+  uint64_t tag_mask;     /* if not 0, these two replace the tags of "tagged" or "nanbox" */
+  uint64_t tag_bits;
+  uint64_t workers;
+  uint64_t pause_target_us;
+  /* Runs before an allocation fails, and may dump or drop roots. If true, the heap tries again. */
+  bool (*on_exhaustion)(void* context, weir_thread* thread, uint64_t size_bytes);
+  void* context;
+  uint64_t flags; /* WEIR_HEAP_... */
+} weir_heap_options;
+#define WEIR_HEAP_OPTIONS_INIT {.struct_size = sizeof(weir_heap_options)}
+enum { WEIR_HEAP_VERIFY = 1, WEIR_HEAP_STRESS = 2 };
+
+typedef struct weir_statistics {
+  size_t struct_size;
+  uint64_t capacity_bytes, used_bytes, live_bytes, allocated_bytes;
+  uint64_t young_collections, full_collections, concurrent_cycles;
+  uint64_t pause_total_ns, pause_max_ns;
+} weir_statistics;
+#define WEIR_STATISTICS_INIT {.struct_size = sizeof(weir_statistics)}
+
+/* `options` may be NULL. */
+weir_status weir_heap_new(const weir_heap_options* options, weir_heap** heap);
+void weir_heap_free(weir_heap* heap);
+const weir_config* weir_heap_config(const weir_heap* heap);
+weir_status weir_heap_statistics(const weir_heap* heap, weir_statistics* statistics);
+/* These four pause, and the first three collect. A fault in the heap is WEIR_INVALID. */
+weir_status weir_collect(weir_heap* heap);
+weir_status weir_collect_young(weir_heap* heap);
+weir_status weir_shrink(weir_heap* heap);
+weir_status weir_verify(weir_heap* heap);
+
+/* ---- Configs */
+
+/* Reads Weir's JSON, or a JVM's printed configuration. */
+weir_status weir_config_parse(const char* text, size_t size_bytes, weir_config** config);
+void weir_config_free(weir_config* config);
+/* Valid for as long as the config. */
+const char* weir_config_json(const weir_config* config);
+/* The number or address under a key of that JSON, such as "card_shift"; a dot steps into an object.
+ * A negative offset comes in two's complement. */
+weir_status weir_config_get(const weir_config* config, const char* key, uint64_t* value);
+uint64_t weir_config_fingerprint(const weir_config* config);
+
+/* ---- Types, which live as long as their heap */
+
+enum { WEIR_FIELD_REF = 0, WEIR_FIELD_RAW_REF = 1, WEIR_FIELD_WEAK_REF = 2, WEIR_FIELD_DATA = 3 };
+typedef struct weir_field_spec {
+  const char* name;
+  uint32_t kind;       /* WEIR_FIELD_... */
+  uint32_t size_bytes; /* of WEIR_FIELD_DATA */
+} weir_field_spec;
+
+typedef struct weir_type_spec {
+  size_t struct_size;
+  const char* name;
+  const weir_field_spec* fields;
+  size_t field_count;
+  const weir_type* super;
+  const weir_type* const* interfaces;
+  size_t interface_count;
+} weir_type_spec;
+#define WEIR_TYPE_SPEC_INIT {.struct_size = sizeof(weir_type_spec)}
+
+/* Every array has its 64-bit length and then its elements at these offsets. */
+enum { WEIR_ARRAY_LENGTH_OFFSET = 8, WEIR_ARRAY_DATA_OFFSET = 16 };
+
+weir_status weir_define_type(weir_heap* heap, const weir_type_spec* spec, const weir_type** type);
+weir_status weir_define_interface(weir_heap* heap, const char* name,
+                                  const weir_type* const* extends, size_t count,
+                                  const weir_type** type);
+weir_status weir_define_data_array(weir_heap* heap, const char* name, uint32_t element_bytes,
+                                   const weir_type** type);
+/* `element` may be NULL, for any object. */
+weir_status weir_array_of(weir_heap* heap, const weir_type* element, const weir_type** type);
+weir_status weir_field_offset(const weir_type* type, const char* name, int32_t* offset);
+const char* weir_type_name(const weir_type* type);
+const void* weir_type_descriptor(const weir_type* type);
+bool weir_is_subtype(const weir_type* subtype, const weir_type* supertype);
+
+/* ---- Roots: slots outside the heap, read and written with no barrier */
+
+weir_status weir_add_roots(weir_heap* heap, const char* name, weir_slot first, uint64_t count,
+                           weir_registration** registration);
+void weir_registration_free(weir_registration* registration);
+
+/* ---- Threads */
+
+/* `name` may be NULL. Attaching, polling, and parking with unparking are safepoints. */
+weir_status weir_attach(weir_heap* heap, const char* name, weir_thread** thread);
+void weir_detach(weir_thread* thread);
+void weir_park(weir_thread* thread);
+void weir_unpark(weir_thread* thread);
+void weir_poll(weir_thread* thread);
+/* Calls emitted code that has frames, with up to six arguments. May collect. */
+weir_status weir_call(weir_thread* thread, const void* function, const uint64_t* arguments,
+                      size_t count, uint64_t* result);
+
+/* ---- Objects. The three that allocate may collect, and give a zeroed object or a copy. */
+
+weir_status weir_allocate(weir_thread* thread, const weir_type* type, weir_ref* object);
+weir_status weir_allocate_array(weir_thread* thread, const weir_type* type, uint64_t length,
+                                weir_ref* array);
+weir_status weir_clone(weir_thread* thread, weir_ref object, weir_ref* copy);
+const weir_type* weir_type_of(weir_thread* thread, weir_ref object);
+uint64_t weir_object_size(weir_thread* thread, weir_ref object);
+uint64_t weir_array_length(weir_thread* thread, weir_ref array);
+uint32_t weir_identity_hash(weir_thread* thread, weir_ref object);
+weir_status weir_pin(weir_thread* thread, weir_ref object);
+weir_status weir_unpin(weir_thread* thread, weir_ref object);
+
+weir_value weir_box(weir_thread* thread, weir_ref object, uint64_t tag);
+/* NULL if the value is no reference. */
+weir_ref weir_unbox(weir_thread* thread, weir_value value);
+
+/* ---- Slots, with their barriers. Offsets and indexes are not checked. */
+
+/* The encoded slot at `offset`; for a WEIR_FIELD_RAW_REF, change its kind. */
+weir_slot weir_field(weir_ref object, int32_t offset);
+weir_slot weir_element(weir_thread* thread, weir_ref array, uint64_t index);
+
+weir_value weir_load(weir_thread* thread, weir_slot slot);
+weir_value weir_load_acquire(weir_thread* thread, weir_slot slot);
+weir_value weir_load_weak(weir_thread* thread, weir_slot slot);
+void weir_store(weir_thread* thread, weir_slot slot, weir_value value, uint32_t facts);
+void weir_store_release(weir_thread* thread, weir_slot slot, weir_value value, uint32_t facts);
+weir_value weir_compare_and_swap(weir_thread* thread, weir_slot slot, weir_value expected,
+                                 weir_value desired, uint32_t facts);
+weir_value weir_exchange(weir_thread* thread, weir_slot slot, weir_value value, uint32_t facts);
+weir_status weir_copy_slots(weir_thread* thread, weir_slot target, weir_slot source, uint64_t count,
+                            uint32_t facts);
+void weir_fill_slots(weir_thread* thread, weir_slot target, uint64_t count, weir_value value,
+                     uint32_t facts);
+bool weir_can_store(weir_thread* thread, weir_ref array, weir_value value);
+
+/* ---- Dumps. `format` is "rawheap1", "rawheap2" or "heapsnapshot". A safepoint. */
+
+weir_status weir_dump(weir_thread* thread, const char* file, const char* format);
+
+/* ---- Recipes, by the names that `weir emit --list` prints with their inputs */
+
+typedef struct weir_recipe {
+  size_t struct_size;
+  const char* name;
+  const weir_type* type; /* for the allocations and "instance-of" */
+  int32_t offset;        /* of the field, or of element 0 */
+  uint32_t slot_kind;
+  uint64_t facts;
+  uint64_t length; /* for "alloc-fixed-array" */
+  uint64_t tag;    /* for "box" */
+} weir_recipe;
+#define WEIR_RECIPE_INIT {.struct_size = sizeof(weir_recipe)}
+
+/* A recipe as a C function of (weir_thread*, inputs...). A failed allocation gives NULL. */
+typedef struct weir_stub weir_stub;
+typedef void (*weir_function)(void);
+weir_status weir_stub_new(weir_heap* heap, const weir_recipe* recipe, weir_stub** stub);
+weir_function weir_stub_function(const weir_stub* stub);
+void weir_stub_free(weir_stub* stub);
+
+/* ---- Fragments: machine code for this machine, to copy into your own */
+
+/* Registers are hardware numbers. Bit n of a mask is register n. */
+typedef struct weir_registers {
+  size_t struct_size;
+  uint32_t thread;
+  uint32_t result;
+  uint32_t inputs[4]; /* as many as the recipe has */
+  uint64_t temp_mask;
+} weir_registers;
+#define WEIR_REGISTERS_INIT {.struct_size = sizeof(weir_registers)}
+
+/* See weir::FrameInfo. */
+typedef struct weir_frame {
+  uint32_t size_bytes;
+  uint32_t core_spill_mask;
+  uint32_t fp_spill_mask;
+} weir_frame;
+
+/* The hot part goes inline, and control falls out of its end. The cold part goes anywhere within
+ * reach that control does not fall into. */
+enum { WEIR_HOT = 0, WEIR_COLD = 1 };
+enum {
+  WEIR_X64_REL32 = 0,    /* the four bytes at `offset`, counted from their end */
+  WEIR_A64_BRANCH26 = 1, /* the b or bl at `offset` */
+  WEIR_A64_BRANCH19 = 2  /* the b.cond, cbz or cbnz at `offset` */
+};
+/* A branch from one part into the other. Nothing else in a fragment depends on where it is. */
+typedef struct weir_relocation {
+  uint32_t kind;
+  uint32_t part; /* where the branch is */
+  uint32_t offset;
+  uint32_t target_offset; /* in the other part */
+} weir_relocation;
+
+/* Made by the library, and read-only. It may gain members. */
+typedef struct weir_fragment {
+  const uint8_t* bytes[2]; /* by part */
+  size_t size_bytes[2];
+  const weir_relocation* relocations;
+  size_t relocation_count;
+  uint32_t clobber_mask; /* besides the result and the flags */
+  /* If so, the return address at this place needs a weir_stack_map. */
+  bool may_collect;
+  uint32_t safepoint_part;
+  uint32_t safepoint_offset;
+} weir_fragment;
+
+weir_status weir_fragment_recipe(const weir_config* config, const weir_recipe* recipe,
+                                 const weir_registers* registers, weir_fragment** fragment);
+weir_status weir_fragment_prologue(const weir_config* config, weir_frame frame,
+                                   weir_fragment** fragment);
+/* With the return. */
+weir_status weir_fragment_epilogue(const weir_config* config, weir_frame frame,
+                                   weir_fragment** fragment);
+/* Calls a C function or stub that may collect, whose arguments are in their registers. */
+weir_status weir_fragment_call_runtime(const weir_config* config, uint32_t thread_register,
+                                       weir_function callee, weir_fragment** fragment);
+/* Copies both parts and applies the relocations. The code must run with its parts as far apart as
+ * `hot` and `cold` are. Flushing the instruction cache is up to you. */
+weir_status weir_fragment_place(const weir_fragment* fragment, uint8_t* hot, uint8_t* cold);
+void weir_fragment_free(weir_fragment* fragment);
+
+/* ---- Your own code's frames and stack maps. Offsets are from its start, and ascend. */
+
+typedef struct weir_code_range {
+  const char* name;
+  uint32_t begin, end;
+  weir_frame frame; /* of size 0 for code with no Weir frame; a cold part has its function's */
+} weir_code_range;
+
+enum { WEIR_ON_STACK = -1 };
+typedef struct weir_location {
+  int32_t reg; /* or WEIR_ON_STACK */
+  int32_t stack_offset;
+} weir_location;
+
+enum { WEIR_LIVE_REF = 0, WEIR_LIVE_VALUE = 1, WEIR_LIVE_DERIVED = 2 };
+typedef struct weir_live {
+  uint32_t kind;
+  weir_location location;
+  weir_location base; /* of a derived pointer; also listed as live */
+} weir_live;
+
+typedef struct weir_stack_map {
+  uint32_t return_offset;
+  uint32_t live_count;
+  const weir_live* live;
+} weir_stack_map;
+
+typedef struct weir_code {
+  size_t struct_size;
+  const void* start;
+  uint64_t size_bytes;
+  uint64_t fingerprint; /* of the config that its fragments were made for */
+  const weir_code_range* ranges;
+  size_t range_count;
+  const weir_stack_map* stack_maps;
+  size_t stack_map_count;
+} weir_code;
+#define WEIR_CODE_INIT {.struct_size = sizeof(weir_code)}
+
+weir_status weir_register_code(weir_heap* heap, const weir_code* code,
+                               weir_registration** registration);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEIR_WEIR_H_ */
