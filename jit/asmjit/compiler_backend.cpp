@@ -44,10 +44,10 @@ class CompilerSelector : public Selector {
 
     // Runs of ops are lowered together, since selection combines neighbours.
     while (!ops.empty()) {
-      const auto special = std::ranges::find_if(ops, [&](const Op& op) { return is_special(op); });
+      const auto special = std::ranges::find_if(ops, is_special);
       Selector::lower({ops.begin(), special});
       if (special == ops.end()) break;
-      special->code == OpCode::kTrap ? lower_trap(*special) : lower_atomic(*special);
+      lower_special(*special);
       ops = {special + 1, ops.end()};
     }
   }
@@ -70,9 +70,14 @@ class CompilerSelector : public Selector {
     if (op.code == OpCode::kSlowCall) compilation_.reserve_site_area();
   }
 
-  bool is_special(const Op& op) const {
-    const bool is_atomic = op.code == OpCode::kExchange || op.code == OpCode::kCompareAndSwap;
-    return op.code == OpCode::kTrap || (is_atomic && compilation_.isa() == Isa::kA64);
+  static bool is_special(const Op& op) {
+    return op.code == OpCode::kTrap || op.code == OpCode::kExchange ||
+           op.code == OpCode::kCompareAndSwap;
+  }
+
+  void lower_special(const Op& op) {
+    if (op.code == OpCode::kTrap) return lower_trap(op);
+    compilation_.isa() == Isa::kX64 ? lower_x64_atomic(op) : lower_a64_atomic(op);
   }
 
   // The allocator would take a trap to fall into whatever follows it.
@@ -82,7 +87,15 @@ class CompilerSelector : public Selector {
                                Op{.code = OpCode::kJump, .label = self}});
   }
 
-  void lower_atomic(Op op) {
+  // asmjit takes cmpxchg only to read its accumulator, so it would go on trusting a spilled copy.
+  void lower_x64_atomic(const Op& op) {
+    Selector::lower({&op, 1});
+    if (op.code != OpCode::kCompareAndSwap) return;
+    const asmjit::x86::Gp result = asmjit::x86::gpq(op.dst.id());
+    check(compilation_.cc().emit(asmjit::x86::Inst::kIdLea, result, asmjit::x86::ptr(result)));
+  }
+
+  void lower_a64_atomic(Op op) {
     const Op address{.code = OpCode::kAddress, .dst = compilation_.new_register(), .mem = op.mem};
     Selector::lower({&address, 1});
     op.mem = {address.dst};
