@@ -23,8 +23,8 @@ extern "C" weir::detail::GdbList __jit_debug_descriptor;
 namespace weir {
 namespace {
 
-using testing::HasSubstr;
-using testing::ThrowsMessage;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
 
 // A function that returns `number`, padded to `size_bytes`.
 std::vector<std::uint8_t> returning(std::uint16_t number, std::size_t size_bytes = 8) {
