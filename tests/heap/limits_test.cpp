@@ -88,7 +88,7 @@ TEST(Exhaustion, EverySizeNearAnEdgeFitsOrFailsCleanly) {
       world.make(1);
       const Ref array = allocate_bytes(world, size);
       ASSERT_EQ(static_cast<bool>(array), size <= 256 * kKiB) << size;
-      if (array) ASSERT_EQ(array.at<std::uint8_t>(size - 1), 0) << size;
+      ASSERT_TRUE(!array || array.at<std::uint8_t>(size - 1) == 0) << size;
     }
   }
   for (const int bits : {29, 32, 47, 48, 61, 63}) {
@@ -206,7 +206,7 @@ TEST(Scratch, CopySpaceMayRunOutAtAnyPoint) {
         world.mutator.store(world.get(old.ref(), i), world.left, tree.value());
       }
       world.heap.collect_young();
-      if (limit < 51) EXPECT_GT(world.heap.statistics().regions_kept_in_place, 0);
+      EXPECT_TRUE(limit >= 51 || world.heap.statistics().regions_kept_in_place > 0);
       world.heap.collect_young();
       ASSERT_EQ(world.sum(old.ref()), 20 * (1 + triangle(31)));
       ASSERT_EQ(world.count(world.node), 51 + 20);

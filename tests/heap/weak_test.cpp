@@ -1,6 +1,8 @@
 // Weak references, ephemerons, finalizers and weak tables, under each kind of collection.
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "tests/heap/world.h"
 
 namespace weir::test {
@@ -37,10 +39,12 @@ class Weak : public testing::TestWithParam<Kind>, protected World {
   }
 };
 
+std::string kind_name(const testing::TestParamInfo<Kind>& kind) {
+  return std::array{"Young", "Full", "Cycle"}.at(kind.index);
+}
+
 INSTANTIATE_TEST_SUITE_P(Each, Weak, testing::Values(Kind::kYoung, Kind::kFull, Kind::kCycle),
-                         [](const testing::TestParamInfo<Kind>& kind) {
-                           return std::array{"Young", "Full", "Cycle"}[kind.index];
-                         });
+                         kind_name);
 
 TEST_P(Weak, AReferenceFollowsTheLivingAndForgetsTheDead) {
   const Root live = hold(1);
