@@ -25,3 +25,5 @@ if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
   target_include_directories(workloads-boehm SYSTEM PRIVATE ${BOEHM_INCLUDE_DIR})
   target_link_libraries(workloads-boehm PRIVATE ${BOEHM_LIBRARY} Threads::Threads)
 endif()
+
+add_subdirectory(dump)

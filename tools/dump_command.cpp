@@ -175,7 +175,7 @@ void print_path(const Graph& graph, const std::vector<dump::PathStep>& path, boo
       i = path.size() - kEndSteps;
       fmt::print("  ... {} more steps (--all lists them)\n", i - kEndSteps);
     }
-    fmt::print("{}{} -> {}\n", i == 0 ? "" : "  ", short_name(path[i].label),
+    fmt::print("{}{} -> {}\n", i == 0 ? "" : "  ", short_name(path[i].label(graph)),
                describe_object(graph, path[i].node));
   }
 }
@@ -184,8 +184,8 @@ void print_path_json(const Graph& graph, const std::vector<dump::PathStep>& path
   const char* separator = "\n";
   fmt::print("{{\"path\": [");
   for (const dump::PathStep& step : path) {
-    fmt::print(R"({}  {{"via": {}, {}}})", std::exchange(separator, ",\n"), json_string(step.label),
-               object_json(graph, step.node));
+    fmt::print(R"({}  {{"via": {}, {}}})", std::exchange(separator, ",\n"),
+               json_string(step.label(graph)), object_json(graph, step.node));
   }
   fmt::print("]}}\n");
 }

@@ -35,7 +35,8 @@ using DumpProgress =
 // The callbacks run while every other thread is stopped. They may read objects, and must not
 // allocate in the heap, store into it, or wait for another mutator. One that throws ends the dump.
 struct DumpOptions {
-  DumpFormat format = DumpFormat::kRawHeap2;
+  // By default kRawHeap2, unless the file's name ends in .heapsnapshot.
+  std::optional<DumpFormat> format = {};
 
   // Without it, ids are fresh: 3, 5, 7 and so on, in address order.
   StableIds* stable_ids = nullptr;

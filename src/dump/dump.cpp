@@ -12,6 +12,10 @@
 namespace weir {
 namespace {
 
+DumpFormat format_by_extension(const std::filesystem::path& file) {
+  return file.extension() == ".heapsnapshot" ? DumpFormat::kHeapSnapshot : DumpFormat::kRawHeap2;
+}
+
 // Turns whatever a dump or its callbacks throw into the request's error.
 void attempt_dump(Mutator& mutator, DumpRequest& request) noexcept {
   request.stats.reset();
@@ -42,12 +46,13 @@ DumpStats dump_heap(Mutator& mutator, const std::filesystem::path& file,
   if (options.stable_ids != nullptr && &options.stable_ids->table().heap != &mutator.heap()) {
     detail::refuse("DumpOptions::stable_ids belongs to another heap");
   }
+  const DumpFormat format = options.format.value_or(format_by_extension(file));
   dump::OutputFile out(file);
   const dump::LiveGraph graph(mutator.heap(), options);
-  if (options.format == DumpFormat::kHeapSnapshot) {
+  if (format == DumpFormat::kHeapSnapshot) {
     dump::write_snapshot(graph, out);
   } else {
-    dump::write_rawheap(graph, out);
+    dump::write_rawheap(graph, format, out);
   }
   out.commit();
   return {.objects = graph.reachable().object_count,

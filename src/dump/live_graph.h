@@ -103,7 +103,7 @@ class LiveGraph {
 // For a writer that finds other contents than it counted in an earlier pass.
 [[noreturn]] void refuse_changing_answers();
 
-void write_rawheap(const LiveGraph& graph, OutputFile& out);
+void write_rawheap(const LiveGraph& graph, DumpFormat version, OutputFile& out);
 void write_snapshot(const LiveGraph& graph, OutputFile& out);
 
 }  // namespace weir::dump

@@ -288,8 +288,8 @@ class LiveRawheap {
 
 }  // namespace
 
-void write_rawheap(const LiveGraph& graph, OutputFile& out) {
-  if (graph.options().format == DumpFormat::kRawHeap1) {
+void write_rawheap(const LiveGraph& graph, DumpFormat version, OutputFile& out) {
+  if (version == DumpFormat::kRawHeap1) {
     LiveRawheap<true>(graph, out).write();
   } else {
     LiveRawheap<false>(graph, out).write();

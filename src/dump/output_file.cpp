@@ -5,7 +5,9 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
+#include <optional>
 
 namespace weir::dump {
 namespace {
@@ -26,6 +28,27 @@ std::filesystem::path take_temporary_name(const std::filesystem::path& target, a
     if (errno != EEXIST) return {};
   }
 }
+
+// While it lives, a write to a pipe that has no reader fails instead of killing the process.
+class PipeSignalGuard {
+ public:
+  PipeSignalGuard() {
+    sigemptyset(&pipe_signal_);
+    sigaddset(&pipe_signal_, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe_signal_, &before_);
+  }
+  PipeSignalGuard(const PipeSignalGuard&) = delete;
+  PipeSignalGuard& operator=(const PipeSignalGuard&) = delete;
+  ~PipeSignalGuard() {
+    const timespec no_wait{};
+    sigtimedwait(&pipe_signal_, nullptr, &no_wait);
+    pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+  }
+
+ private:
+  sigset_t pipe_signal_;
+  sigset_t before_;
+};
 
 }  // namespace
 
@@ -108,6 +131,8 @@ void OutputFile::fill_long(char byte, std::uint64_t count) {
 
 void OutputFile::flush() {
   check_size_limit(size_bytes());
+  std::optional<PipeSignalGuard> guard;
+  if (target_.empty()) guard.emplace();
   for (const char* at = buffer_.get(); at != next_;) {
     const ssize_t written = ::write(descriptor_.number(), at, static_cast<std::size_t>(next_ - at));
     if (written < 0 && errno == EINTR) continue;

@@ -17,7 +17,7 @@ function(weir_add_fuzzer name)
   endif()
 endfunction()
 
-file(GLOB dump_fixtures ../dump/fixtures/*)
+file(GLOB dump_fixtures ../dump/fixtures/*.rawheap ../dump/fixtures/*.heapsnapshot)
 weir_add_fuzzer(rawheap LIBRARIES weir_dump_reader SEEDS ${dump_fixtures})
 
 weir_add_fuzzer(config LIBRARIES weir::config SEEDS ../config/fixtures/)

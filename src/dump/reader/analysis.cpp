@@ -72,12 +72,7 @@ void for_each_object(const Graph& graph, const DominatorTree& tree, const TypeNu
       });
 }
 
-std::string label_of(const Graph& graph, const Edge& edge) {
-  if (is_indexed(edge.kind)) return detail::concat("[", edge.label, "]");
-  return detail::concat(".", graph.strings[edge.label]);
-}
-
-std::string group_of_root(const Graph& graph, std::uint64_t position) {
+std::string_view group_of_root(const Graph& graph, std::uint64_t position) {
   for (const RootRun& run : graph.root_runs) {
     if (position < run.count) return run.group;
     position -= run.count;
@@ -153,8 +148,14 @@ NodeIndex find_node(const Graph& graph, std::uint64_t id) {
   return kNoNode;
 }
 
+std::string PathStep::label(const Graph& graph) const {
+  if (edge == nullptr) return std::string(group);
+  if (is_indexed(edge->kind)) return detail::concat("[", edge->label, "]");
+  return detail::concat(".", graph.strings[edge->label]);
+}
+
 std::vector<PathStep> shortest_path(const Graph& graph, NodeIndex target) {
-  if (target == kRootNode) return {{"root", kRootNode}};
+  if (target == kRootNode) return {{.node = kRootNode, .group = "root"}};
   const std::vector<Arrival> arrivals = search_breadth_first(graph, target);
   if (arrivals[target].from == kNoNode) return {};
 
@@ -162,14 +163,14 @@ std::vector<PathStep> shortest_path(const Graph& graph, NodeIndex target) {
   for (NodeIndex node = target;; node = arrivals[node].from) {
     const auto [from, edge] = arrivals[node];
     if (from == kRootNode) {
-      path.push_back({group_of_root(graph, edge), node});
+      path.push_back({.node = node, .group = group_of_root(graph, edge)});
       break;
     }
     if (!graph.is_object(from)) {
-      path.push_back({graph.strings[graph.nodes[from].name], node});
+      path.push_back({.node = node, .group = graph.strings[graph.nodes[from].name]});
       break;
     }
-    path.push_back({label_of(graph, graph.edges[edge]), node});
+    path.push_back({.node = node, .edge = &graph.edges[edge]});
   }
   std::ranges::reverse(path);
   return path;

@@ -31,8 +31,12 @@ std::vector<NodeIndex> largest_retainers(const Graph& graph, const DominatorTree
 NodeIndex find_node(const Graph& graph, std::uint64_t id);
 
 struct PathStep {
-  std::string label;  // of the edge: ".next", "[3]", or the group of a root
   NodeIndex node;
+  const Edge* edge = nullptr;   // that leads to it, except for a root
+  std::string_view group = {};  // of a root
+
+  // ".next", "[3]" or the group.
+  std::string label(const Graph& graph) const;
 };
 
 // The fewest retaining edges from a root to `target`; the first step is that root. Empty if there

@@ -14,12 +14,13 @@ namespace {
 struct TypeDescription {
   std::uint64_t file_offset = 0;
   std::string name;
-  std::optional<std::string> parent;
+  std::optional<std::string> parent_name;
+  const TypeDescription* parent = nullptr;
   bool has_parent_list = false;  // without one, the fields do not count
   std::vector<RawType::Field> fields;
   std::uint32_t end_offset = 0;
   bool is_array = false;
-  std::optional<std::string> weir_name;
+  std::optional<std::uint32_t> weir_name;  // in the graph's strings
   std::optional<std::uint32_t> weir_number;
 };
 
@@ -43,6 +44,9 @@ class MetadataParser {
     if (enum_.empty()) refuse_at(offset_, "the metadata has no types in 'type_enum'");
 
     for (const TypeDescription& description : list_) by_name_[description.name] = &description;
+    for (TypeDescription& description : list_) {
+      if (description.parent_name) description.parent = description_of(*description.parent_name);
+    }
     add_numbered_types();
     if (metadata_.is_from_weir) add_folded_types();
     find_special_fields();
@@ -89,17 +93,17 @@ class MetadataParser {
     }
   }
 
-  static void read_type_key(const JsonValue& value, TypeDescription& type) {
+  void read_type_key(const JsonValue& value, TypeDescription& type) {
     const std::string_view key = value.path[2].key;
     if (value.path.size() == 4 && key == "parents" && value.path[3].index == 0) {
-      type.parent = value.as_string();
+      type.parent_name = value.as_string();
     }
     if (value.path.size() != 3) return;
     if (key == "name") type.name = value.as_string();
     if (key == "parents") type.has_parent_list = value.kind == Kind::kArray;
     if (key == "end_offset") type.end_offset = value.as_u32();
     if (key == "visit_type") type.is_array = value.string == "Array";
-    if (key == "weir_name") type.weir_name = value.as_string();
+    if (key == "weir_name") type.weir_name = graph_.add_string(value.as_string());
     if (key == "weir_number") type.weir_number = value.as_u32();
   }
 
@@ -138,7 +142,7 @@ class MetadataParser {
   // A type and its ancestors, the oldest first.
   std::vector<const TypeDescription*> lineage_of(const TypeDescription* type) {
     std::vector<const TypeDescription*> lineage;
-    for (; type != nullptr; type = type->parent ? description_of(*type->parent) : nullptr) {
+    for (; type != nullptr; type = type->parent) {
       if (lineage.size() == list_.size()) {
         refuse_at(type->file_offset, "type ", quoted_name(type->name), " is its own ancestor");
       }
@@ -186,7 +190,7 @@ class MetadataParser {
       type.is_native_pointer = name == "JS_NATIVE_POINTER";
       if (metadata_.is_from_weir) {
         const bool is_renamed = description != nullptr && description->weir_name;
-        type.name = type.node_name = graph_.add_string(is_renamed ? *description->weir_name : name);
+        type.name = type.node_name = is_renamed ? *description->weir_name : graph_.add_string(name);
       } else {
         type.name = graph_.add_string(name);
         type.node_name = type.is_leaf ? empty_string_ : graph_.add_string(lower_case(name));
@@ -207,7 +211,7 @@ class MetadataParser {
       type.kind = shared->second.kind;
       type.is_leaf = shared->second.is_leaf;
       type.name = type.node_name =
-          graph_.add_string(description.weir_name.value_or(description.name));
+          description.weir_name ? *description.weir_name : graph_.add_string(description.name);
       metadata_.types[*description.weir_number] = std::move(type);
     }
   }
