@@ -144,7 +144,14 @@ std::vector<Case> simpler_cases(const Setting& setting, const Case& c) {
   with(&Case::card_room, kAmpleRoom);
   with(&Case::card, setting.world->spec().clean_card);
   with(&Case::old, Value());
-  with(&Case::value, Value());
+  // A null beside a reference would hide which of the two the code mistook for the other.
+  if (c.old == Value()) {
+    with(&Case::value, Value());
+  } else if (const Address any = c.owner.address(); c.value == Value() &&
+                                                    setting.world->window.contains(any) &&
+                                                    any != setting.codec().base) {
+    with(&Case::value, setting.codec().box(c.owner));
+  }
   with(&Case::expected, Value());
   with_less(&Case::index);
   if (is_range(setting.stub.recipe)) with_less(&Case::count);

@@ -54,6 +54,28 @@ void draw_barrier_state(const World& world, Case& c, Random& random) {
   }
 }
 
+// Inputs that share a register are equal.
+void equate_shared_inputs(const Setting& setting, Case& c, Random& random) {
+  const Stub& stub = setting.stub;
+  const bool is_swap = stub.recipe == Recipe::kCompareAndSwap;
+  if (stub.recipe == Recipe::kCopySlots && setting.shares_register(0, 1)) c.source = c.slot;
+
+  // An object is stored into itself, or expected there.
+  const bool stores_holder =
+      takes_value(stub.recipe) && setting.shares_register(0, setting.inputs.size() - 1);
+  const bool expects_holder = is_swap && setting.shares_register(0, 1);
+  if (stores_holder || expects_holder) {
+    Ref holder = c.owner;
+    if (stub.recipe != Recipe::kStoreOwned) {
+      holder = object_near(*setting.world, c.slot - stub.offset, random);
+      c.slot = holder.address() + stub.offset;
+    }
+    (stores_holder ? c.value : c.expected) = Value(holder.address().bits());
+  }
+  if (is_swap && setting.shares_register(1, 2)) c.expected = c.value;
+  if (is_swap && (expects_holder || c.expected == c.value) && random.one_in(2)) c.old = c.expected;
+}
+
 void draw_slots(const Setting& setting, Case& c, Random& random) {
   const World& world = *setting.world;
   const Recipe recipe = setting.stub.recipe;
@@ -94,22 +116,8 @@ void draw_slots(const Setting& setting, Case& c, Random& random) {
   if (holds(kNotRef)) c.value = draw_non_reference(setting, random);
   if (holds(kNull)) c.value = Value();
   c.is_fresh = !facts.any(kFresh) || holds(kFresh);
-
-  // Inputs that share a register.
-  const std::size_t last = setting.inputs.size() - 1;
-  if (recipe == Recipe::kCopySlots && setting.shares_register(0, 1)) c.source = c.slot;
-  if (takes_value(recipe) && setting.shares_register(0, last)) {
-    const Ref holder = recipe == Recipe::kStoreOwned
-                           ? c.owner
-                           : object_near(world, c.slot - setting.stub.offset, random);
-    if (recipe != Recipe::kStoreOwned) c.slot = holder.address() + setting.stub.offset;
-    c.value = Value(holder.address().bits());
-  }
   c.expected = random.one_in(3) ? draw_value(setting, near, random) : c.old;
-  if (recipe == Recipe::kCompareAndSwap && setting.shares_register(1, 2)) {
-    if (random.one_in(2)) c.old = c.value;
-    c.expected = c.value;
-  }
+  equate_shared_inputs(setting, c, random);
 }
 
 std::uint64_t draw_length(LayoutHelper layout, std::uint64_t most_bytes, Random& random) {

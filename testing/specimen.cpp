@@ -195,6 +195,12 @@ Routine build_routine(const World& world, const Machine& machine, const Specimen
       .sample = emit_sample(world.config(), specimen, machine.epilogue(), rewrite),
       .live = specimen.live,
   };
+  const auto is_not_an_object = [&](Reg reg) {
+    return reg == options.thread || reg == kHostAbi.sp;
+  };
+  if (!specimen.is_callable && std::ranges::any_of(specimen.inputs, is_not_an_object)) {
+    detail::refuse("the checker cannot put an input in the thread register or the stack pointer");
+  }
   routine.code = load_bare(routine.sample->bytes);
   routine.entry = routine.code.start();
 
