@@ -116,7 +116,7 @@ void OutputFile::reserve_disk(std::uint64_t size_bytes) {
 void OutputFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
     const std::size_t part = std::min(bytes.size(), kBufferBytes);
-    advance(std::copy_n(bytes.data(), part, room(part)));
+    advance(std::copy_n(bytes.begin(), part, room(part)));
     bytes.remove_prefix(part);
   }
 }

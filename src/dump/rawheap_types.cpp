@@ -90,12 +90,12 @@ void RawheapTypes::assign_numbers() {
   const auto claim = [&](const Entry* entry) {
     const Shape& shape = *entry->shape;
     return std::tuple(has_weak_slots(shape), !shape.named_slots.empty(),
-                      graph_.reachable().counts_by_type[shape.id]);
+                      graph_.reachable().counts_by_type[shape.id], shape.id);
   };
-  std::ranges::stable_sort(in_use_, std::greater(), claim);
+  std::ranges::sort(in_use_, std::greater(), claim);
   numbered_count_ = std::min(in_use_.size(), kMaxNumberedTypes);
-  std::ranges::stable_partition(std::span(in_use_).first(numbered_count_),
-                                [](const Entry* entry) { return !entry->is_leaf; });
+  std::ranges::sort(std::span(in_use_).first(numbered_count_), {},
+                    [](const Entry* entry) { return std::pair(entry->is_leaf, entry->shape->id); });
 
   const auto folded_leaf_number = static_cast<std::uint32_t>(kFirstOwnNumber + numbered_count_);
   for (std::uint32_t position = 0; position < in_use_.size(); ++position) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "src/dump/reader/graph.h"
@@ -16,9 +17,8 @@ class AddressIndex {
 
   // Call it between add() and find(). Of two nodes with one address, the first is found.
   void seal() {
-    if (!std::ranges::is_sorted(entries_, {}, &Entry::address)) {
-      std::ranges::stable_sort(entries_, {}, &Entry::address);
-    }
+    const auto key = [](const Entry& entry) { return std::pair(entry.address, entry.node); };
+    if (!std::ranges::is_sorted(entries_, {}, key)) std::ranges::sort(entries_, {}, key);
     const auto repeats = std::ranges::unique(entries_, {}, &Entry::address);
     entries_.erase(repeats.begin(), repeats.end());
   }

@@ -166,7 +166,9 @@ class MetadataParser {
       type.end_offset += ancestor->end_offset;
       type.is_array |= ancestor->is_array;
     }
-    std::ranges::stable_sort(type.fields, {}, &RawType::Field::offset);
+    std::ranges::sort(type.fields, {}, [](const RawType::Field& field) {
+      return std::pair(field.offset, field.name);
+    });
     return type;
   }
 

@@ -16,7 +16,10 @@ std::optional<Version> parse_version(std::string_view text) {
   const char* at = text.data();
   const char* const end = at + text.size();
   for (unsigned& part : version) {
-    if (&part != version.data() && (at == end || *at++ != '.')) return std::nullopt;
+    if (&part != version.data()) {
+      if (at == end || *at != '.') return std::nullopt;
+      ++at;
+    }
     const auto [after, error] = std::from_chars(at, end, part);
     if (error != std::errc()) return std::nullopt;
     at = after;

@@ -198,7 +198,8 @@ class SnapshotParser {
       const bool is_named_by_type = node.kind == NodeKind::kObject ||
                                     node.kind == NodeKind::kNative ||
                                     node.kind == NodeKind::kSynthetic;
-      node.type_name = is_named_by_type ? node.name : kind_names[static_cast<int>(node.kind)];
+      node.type_name =
+          is_named_by_type ? node.name : kind_names[static_cast<std::size_t>(node.kind)];
     }
   }
 
