@@ -1,5 +1,6 @@
 weir_add_test(frames
-  SOURCES code_test.cpp compiler_listing_test.cpp compiler_programs_test.cpp compiler_test.cpp
+  SOURCES access_test.cpp
+    code_test.cpp compiler_listing_test.cpp compiler_programs_test.cpp compiler_test.cpp
     fixture.cpp misuse_test.cpp subtype_test.cpp unwind_test.cpp walk_test.cpp
   LIBRARIES weir::asmjit weir::heap weir::testing Threads::Threads)
 if(TARGET weir::xbyak)
