@@ -10,7 +10,7 @@ constexpr std::size_t kExcerptBytes = 60;
 struct Printer {
   const Runtime& runtime;
   Style style;
-  std::size_t max_bytes = SIZE_MAX;
+  std::size_t max_bytes;
   std::string text = {};
 
   bool is_full() const { return text.size() > max_bytes; }
@@ -40,14 +40,10 @@ struct Printer {
   }
 
   void print_list(Value list) {
-    // `behind` follows at half the speed, so the two meet only in a cycle.
-    Value behind = list;
-    for (std::uint64_t i = 0; tag_of(list) == Tag::kPair && !is_full(); ++i) {
-      text += i == 0 ? '(' : ' ';
+    for (char gap = '('; tag_of(list) == Tag::kPair && !is_full(); gap = ' ') {
+      text += gap;
       print(runtime.car(list));
       list = runtime.cdr(list);
-      if (i % 2 == 1) behind = runtime.cdr(behind);
-      if (list == behind && max_bytes == SIZE_MAX) throw Failure("cannot print a circular list");
     }
     if (list != kNil) {
       text += " . ";
@@ -82,8 +78,10 @@ struct Printer {
 }  // namespace
 
 std::string to_text(const Runtime& runtime, Value value, Style style) {
-  Printer printer{runtime, style};
+  // Only by repeating its parts does a value get a text much larger than the heap.
+  Printer printer{runtime, style, 3 * runtime.mutator().heap().options().max_bytes};
   printer.print(value);
+  if (printer.is_full()) throw Failure("the value is circular, or too large to print");
   return std::move(printer.text);
 }
 

@@ -15,6 +15,7 @@ constexpr std::size_t kMaxSourceBytes = 16 << 20;
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }
+bool is_control(unsigned char c) { return c < ' '; }
 
 // Drops a byte-order mark, and makes every line end in \n alone.
 std::string normalized(const Site& site, std::string_view text) {
@@ -146,6 +147,7 @@ class Reader {
     const std::string word(token());
     if (accept("`") || accept(",")) fail_syntax(site_, "quasiquote is not supported");
     if (word.empty() || word == ".") fail_syntax(site_, std::string("unexpected ") + take());
+    if (std::ranges::any_of(word, is_control)) fail_syntax(site_, "a control character");
     accept(word);
 
     if (word == "#t" || word == "#true") return {Kind::kImmediate, site_, kTrue};

@@ -162,7 +162,10 @@ class Limits(Case):
 
     def test_circular_and_huge_values(self):
         ring = "(define x (list 1 1 1)) (set-cdr! (cddr x) (cdr x))"
-        self.check_failure(ring + "(display x)", 1, "cannot print a circular list")
+        shared = "(define x (do ((i 0 (+ i 1)) (x 0 (cons x x))) ((= i 100) x)))"
+        for source in (ring, shared):
+            self.check_failure(source + "(display x)", 1,
+                               "the value is circular, or too large to print", "--heap", "256K")
         self.check_failure(ring + "(+ x 1)", 1, f"t.scm:1: +: expected a number, got ({'1 ' * 29}1...")
         self.check_failure(self.DEEP + "(deep)", 1, f"t.scm:1: not a procedure: {'(' * 60}...")
 
@@ -194,6 +197,7 @@ class Reading(Case):
             ("1.5", "1.5 is not a whole number"),
             (str(MAX_FIXNUM + 1), f"{MAX_FIXNUM + 1} does not fit in a fixnum"),
             ("#\\a", "#\\a is not supported"),
+            ("\x1b[32m", "a control character"),
             ("`a", "quasiquote is not supported"),
             ("()", "() is not an expression; write '()"),
             ("(f . x)", "a dot in an expression"),

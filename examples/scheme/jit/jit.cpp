@@ -37,7 +37,7 @@ weir::Address Jit::install(const std::function<void(Translator&)>& emit) {
   emit(translator);
 
   // Attaching gives the heap the stack maps, without which it could not walk these frames.
-  weir::Code& code = code_.emplace_back(gc.finish());
+  weir::Code& code = code_.emplace_front(gc.finish());
   code.attach(runtime_.heap());
   return code.start();
 }

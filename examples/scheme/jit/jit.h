@@ -1,8 +1,8 @@
 // Compiles procedures, and owns their code.
 #pragma once
 
+#include <forward_list>
 #include <functional>
-#include <vector>
 
 #include "../evaluator.h"
 #include "weir/code.h"
@@ -28,8 +28,8 @@ class Jit {
   Runtime& runtime_;
   Evaluator& evaluator_;
   bool stress_;
-  weir::Address bridge_;  // see Translator::emit_bridge
-  std::vector<weir::Code> code_;
+  weir::Address bridge_;                // see Translator::emit_bridge
+  std::forward_list<weir::Code> code_;  // newest first, which the C++ unwinder unloads fastest
   std::size_t compiled_count_ = 0;
 };
 
