@@ -163,6 +163,15 @@ void Machine::compare(Id id) {
           "the listener was not told where #", id, " is");
 }
 
+std::uint64_t Machine::count_ballast() const {
+  const Type& node = objects_.type(Shape::kNode);
+  std::uint64_t count = 0;
+  for (Ref at = ballast_.ref(); at; at = mutator_.load_ref(at, node.field("b"))) {
+    count += mutator_.load_ref(at, node.field("a")) ? 2 : 1;
+  }
+  return count;
+}
+
 // After a collection of the whole heap, nothing but what must survive is left.
 void Machine::audit_liveness() {
   const std::vector<bool> held = reach_generously(is_held);
@@ -170,7 +179,8 @@ void Machine::audit_liveness() {
 
   std::uint64_t walked = 0;
   heap_.for_each_object([&](Ref) { walked++; });
-  require(walked == alive_.size(), "the heap has ", walked, " objects, not ", alive_.size());
+  const std::uint64_t expected = alive_.size() + count_ballast();
+  require(walked == expected, "the heap has ", walked, " objects, not ", expected);
   require(!census_ || census_->size() == walked, "the listener was not told of every death");
 }
 

@@ -14,6 +14,7 @@ class Generator {
       : random_(scenario.seed),
         has_tags_(scenario.heap.refs >= RefEncoding::kTagged),
         can_mark_(scenario.heap.collector == Collector::kLowPause),
+        is_crowded_(scenario.is_crowded),
         region_bytes_(static_cast<std::uint32_t>(scenario.heap.region_bytes)) {}
 
   Program run(std::uint32_t steps) {
@@ -43,6 +44,9 @@ class Generator {
       total += choice.weight;
     }
     while (program_.size() < steps) {
+      if (is_crowded_ && random_.one_in(800)) {
+        add({.action = Action::kBallast, .count = 2U << random_.below(6)});
+      }
       std::uint32_t ticket = random_.below(total);
       const Choice* choice = choices.data();
       for (; ticket >= choice->weight; choice++) ticket -= choice->weight;
@@ -281,6 +285,7 @@ class Generator {
   Random random_;
   bool has_tags_;
   bool can_mark_;
+  bool is_crowded_;
   std::uint32_t region_bytes_;
   Graph graph_;
   Program program_;

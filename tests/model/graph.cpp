@@ -10,12 +10,11 @@ namespace weir::test {
 namespace {
 
 constexpr std::array kActionNames = {
-    "allocate",     "clone",         "load",          "store",        "copy",
-    "fill",         "pin",           "unpin",         "hash",         "set flags",
-    "set external", "add finalizer", "load weak",     "look up",      "poll queue",
-    "finalize",     "litter",        "poll",          "park",         "collect young",
-    "collect",      "shrink",        "start marking", "step marking", "finish marking",
-    "whole cycle"};
+    "allocate",     "clone",          "load",          "store",     "copy",         "fill",
+    "pin",          "unpin",          "hash",          "set flags", "set external", "add finalizer",
+    "load weak",    "look up",        "poll queue",    "finalize",  "litter",       "ballast",
+    "poll",         "park",           "collect young", "collect",   "shrink",       "start marking",
+    "step marking", "finish marking", "whole cycle"};
 static_assert(kActionNames.size() == static_cast<std::size_t>(Action::kWholeCycle) + 1);
 
 std::vector<Cell> initial_slots(const Step& step) {

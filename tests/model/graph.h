@@ -90,7 +90,8 @@ enum class Action : std::uint8_t {
   kPollQueue,
   kRunFinalizers,
   // On the heap
-  kLitter,  // `count` objects that the model does not know
+  kLitter,   // `count` objects that the model does not know
+  kBallast,  // likewise, but kept; they fill the heap, and then one in `count` is dropped
   kPoll,
   kPark,
   kCollectYoung,

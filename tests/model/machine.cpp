@@ -7,13 +7,14 @@
 namespace weir::test {
 
 Machine::Machine(const Scenario& scenario, Mode mode)
-    : heap_(scenario.heap),
+    : heap_(dropping_ballast(scenario.heap)),
       mutator_(heap_),
       census_registration_(scenario.watches_objects ? heap_.add_listener(census_.emplace())
                                                     : Registration()),
       objects_(mutator_, graph_),
       path_(mode == Mode::kEmitted ? emitted_path(mutator_, scenario.code)
                                    : interpreter_path(mutator_)),
+      ballast_(heap_),
       notes_(kLimbo) {}
 
 Coverage Machine::coverage() const {
@@ -238,6 +239,36 @@ void Machine::run_finalizers(Place place) {
 
 // ---- The heap as a whole
 
+HeapOptions Machine::dropping_ballast(HeapOptions options) {
+  options.on_exhaustion = [this](const Exhaustion&) {
+    if (!is_taking_ballast_) ballast_.set(Value());
+    return !is_taking_ballast_;
+  };
+  return options;
+}
+
+void Machine::take_ballast(std::uint32_t thinning) {
+  const Type& node = objects_.type(Shape::kNode);
+  const Field load = node.field("a");
+  const Field next = node.field("b");
+  is_taking_ballast_ = true;
+  for (Random random(thinning);;) {
+    const Ref head = mutator_.allocate(node);
+    if (!head) break;
+    mutator_.store(head, next, ballast_.ref());
+    ballast_.set(head);
+    const Ref bytes = mutator_.allocate_array(objects_.type(Shape::kBytes), random.below(6000));
+    if (!bytes) break;
+    mutator_.store(ballast_.ref(), load, bytes);
+  }
+  is_taking_ballast_ = false;
+
+  std::uint32_t index = 0;
+  for (Ref at = ballast_.ref(); at; at = mutator_.load_ref(at, next)) {
+    if (index++ % thinning == 0) mutator_.store(at, load, Value());
+  }
+}
+
 void Machine::use_heap(const Step& step) {
   switch (step.action) {
     case Action::kLitter:
@@ -248,6 +279,8 @@ void Machine::use_heap(const Step& step) {
         audit_if_paused();
       }
       return;
+    case Action::kBallast:
+      return take_ballast(step.count);
     case Action::kPoll:
       return path_->poll();
     case Action::kPark: {

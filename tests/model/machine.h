@@ -75,6 +75,8 @@ class Machine {
   void run_finalizers(Place place);
   void put_in_limbo(Place place, Cell cell);
   void use_heap(const Step& step);
+  void take_ballast(std::uint32_t thinning);
+  HeapOptions dropping_ballast(HeapOptions options);
 
   // audit.cpp
   void audit_if_paused();
@@ -85,6 +87,7 @@ class Machine {
   void follow_weak_slots(Id id, const std::vector<bool>& strong);
   void require_promptness(const std::vector<bool>& strong);
   void compare(Id id);
+  std::uint64_t count_ballast() const;
   void audit_liveness();
 
   Heap heap_;
@@ -94,6 +97,9 @@ class Machine {
   Graph graph_;
   Objects objects_;
   std::unique_ptr<Path> path_;
+  // A list of nodes, each with an array of bytes. It is dropped when the program needs the room.
+  Root ballast_;
+  bool is_taking_ballast_ = false;
 
   std::vector<Notes> notes_;
   std::vector<Id> alive_;       // as of the last audit, and all newer objects

@@ -105,7 +105,7 @@ TEST(Programs, ReachTheRarePathsUnderLowPause) {
   }
   for (const auto counter : {&Statistics::mixed_collections, &Statistics::concurrent_cycles,
                              &Statistics::regions_kept_in_place, &Statistics::satb_entries,
-                             &Statistics::work_stack_overflows}) {
+                             &Statistics::work_stack_overflows, &Statistics::failed_allocations}) {
     EXPECT_TRUE(
         std::ranges::any_of(runs, [&](const Coverage& run) { return run.heap.*counter != 0; }));
   }

@@ -1,5 +1,7 @@
 #include "tests/model/scenario.h"
 
+#include <algorithm>
+
 #include "weir/detail/message.h"
 
 namespace weir::test {
@@ -32,6 +34,17 @@ Scenario draw_scenario(Collector collector, Barrier barrier, RefEncoding refs, s
   if (random.one_in(8)) {
     heap.stress.collect_every = 1 + random.below(8);
     scenario.steps = 250 * heap.stress.collect_every;
+  } else if (random.one_in(4)) {
+    // With its own choice of sizes and ages, the collector also promotes regions untraced.
+    scenario.is_crowded = true;
+    scenario.steps = 3000;
+    heap.max_bytes = 3 << 20;
+    heap.min_bytes = std::min(heap.min_bytes, heap.max_bytes);
+    // Copy space runs out by itself here, and evacuating every full region would only be slow.
+    heap.stress.copy_limit_objects.reset();
+    heap.stress.always_move &= collector == Collector::kThroughput;
+    heap.young_bytes = random.one_in(2) ? 0 : 512 << 10;
+    heap.tenure_age.reset();
   }
 
   scenario.code = {.xbyak = random.one_in(2),
@@ -57,6 +70,7 @@ std::string describe(const Scenario& scenario) {
   add(stress.copy_limit_objects.has_value(), "copy limit ", stress.copy_limit_objects.value_or(0));
   add(stress.work_stack_entries.has_value(), "work stack ", stress.work_stack_entries.value_or(0));
   add(stress.collect_every != 0, "collect every ", stress.collect_every);
+  add(scenario.is_crowded, "crowded");
   add(scenario.code.xbyak, "xbyak");
   add(scenario.code.force_slow_paths, "slow paths");
   add(scenario.code.check_facts, "checked facts");

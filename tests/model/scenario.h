@@ -33,6 +33,7 @@ struct Scenario {
   HeapOptions heap;
   CodeStyle code;
   bool watches_objects = false;  // with a Listener
+  bool is_crowded = false;       // the program runs the heap out of memory
   std::uint32_t steps = 0;
 };
 

@@ -9,6 +9,9 @@
 namespace weir::test {
 namespace {
 
+constexpr std::uint64_t kBoxBytes = kHeaderBytes + 8;
+Slot slot_of(Ref box) { return {box.address() + kHeaderBytes}; }
+
 void require(bool holds, const char* fault) {
   if (!holds) throw std::runtime_error(fault);
 }
@@ -21,6 +24,10 @@ SharedGraph::SharedGraph(Heap& heap, std::uint64_t parcels, std::optional<CodeSt
       leaf_(heap.define_type("Leaf", {data("id"), data("seal"), data("visits")})),
       parcel_(heap.define_type("Parcel", {data("id"), ref("content")})),
       bytes_(heap.define_data_array("Bytes", 1)),
+      box_(heap.define_type(
+          {.name = "Box",
+           .trace = [](Ref box, SlotVisitor& visitor) { visitor.visit(slot_of(box)); },
+           .size_of = [](Ref) { return kBoxBytes; }})),
       id_(leaf_.field("id")),
       seal_(leaf_.field("seal")),
       visit_count_(leaf_.field("visits")),
@@ -52,7 +59,7 @@ void SharedGraph::batch(Mutator& mutator, std::uint64_t hand, std::uint64_t dice
   rounds_ += rounds;
 }
 
-// Weak references, ephemerons, finalizers, pins, hashes and large objects, on shared leaves.
+// Weak references, ephemerons, finalizers, pins, hashes, and large, non-moving and traced objects.
 void SharedGraph::use_services(Mutator& mutator, std::uint64_t hand, std::uint64_t dice) {
   const auto slot = [&](std::uint64_t index) { return mutator.element(array_.ref(), index); };
   HandleScope scope(mutator);
@@ -67,6 +74,13 @@ void SharedGraph::use_services(Mutator& mutator, std::uint64_t hand, std::uint64
   const Handle doomed = scope.hold(mutator.make_weak(mutator.box(new_leaf(mutator, dice, 0))));
   const Value bait = mutator.box(new_leaf(mutator, dice, 0));
   scope.hold(mutator.make_weak(bait, queue_.ref()));
+
+  const Handle box = scope.hold(mutator.allocate_sized(box_, kBoxBytes));
+  const Root fixed(heap_, mutator.allocate_non_moving(parcel_));
+  const Ref fixed_address = fixed.ref();
+  mutator.store(fixed_address, content_, note.value(), kFresh);
+  const Value boxed = mutator.box(new_leaf(mutator, dice, 0));
+  mutator.store_owned(box.ref(), slot_of(box.ref()), boxed);
 
   const Ref mortal = new_leaf(mutator, dice, 0);
   finalizers_due_++;
@@ -101,11 +115,33 @@ void SharedGraph::use_services(Mutator& mutator, std::uint64_t hand, std::uint64
   require(mutator.weak_get(weak.ref()) == note.value(), "a weak reference lost a live referent");
   const Ref kept = mutator.unbox(mutator.ephemeron_value(ephemeron.ref()));
   require(kept && kept.at<std::uint64_t>(id_.offset) == dice, "an ephemeron lost its value");
+  require(mutator.load_ref(slot_of(box.ref())).at<std::uint64_t>(id_.offset) == dice,
+          "a traced slot lost its object");
+  require(fixed.ref() == fixed_address && mutator.load(fixed_address, content_) == note.value(),
+          "a non-moving object moved, or lost its field");
   require(mutator.identity_hash(note.ref()) == hash, "an identity hash changed");
   while (const Ref cleared = mutator.poll_queue(queue_.ref())) {
     require(mutator.weak_get(cleared) == Value(), "a queued weak reference has a referent");
   }
   mutator.run_finalizers();
+}
+
+// What a thread may do to a heap without being attached.
+void SharedGraph::intrude(std::uint64_t dice) {
+  const bool marks = heap_.options().collector == Collector::kLowPause;
+  const std::uint64_t choice = (dice >> 40) % 64;
+  if (choice < 4) heap_.collect_young();
+  if (choice == 4) dice >> 63 == 0 ? heap_.collect() : heap_.shrink();
+  if (choice == 5) heap_.array_of(heap_.define_type({.name = "Late", .static_slots = 1}));
+  if (choice == 6) {
+    const Registration table = heap_.add_weak_table([](const WeakSweep&) {});
+    heap_.for_each_object([this](Ref object) {
+      require(&heap_.type_of(object) != &leaf_ || is_sound(object), "a walk met a damaged leaf");
+    });
+  }
+  if (choice == 7 && marks) heap_.step_marking(100);
+  if (choice == 8 && marks) heap_.finish_marking();
+  if (choice > 56 && marks) heap_.start_marking();
 }
 
 void SharedGraph::work(std::uint64_t hand, const Crew& crew) {
@@ -118,7 +154,6 @@ void SharedGraph::work(std::uint64_t hand, const Crew& crew) {
 }
 
 void SharedGraph::visit(std::uint64_t hand, const Crew& crew) {
-  const bool marks = heap_.options().collector == Collector::kLowPause;
   for (std::uint64_t dice = hand + rounds_; !has_failed_ && !crew.is_done();) {
     dice = (dice ^ dice >> 29) * kStir + 3;
     {
@@ -128,12 +163,7 @@ void SharedGraph::visit(std::uint64_t hand, const Crew& crew) {
       const Parked parked(mutator);
       std::this_thread::sleep_for(std::chrono::microseconds(dice >> 56));
     }
-    if (crew.visitors_collect) {
-      const std::uint64_t choice = (dice >> 40) % 64;
-      if (choice < 4) heap_.collect_young();
-      if (choice == 4) heap_.collect();
-      if (choice > 56 && marks) heap_.start_marking();
-    }
+    if (crew.visitors_collect) intrude(dice);
     visits_++;
   }
 }

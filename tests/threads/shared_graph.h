@@ -63,6 +63,7 @@ class SharedGraph {
 
   void batch(Mutator& mutator, std::uint64_t hand, std::uint64_t dice, std::uint64_t rounds);
   void use_services(Mutator& mutator, std::uint64_t hand, std::uint64_t dice);
+  void intrude(std::uint64_t dice);
   void work(std::uint64_t hand, const Crew& crew);
   void visit(std::uint64_t hand, const Crew& crew);
 
@@ -71,7 +72,8 @@ class SharedGraph {
   const Type& leaf_;
   const Type& parcel_;
   const Type& bytes_;
-  const Field id_;  // of both
+  const Type& box_;  // sized and traced by callbacks
+  const Field id_;   // of both
   const Field seal_;
   const Field visit_count_;
   const Field content_;

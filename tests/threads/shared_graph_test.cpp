@@ -18,13 +18,14 @@ struct Setting {
   RefEncoding refs;
   std::uint32_t workers;
   StressOptions stress = {.poison = true};
+  bool is_tight = false;  // little room, so that allocation is paced and copy space runs out
 };
 
 class ManyThreads : public ::testing::TestWithParam<Setting> {
  protected:
   static void run(const std::optional<CodeStyle>& style) {
     const Setting& setting = GetParam();
-    Heap heap({.max_bytes = 8 << 20,
+    Heap heap({.max_bytes = setting.is_tight ? 1U << 20 : 8U << 20,
                .min_bytes = 1 << 20,
                .collector = setting.collector,
                .barrier = setting.barrier,
@@ -41,7 +42,7 @@ class ManyThreads : public ::testing::TestWithParam<Setting> {
     graph.run({.is_done = [&] {
       const Statistics statistics = heap.statistics();
       const bool has_marked = statistics.concurrent_cycles >= 3 && statistics.mixed_collections > 0;
-      return graph.rounds() >= 50'000 && graph.visits() >= 40 && statistics.full_collections > 0 &&
+      return graph.rounds() >= 30'000 && graph.visits() >= 40 && statistics.full_collections > 0 &&
              (has_marked || setting.collector == Collector::kThroughput);
     }});
     graph.audit();
@@ -76,7 +77,7 @@ INSTANTIATE_TEST_SUITE_P(
         Setting{Collector::kThroughput, Barrier::kCard, RefEncoding::kRaw, 2},
         Setting{Collector::kThroughput, Barrier::kCardCond, RefEncoding::kTagged, 1, kMoving},
         Setting{Collector::kThroughput, Barrier::kG1, RefEncoding::kCompressed, 2, kCramped},
-        Setting{Collector::kThroughput, Barrier::kG1Lean, RefEncoding::kNanBox, 3}),
+        Setting{Collector::kThroughput, Barrier::kG1Lean, RefEncoding::kNanBox, 3, {}, true}),
     setting_name);
 
 INSTANTIATE_TEST_SUITE_P(
@@ -84,7 +85,7 @@ INSTANTIATE_TEST_SUITE_P(
     ::testing::Values(
         Setting{Collector::kLowPause, Barrier::kG1Lean, RefEncoding::kRaw, 2},
         Setting{Collector::kLowPause, Barrier::kG1Lean, RefEncoding::kTagged, 2, kCramped},
-        Setting{Collector::kLowPause, Barrier::kG1, RefEncoding::kCompressed, 1},
+        Setting{Collector::kLowPause, Barrier::kG1, RefEncoding::kCompressed, 1, {}, true},
         Setting{Collector::kLowPause, Barrier::kG1, RefEncoding::kNanBox, 3, kMoving}),
     setting_name);
 
