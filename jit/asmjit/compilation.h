@@ -16,7 +16,7 @@ class Compilation {
   explicit Compilation(asmjit::BaseCompiler& compiler);
 
   // The usual instruction selection, over virtual registers. See compiler_backend.cpp.
-  std::unique_ptr<Backend> make_backend(bool far_branches);
+  std::unique_ptr<Backend> make_backend(const EmitterOptions& options);
   // Must follow, with the builder that owns that back end.
   void attach(Builder& builder) { builder_ = &builder; }
 

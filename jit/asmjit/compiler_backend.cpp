@@ -108,13 +108,16 @@ class CompilerSelector : public Selector {
 
 }  // namespace
 
-std::unique_ptr<Backend> Compilation::make_backend(bool far_branches) {
+std::unique_ptr<Backend> Compilation::make_backend(const EmitterOptions& options) {
+  if (options.thread.is_valid() || !options.temps.empty()) {
+    refuse("a CompilerEmitter takes its thread from each function, and makes its own temporaries");
+  }
   if (isa_ == Isa::kX64) {
     return std::make_unique<CompilerSelector<x64::Selector>>(
         *this, std::make_unique<CompilerEncoder<AsmjitX64Encoder>>(*this));
   }
   return std::make_unique<CompilerSelector<a64::Selector>>(
-      *this, std::make_unique<CompilerEncoder<AsmjitA64Encoder>>(*this), far_branches);
+      *this, std::make_unique<CompilerEncoder<AsmjitA64Encoder>>(*this), options.far_branches);
 }
 
 }  // namespace weir::detail

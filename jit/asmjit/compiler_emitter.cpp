@@ -116,13 +116,6 @@ class CompiledCall {
   std::vector<Reg> arguments_;
 };
 
-const EmitterOptions& without_registers(const EmitterOptions& options) {
-  if (options.thread.is_valid() || !options.temps.empty()) {
-    refuse("a CompilerEmitter takes its thread from each function, and makes its own temporaries");
-  }
-  return options;
-}
-
 }  // namespace
 }  // namespace detail
 
@@ -131,12 +124,11 @@ using detail::compat::kMaxWords;
 
 CompilerEmitter::CompilerEmitter(asmjit::BaseCompiler& compiler, const VmConfig& config,
                                  const EmitterOptions& options)
-    : CompilerEmitter(std::make_unique<detail::Compilation>(compiler), config,
-                      detail::without_registers(options)) {}
+    : CompilerEmitter(std::make_unique<detail::Compilation>(compiler), config, options) {}
 
 CompilerEmitter::CompilerEmitter(std::unique_ptr<detail::Compilation> compilation,
                                  const VmConfig& config, const EmitterOptions& options)
-    : Emitter(compilation->make_backend(options.far_branches), config, options),
+    : Emitter(compilation->make_backend(options), config, options),
       compilation_(std::move(compilation)) {
   compilation_->attach(builder());
 }

@@ -81,7 +81,7 @@ class Model {
     // clang-format off
     switch (step.kind) {
       case Step::kNew: a = make(); break;
-      case Step::kClone: nodes.push_back(ModelNode(nodes[b])); a = nodes.size() - 1; break;
+      case Step::kClone: nodes.push_back(nodes[b]); a = nodes.size() - 1; break;
       case Step::kStore:
       case Step::kStoreRelease: slot = c; break;
       case Step::kLoad: a = slot; break;

@@ -160,6 +160,7 @@ TEST(CodeRegistry, RefusesWhatItCouldNotWalk) {
 TEST(CodeRegistry, ServesSeveralThreads) {
   detail::CodeRegistry registry(7);
   std::vector<std::jthread> threads;
+  threads.reserve(4);
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&registry, start = kStart + 64 * i] {
       for (int round = 0; round < 200; ++round) {

@@ -297,6 +297,7 @@ TEST_P(StackWalk, UpdatesTheFramesOfThreadsThatPoll) {
 
   std::atomic<int> finished = 0;
   std::vector<std::jthread> threads;
+  threads.reserve(3);
   const Parked parked(mutator);
   for (std::uint64_t i = 0; i < 3; ++i) {
     threads.emplace_back([&, i] {
