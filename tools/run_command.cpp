@@ -116,12 +116,6 @@ RunOptions options_from(const RunArguments& arguments) {
   return options;
 }
 
-DumpFormat dump_format_of(const RunArguments& arguments) {
-  const bool is_snapshot = arguments.dump_file.ends_with(".heapsnapshot");
-  return arguments.dump_format.value_or(is_snapshot ? DumpFormat::kHeapSnapshot
-                                                    : DumpFormat::kRawHeap2);
-}
-
 Exit run_workload(const RunArguments& arguments) {
   if (arguments.dump_format && arguments.dump_file.empty()) {
     detail::refuse("--dump-format needs --dump FILE");
@@ -132,7 +126,7 @@ Exit run_workload(const RunArguments& arguments) {
     options.at_stop = [&](Mutator& mutator) {
       const Clock::time_point start = Clock::now();
       const DumpStats stats =
-          dump_heap(mutator, arguments.dump_file, {.format = dump_format_of(arguments)});
+          dump_heap(mutator, arguments.dump_file, {.format = arguments.dump_format});
       dump = {stats, Clock::now() - start};
     };
   }

@@ -48,7 +48,9 @@ def run_suites(program):
         if case.get("error_occurred"):
             raise BenchError(f"{case['name']}: {case['error_message']}")
         name = case["name"].partition("/iterations:")[0].removesuffix("/manual_time")
-        times[name] = case["real_time"] * NS_PER_UNIT[case["time_unit"]]
+        # Collections time themselves. The rest run on one thread, whose CPU time is steadier.
+        clock = "real_time" if case["name"].endswith("/manual_time") else "cpu_time"
+        times[name] = case[clock] * NS_PER_UNIT[case["time_unit"]]
     return times
 
 

@@ -1,9 +1,12 @@
 // C2's reference store, in the pattern of bench/micro/pattern.cpp: holders[i].ref = values[i].
-// Prints nanoseconds a store, into old holders of young values and the other way round.
+// Prints the CPU nanoseconds of a store, with "old" holders of young values or the other way round.
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.Locale;
 
 public final class Stores {
     static final int COUNT = 512, LAPS = 100_000, WARM_UPS = 3;
+    static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
     static final class Holder { Holder ref; }
 
@@ -18,9 +21,9 @@ public final class Stores {
     }
 
     static double nanosPerStore(Holder[] holders, Holder[] values, int laps) {
-        long start = System.nanoTime();
+        long start = THREADS.getCurrentThreadCpuTime();
         for (int i = 0; i < laps; i++) lap(holders, values);
-        return (double) (System.nanoTime() - start) / laps / COUNT;
+        return (double) (THREADS.getCurrentThreadCpuTime() - start) / laps / COUNT;
     }
 
     static double measure(Holder[] holders, Holder[] values) {

@@ -42,12 +42,11 @@ class Rig {
   Thread thread() const { return thread_; }
   Interpreter interpreter() const { return {config_, thread_}; }
 
-  const TypeInfo& instance_type() const {
-    return instance_type_;
-  }                                                           // 24 bytes, if the header allows
-  const TypeInfo& array_type() const { return array_type_; }  // of instance_type()
+  // A type of 24 bytes (if the header allows) with four interfaces, and the array of it.
+  const TypeInfo& instance_type() const { return instance_type_; }
+  const TypeInfo& array_type() const { return array_type_; }
   const TypeInfo& implemented_interface() const { return implemented_; }
-  const TypeInfo& other_interface() const { return other_; }  // found absent by a scan of four
+  const TypeInfo& other_interface() const { return other_; }
 
   // Two full arrays in one region, and the instance in another that they refer to.
   Ref target() const { return target_; }
