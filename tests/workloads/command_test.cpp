@@ -10,6 +10,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/workloads/plain.h"
+#include "weir/detail/message.h"
 
 namespace weir {
 namespace {
@@ -90,8 +91,9 @@ TEST(RunCommand, DumpsWhatEveryThreadHoldsAtStop) {
   const ScratchFile file;
   for (const std::string mode : {"jit", "interp"}) {
     for (const std::string format : {"rawheap1", "rawheap2", "heapsnapshot"}) {
-      const Outcome outcome = weir_command("run trees --n 6 --heap 8M --threads 2 --mode " + mode +
-                                           " --dump " + file.path + " --dump-format " + format);
+      const Outcome outcome =
+          weir_command(detail::concat("run trees --n 6 --heap 8M --threads 2 --mode ", mode,
+                                      " --dump ", file.path, " --dump-format ", format));
       EXPECT_THAT(outcome.output, ::testing::HasSubstr(" 254 objects"))
           << mode;  // two trees of 127
       EXPECT_EQ(std::ifstream(file.path).get() == '{', format == "heapsnapshot");
