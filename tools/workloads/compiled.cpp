@@ -50,9 +50,9 @@ class Compiled {
   static constexpr std::uint32_t kLocalBytes = 32;
 
   template <void (Marks::*kMark)()>
-  void mark(Live live) {
+  void mark(const Live& live) {
     ops_.load(kScratch[0], kMarks);
-    emitter_.call_runtime(Address::of(&pass_mark<kMark>), {.live_refs = std::move(live)});
+    emitter_.call_runtime(Address::of(&pass_mark<kMark>), {.live_refs = live});
   }
 
   // Each body gives the register that holds its checksum.
