@@ -175,7 +175,8 @@ void Rig::define_types() {
   const VmSpec& vm = *config_;
   const int header_end =
       std::max(vm.type_offset + vm.type_bytes, vm.array_length_offset + vm.array_length_bytes);
-  const auto header_bytes = static_cast<std::uint8_t>(align_up(std::max(16, header_end) + 0ULL, 8));
+  const auto header_bytes =
+      static_cast<std::uint8_t>(align_up(static_cast<std::uint64_t>(std::max(16, header_end)), 8));
   const auto instance_bytes =
       static_cast<std::uint32_t>(align_up(header_bytes + 8U, vm.object_alignment));
   instance_type_ = define(0, LayoutHelper::instance(instance_bytes), false);
