@@ -148,7 +148,7 @@ class Limits(Case):
 
     def test_deep_recursion_within_the_limit(self):
         source = "(define (f n) (if (= n 0) '() (cons n (f (- n 1))))) (display (length (f 20000)))"
-        self.check_output(source, "20000")
+        self.check_output(source, "20000", "--stack", "256M")  # a sanitizer makes frames larger
 
     def test_heap_exhaustion(self):
         for source in ("(do ((x '() (cons x x))) (#f))",
