@@ -9,6 +9,7 @@
 #include <cstdio>
 #include <exception>
 #include <fstream>
+#include <stdexcept>
 #include <string_view>
 #include <vector>
 
@@ -30,6 +31,9 @@ double resident_mib() {
 // The first quarter of the run is for warming up. The last quarter is judged by the second.
 bool is_flat(const std::vector<double>& samples) {
   const auto quarter = std::ssize(samples) / 4;
+  if (quarter == 0)
+    throw std::runtime_error(
+        "too few audits to judge the resident size; the machine is overloaded");
   const double early = *std::max_element(samples.begin() + quarter, samples.begin() + 2 * quarter);
   const double late = *std::max_element(samples.end() - quarter, samples.end());
   std::printf("peak resident size: %.1f MiB in the second quarter, %.1f MiB in the last\n", early,
@@ -45,21 +49,23 @@ int soak(int seconds) {
   SharedGraph graph(heap, is_long ? 1 << 18 : 1 << 14, CodeStyle());
 
   // The threads are joined for each audit, so they also come and go.
-  const int audits = std::clamp(seconds / 2, 1, 60);
+  const auto period = std::chrono::seconds(std::clamp(seconds / 30, 1, 10));
   const Clock::time_point start = Clock::now();
+  const auto elapsed_seconds = [&] {
+    return std::chrono::duration<double>(Clock::now() - start).count();
+  };
   std::vector<double> samples;
-  for (int audit = 1; audit <= audits; audit++) {
-    const Clock::time_point end =
-        start + std::chrono::milliseconds(1000) * seconds * audit / audits;
+  while (elapsed_seconds() < seconds) {
+    const Clock::time_point end = Clock::now() + period;
     const std::uint64_t before = graph.rounds();
     graph.run({.workers = 8, .visitors = 1, .visitors_collect = false, .is_done = [&] {
                  return Clock::now() >= end && graph.rounds() > before;
                }});
     graph.audit();
     const Statistics statistics = heap.statistics();
-    std::printf("%4d s: %" PRIu64 " rounds, %" PRIu64 " young (%" PRIu64 " mixed), %" PRIu64
+    std::printf("%4.0f s: %" PRIu64 " rounds, %" PRIu64 " young (%" PRIu64 " mixed), %" PRIu64
                 " cycles, %" PRIu64 " full, resident %.1f MiB\n",
-                seconds * audit / audits, graph.rounds(), statistics.young_collections,
+                elapsed_seconds(), graph.rounds(), statistics.young_collections,
                 statistics.mixed_collections, statistics.concurrent_cycles,
                 statistics.full_collections, samples.emplace_back(resident_mib()));
     std::fflush(stdout);
