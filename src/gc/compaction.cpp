@@ -20,13 +20,17 @@ Compaction::Compaction(Runtime& runtime, Workers& workers, Marking& marking)
       moves_(space_.range(), space_.region_shift()),
       progress_(space_.region_count()) {}
 
-void Compaction::run(Effort effort) {
+std::uint64_t Compaction::run(Effort effort) {
   const PhaseScope phase(runtime_.observer, Phase::kCompact);
   const std::vector<Region*>& used = marking_.regions();
   marking_.report_dead();
   workers_.for_each(used.size(), [&](std::size_t i) { measure(*used[i]); });
   release_dead_regions();
   plan(effort);
+  std::uint64_t untraced_live_bytes = 0;
+  for (const Region* region : live_regions_) {
+    if (region->is_untraced) untraced_live_bytes += progress(*region).live_bytes;
+  }
 
   // Everything outside the heap first, while the objects are still in place.
   runtime_.sweep_weak_tables(*this);
@@ -35,8 +39,10 @@ void Compaction::run(Effort effort) {
 
   workers_.for_each(live_regions_.size(), [&](std::size_t i) {
     Region& region = *live_regions_[i];
-    with_encoding(model_.codec().encoding,
-                  [&]<RefEncoding kEncoding>() { update_slots<kEncoding>(region); });
+    if (has_moves_) {
+      with_encoding(model_.codec().encoding,
+                    [&]<RefEncoding kEncoding>() { update_slots<kEncoding>(region); });
+    }
     if (!moves_[region.bottom].stays) return slide(region);
     if (!region.is_large()) marking_.fill_gaps(region);
   });
@@ -45,6 +51,7 @@ void Compaction::run(Effort effort) {
   workers_.for_each(used.size(), [&](std::size_t i) { marking_.forget(*used[i]); });
   marking_.end();
   settle_regions();
+  return untraced_live_bytes;
 }
 
 // ---- Planning
@@ -80,6 +87,7 @@ void Compaction::plan(Effort effort) {
   // Destinations are the free regions and those that move, lowest first. None lies above its
   // source, since the source itself is one.
   destinations_.clear();
+  has_moves_ = false;
   Span room;
   std::uint32_t next_index = 0;
   const auto open_next = [&] {
@@ -97,7 +105,7 @@ void Compaction::plan(Effort effort) {
     Move& move = moves_[region->bottom];
     if (move.stays) continue;
     const std::uint64_t live_bytes = progress(*region).live_bytes;
-    progress(*region).is_occupied = true;
+    progress(*region).is_occupied = has_moves_ = true;
     if (room.is_empty()) open_next();
     move.below = room.begin;
     move.split = region->top;
@@ -171,9 +179,10 @@ template <RefEncoding kEncoding>
 void Compaction::update_slots(const Region& region) const {
   const RefCodec codec = model_.codec<kEncoding>();
   const Span window = region.used();
-  const auto update = [&](Address slot) __attribute__((always_inline)) {
+  const auto update = [this, codec](Address slot) __attribute__((always_inline)) {
     const Value value = codec.read(slot);
-    if (const Ref target = codec.unbox(value))
+    const Ref target = codec.unbox(value);
+    if (target && !moves_[target.address()].stays)
       codec.write(slot, codec.moved(value, forward(target)));
   };
   const auto update_rest = [&](Ref object, const Shape& shape) {
@@ -192,12 +201,15 @@ void Compaction::update_slots(const Region& region) const {
     const Ref object(region.head->bottom);
     return update_rest(object, model_.shape(object));
   }
-  bitmap_.for_each_run(window, [&](Span run) {
+  // The next run is being fetched while this one is updated.
+  for (Span next = bitmap_.next_run(window); !next.is_empty();) {
+    const Span run = std::exchange(next, bitmap_.next_run({next.end, window.end}));
+    prefetch_object(Ref(next.begin));
     model_.walk(run, [&](Ref object, std::uint64_t, const Shape& shape) {
       model_.for_each_mapped_slot<kEncoding>(object, shape.slot_map, update);
       if (shape.rest != Shape::Rest::kNone) update_rest(object, shape);
     });
-  });
+  }
 }
 
 // Regions are claimed in ascending order and objects only move down, so a wait always ends.

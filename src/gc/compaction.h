@@ -22,8 +22,9 @@ class Compaction final : private WeakSweep {
 
   Compaction(Runtime& runtime, Workers& workers, Marking& marking);
 
-  // The marks are final. Ends the marking.
-  void run(Effort effort);
+  // The marks are final. Ends the marking. Gives the live bytes in the regions that had been
+  // promoted untraced.
+  std::uint64_t run(Effort effort);
 
  private:
   // The objects below `split` go to one region, and the others to the next.
@@ -73,6 +74,7 @@ class Compaction final : private WeakSweep {
   std::vector<Progress> progress_;
   std::vector<Region*> live_regions_;
   std::vector<Region*> destinations_;
+  bool has_moves_ = false;
 };
 
 }  // namespace weir::detail

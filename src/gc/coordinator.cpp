@@ -234,7 +234,9 @@ void Coordinator::collect_fully(Pause& pause, Compaction::Effort effort,
   const bool copies = runtime_.options.stress.always_move && effort == Compaction::Effort::kUsual &&
                       runtime_.options.max_bytes - space_.occupied_bytes() >
                           2 * live_bytes + pending_bytes + 2 * space_.region_bytes();
-  compaction_.run(copies ? Compaction::Effort::kSweep : effort);
+  const std::uint64_t untraced_live_bytes =
+      compaction_.run(copies ? Compaction::Effort::kSweep : effort);
+  policy_.judge_promotion(live_bytes, untraced_live_bytes);
   if (copies) move_everything();
   index_old_regions();
 

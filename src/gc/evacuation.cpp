@@ -55,6 +55,7 @@ void Evacuation::promote_in_place() {
   Statistics& statistics = runtime_.observer.statistics;
   space_.for_each(Generation::kYoung, [&](Region& region) {
     space_.make_old(region);
+    region.is_untraced = true;
     if (is_tracking) cards.dirty_in_pause(region.used());
     statistics.promoted_bytes += region.used().size_bytes();
     ++statistics.regions_kept_in_place;

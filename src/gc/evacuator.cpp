@@ -9,6 +9,7 @@ namespace {
 
 // Enough slots to have many fetches under way, and few enough for those to stay in the cache.
 constexpr std::uint64_t kCopySliceSlots = 128;
+constexpr std::uint64_t kCopyAheadBytes = 512;
 constexpr std::size_t kCardRunBatch = 16;
 
 // A worker that is about to lose the race for an object may be copying it while the winner, having
@@ -63,7 +64,7 @@ template <RefEncoding kEncoding>
   if (!target) return;
   const std::uint8_t flags = flags_[target.address()];
   if ((flags & region_flag::kCollecting) != 0) {
-    __builtin_prefetch(target.address().as<void>(), 1);
+    prefetch_object(target);
     push({is_old ? Task::kOldSlot : Task::kSlot, slot});
   } else if (is_old) {
     remember_old(slot, target, flags);
@@ -102,6 +103,7 @@ template <RefEncoding kEncoding>
 
   // Copy, and then claim: whoever forwards the header first has made the real copy.
   const Ref copy(to);
+  __builtin_prefetch((to + kCopyAheadBytes).as<void>(), 1);
   (is_old ? header : header.older()).write_to(copy);
   copy_body(to, object.address(), size_bytes);
   if (!is_shared) {
@@ -186,7 +188,7 @@ template <RefEncoding kEncoding>
 void Evacuator::scan_run(const Region& region, Span run) {
   const std::uint64_t slice_bytes = kCopySliceSlots << model_.codec<kEncoding>().slot_shift();
   const Address first = space_.starts().object_at(region, run.begin);
-  model_.walk({first, run.end}, [&](Ref object, std::uint64_t, const Shape& shape) {
+  model_.walk<0>({first, run.end}, [&](Ref object, std::uint64_t, const Shape& shape) {
     model_.for_each_mapped_slot<kEncoding>(object, shape.slot_map,
                                            [&](Address slot) __attribute__((always_inline)) {
                                              if (slot - run.begin < run.size_bytes())

@@ -7,7 +7,7 @@
 namespace weir::detail {
 namespace {
 
-constexpr std::uint32_t kPrefetchDepth = 8;
+constexpr std::uint32_t kPrefetchDepth = 32;
 constexpr std::uint64_t kMarkSliceSlots = 256;
 
 }  // namespace
@@ -62,7 +62,7 @@ std::uint64_t Marker::drain(std::uint64_t budget) {
         scan_slice<kEncoding, kSnapshot>(task);
         continue;
       }
-      __builtin_prefetch(task.address().as<void>());
+      prefetch_object(Ref(task.address()));
       __builtin_prefetch(bitmap_.word(task.address()));
       ring[entered++ % kPrefetchDepth] = Ref(task.address());
     }

@@ -10,8 +10,8 @@ namespace {
 constexpr std::uint64_t kMiB = 1 << 20;
 // Less work than this is over before another worker has woken up.
 constexpr std::uint64_t kParallelBytes = 256 << 10;
-constexpr double kHighSurvival = 0.8;
-constexpr std::uint32_t kMaxPromotionStreak = 16;
+constexpr double kHighSurvival = 0.75;
+constexpr std::uint32_t kMaxPromotionStreak = 64;
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
 
 // A young generation of this size stays in the last-level cache, beside the program's own data.
@@ -45,8 +45,9 @@ double Policy::pause_budget_ns() const {
 
 std::uint64_t Policy::wanted_young_bytes() const {
   // Large enough that copying is a small part of the work, and otherwise within the cache.
+  const bool is_small = promotes_next() || (promotion_streak_ != 0 && trusts_small_samples_);
   const std::uint64_t roomy =
-      promotes_next() ? cache_bytes_ : std::max(cache_bytes_, whole(32 * average_survived_bytes_));
+      is_small ? cache_bytes_ : std::max(cache_bytes_, whole(32 * average_survived_bytes_));
   if (!is_low_pause()) return roomy;
 
   // Allow for survival jumping, and leave part of the pause for old regions.
@@ -58,8 +59,11 @@ std::uint64_t Policy::wanted_young_bytes() const {
 std::uint64_t Policy::young_budget_bytes() const {
   if (options_.young_bytes != 0) return options_.young_bytes;
   const std::uint64_t free_bytes = space_.free_bytes();
+  const std::uint64_t expected_bytes = whole(1.2 * real(free_bytes) * survival_ / (1 + survival_));
   const std::uint64_t copy_reserve =
-      promotes_next() ? 0 : std::clamp(survived_bytes_ * 5 / 4, free_bytes / 8, free_bytes / 2);
+      promotes_next() ? 0
+                      : std::clamp(std::max(expected_bytes, survived_bytes_ * 5 / 4),
+                                   free_bytes / 8, free_bytes / 2);
   return std::max(std::min(wanted_young_bytes(), free_bytes - copy_reserve), space_.region_bytes());
 }
 
@@ -96,6 +100,7 @@ void Policy::learn(const YoungOutcome& outcome) {
   if (is_low_pause()) learn_times(outcome);
   if (outcome.was_traced) return learn_survival(outcome);
   --promotions_left_;
+  untraced_bytes_ += outcome.allocated_bytes;
 }
 
 // While most of what is allocated survives, tracing it is wasted. Then the young generation is
@@ -109,7 +114,7 @@ void Policy::learn_survival(const YoungOutcome& outcome) {
   const bool may_promote = !options_.tenure_age && !options_.stress.always_move;
   const bool is_high = survival_ >= kHighSurvival && outcome.allocated_bytes >= kMiB / 4;
   promotion_streak_ =
-      may_promote && is_high ? std::clamp(2 * promotion_streak_, 1U, kMaxPromotionStreak) : 0;
+      may_promote && is_high ? std::clamp(4 * promotion_streak_, 1U, kMaxPromotionStreak) : 0;
   promotions_left_ = promotion_streak_;
 }
 
@@ -157,6 +162,17 @@ void Policy::note_marking_ended() {
   const std::uint64_t occupied = space_.occupied_bytes();
   const std::uint64_t needed = occupied - std::min(occupied, occupied_at_marking_);
   marking_needs_bytes_ = std::max({needed, marking_needs_bytes_ * 7 / 8, space_.region_bytes()});
+}
+
+// Survival in a small young generation says little of how long objects live. If most of what was
+// promoted has died, and the full collection spent its time on older objects, then a large young
+// generation would have been cheaper. Either way survival is measured again.
+void Policy::judge_promotion(std::uint64_t live_bytes, std::uint64_t untraced_live_bytes) {
+  promotions_left_ = 0;
+  if (const std::uint64_t promoted_bytes = std::exchange(untraced_bytes_, 0);
+      promoted_bytes > live_bytes / 2) {
+    trusts_small_samples_ = 2 * untraced_live_bytes >= std::min(live_bytes, promoted_bytes);
+  }
 }
 
 void Policy::resize(std::uint64_t live_bytes, std::uint64_t pending_bytes) {

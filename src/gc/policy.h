@@ -44,6 +44,8 @@ class Policy {
   // Whether allocation has run ahead of a marking that has done `marked_bytes`.
   bool should_pace(std::uint64_t marked_bytes) const;
   void note_marking_ended();
+  // After a full collection: learns whether promoting untraced has paid.
+  void judge_promotion(std::uint64_t live_bytes, std::uint64_t untraced_live_bytes);
   // After a full collection or a cycle. Sets the capacity, allowing for `pending_bytes`.
   void resize(std::uint64_t live_bytes, std::uint64_t pending_bytes);
   // Low-pause: grows by a step, rather than collect fully.
@@ -73,6 +75,8 @@ class Policy {
   std::uint64_t cards_scanned_ = 0;
   std::uint32_t promotions_left_ = 0;  // in place, before survival is measured again
   std::uint32_t promotion_streak_ = 0;
+  std::uint64_t untraced_bytes_ = 0;  // promoted since the last full collection
+  bool trusts_small_samples_ = true;
 
   // Nanoseconds of pause: for a byte allocated, traced or not; a byte copied; a unit of old work.
   double traced_ns_ = 0.5;

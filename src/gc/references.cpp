@@ -109,7 +109,7 @@ class ReferenceProcessor {
     Finalizers& finalizers = runtime_.finalizers;
     const std::size_t first = finalizers.queue.size();
     const auto take_unreached = [&](std::vector<Finalizers::Entry>& entries) {
-      const auto dead = std::stable_partition(entries.begin(), entries.end(), [&](auto& entry) {
+      const auto dead = std::partition(entries.begin(), entries.end(), [&](auto& entry) {
         return static_cast<bool>(tracer_.survivor(entry.object));
       });
       std::move(dead, entries.end(), std::back_inserter(finalizers.queue));

@@ -24,6 +24,7 @@ struct Region {
   Generation generation = Generation::kFree;
   bool is_committed = false;         // if not, it reads as zero
   bool is_non_moving = false;        // it has held a non-moving object since it was last free
+  bool is_untraced = false;          // promoted in place, and not collected since
   std::atomic<bool> is_kept{false};  // the evacuation under way has left an object here
 
   Span used() const { return {bottom, top}; }

@@ -64,10 +64,10 @@ Space::Space(const HeapOptions& options)
 std::vector<Region*> Space::used_regions() {
   std::vector<Region*> used;
   used.reserve(used_count_);
-  for_each(Generation::kOld, [&](Region& region) { used.push_back(&region); });
-  const auto old_count = static_cast<std::ptrdiff_t>(used.size());
-  for_each(Generation::kYoung, [&](Region& region) { used.push_back(&region); });
-  std::inplace_merge(used.begin(), used.begin() + old_count, used.end());
+  for (Region& region : regions_) {
+    if (used.size() == used_count_) break;
+    if (region.generation != Generation::kFree) used.push_back(&region);
+  }
   return used;
 }
 
@@ -127,7 +127,7 @@ void Space::release(Region& region) {
   region.generation = Generation::kFree;
   region.top = region.indexed_top = region.bottom;
   region.head = nullptr;
-  region.is_non_moving = false;
+  region.is_non_moving = region.is_untraced = false;
 }
 
 void Space::make_old(Region& region) {
@@ -135,6 +135,7 @@ void Space::make_old(Region& region) {
   old_.add(region.index);
   flags_[region.bottom] = 0;
   region.generation = Generation::kOld;
+  region.is_untraced = false;
   region.indexed_top = region.bottom;
   cards_.fill(extent(region), CardTable::kClean);
   cards_.forget_queued(region.bottom);

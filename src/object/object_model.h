@@ -41,6 +41,12 @@ inline void write_filler(Span dead) {
   filler.at<std::uint64_t>(kArrayLengthOffset) = dead.size_bytes() - kArrayDataOffset;
 }
 
+// Starts fetching an object's header and first fields, which may lie in two cache lines.
+[[gnu::always_inline]] inline void prefetch_object(Ref object) {
+  __builtin_prefetch(object.address().as<void>());
+  __builtin_prefetch((object.address() + 2 * kWordBytes).as<void>());
+}
+
 inline bool is_filler(Header header) { return header.type_id() < kFirstTypeId; }
 
 // Calls `run.operator()<E>()`, so that a hot loop is compiled once for each kind of codec. Tagged
@@ -159,8 +165,8 @@ class ObjectModel {
   }
 
   // Calls `visit(Ref, size_bytes, const Shape&)` for each object or filler that starts in `span`,
-  // which starts with one, and gives the end of the last.
-  template <class Visit>
+  // which starts with one, and gives the end of the last. It prefetches `kAheadBytes` ahead.
+  template <std::uint64_t kAheadBytes = 1024, class Visit>
   [[gnu::always_inline]] Address walk(Span span, Visit&& visit) const {
     Address at = span.begin;
     while (at < span.end) {
@@ -170,6 +176,7 @@ class ObjectModel {
       const std::uint64_t size_bytes = size(Ref(at), first);
       const bool is_fixed = shared.fixed_bytes != 0;
       do {
+        if constexpr (kAheadBytes != 0) __builtin_prefetch((at + kAheadBytes).as<void>());
         visit(Ref(at), size_bytes, shared);
         at += size_bytes;
       } while (is_fixed && at < span.end && Header::of(Ref(at)).type_id() == first.type_id());
