@@ -94,7 +94,9 @@ void ExitLedger::probe(Trial& trial, const World& world, const Specimen& specime
   }
   for (std::size_t n = 0; n < was_set.size(); ++n) {
     const auto found = entries_.find(key(world, specimen, names[n / 2], n % 2 == 1));
-    if (was_set[n] != 0 && found != entries_.end()) found->second.exit.was_reached = true;
+    if (found == entries_.end()) continue;
+    found->second.cases_probed += count;
+    found->second.exit.was_reached |= was_set[n] != 0;
   }
 }
 

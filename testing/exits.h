@@ -24,6 +24,7 @@ class ExitLedger {
     Exit exit;
     VmSpec spec;  // of the first code that had it
     Specimen specimen;
+    std::uint64_t cases_probed = 0;  // on code that has it
   };
 
   // From now on, each exit of these branches must be reached.

@@ -30,7 +30,8 @@ class Random {
   template <class T>
   T between(T low, T high) {
     const auto first = static_cast<std::uint64_t>(low);
-    return static_cast<T>(first + below(static_cast<std::uint64_t>(high) - first + 1));
+    const std::uint64_t drawn = first + below(static_cast<std::uint64_t>(high) - first + 1);
+    return static_cast<T>(drawn);
   }
   bool one_in(std::uint64_t n) { return below(n) == 0; }
 

@@ -79,7 +79,7 @@ void Trial::run(const Routine& routine, const Case& c) {
 // ---- Comparing
 
 Difference Trial::compare(const Routine& routine, const Case& c) {
-  const Difference difference = compare_once(routine, c);
+  Difference difference = compare_once(routine, c);
   // An emulator may have spent the time on translating the code.
   if (difference && machine_.state().ending == Ending::kTimedOut) return compare_once(routine, c);
   return difference;

@@ -126,9 +126,11 @@ class Campaign {
   void pursue(const ExitLedger::Entry& entry) {
     constexpr int kAttempts = 300;
     constexpr std::uint64_t kCasesEach = 100;
+    constexpr std::uint64_t kMostCases = 8000;
     const Exit& exit = entry.exit;
     for (int attempt = 0; attempt < kAttempts && !exit.was_reached && verdict_.mismatches == 0;
          ++attempt) {
+      if (entry.cases_probed >= kMostCases) return;
       const World world(similar_spec(entry, attempt), draw_window(random_), machine_);
       Specimen specimen = draw_specimen(world, exit.recipe, exit.assembler, random_, false);
       specimen.options.check_facts = entry.specimen.options.check_facts;

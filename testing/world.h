@@ -65,7 +65,7 @@ class World {
   static constexpr std::uint64_t kNativeBytes = 2048;
   static constexpr std::uint64_t kQueueBytes = 4096;
   static constexpr std::uint32_t kProbeCount = 256;
-  static constexpr std::uint32_t kMaxSecondaries = 12;
+  static constexpr std::uint64_t kMaxSecondaries = 12;
 
   // Keeps each address of `spec` that is free, and otherwise the form of the constant: a base of
   // zero stays zero if it can.

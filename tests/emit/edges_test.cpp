@@ -106,7 +106,7 @@ TEST(Cards, TheBiasedBaseIsAnyNumber) {
     }
   }
   // A sanitizer's shadow memory takes the tables at 2^31.
-  const bool is_sanitized = std::string_view(WEIR_SANITIZE) != "";
+  const bool is_sanitized = !std::string_view(WEIR_SANITIZE).empty();
   EXPECT_GE(kept, is_sanitized ? 8 : 20);
 }
 

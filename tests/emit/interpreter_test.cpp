@@ -22,15 +22,20 @@ struct ToyRuntime {
   std::uint64_t poll = 0;
   std::uint64_t marking = 0;
   std::uint64_t satb_index = 16;
-  std::uint64_t* satb_buffer = satb.data();
+  std::uint64_t* satb_buffer = nullptr;
   std::uint64_t card_index = 16;
-  std::uint64_t* card_buffer = queued_cards.data();
+  std::uint64_t* card_buffer = nullptr;
 
   std::array<std::uint64_t, 2> satb{};
   std::array<std::uint64_t, 2> queued_cards{};
   std::array<std::uint8_t, 8> cards{kClean, kClean, kClean, kClean, kClean, kClean, kClean, kClean};
   std::vector<std::uint64_t> overflow;
   std::array<std::uint64_t, 256 + 128> memory{};
+
+  ToyRuntime() {
+    satb_buffer = satb.data();
+    card_buffer = queued_cards.data();
+  }
 
   Address heap() { return Address(round_up(Address::of(memory.data()).bits(), 1024)); }
   Slot slot(int offset) { return {heap() + offset}; }
