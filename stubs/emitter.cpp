@@ -47,13 +47,14 @@ std::vector<std::uint8_t> Emitter::bytes() {
   return bytes;
 }
 
-Code Emitter::finish() {
+Code Emitter::finish(const CodeOptions& options) {
   if (builder_->function()) detail::refuse("finish: the last function has not ended");
   if (isa() != kHostIsa) detail::refuse("finish: this machine cannot run the code; use bytes()");
   flush_cold_paths();
   detail::Encoder& encoder = builder_->backend().encoder();
   return {info(),
-          [&](std::span<std::uint8_t> bytes, Address start) { encoder.copy_to(bytes, start); }};
+          [&](std::span<std::uint8_t> bytes, Address start) { encoder.copy_to(bytes, start); },
+          options};
 }
 
 std::uint32_t Emitter::offset_of(Label label) {

@@ -5,6 +5,7 @@
 #include "testing/containment.h"
 #include "testing/host.h"
 #include "testing/ordering.h"
+#include "testing/specimen_parts.h"
 #include "testing/trial.h"
 #include "testing/words.h"
 #include "weir/detail/message.h"

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdio>
 
+#include "testing/specimen_parts.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {

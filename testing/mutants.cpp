@@ -7,6 +7,7 @@
 #include "testing/equivalence.h"
 #include "testing/mutation.h"
 #include "testing/ordering.h"
+#include "testing/specimen_parts.h"
 #include "testing/trial.h"
 #include "weir/testing/verify.h"
 

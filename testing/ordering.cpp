@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "testing/case.h"
+#include "testing/specimen_parts.h"
 
 namespace weir::testing {
 namespace {

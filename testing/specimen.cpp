@@ -5,6 +5,7 @@
 #include "stubs/builder.h"
 #include "testing/host.h"
 #include "testing/routine.h"
+#include "testing/specimen_parts.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {

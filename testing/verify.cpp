@@ -6,6 +6,7 @@
 #include "testing/containment.h"
 #include "testing/exits.h"
 #include "testing/random_config.h"
+#include "testing/specimen_parts.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {

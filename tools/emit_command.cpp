@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "testing/specimen_parts.h"
 #include "tools/commands.h"
 #include "tools/config_options.h"
 #include "weir/detail/message.h"

@@ -184,7 +184,7 @@ class Emitter {
   void flush_cold_paths();
 
   // Flushes, and copies the assembler's whole buffer to executable memory.
-  Code finish();
+  Code finish(const CodeOptions& options = {});
   // For callers that place the code themselves. Call these after the last flush.
   std::vector<std::uint8_t> bytes();
   CodeInfo info();

@@ -4,6 +4,7 @@
 #include <set>
 #include <sstream>
 
+#include "testing/specimen_parts.h"
 #include "tests/emit/support.h"
 
 namespace weir::testing {

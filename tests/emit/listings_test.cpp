@@ -6,6 +6,7 @@
 #include <iostream>
 #include <sstream>
 
+#include "testing/specimen_parts.h"
 #include "tests/emit/support.h"
 
 namespace weir::testing {

@@ -25,9 +25,6 @@ std::vector<Instruction> disassemble(std::span<const std::uint8_t> bytes, Isa is
 // One instruction a line, under the names of the ranges and the annotations in `info`.
 std::string listing(std::span<const std::uint8_t> bytes, const CodeInfo& info);
 
-// Where the cold paths end, and the thunks that they call begin.
-std::uint32_t thunks_offset(const Sample& sample);
-
 enum class Thunks : std::uint8_t { kShow, kHide };
 // Also marks where the cold paths start. A hidden thunk takes one line.
 std::string listing(const Sample& sample, Thunks thunks = Thunks::kHide);

@@ -36,22 +36,6 @@ struct Specimen {
                      Assembler assembler = Assembler::kAsmjit);
 };
 
-// "store, offset 16, non-null; asmjit x64; thread r15, inputs rdi rsi, temps r10 r11"
-std::string describe(const Specimen& specimen);
-std::string describe(const Stub& stub);
-
-struct FactName {
-  Facts fact;
-  std::string_view name;
-};
-inline constexpr FactName kFactNames[] = {{kNonNull, "non-null"},
-                                          {kNull, "null"},
-                                          {kNotRef, "not-ref"},
-                                          {kFresh, "fresh"},
-                                          {kUninitialized, "uninitialized"},
-                                          {kRoot, "root"},
-                                          {kWeakSlot, "weak-slot"}};
-
 struct Sample {
   std::vector<std::uint8_t> bytes;  // the hot path, then the cold paths and thunks
   std::uint32_t hot_bytes = 0;
