@@ -10,7 +10,7 @@
 #include <exception>
 #include <fstream>
 #include <stdexcept>
-#include <string_view>
+#include <string>
 #include <vector>
 
 #include "tests/threads/shared_graph.h"
@@ -81,7 +81,7 @@ int soak(int seconds) {
 }  // namespace weir::test
 
 int main(int argc, char** argv) {
-  const std::string_view text = argc == 2 ? argv[1] : "";
+  const std::string text = argc == 2 ? argv[1] : "";
   const char* const end = text.data() + text.size();
   int seconds = 0;
   if (std::from_chars(text.data(), end, seconds).ptr != end || seconds <= 0) {
