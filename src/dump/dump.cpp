@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdio>
 #include <exception>
+#include <memory>
 #include <new>
 
 #include "src/dump/live_graph.h"
@@ -70,30 +71,30 @@ std::uint64_t dump_from_code(Thread thread, DumpRequest* request) noexcept {
 StableIds::StableIds(Heap& heap) : table_(std::make_unique<Table>(heap)) {}
 StableIds::~StableIds() = default;
 
+// The hook owns all that it uses, since a call of it may outlast the registration.
 struct DumpOnExhaustion::State {
-  std::filesystem::path file;
-  DumpOptions options;
-  std::function<void(const DumpRequest&)> done;
-  std::atomic<bool> is_armed = true;
-  Registration hook = {};  // last, so that it goes first
+  std::shared_ptr<std::atomic<bool>> is_armed = std::make_shared<std::atomic<bool>>(true);
+  Registration hook = {};
 };
 
 DumpOnExhaustion::DumpOnExhaustion(Heap& heap, std::filesystem::path file, DumpOptions options,
                                    std::function<void(const DumpRequest&)> done)
-    : state_(new State{std::move(file), std::move(options), std::move(done)}) {
+    : state_(std::make_unique<State>()) {
   // A table of ids would take more memory than the dump, just when there is none.
-  state_->options.stable_ids = nullptr;
-  if (!state_->done) state_->done = print_exhaustion_outcome;
-  state_->hook = detail::add_exhaustion_hook(heap, [&state = *state_](const Exhaustion& failure) {
-    if (!state.is_armed.exchange(false)) return;
-    DumpRequest request{state.file, state.options};
-    attempt_dump(failure.mutator, request);
-    state.done(request);
-  });
+  options.stable_ids = nullptr;
+  if (!done) done = print_exhaustion_outcome;
+  state_->hook = detail::add_exhaustion_hook(
+      heap, [is_armed = state_->is_armed, file = std::move(file), options = std::move(options),
+             done = std::make_shared<decltype(done)>(std::move(done))](const Exhaustion& failure) {
+        if (!is_armed->exchange(false)) return;
+        DumpRequest request{file, options};
+        attempt_dump(failure.mutator, request);
+        (*done)(request);
+      });
 }
 
-DumpOnExhaustion::~DumpOnExhaustion() = default;
+DumpOnExhaustion::~DumpOnExhaustion() { *state_->is_armed = false; }
 
-void DumpOnExhaustion::rearm() { state_->is_armed = true; }
+void DumpOnExhaustion::rearm() { *state_->is_armed = true; }
 
 }  // namespace weir

@@ -23,6 +23,7 @@ Coordinator::Coordinator(Runtime& runtime)
 // ---- Allocation
 
 Block Coordinator::allocate(ThreadRecord& thread, const Request& request) {
+  runtime_.threads.forbid_in_pause(thread, "allocated");
   runtime_.threads.yield(thread);
   if (runtime_.options.stress.collect_every != 0) stress(thread);
   if (!request.non_moving) {
@@ -91,7 +92,7 @@ bool Coordinator::may_start_marking() const {
 
 // Holds the thread for a moment, if it is using up the free space faster than marking advances.
 void Coordinator::pace(ThreadRecord& thread) {
-  if (runtime_.options.manual_marking || runtime_.threads.is_stopper()) return;
+  if (runtime_.options.manual_marking) return;
   PauseInfo hold{.kind = Phase::kPacing, .cause = "marking"};
   {
     const std::scoped_lock guard(runtime_.lock);
@@ -167,6 +168,8 @@ void Coordinator::start_marking() {
 bool Coordinator::step_marking(std::uint64_t objects) {
   require_low_pause("step_marking");
   const StoppedWorld stopped(runtime_.threads);
+  runtime_.threads.begin_collecting();
+  const NoUnwinding guard(Phase::kMark);
   return cycle_.step_in_pause(objects);
 }
 

@@ -15,14 +15,14 @@ class Pause {
  public:
   Pause(Runtime& runtime, std::string_view cause)
       : runtime_(runtime), info_{.cause = cause, .start = Clock::now()}, stopped_(runtime.threads) {
-    note_sizes_before();
+    open();
   }
   // The caller has stopped the world, having asked for that at `start`.
   Pause(Runtime& runtime, std::string_view cause, Clock::time_point start)
       : runtime_(runtime),
         info_{.cause = cause, .start = start},
         stopped_(runtime.threads, std::adopt_lock) {
-    note_sizes_before();
+    open();
   }
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
@@ -46,7 +46,8 @@ class Pause {
   }
 
  private:
-  void note_sizes_before() {
+  void open() {
+    runtime_.threads.begin_collecting();
     if (runtime_.observer.is_watched()) info_.used_before_bytes = runtime_.space.used_bytes();
   }
 

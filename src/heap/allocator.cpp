@@ -31,7 +31,7 @@ Block Allocator::allocate_small(ThreadRecord& thread, std::uint64_t size_bytes) 
   retire_tlab(thread);
   thread.tlab = buffer;
   thread.tlab_top = buffer.begin;
-  thread.tlab_end = thread.hides_tlab ? Address() : buffer.end;
+  thread.show_tlab();
   return take_from_tlab(thread, size_bytes);
 }
 

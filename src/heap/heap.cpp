@@ -139,12 +139,11 @@ void Heap::reset_pause_max() {
 }
 
 Registration Heap::add_listener(Listener& listener) {
-  auto& listeners = runtime_->observer.listeners;
-  if (!listener.watches_objects()) return runtime_->enlist(listeners, {&listener, false});
+  if (!listener.watches_objects()) return runtime_->observer.add(listener, false);
 
   // Once it is gone, the next collection shows the threads their buffers again.
   const detail::StoppedWorld stopped(runtime_->threads);
-  Registration registration = runtime_->enlist(listeners, {&listener, true});
+  Registration registration = runtime_->observer.add(listener, true);
   runtime_->update_tlab_visibility();
   return registration;
 }

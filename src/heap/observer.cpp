@@ -5,20 +5,60 @@
 #include <cstdio>
 #include <string>
 
+#include "weir/detail/message.h"
+
 namespace weir::detail {
 
+NoUnwinding::~NoUnwinding() {
+  if (std::uncaught_exceptions() == exceptions_before_) return;
+  fatal("an exception left the collector's \"", name_of(phase_),
+        "\" phase; a callback threw, or native memory ran out");
+}
+
+// A listener may remove itself or another while it is told something, so the entry stays till then.
+Registration Observer::add(Listener& listener, bool watches_objects) {
+  const std::scoped_lock lock(heap_lock_);
+  listeners_.push_back({&listener, watches_objects});
+  return Registration([this, &entry = listeners_.back()] {
+    const std::scoped_lock later_lock(heap_lock_);
+    entry = {};
+    has_removed_ = true;
+    drop_removed();
+  });
+}
+
+void Observer::drop_removed() {
+  if (telling_depth_ != 0 || !std::exchange(has_removed_, false)) return;
+  listeners_.remove_if([](const Entry& entry) { return entry.listener == nullptr; });
+}
+
+template <class Tell>
+void Observer::tell_all(Tell&& tell) {
+  struct Telling {
+    Observer& observer;
+    ~Telling() {
+      --observer.telling_depth_;
+      observer.drop_removed();
+    }
+  } const telling{*this};
+  ++telling_depth_;
+  for (const Entry& entry : listeners_) {
+    if (entry.listener != nullptr) tell(entry);
+  }
+}
+
 bool Observer::watches_objects() const {
-  return std::ranges::any_of(listeners, &Entry::watches_objects);
+  return std::ranges::any_of(listeners_, &Entry::watches_objects);
 }
 
 void Observer::begin(Phase phase) {
   const std::scoped_lock lock(heap_lock_);
-  for (const Entry& entry : listeners) entry.listener->on_phase_begin(phase, Clock::now());
+  tell_all([&](const Entry& entry) { entry.listener->on_phase_begin(phase, Clock::now()); });
 }
 
 void Observer::end(Phase phase) {
   const std::scoped_lock lock(heap_lock_);
-  for (const Entry& entry : listeners) entry.listener->on_phase_end(phase, Clock::now());
+  tell_all([&](const Entry& entry) { entry.listener->on_phase_end(phase, Clock::now()); });
 }
 
 void Observer::report(const PauseInfo& pause) {
@@ -27,7 +67,7 @@ void Observer::report(const PauseInfo& pause) {
   statistics.pacing_holds += pause.kind == Phase::kPacing ? 1 : 0;
   statistics.pause_total += pause.duration;
   statistics.pause_max = std::max(statistics.pause_max, pause.duration);
-  for (const Entry& entry : listeners) entry.listener->on_pause(pause);
+  tell_all([&](const Entry& entry) { entry.listener->on_pause(pause); });
   if (!log_) return;
 
   const auto mebibytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
@@ -43,21 +83,21 @@ void Observer::report(const PauseInfo& pause) {
 
 void Observer::allocated(Ref object, const Type& type, std::uint64_t size_bytes) {
   const std::scoped_lock lock(heap_lock_);
-  for (const Entry& entry : listeners) {
+  tell_all([&](const Entry& entry) {
     if (entry.watches_objects) entry.listener->on_allocate(object, type, size_bytes);
-  }
+  });
 }
 
-void Observer::moved(Ref from, Ref to) const {
-  for (const Entry& entry : listeners) {
+void Observer::moved(Ref from, Ref to) {
+  tell_all([&](const Entry& entry) {
     if (entry.watches_objects) entry.listener->on_move(from, to);
-  }
+  });
 }
 
-void Observer::freed(Ref object) const {
-  for (const Entry& entry : listeners) {
+void Observer::freed(Ref object) {
+  tell_all([&](const Entry& entry) {
     if (entry.watches_objects) entry.listener->on_free(object);
-  }
+  });
 }
 
 }  // namespace weir::detail

@@ -75,7 +75,7 @@ Runtime::~Runtime() {
   collector->shut_down();
   finalizers = {};  // which may own roots
   if (roots.globals.taken_count() + roots.constants.taken_count() + roots.sources.size() +
-          weak_tables.size() + exhaustion_hooks.size() + observer.listeners.size() !=
+          weak_tables.size() + exhaustion_hooks.size() + observer.listener_count() !=
       0) {
     fatal("the heap was destroyed before a Root, ConstantPool or Registration of it");
   }
@@ -83,8 +83,7 @@ Runtime::~Runtime() {
 
 ThreadRecord& Runtime::attach(std::string name, Mutator* mutator) {
   std::unique_lock guard(lock);
-  ThreadRecord& thread = threads.attach(std::move(name));
-  thread.mutator = mutator;
+  ThreadRecord& thread = threads.attach(std::move(name), mutator);
   thread.hides_tlab = must_hide_tlabs();
   thread.satb_active = collector->cycle().is_marking() ? 1 : 0;
   guard.unlock();

@@ -25,14 +25,18 @@ void ThreadRecord::fail_not_running() const {
 
 // ---- A thread's own steps
 
-ThreadRecord& Threads::attach(std::string name) {
+ThreadRecord& Threads::attach(std::string name, Mutator* mutator) {
   auto thread = std::make_unique<ThreadRecord>();
   thread->runtime = &runtime_;
   thread->id = std::this_thread::get_id();
   thread->state = ThreadState::kParked;
-  thread->handles = Mapping::anywhere(kMaxHandles * sizeof(Value), "a thread's handles");
-  thread->handle_top = thread->handles.begin().as<Value>();
-  thread->handle_end = thread->handle_top + kMaxHandles;
+  thread->mutator = mutator;
+  // The marking thread needs no handles, and would have nobody to tell that they were refused.
+  if (mutator != nullptr) {
+    thread->handles = Mapping::anywhere(kMaxHandles * sizeof(Value), "a thread's handles");
+    thread->handle_top = thread->handles.begin().as<Value>();
+    thread->handle_end = thread->handle_top + kMaxHandles;
+  }
   thread->queue_memory.resize(2 * ThreadRecord::kQueueEntries);
   thread->satb_buffer = thread->queue_memory.data();
   thread->card_queue_buffer = thread->satb_buffer + ThreadRecord::kQueueEntries;
@@ -50,6 +54,7 @@ ThreadRecord& Threads::attach(std::string name) {
 }
 
 void Threads::detach(ThreadRecord& thread) {
+  forbid_in_pause(thread, "detached");
   const std::scoped_lock heap_lock(heap_lock_);
   const Lock lock(mutex_);
   uncount(thread);
@@ -72,7 +77,7 @@ void Threads::detach(ThreadRecord& thread) {
 
 void Threads::park(ThreadRecord& thread) {
   thread.check_running();
-  if (is_stopper()) fatal("\"", thread.name, "\" parked inside a callback that runs in a pause");
+  forbid_in_pause(thread, "parked");
   const Lock lock(mutex_);
   thread.state = ThreadState::kParked;
   thread.poll.store(1, std::memory_order_relaxed);
@@ -84,6 +89,7 @@ void Threads::unpark(ThreadRecord& thread) {
   if (thread.state != ThreadState::kParked) {
     fatal("\"", thread.name, "\" was unparked, but was not parked");
   }
+  forbid_in_pause(thread, "unparked");
   Lock lock(mutex_);
   if (is_stop_wanted()) {
     wait_until_released(lock, thread);
@@ -92,7 +98,7 @@ void Threads::unpark(ThreadRecord& thread) {
   }
   thread.state = ThreadState::kRunning;
   thread.poll.store(is_stop_wanted() ? 1 : 0, std::memory_order_relaxed);
-  thread.tlab_end = thread.hides_tlab ? Address() : thread.tlab.end;
+  thread.show_tlab();
 }
 
 void Threads::wait_out_pause(ThreadRecord& thread) {
@@ -128,8 +134,15 @@ ThreadRecord* Threads::find_caller() const {
   return nullptr;
 }
 
+void Threads::forbid_in_pause(const ThreadRecord& thread, std::string_view deed) const {
+  if (is_stopper())
+    fatal("\"", thread.name, "\" ", deed, " inside a callback that runs in a pause");
+}
+
 void Threads::stop_world() {
   if (is_stopper()) {
+    // Even at its end, a collection may have a block that is still waiting for its header.
+    if (is_collecting_) fatal("the heap was paused again inside a callback of a collection");
     ++stop_depth_;
     return;
   }
@@ -138,8 +151,12 @@ void Threads::stop_world() {
   take_turn(lock, caller != nullptr && caller->is_counted ? caller : nullptr);
 }
 
+void Threads::begin_collecting() {
+  if (stop_depth_ > 1) fatal("the heap was collected inside a callback of a heap walk or a dump");
+  is_collecting_ = true;
+}
+
 bool Threads::try_stop_world(ThreadRecord& thread) {
-  if (is_stopper()) fatal("\"", thread.name, "\" allocated inside a callback that runs in a pause");
   Lock lock(mutex_);
   if (is_stop_wanted()) {
     uncount(thread);
@@ -151,7 +168,11 @@ bool Threads::try_stop_world(ThreadRecord& thread) {
 }
 
 void Threads::take_turn(Lock& lock, ThreadRecord* caller) {
-  if (caller != nullptr) uncount(*caller);
+  if (caller != nullptr) {
+    uncount(*caller);
+    // Send an allocation in a callback to the slow path, which reports it.
+    caller->tlab_end = {};
+  }
   const std::uint64_t ticket = next_ticket_++;
   resumed_.wait(lock, [&] { return serving_ == ticket; });
   for (const auto& thread : attached_) thread->poll.store(1, std::memory_order_relaxed);
@@ -176,7 +197,11 @@ void Threads::resume_world() {
     const Lock lock(mutex_);
     stopper_ = std::thread::id();
     ++serving_;
-    if (stopper_record_ != nullptr) count(*stopper_record_);
+    is_collecting_ = false;
+    if (stopper_record_ != nullptr) {
+      count(*stopper_record_);
+      stopper_record_->show_tlab();
+    }
     for (const auto& thread : attached_) {
       if (std::exchange(thread->is_waiting, false)) count(*thread);
       if (thread->state == ThreadState::kRunning) thread->poll.store(0, std::memory_order_relaxed);

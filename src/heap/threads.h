@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -39,6 +40,8 @@ struct ThreadRecord : ThreadBlock {
     if (state != ThreadState::kRunning || id != std::this_thread::get_id()) fail_not_running();
   }
   [[noreturn]] void fail_not_running() const;
+  // Lets inline allocation use the buffer, unless that is hidden.
+  void show_tlab() { tlab_end = hides_tlab ? Address() : tlab.end; }
 
   Runtime* runtime = nullptr;
   Mutator* mutator = nullptr;  // null for the marking thread
@@ -70,7 +73,7 @@ class Threads {
       : runtime_(runtime), heap_lock_(heap_lock), timeout_(timeout) {}
 
   // The calling thread joins, parked. Throws an Error if it is attached already.
-  ThreadRecord& attach(std::string name);
+  ThreadRecord& attach(std::string name, Mutator* mutator);
   // It must be running. Its record stays, so that a late call from it can be reported.
   void detach(ThreadRecord& thread);
   void park(ThreadRecord& thread);
@@ -80,13 +83,17 @@ class Threads {
     if (thread.poll.load(std::memory_order_relaxed) != 0) wait_out_pause(thread);
   }
 
-  // Any thread may stop the others, and may nest such stops.
+  // Any thread may stop the others. Stops may nest, unless one of them collects.
   void stop_world();
+  // Says that the current stop collects.
+  void begin_collecting();
   // Stops the others, unless another thread is about to; then waits that out and gives false.
   bool try_stop_world(ThreadRecord& thread);
   void resume_world();
   // Whether the calling thread is the one that has stopped the others.
   bool is_stopper() const { return stopper_.load() == std::this_thread::get_id(); }
+  // Aborts if it is. `deed` completes "the thread ...".
+  void forbid_in_pause(const ThreadRecord& thread, std::string_view deed) const;
 
   // Under the heap's lock.
   const std::vector<std::unique_ptr<ThreadRecord>>& attached() const { return attached_; }
@@ -120,6 +127,7 @@ class Threads {
   std::atomic<std::thread::id> stopper_;
   ThreadRecord* stopper_record_ = nullptr;  // if it was running
   std::uint32_t stop_depth_ = 0;
+  bool is_collecting_ = false;
 };
 
 // Keeps the world stopped for a scope.

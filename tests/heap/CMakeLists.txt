@@ -1,5 +1,6 @@
 weir_add_test(heap
-  SOURCES collection_test.cpp limits_test.cpp low_pause_test.cpp roots_test.cpp types_test.cpp
+  SOURCES callbacks_test.cpp
+    collection_test.cpp limits_test.cpp low_pause_test.cpp roots_test.cpp types_test.cpp
     weak_test.cpp world.cpp
   LIBRARIES weir::heap)
 # Its loops build millions of objects.
