@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "src/code/host_registers.h"
 #include "weir/detail/message.h"
@@ -42,33 +43,61 @@ void check_ranges(const CodeInfo& info) {
   }
 }
 
-void check_locations(const StackMap& map) {
-  const auto check = [&](const Location& location) {
-    if (location.reg.is_valid() && !is_recorded(location.reg)) {
-      refuse("the stack map at offset ", map.return_offset, " lists register ", location.reg.id(),
-             ", which cannot hold a reference");
-    }
-  };
-  std::ranges::for_each(map.refs, check);
-  std::ranges::for_each(map.values, check);
+// Where the locals of a range end, as an offset from sp, if its frame says.
+std::int64_t end_of_locals(const CodeRange& range) {
+  if (!range.is_mapped || range.frame->cfa_register != kHostStackPointer) return INT64_MAX;
+  std::int32_t lowest = range.frame->return_pc_offset.value_or(0);
+  for (const FrameLayout::Spill& spill : range.frame->spills) {
+    lowest = std::min(lowest, spill.offset);
+  }
+  return std::int64_t{range.frame->cfa_offset} + lowest;
+}
+
+void check_location(const StackMap& map, const CodeRange& range, const Location& location) {
+  if (const Reg reg = location.reg; reg.is_valid()) {
+    if (is_recorded(reg) && reg != kHostLink) return;
+    refuse("the stack map at offset ", map.return_offset, " lists register ", reg.id(),
+           ", which cannot hold a reference");
+  }
+  const std::int64_t offset = location.stack_offset;
+  if (offset < 0 || offset % 8 != 0 || offset + 8 > end_of_locals(range)) {
+    refuse("the stack map at offset ", map.return_offset, " lists sp + ", offset,
+           ", which is not an aligned word of the frame's locals");
+  }
+}
+
+void check_locations(const StackMap& map, const CodeRange& range) {
+  std::vector<Location> all = map.refs;
+  all.insert(all.end(), map.values.begin(), map.values.end());
   for (const Derived& derived : map.derived) {
-    check(derived.pointer);
+    all.push_back(derived.pointer);
     if (std::ranges::count(map.refs, derived.base) + std::ranges::count(map.values, derived.base) ==
         0) {
       refuse("the stack map at offset ", map.return_offset,
              " has a derived pointer whose base is not listed as live");
     }
   }
+  for (const Location& location : all) check_location(map, range, location);
+
+  // A word that is both a reference and a derived pointer would be moved twice.
+  const auto place = [](const Location& location) {
+    return std::pair(location.reg.id(), location.reg.is_valid() ? 0 : location.stack_offset);
+  };
+  std::ranges::sort(all, {}, place);
+  if (std::ranges::adjacent_find(all, {}, place) != all.end()) {
+    refuse("the stack map at offset ", map.return_offset, " lists a location twice");
+  }
 }
 
 void check_stack_maps(const CodeInfo& info) {
   std::uint32_t previous = 0;
   for (const StackMap& map : info.stack_maps) {
-    if (map.return_offset <= previous || range_at(info.ranges, map.return_offset - 1) == nullptr) {
+    const CodeRange* const range = range_at(info.ranges, map.return_offset - 1);
+    if (map.return_offset <= previous || range == nullptr) {
       refuse("the stack map at offset ", map.return_offset,
              " is out of order, or in no code range");
     }
-    check_locations(map);
+    check_locations(map, *range);
     previous = map.return_offset;
   }
 }

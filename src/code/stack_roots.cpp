@@ -70,6 +70,18 @@ class StoppedFrame {
         "heap");
 }
 
+// Only the newest frame of a run has all its registers: a function keeps just the callee-saved.
+void check_kept_by_callee(const CodeRegistry::Site& site, const CodeRange& callee) {
+  const auto check = [&](const Location& location) {
+    if (!location.reg.is_valid() || kHostCalleeSaved.contains(location.reg)) return;
+    fatal("'", site.range->name, "' lists register ", location.reg.id(),
+          " as live across its call of '", callee.name, "', but it is not callee-saved");
+  };
+  std::ranges::for_each(site.map->refs, check);
+  std::ranges::for_each(site.map->values, check);
+  std::ranges::for_each(site.map->derived, check, &Derived::pointer);
+}
+
 // A register that a frame leaves alone may be listed by that frame and by its callers.
 template <class T, class Key>
 void drop_repeats(std::vector<T>& items, std::size_t first, Key key) {
@@ -100,6 +112,7 @@ class StackRoots::Walker {
     do {
       const CodeRegistry::Site site = code_.find_call(frame.pc());
       if (site.map == nullptr) fail_without_map(frame.pc(), site, callee);
+      if (callee != nullptr) check_kept_by_callee(site, *callee);
       add_roots(frame, *site.map);
       if (!site.range->is_mapped) return check_unmapped(frame, *site.range, exit.previous);
       frame.step(*site.range->frame);

@@ -71,6 +71,24 @@ TEST_P(FramesDeathTest, FramelessCodeThatCollectsUnderAFunction) {
   EXPECT_DEATH(run<void>(load(gc)), "references of 'careless' cannot be found.*call_runtime");
 }
 
+// The emitter refuses such a map, but one that is written by hand can have it.
+TEST_P(FramesDeathTest, ACallerSavedRegisterListedAcrossACall) {
+  const Label callee = gc.new_label();
+  begin("careless");
+  call(callee);
+  end();
+  gc.bind(callee);
+  begin("collects");
+  call_runtime(collect_young);
+  end();
+  gc.flush_cold_paths();
+  CodeInfo info = gc.info();
+  info.stack_maps[0].refs = {kArgument[1]};
+  Code code(gc.bytes(), info);
+  code.attach(heap);
+  EXPECT_DEATH(run<void>(code), "'careless' lists register .* not callee-saved");
+}
+
 TEST_P(FramesDeathTest, ACallFromADetachedOrParkedThread) {
   begin("allocates");
   gc.allocate_array(kArgument[1], heap.define_data_array("bytes", 1), 1 << 20);
@@ -152,6 +170,18 @@ TEST(CodeRegistry, RefusesWhatItCouldNotWalk) {
   refused(free, "register 40", [](CodeInfo& info) { info.stack_maps[0].refs = {Reg(40)}; });
   refused(free, "base is not listed",
           [](CodeInfo& info) { info.stack_maps[0].derived = {{kSaved[0], kSaved[1]}}; });
+  refused(free, "sp + -8", [](CodeInfo& info) { info.stack_maps[0].refs = {Location::stack(-8)}; });
+  refused(free, "sp + 4", [](CodeInfo& info) { info.stack_maps[0].values = {Location::stack(4)}; });
+  refused(free, "sp + 16", [](CodeInfo& info) {
+    info.ranges[0].frame = FrameLayout{kSp, 32, -8, {{3, false, -16}}};
+    info.ranges[0].is_mapped = true;
+    info.stack_maps[0].refs = {Location::stack(8), Location::stack(16)};
+  });
+  refused(free, "twice", [](CodeInfo& info) {
+    info.stack_maps[0].refs = {kSaved[0], kSaved[1]};
+    info.stack_maps[0].derived = {{kSaved[0], kSaved[1]}};
+  });
+  refused(free, "register 30", [](CodeInfo& info) { info.stack_maps[0].refs = {Reg(30)}; });
 
   registry.remove(kStart);
   registry.add(kStart + 1, one_call());
