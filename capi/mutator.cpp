@@ -171,6 +171,7 @@ weir_status weir_copy_slots(weir_thread* thread, weir_slot target, weir_slot sou
     if (mutator.codec().of(slot_kind(target.kind)) != mutator.codec().of(slot_kind(source.kind))) {
       weir::detail::refuse("the source and the target are encoded differently");
     }
+    source.kind = target.kind;
     mutator.copy_slots(to_slot(target), to_slot(source), count, Facts(facts));
   });
 }

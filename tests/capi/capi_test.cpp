@@ -29,6 +29,13 @@ TEST_P(CApiEncodings, EveryWriteKeepsAYoungObjectAlive) {
   value = boxed(4);
   weir_fill_slots(thread, at(390), 2, value, 0);
   ASSERT_OK(weir_copy_slots(thread, at(520), at(391), 1, 0));
+  // Without tags, a raw slot and a value slot are encoded alike.
+  weir_value words[2] = {0, value};
+  const weir_status status = weir_copy_slots(thread, {&words[0], WEIR_SLOT_RAW},
+                                             {&words[1], WEIR_SLOT_VALUE}, 1, WEIR_ROOT);
+  const bool has_tags = weir_box(thread, roots[0], 0) != reinterpret_cast<weir_value>(roots[0]);
+  EXPECT_EQ(status == WEIR_OK, !has_tags);
+  EXPECT_EQ(words[0], has_tags ? 0 : value);
   ASSERT_OK(weir_collect_young(heap));
 
   for (const auto& [index, expected] :
