@@ -158,6 +158,9 @@ void Builder::emit(const Op& op) {
                           op.code == OpCode::kBranchMem || op.code == OpCode::kSlowCall ||
                           op.code == OpCode::kCallRuntime || op.code == OpCode::kAddMem;
   if (has_memory && !op.mem.base.is_valid()) refuse_operation("needs a thread register");
+  const bool has_label = op.code == OpCode::kBind || op.code == OpCode::kJump ||
+                         op.code == OpCode::kBranch || op.code == OpCode::kBranchMem;
+  if (has_label && !op.label.is_valid()) refuse_operation("no label is given");
 
   const bool unusual = op.b.is_reg() ? op.code == OpCode::kShiftLeft : !fits_int32(op.b.imm);
   if (unusual && !op.scratch.is_valid() && backend_->needs_scratch(op)) {

@@ -58,6 +58,7 @@ Code Emitter::finish(const CodeOptions& options) {
 }
 
 std::uint32_t Emitter::offset_of(Label label) {
+  if (!label.is_valid()) detail::refuse("offset_of: no label is given");
   const std::optional<std::uint32_t> offset = builder_->backend().encoder().offset_of(label);
   if (!offset) detail::refuse("offset_of: the label is not bound");
   return *offset;

@@ -38,6 +38,10 @@ void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts
 }
 
 void check_place_facts(Builder& b, const Mem& place, Facts facts) {
+  // A barrier would mark a card far outside the table.
+  if ((place.base == b.target().sp || place.base == b.thread()) && !facts.any(kRoot)) {
+    b.refuse_operation("a slot based on ", b.name(place.base), " is outside the heap: claim kRoot");
+  }
   if (!b.options().check_facts) return;
   const VmSpec& vm = b.vm();
   const Temp address(b);

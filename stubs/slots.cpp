@@ -115,6 +115,7 @@ void Emitter::load_root(Reg result, Slot root) {
   Builder& b = *builder_;
   b.operation("load_root", [&] {
     b.check_result(result);
+    if (!root.address) b.refuse_operation("the root's address is null");
     b.move(result, root.address);
     load_slot(b, OpCode::kLoad, result, {{result}, root.kind});
   });
@@ -135,6 +136,7 @@ void Emitter::store_root(Slot root, Reg value) {
   Builder& b = *builder_;
   b.operation("store_root", [&] {
     b.check_input("the value", value);
+    if (!root.address) b.refuse_operation("the root's address is null");
     const RefCodec codec = b.vm().refs.of(root.kind);
     const Temp address(b);
     b.move(address, root.address);

@@ -45,7 +45,16 @@ void Selector::call_thunk(const Op& op, EntryId entry) {
   adjust_sp(-site_bytes());
   if (op.label.is_valid()) {
     const Reg callee = scratch(kIp0);
-    out_->emit(Mnemonic::kAdr, reg(callee), label(op.label));
+    // adr reaches 1 MiB, so a label that may be farther is called through a branch beside it.
+    const Label near = far_branches_ ? out_->new_label() : op.label;
+    out_->emit(Mnemonic::kAdr, reg(callee), label(near));
+    if (far_branches_) {
+      const Label past = out_->new_label();
+      out_->emit(Mnemonic::kB, label(past));
+      out_->bind(near);
+      out_->emit(Mnemonic::kB, label(op.label));
+      out_->bind(past);
+    }
     store({kSp, SiteArea::kFirst}, callee, 8);
   } else if (argument_count(entry) > 0) {
     store({kSp, SiteArea::kFirst}, op.b, 8);

@@ -91,6 +91,28 @@ TEST(Reach, ColdPathsBeyondAShortBranch) {
   }
 }
 
+TEST(Reach, ARuntimeCallOfADistantLabel) {
+  Rig rig(spec_of(Barrier::kCard));
+  for (const Isa isa : kIsas) {
+    EmitterOptions options = c_function_options(isa);
+    options.far_branches = true;
+    const auto body = [](Emitter& e) {
+      const Label callee = e.new_label();
+      e.begin_function("caller", {});
+      e.call_runtime(callee);
+      e.leave();
+      e.end_function();
+      e.builder().backend().encoder().embed(std::vector<std::uint8_t>(2 << 20));
+      e.bind(callee);
+      e.builder().move(Reg(0), 42);
+      emit_return(e);
+    };
+    const std::vector<std::uint8_t> bytes = assemble(rig.world.config(), options, body, isa);
+    if (isa != kHostIsa) continue;
+    EXPECT_EQ(load_bare(bytes).entry<int(Thread)>()(rig.world.thread), 42);
+  }
+}
+
 // ---- Cards
 
 // The heap lies where the table of each base can be mapped, if any place allows that.

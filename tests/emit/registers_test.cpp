@@ -100,10 +100,9 @@ TEST(Assignments, AreRightOrRefused) {
             ++refused;
             continue;
           }
-          // A base in sp or the thread is a root's, and no array is its own index.
+          // No array is its own index.
           const Reg base = specimen.inputs[0];
-          const bool is_index = recipe == Recipe::kStoreElement && base == specimen.inputs[1];
-          if (base == kHostAbi.sp || base == specimen.options.thread || is_index) continue;
+          if (recipe == Recipe::kStoreElement && base == specimen.inputs[1]) continue;
           EXPECT_PASSES(checker.check(specimen, {.cases = 20}));
           ++right;
         }
@@ -173,6 +172,50 @@ TEST(Refusals, NameTheRegisterAndItsRoles) {
       }
     }
   }
+}
+
+TEST(Refusals, AWriteToTheStackOrTheThreadMustClaimRoot) {
+  const VmConfig config(spec_of(Barrier::kCard));
+  const EmitterOptions options = c_function_options();
+  const Reg third = kHostAbi.arguments[3];
+  for (const Reg base : {kHostAbi.sp, options.thread}) {
+    const SlotAt slot{{base, 8}};
+    assemble(config, options, [&](Emitter& e) {
+      EXPECT_HAS(refusal_of([&] { e.store(slot, kArgument1); }), "claim kRoot");
+      EXPECT_HAS(refusal_of([&] { e.exchange(third, slot, kArgument1); }), "claim kRoot");
+      EXPECT_HAS(refusal_of([&] { e.fill_slots(slot, third, kArgument1); }), "claim kRoot");
+      EXPECT_HAS(refusal_of([&] { e.copy_slots(slot, {{kArgument1}}, third); }), "claim kRoot");
+      e.copy_slots({{kArgument1}}, slot, third);
+      e.store_owned(kArgument1, slot, kArgument2);
+    });
+  }
+}
+
+TEST(Refusals, AMissingLabelOrRoot) {
+  assemble(VmConfig(spec_of(Barrier::kCard)), c_function_options(), [](Emitter& e) {
+    EXPECT_HAS(refusal_of([&] { e.bind({}); }), "no label");
+    EXPECT_HAS(refusal_of([&] { e.offset_of({}); }), "no label");
+    EXPECT_HAS(refusal_of([&] { e.branch_unless_ref(kArgument1, {}); }), "no label");
+    // Only the cold path of this one goes to the label.
+    EXPECT_HAS(refusal_of([&] { e.branch_unless_subtype(kArgument1, kArgument2, {}); }),
+               "no label");
+    EXPECT_HAS(refusal_of([&] { e.load_root(kArgument1, {}); }), "null");
+    EXPECT_HAS(refusal_of([&] { e.store_root({}, kArgument1); }), "null");
+    emit_return(e);
+  });
+}
+
+TEST(Frames, MaySpillEveryVectorThatTheIsaHas) {
+  const VmConfig config(spec_of(Barrier::kCard));
+  const auto spilling = [&](Isa isa, int vector) {
+    const auto begin = [&](Emitter& e) {
+      e.begin_function("f", FrameInfo::with(0, {}, 1U << vector));
+    };
+    return refusal_of([&] { assemble(config, c_function_options(isa), begin, isa); });
+  };
+  EXPECT_EQ(spilling(Isa::kA64, 31), "no refusal");
+  EXPECT_EQ(spilling(Isa::kX64, 15), "no refusal");
+  EXPECT_HAS(spilling(Isa::kX64, 16), "does not exist");
 }
 
 TEST(Refusals, EmitNothing) {

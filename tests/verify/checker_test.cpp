@@ -163,6 +163,7 @@ TEST(Checker, RefusesWhatMakesNoSense) {
       refuses("other ISA"));
   Specimen in_thread = Specimen::of({});
   in_thread.inputs[0] = in_thread.options.thread;
+  in_thread.stub.facts = kRoot;
   EXPECT_THAT([&] { checker.check(in_thread); }, refuses("cannot put"));
 }
 
