@@ -18,6 +18,12 @@ void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
   decode(b, codec, result);
 }
 
+// The caller now holds strongly what the snapshot may reach only through this weak slot.
+void keep_weakly_loaded(Builder& b, const SlotAt& slot, Reg value) {
+  if (!has_satb(b.vm().barrier)) return;
+  while_marking(b, [&](Label done) { log_value(b, b.vm().refs.of(slot.kind), value, done); });
+}
+
 // Checks what all writes have in common. `place` decides the card.
 void check_write(Builder& b, const SlotAt& slot, const Mem& place, Reg value, Facts facts) {
   b.check_input("the base", slot.mem);
@@ -106,8 +112,7 @@ void Emitter::load_weak(Reg result, const SlotAt& slot) {
   Builder& b = *builder_;
   b.operation("load_weak", [&] {
     load_slot(b, OpCode::kLoad, result, slot);
-    if (!has_satb(b.vm().barrier)) return;
-    while_marking(b, [&](Label done) { log_value(b, b.vm().refs.of(slot.kind), result, done); });
+    keep_weakly_loaded(b, slot, result);
   });
 }
 
@@ -181,12 +186,13 @@ void Emitter::compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg
               .mem = slot.mem});
     }
     decode(b, codec, result);
-    if (!needs_pre_barrier(b.vm(), facts) && !needs_post_barrier(facts)) return;
-
-    const Label done = b.new_label();
-    b.branch(result, Cond::kNotEqual, expected, done, "not swapped");
-    barriers_after_update(b, slot, result, desired, facts);
-    b.bind(done);
+    if (needs_pre_barrier(b.vm(), facts) || needs_post_barrier(facts)) {
+      const Label done = b.new_label();
+      b.branch(result, Cond::kNotEqual, expected, done, "not swapped");
+      barriers_after_update(b, slot, result, desired, facts);
+      b.bind(done);
+    }
+    if (facts.any(kWeakSlot)) keep_weakly_loaded(b, slot, result);
   });
 }
 
@@ -208,6 +214,7 @@ void Emitter::exchange(Reg result, const SlotAt& slot, Reg value, Facts facts) {
     }
     decode(b, codec, result);
     barriers_after_update(b, slot, result, value, facts);
+    if (facts.any(kWeakSlot)) keep_weakly_loaded(b, slot, result);
   });
 }
 

@@ -95,7 +95,8 @@ class Emitter {
   void store_owned(Reg owner, const SlotAt& slot, Reg value, Facts facts = {});
 
   // Both are sequentially consistent, and give the slot's old value. The barriers run after the
-  // slot has changed, and only if it has. Facts are about the new value.
+  // slot has changed, and only if it has. Facts are about the new value. With kWeakSlot,
+  // the old value is given as by load_weak.
   void compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg desired,
                         Facts facts = {});
   void exchange(Reg result, const SlotAt& slot, Reg value, Facts facts = {});

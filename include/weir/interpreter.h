@@ -45,7 +45,8 @@ class Interpreter {
   void store_owned(Ref owner, Slot slot, Value value, Facts facts = {}) const;
 
   // Both are sequentially consistent, and give the slot's old value. The barriers run after the
-  // slot has changed, and only if it has. Facts are about the new value.
+  // slot has changed, and only if it has. Facts are about the new value. With kWeakSlot,
+  // the old value is given as by load_weak.
   Value compare_and_swap(Slot slot, Value expected, Value desired, Facts facts = {}) const;
   Value exchange(Slot slot, Value value, Facts facts = {}) const;
 

@@ -71,10 +71,12 @@ struct TypeSpec {
   // must not call the heap or throw.
 
   // Reports further strong slots, inside the object or in native memory that only it owns, each
-  // once. Runs only in pauses, perhaps on a zeroed object. Write them with store_owned.
+  // once. Runs only in pauses, perhaps on a zeroed object. Write them with store_owned, and write 0
+  // to one before it stops being reported.
   std::function<void(Ref, SlotVisitor&)> trace = {};
   // Makes the layout helper zero. Gives the size that was passed to Mutator::allocate_sized, from
   // the first safepoint after it. Sizes are rounded up to 8, and to the size of the fields.
+  // It is asked of dead objects too, so it must read only the object's own plain data.
   std::function<std::uint64_t(Ref)> size_of = {};
 };
 

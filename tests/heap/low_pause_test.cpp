@@ -40,6 +40,25 @@ TEST(SnapshotDeathTest, WithoutThePreBarrierItIsLostAndTheVerifierSaysSo) {
   EXPECT_DEATH(hide_a_node(world, kUninitialized), "Node.right.*lacks the SATB pre-barrier");
 }
 
+TEST(Snapshot, WhatAnAtomicUpdateGivesFromAWeakSlotSurvives) {
+  for (const bool exchanges : {false, true}) {
+    World world(stepped());
+    Root referent = world.hold(1);
+    const Root weak(world.heap, world.mutator.make_weak(referent.value()));
+    const Root witness(world.heap, world.mutator.make_weak(referent.value()));
+    world.heap.collect();
+    referent.set(Ref());
+
+    world.heap.start_marking();
+    const Slot slot = Mutator::field(weak.ref(), world.heap.weak_ref_type().field("referent"));
+    referent.set(exchanges ? world.mutator.exchange(slot, Value(), kWeakSlot)
+                           : world.mutator.compare_and_swap(slot, Value(), Value(), kWeakSlot));
+    world.heap.finish_marking();
+    ASSERT_TRUE(referent.ref());
+    EXPECT_EQ(world.mutator.weak_get(witness.ref()), referent.value());
+  }
+}
+
 TEST(Snapshot, AWeakGetLogsOnceAndAClearDoesNot) {
   World world(stepped());
   Root referent = world.hold(1);

@@ -205,6 +205,8 @@ inline Value Interpreter::compare_and_swap(Slot slot, Value expected, Value desi
       if (must_log(facts)) log(codec.decode(seen), slot.kind);
       post_barrier(slot.address, desired, slot.kind, facts);
     }
+    // The result is a weak load, swapped or not.
+    if (facts.any(kWeakSlot) && must_log({})) log(codec.decode(seen), slot.kind);
     return codec.decode(seen);
   };
   return codec.slot_bytes() == 4 ? swap(slot.address.as<std::uint32_t>())
@@ -223,6 +225,7 @@ inline Value Interpreter::exchange(Slot slot, Value value, Facts facts) const {
                                             : swap(slot.address.as<std::uint64_t>());
   if (must_log(facts)) log(old, slot.kind);
   post_barrier(slot.address, value, slot.kind, facts);
+  if (facts.any(kWeakSlot) && must_log({})) log(old, slot.kind);
   return old;
 }
 
@@ -230,7 +233,9 @@ inline Value Interpreter::exchange(Slot slot, Value value, Facts facts) const {
 
 inline void Interpreter::copy_slots(Slot target, Slot source, std::uint64_t count,
                                     Facts facts) const {
-  if (source.kind != target.kind) detail::refuse("copy_slots needs slots of one kind");
+  if (source.kind != target.kind && spec_->refs.of(source.kind) != spec_->refs.of(target.kind)) {
+    detail::refuse("copy_slots needs slots of one kind");
+  }
   const Facts of_target(facts.bits() & detail::kNoPreBarrier.bits());
   log_range(target, count, of_target);
 
