@@ -58,9 +58,12 @@ def target_units(build):
 
 
 def lone_unit(file):
-    """A file that no target reads, such as a consumer project's."""
+    """A file that no target reads, such as another ISA's."""
     language = ["-xc", "-std=c11"] if file.suffix == ".c" else ["-xc++", "-std=c++20"]
-    return Unit(file, "c++", [*language, f"-I{ROOT}", f"-I{ROOT}/include"])
+    flags = [*language, f"-I{ROOT}", f"-I{ROOT}/include"]
+    if file.stem.endswith("_a64"):
+        return Unit(file, "aarch64-linux-gnu-g++", [*flags, "-idirafter", "/usr/include"])
+    return Unit(file, "c++", flags)
 
 
 def digest(data):
@@ -86,8 +89,9 @@ def tidy(unit):
     if stamp.exists():
         return True
     start = time.monotonic()
+    target = ["--target=aarch64-linux-gnu"] if unit.compiler.startswith("aarch64") else []
     result = subprocess.run(
-        [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.file, "--", *unit.flags],
+        [TIDY, "--quiet", f"--config-file={ROOT}/.clang-tidy", unit.file, "--", *target, *unit.flags],
         stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
     name = re.sub(r".*/CMakeFiles/(.*)\.dir/.*", r"\1", os.path.relpath(unit.file))
     passed = result.returncode == 0

@@ -14,13 +14,15 @@ std::optional<std::uint32_t> offset_of_mark(Backend& backend, std::uint32_t mark
 template <class Item>
 std::vector<Item> resolved(Backend& backend, const std::vector<Item>& items,
                            std::uint32_t Item::* place) {
-  std::vector<Item> result;
+  // Items at one offset keep their order.
+  std::vector<std::pair<std::uint32_t, const Item*>> placed;
   for (const Item& item : items) {
-    if (const auto offset = offset_of_mark(backend, item.*place)) {
-      result.emplace_back(item).*place = *offset;
-    }
+    if (const auto offset = offset_of_mark(backend, item.*place))
+      placed.emplace_back(*offset, &item);
   }
-  std::ranges::stable_sort(result, {}, place);
+  std::ranges::sort(placed);
+  std::vector<Item> result;
+  for (const auto& [offset, item] : placed) result.emplace_back(*item).*place = offset;
   return result;
 }
 

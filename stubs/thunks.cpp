@@ -50,9 +50,10 @@ class Thunk {
   FrameLayout layout() const {
     const std::int32_t cfa = caller_sp().displacement;
     FrameLayout frame{target_.fp, cfa, return_address().displacement - cfa, {}};
-    for (std::uint8_t id = 0; id < target_.register_count; id++) {
+    for (std::uint32_t id = 0; id < target_.register_count; id++) {
       if (target_.callee_saved.contains(Reg(id))) {
-        frame.spills.push_back({id, false, saved(Reg(id)).displacement - cfa});
+        frame.spills.push_back(
+            {static_cast<std::uint8_t>(id), false, saved(Reg(id)).displacement - cfa});
       }
     }
     if (const OptionalOffset link = b_.vm().frame_link_offset; link && may_collect()) {

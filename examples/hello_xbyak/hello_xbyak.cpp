@@ -11,6 +11,7 @@ weir::Code compile(weir::Heap& heap, const weir::Type& cell) {
   Xbyak::CodeGenerator x(4096, Xbyak::DontSetProtectRWE);
   weir::XbyakEmitter gc(x, heap.config(), {.thread = rdi, .temps = {r10, r11}});
   const Xbyak::Reg64 n = rsi, list = rdx, fresh = rax;
+  const auto number = static_cast<std::size_t>(cell.field("number").offset);
   Xbyak::Label loop, done;
 
   gc.begin_function("count_down", {});
@@ -18,7 +19,7 @@ weir::Code compile(weir::Heap& heap, const weir::Type& cell) {
   x.L(loop);
   gc.allocate(fresh, cell, {.live_refs = {list}, .on_failure = done});  // may move the list
   gc.store(fresh, cell.field("next"), list, weir::kFresh);  // so new that it needs no barrier
-  x.mov(qword[fresh + cell.field("number").offset], n);
+  x.mov(qword[fresh + number], n);
   x.mov(list, fresh);
   x.dec(n);
   x.jnz(loop);

@@ -134,7 +134,8 @@ Address Compaction::find_split(const Region& region, std::uint64_t room_bytes) c
   for (std::uint64_t taken_bytes = live_bytes_before(at);;) {
     if (!bitmap_.is_marked(at)) at = bitmap_.next_run({at, region.top}).begin;
     const std::uint64_t size_bytes = model_.size(Ref(at));
-    if ((taken_bytes += size_bytes) > room_bytes) return at;
+    taken_bytes += size_bytes;
+    if (taken_bytes > room_bytes) return at;
     at += size_bytes;
   }
 }

@@ -53,7 +53,7 @@ void Evacuator::begin(std::uint32_t tenure_age) {
   if ((flags & region_flag::kYoung) != 0) {
     space_.cards().dirty(place);
   } else if (is_tracking_ && shared_.remembered.wants(place, target)) {
-    remembered_.push_back({place, target});
+    remembered_.emplace_back(place, target);
   }
 }
 
@@ -116,7 +116,7 @@ template <RefEncoding kEncoding>
   ++work.copied_objects;
   (is_old ? work.old_copy_bytes : work.young_copy_bytes) += size_bytes;
   if (findings.reached != nullptr) [[unlikely]]
-    findings.reached->push_back(Ref(object.address()));
+    findings.reached->emplace_back(object.address());
   scan<kEncoding>(copy, shape, is_old);
   return copy;
 }

@@ -43,7 +43,7 @@ template <bool kSnapshot>
   if (!bitmap_.mark(object.address(), shown_bytes, is_shared)) return false;
   marked_bytes += size_bytes;
   if (findings.reached != nullptr) [[unlikely]]
-    findings.reached->push_back(Ref(object.address()));
+    findings.reached->emplace_back(object.address());
   return true;
 }
 

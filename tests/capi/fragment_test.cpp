@@ -75,7 +75,8 @@ class Fragments : public CApi, public testing::WithParamInterface<const char*> {
     paste(move(kResult, kHolder));
     paste([&](auto out) { return weir_fragment_epilogue(config, kFrame, out); });
     ASSERT_EQ(mprotect(memory_, kBytes, PROT_READ | PROT_EXEC), 0);
-    __builtin___clear_cache(memory_, memory_ + kBytes);
+    char* const first = reinterpret_cast<char*>(memory_);
+    __builtin___clear_cache(first, first + kBytes);
   }
 
   weir_status register_code(std::uint64_t fingerprint) {

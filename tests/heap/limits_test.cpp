@@ -42,7 +42,7 @@ TEST(Limits, TheHeapGrowsByAnArrayThatFitsExactly) {
 }
 
 TEST(Limits, ABufferThatIsExactlyFullGetsNoFiller) {
-  for (const std::uint64_t spare_bytes : {0, 8, 16}) {
+  for (const std::uint64_t spare_bytes : {0U, 8U, 16U}) {
     World world;
     world.make(0);
     const detail::ThreadBlock& block = world.mutator.block();
@@ -83,7 +83,7 @@ TEST(Exhaustion, AShrunkenHeapGrowsForOneRequest) {
 
 TEST(Exhaustion, EverySizeNearAnEdgeFitsOrFailsCleanly) {
   World world(checked(256 * kKiB));
-  for (const std::uint64_t edge : {2, 8, 16, 32, 128, 240, 256}) {
+  for (const std::uint64_t edge : {2U, 8U, 16U, 32U, 128U, 240U, 256U}) {
     for (std::uint64_t size = edge * kKiB - 17; size <= edge * kKiB + 17; ++size) {
       world.make(1);
       const Ref array = allocate_bytes(world, size);
@@ -138,7 +138,7 @@ TEST(Sizing, TheCapacityFollowsTheLiveSize) {
 // ---- Scratch space
 
 TEST(Scratch, AlternatingLiveAndDeadObjectsAreCompacted) {
-  for (const std::uint32_t workers : {1, 2}) {
+  for (const std::uint32_t workers : {1U, 2U}) {
     HeapOptions options = checked();
     options.workers = workers;
     options.refs = RefEncoding::kCompressed;
@@ -164,8 +164,8 @@ TEST(Scratch, TenMillionWideAndTenMillionLong) {
 }
 
 TEST(Scratch, EveryTraceSurvivesTheOverflowOfItsStack) {
-  for (const std::uint32_t workers : {1, 2}) {
-    for (const std::uint32_t entries : {2, 5, 32}) {
+  for (const std::uint32_t workers : {1U, 2U}) {
+    for (const std::uint32_t entries : {2U, 5U, 32U}) {
       HeapOptions options = stepped();
       options.workers = workers;
       options.stress.work_stack_entries = entries;
@@ -188,7 +188,7 @@ TEST(Scratch, EveryTraceSurvivesTheOverflowOfItsStack) {
 }
 
 TEST(Scratch, CopySpaceMayRunOutAtAnyPoint) {
-  for (const std::uint32_t workers : {1, 2}) {
+  for (const std::uint32_t workers : {1U, 2U}) {
     for (std::uint64_t limit = 0; limit <= 52; ++limit) {
       SCOPED_TRACE(limit);
       HeapOptions options = checked(256 * kKiB);

@@ -136,7 +136,7 @@ TEST(Types, ATypeMayBeAskedForEachObjectsSize) {
        }});
   EXPECT_EQ(blob.layout(), LayoutHelper());
   Root list(world.heap);
-  for (const std::uint64_t size : {0, 25, 1000, 100'000}) {
+  for (const std::uint64_t size : {0U, 25U, 1000U, 100'000U}) {
     world.make_garbage(kKiB);
     const Ref object = world.mutator.allocate_sized(blob, size);
     object.at<std::uint64_t>(8) = size;
@@ -146,7 +146,7 @@ TEST(Types, ATypeMayBeAskedForEachObjectsSize) {
   world.heap.collect_young();
   world.heap.collect();
   Ref object = list.ref();
-  for (const std::uint64_t size : {100'000, 1000, 32, 24}) {
+  for (const std::uint64_t size : {100'000U, 1000U, 32U, 24U}) {
     EXPECT_EQ(world.mutator.object_size(object), size);
     object = world.get(object, blob.field("next"));
   }

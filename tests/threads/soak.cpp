@@ -81,10 +81,10 @@ int soak(int seconds) {
 }  // namespace weir::test
 
 int main(int argc, char** argv) {
-  const std::string text = argc == 2 ? argv[1] : "";
-  const char* const end = text.data() + text.size();
+  const char* const text = argc == 2 ? argv[1] : "";
+  const char* const end = text + std::string_view(text).size();
   int seconds = 0;
-  if (std::from_chars(text.data(), end, seconds).ptr != end || seconds <= 0) {
+  if (std::from_chars(text, end, seconds).ptr != end || seconds <= 0) {
     std::fputs("usage: soak SECONDS\n", stderr);
     return 2;
   }
