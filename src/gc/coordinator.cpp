@@ -67,6 +67,8 @@ Block Coordinator::make_room_briefly(Pause& pause, ThreadRecord& thread, const R
   if (is_external) pause.set_cause("external memory");
 
   const bool wants_marking = policy_.wants_marking() || external_wants_old();
+  // The regions that are left would delay the next cycle, and will be emptier after it.
+  if (wants_marking && is_losing_ground_) cycle_.drop_candidates();
   collect_young(pause, {.may_skip_trace = !is_external,
                         .starts_marking = wants_marking && may_start_marking()});
   if (!is_low_pause()) return policy_.wants_full() || external_wants_old() ? Block() : retry();
@@ -94,9 +96,11 @@ bool Coordinator::may_start_marking() const {
 void Coordinator::pace(ThreadRecord& thread) {
   if (runtime_.options.manual_marking) return;
   PauseInfo hold{.kind = Phase::kPacing, .cause = "marking"};
+  std::chrono::microseconds length{};
   {
     const std::scoped_lock guard(runtime_.lock);
-    if (!policy_.should_pace(cycle_.marked_bytes())) return;
+    length = policy_.pacing_hold(cycle_.marked_bytes());
+    if (length.count() == 0) return;
     if (runtime_.observer.is_watched()) hold.used_before_bytes = space_.used_bytes();
     hold.used_after_bytes = hold.used_before_bytes;
     hold.capacity_bytes = space_.capacity_bytes();
@@ -105,7 +109,7 @@ void Coordinator::pace(ThreadRecord& thread) {
   {
     const PhaseScope phase(runtime_.observer, Phase::kPacing);
     runtime_.threads.park(thread);
-    std::this_thread::sleep_for(runtime_.options.pause_target / 50);
+    std::this_thread::sleep_for(length);
     runtime_.threads.unpark(thread);
   }
   hold.duration = Clock::now() - hold.start;
@@ -199,6 +203,7 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const PhaseScope phase = pause.begin(is_mixed ? Phase::kMixed : Phase::kYoung);
   prepare("before a young collection");
   const Clock::time_point start = Clock::now();
+  const bool is_tracking = remembered_.is_active();
   const EvacuationWork work = evacuation_.run(plan);
   cycle_.note_evacuated();
   if (request.starts_marking) {
@@ -209,11 +214,13 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
 
   const std::uint64_t reached_bytes = work.young_copy_bytes + work.old_copy_bytes + work.kept_bytes;
   policy_.learn({.was_traced = !plan.promotes_in_place,
+                 .fed_remembered_sets = is_tracking,
                  .allocated_bytes = allocated_bytes,
                  .survived_bytes = reached_bytes - std::min(reached_bytes, batch.live_bytes),
                  .cards_scanned = work.cards_scanned,
                  .old_work = batch.work,
                  .duration = Clock::now() - start});
+  is_losing_ground_ = is_mixed && policy_.is_losing_ground() && !runtime_.options.manual_marking;
   policy_.note_external(runtime_.external_bytes.total(), false);
   ++runtime_.observer.statistics.young_collections;
   runtime_.observer.statistics.mixed_collections += is_mixed ? 1 : 0;

@@ -74,6 +74,7 @@ class Coordinator {
   Policy policy_;
   Verifier verifier_;
   Cycle cycle_;
+  bool is_losing_ground_ = false;   // as of the last young collection
   std::uint64_t stress_count_ = 0;  // young collections since stress last collected old regions
   std::uint64_t stress_rounds_ = 0;
 };

@@ -259,6 +259,11 @@ Cycle::Batch Cycle::take_candidates(std::uint64_t work_budget) {
   return batch;
 }
 
+void Cycle::drop_candidates() {
+  candidates_.clear();
+  note_evacuated();
+}
+
 void Cycle::note_evacuated() {
   if (!is_active() && candidates_.empty()) remembered_.untrack_all();
 }

@@ -55,6 +55,8 @@ class Cycle {
   };
   // The cheapest regions, within a budget of Policy's units but at least one.
   Batch take_candidates(std::uint64_t work_budget);
+  // Gives up the candidates that are left, if there are any.
+  void drop_candidates();
   // Stops tracking once the last candidate has been evacuated.
   void note_evacuated();
 

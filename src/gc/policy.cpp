@@ -97,6 +97,7 @@ std::uint64_t Policy::old_work_budget(const EvacuationPlan& plan,
 
 void Policy::learn(const YoungOutcome& outcome) {
   cards_scanned_ = outcome.cards_scanned;
+  least_occupied_ = std::min(least_occupied_, space_.occupied_bytes());
   if (is_low_pause()) learn_times(outcome);
   if (outcome.was_traced) return learn_survival(outcome);
   --promotions_left_;
@@ -120,6 +121,9 @@ void Policy::learn_survival(const YoungOutcome& outcome) {
 
 void Policy::learn_times(const YoungOutcome& outcome) {
   if (outcome.allocated_bytes < kMiB / 8) return;
+  // Promoting costs ten times as much once a cycle has begun. That can happen at any pause, so the
+  // young generation is always sized for it.
+  if (!outcome.was_traced && !outcome.fed_remembered_sets) return;
   double& young_ns = outcome.was_traced ? traced_ns_ : promoted_ns_;
   const double total_ns = real(static_cast<std::uint64_t>(outcome.duration.count()));
   const double expected_young_ns = young_ns * real(outcome.allocated_bytes);
@@ -150,16 +154,25 @@ bool Policy::wants_marking() const {
 }
 
 // Allocation may use a third of the free space at once, and most of the rest as marking advances.
-bool Policy::should_pace(std::uint64_t marked_bytes) const {
-  if (space_.capacity_bytes() < options_.max_bytes) return false;
+// The further it is ahead of that, the longer it waits.
+std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes) const {
+  if (space_.capacity_bytes() < options_.max_bytes) return {};
   const double expected = real(live_bytes_ != 0 ? live_bytes_ : occupied_at_marking_);
   const double progress = std::min(1.0, real(marked_bytes) / std::max(expected, 1.0));
   const double free_at_start = real(options_.max_bytes - occupied_at_marking_);
-  return real(space_.free_bytes()) < free_at_start * (0.66 - 0.5 * progress);
+  const std::uint64_t due_bytes = whole(free_at_start * (0.66 - 0.5 * progress));
+  const std::uint64_t free_bytes = space_.free_bytes();
+  if (free_bytes >= due_bytes) return {};
+  return options_.pause_target / (2 * free_bytes >= due_bytes ? 50 : 8);
+}
+
+bool Policy::is_losing_ground() const {
+  return space_.occupied_bytes() > least_occupied_ + space_.capacity_bytes() / 64;
 }
 
 void Policy::note_marking_ended() {
   const std::uint64_t occupied = space_.occupied_bytes();
+  least_occupied_ = occupied;
   const std::uint64_t needed = occupied - std::min(occupied, occupied_at_marking_);
   marking_needs_bytes_ = std::max({needed, marking_needs_bytes_ * 7 / 8, space_.region_bytes()});
 }

@@ -26,6 +26,7 @@ class Policy {
 
   struct YoungOutcome {
     bool was_traced = true;
+    bool fed_remembered_sets = false;
     std::uint64_t allocated_bytes = 0;  // since the collection before
     std::uint64_t survived_bytes = 0;
     std::uint64_t cards_scanned = 0;
@@ -41,8 +42,11 @@ class Policy {
   // Low-pause: whether marking must start now to end before the heap is full.
   bool wants_marking() const;
   void note_marking_began() { occupied_at_marking_ = space_.occupied_bytes(); }
-  // Whether allocation has run ahead of a marking that has done `marked_bytes`.
-  bool should_pace(std::uint64_t marked_bytes) const;
+  // Whether mixed collections have begun to free less than is promoted.
+  bool is_losing_ground() const;
+  // How long to hold a thread for a buffer; 0 unless allocation has run ahead of a marking that has
+  // done `marked_bytes`.
+  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes) const;
   void note_marking_ended();
   // After a full collection: learns whether promoting untraced has paid.
   void judge_promotion(std::uint64_t live_bytes, std::uint64_t untraced_live_bytes);
@@ -87,6 +91,7 @@ class Policy {
   std::uint64_t live_bytes_ = 0;
   std::uint64_t occupied_after_old_ = 0;
   std::uint64_t occupied_at_marking_ = 0;
+  std::uint64_t least_occupied_ = 0;       // since the last cycle's marking ended
   std::uint64_t marking_needs_bytes_ = 0;  // how far the heap fills during a cycle; 0 if unknown
   std::uint64_t external_after_young_ = 0;
   std::uint64_t external_after_old_ = 0;
