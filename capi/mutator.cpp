@@ -167,12 +167,10 @@ weir_value weir_exchange(weir_thread* thread, weir_slot slot, weir_value value, 
 weir_status weir_copy_slots(weir_thread* thread, weir_slot target, weir_slot source, uint64_t count,
                             uint32_t facts) {
   return guarded([&] {
-    const weir::Mutator& mutator = mutator_of(required(thread, "thread"));
-    if (mutator.codec().of(slot_kind(target.kind)) != mutator.codec().of(slot_kind(source.kind))) {
-      weir::detail::refuse("the source and the target are encoded differently");
-    }
-    source.kind = target.kind;
-    mutator.copy_slots(to_slot(target), to_slot(source), count, Facts(facts));
+    mutator_of(required(thread, "thread"))
+        .copy_slots({weir::Address::of(target.address), slot_kind(target.kind)},
+                    {weir::Address::of(source.address), slot_kind(source.kind)}, count,
+                    Facts(facts));
   });
 }
 

@@ -87,6 +87,8 @@ class Weir(Contender):
     def __init__(self, tools, refs, collector="throughput", traced=False):
         self.tools, self.traced = tools, traced
         self.options = ["--refs", refs, "--collector", collector]
+        if collector == "throughput":
+            self.options.append("--pretouch")  # as the tuned JVM does
         self.is_raw = refs == "raw"
         self.label = "Weir, raw" if self.is_raw else "Weir"
 
