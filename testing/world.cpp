@@ -119,7 +119,7 @@ void World::place_heap(WindowAt window_at) {
   const bool is_known = spec_.heap_bytes != 0;
 
   // As the config has it; or, if it does not say, far enough up for a card table at a base of zero.
-  const std::uint64_t wanted_bytes = is_known ? spec_.heap_bytes : 16ULL << spec_.region_shift;
+  std::uint64_t wanted_bytes = is_known ? spec_.heap_bytes : 16ULL << spec_.region_shift;
   const std::uint64_t lead_bytes = is_known ? spec_.heap_base - spec_.refs.base : 1 << 30;
   const auto try_at = [&](Address begin, Address refs_base) {
     const std::uint64_t lead = begin - refs_base;
@@ -132,10 +132,13 @@ void World::place_heap(WindowAt window_at) {
   };
   if ((is_known || is_compressed) && try_at(spec_.refs.base + lead_bytes, spec_.refs.base)) return;
 
-  // Elsewhere. A compression base moves along, unless it is zero.
-  for (int i = 0; i < kSiteCount; ++i) {
-    const std::uint64_t lead = round_down(std::min(lead_bytes, reach / 2), 256);
-    if (try_at(site(i), spec_.refs.base ? site(i) - lead : Address())) return;
+  // Elsewhere. A compression base moves along, unless it is zero; then the heap must lie low, and
+  // may have to shrink to end below a sanitizer's shadow.
+  const std::uint64_t lead = round_down(std::min(lead_bytes, reach / 2), 256);
+  for (; wanted_bytes != 0; wanted_bytes = round_down(wanted_bytes / 2, 4096)) {
+    for (int i = 0; i < kSiteCount; ++i) {
+      if (try_at(site(i), spec_.refs.base ? site(i) - lead : Address())) return;
+    }
   }
   no_room_for("the heap");
 }

@@ -16,8 +16,9 @@ weir_command_test(VerifyPrintsJson [["cases": 300,.*"mismatches": 0,.*"exits_mis
 weir_command_test(VerifyListsExits [[taken +store \(card-cond, asmjit\): not card dirty]]
   verify --barrier card-cond --cases 200 --exits)
 weir_command_test(EmitAnnotates [[shift 20.*dmb ish]] emit store --barrier g1 --isa a64)
-weir_command_test(EmitPrintsJson [["hot_instructions": 4,.*"clobbers": \["r10"]]
-  emit store --isa x64 --format json)
+# A stored config, since a default heap's card base depends on where its table could be mapped.
+weir_command_test(EmitPrintsJson [["hot_instructions": 5,.*"clobbers": \["r10"]]
+  emit store --config ${weir_SOURCE_DIR}/tests/config/fixtures/jdk17-Serial.txt --isa x64 --format json)
 weir_command_test(EmitTakesFacts [["hot_instructions": 1,]] emit store --facts fresh,non-null --format json)
 weir_command_test(EmitLists [[store-check +whether]] emit --list)
 weir_command_test(EmitRefusesAnUnknownStub [[unknown stub 'stor']] emit stor)
