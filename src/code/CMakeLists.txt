@@ -1,3 +1,1 @@
-if(TARGET weir_heap)
-  target_sources(weir_heap PRIVATE code_registry.cpp enter.cpp stack_roots.cpp)
-endif()
+target_sources(weir_heap PRIVATE code_registry.cpp enter.cpp stack_roots.cpp)
