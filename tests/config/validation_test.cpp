@@ -63,6 +63,7 @@ TEST(VmConfig, NamesTheFieldAtFault) {
       {"card_shift", {.card_shift = 3}},
       {"card_shift", {.card_shift = 17}},
       {"region_shift", {.region_shift = 8}},
+      {"secondary_cache_offset", {.secondary_cache_offset = -8}},
       {"region_shift", {.region_shift = 41}},
       {"dirty_card", {.dirty_card = 0xff}},
       {"young_card", {.barrier = kG1, .young_card = 0}},
