@@ -146,6 +146,10 @@ void World::place_heap(WindowAt window_at) {
 void World::place_cards() {
   const auto try_base = [this](Address base) {
     card_base = base;
+    // The cards' pages are filled and protected whole, so they must hold nothing else.
+    constexpr std::uint64_t kMargin = 128 << 10;
+    const Span around{window.begin - kMargin, window.size_bytes + 2 * kMargin};
+    if (around.contains(cards().begin)) return false;
     return arena.claim(cards().begin, cards().size_bytes);
   };
   // First as it is, then as another displacement, then anywhere. A base that code must load from

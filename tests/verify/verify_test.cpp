@@ -35,6 +35,16 @@ TEST(Verify, RandomConfigsHaveNoMismatchAndReachEveryExit) {
   EXPECT_GE(with_exits.size(), all_recipes().size() - 4);
 }
 
+TEST(Verify, ACardTableThatWouldLieInTheHeapIsMoved) {
+  const Address heap_base(0x2400'0000'0000);
+  const Checker checker{VmConfig({.card_table_base = heap_base - (heap_base.bits() >> 9),
+                                  .heap_base = heap_base,
+                                  .heap_bytes = 64 << 10})};
+  const VmSpec& moved = *checker.config();
+  const Address first_card = moved.card_table_base + (moved.heap_base.bits() >> 9);
+  EXPECT_GE(first_card - moved.heap_base, moved.heap_bytes);
+}
+
 TEST(Verify, HotSpotConfigsAreRebased) {
   int count = 0;
   for (const auto& file : std::filesystem::directory_iterator(WEIR_FIXTURES)) {
