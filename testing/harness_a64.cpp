@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "jit/asmjit/compat.h"
 #include "testing/host.h"
 #include "testing/machine.h"
 
@@ -34,7 +35,7 @@ class HarnessWriter {
     write_enter();
     write_leave();
     write_gates(on_call, context);
-    const asmjit::CodeBuffer& buffer = code_.textSection()->buffer();
+    const asmjit::CodeBuffer& buffer = code_.WEIR_ASMJIT(textSection, text_section)()->buffer();
     harness_.bytes.assign(buffer.begin(), buffer.end());
     return harness_;
   }
@@ -95,7 +96,7 @@ class HarnessWriter {
 
     // The watchdog may send us here again, until native_sp is cleared.
     harness_.abandon = here();
-    a_.bind(abandon_ = a_.newLabel());
+    a_.bind(abandon_ = detail::compat::new_label(a_));
     find_state();
     a_.ldr(a64::x0, at(&state_.native_sp));
     a_.mov(a64::sp, a64::x0);
@@ -106,7 +107,7 @@ class HarnessWriter {
   }
 
   void write_gates(std::uint64_t (*on_call)(void*), void* context) {
-    const asmjit::Label shared = a_.newLabel();
+    const asmjit::Label shared = detail::compat::new_label(a_);
     for (std::size_t i = 0; i < harness_.gates.size(); ++i) {
       harness_.gates[i] = here();
       a_.mov(a64::x3, i);
@@ -123,7 +124,7 @@ class HarnessWriter {
     // C++ runs on the thread's own stack, where the interpreter path already is.
     a_.stp(a64::x29, a64::x30, a64::ptr_pre(a64::sp, -16));
     a_.mov(a64::x29, a64::sp);
-    const asmjit::Label is_native = a_.newLabel();
+    const asmjit::Label is_native = detail::compat::new_label(a_);
     a_.ldr(a64::x0, at(&state_.native_sp));
     a_.cbz(a64::x0, is_native);
     a_.mov(a64::sp, a64::x0);

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "jit/asmjit/compat.h"
 #include "testing/host.h"
 #include "testing/machine.h"
 
@@ -28,7 +29,7 @@ class HarnessWriter {
     write_enter();
     write_leave();
     write_gates(on_call, context);
-    const asmjit::CodeBuffer& buffer = code_.textSection()->buffer();
+    const asmjit::CodeBuffer& buffer = code_.WEIR_ASMJIT(textSection, text_section)()->buffer();
     harness_.bytes.assign(buffer.begin(), buffer.end());
     return harness_;
   }
@@ -86,7 +87,7 @@ class HarnessWriter {
 
     // The watchdog may send us here again, until native_sp is cleared.
     harness_.abandon = here();
-    a_.bind(abandon_ = a_.newLabel());
+    a_.bind(abandon_ = detail::compat::new_label(a_));
     find_state();
     a_.mov(x86::rsp, at(&state_.native_sp));
     a_.xor_(x86::ecx, x86::ecx);
@@ -98,7 +99,7 @@ class HarnessWriter {
   }
 
   void write_gates(std::uint64_t (*on_call)(void*), void* context) {
-    const asmjit::Label shared = a_.newLabel();
+    const asmjit::Label shared = detail::compat::new_label(a_);
     for (std::size_t i = 0; i < harness_.gates.size(); ++i) {
       harness_.gates[i] = here();
       a_.mov(x86::ecx, i);

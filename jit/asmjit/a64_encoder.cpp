@@ -48,10 +48,8 @@ asmjit::Operand arm_operand(const a64::Arg& arg) {
 void AsmjitA64Encoder::emit(a64::Mnemonic mnemonic, const a64::Arg& a, const a64::Arg& b,
                             const a64::Arg& c, const a64::Arg& d) {
   a64::Arg first = a;
-#if ASMJIT_LIBRARY_VERSION < 0x011200
-  // This version wants the status register spelt as wide as the data.
+  // asmjit wants the status register spelt as wide as the data.
   if (mnemonic == a64::Mnemonic::kStlxr) first.bytes = b.bytes;
-#endif
   check(emitter_.emit(kA64Instructions[static_cast<std::size_t>(mnemonic)], arm_operand(first),
                       arm_operand(b), arm_operand(c), arm_operand(d)));
 }
