@@ -9,6 +9,10 @@ namespace weir::detail {
 namespace {
 
 constexpr std::uint64_t kStepTasks = 1024;  // between polls: some tens of microseconds
+constexpr std::uint64_t kArraySliceBytes = 32 << 10;
+// A region that is mostly empty is always worth evacuating, and a fuller one while space is short.
+constexpr std::uint64_t kPercentAlways = 40;
+constexpr std::uint64_t kPercentWhenShort = 80;
 constexpr std::uint32_t kEphemeronRounds = 4;
 constexpr std::uint32_t kMaxRemarkAttempts = 16;
 
@@ -93,6 +97,7 @@ void Cycle::begin() {
   space_.for_each(Generation::kOld, [this](const Region& region) {
     if (!region.is_large() && !region.is_non_moving) remembered_.track(region);
   });
+  remembered_.large_arrays = RememberedSets::LargeArrays::kLeftOut;
   marking_.begin(true);
   marked_bytes_ = 0;
   remark_attempts_ = 0;
@@ -155,8 +160,7 @@ void Cycle::remark(Pause& pause, bool must_finish) {
   runtime_.sweep_weak_tables(marking_);
   marking_.report_dead();
   ++runtime_.observer.statistics.concurrent_cycles;
-  swept_count_ = 0;
-  state_ = State::kSweeping;
+  begin_sweep();
   verifier_.check("at the end of marking", false);
 }
 
@@ -173,6 +177,7 @@ void Cycle::abandon() {
     logged_.clear();
     taken_.clear();
     marking_.end();
+    remembered_.large_arrays = RememberedSets::LargeArrays::kCovered;
     state_ = State::kIdle;
   }
   candidates_.clear();
@@ -181,16 +186,39 @@ void Cycle::abandon() {
 
 // ---- Sweeping
 
-// Dead objects become fillers before any region that they may point into is freed.
+void Cycle::begin_sweep() {
+  const ObjectModel& model = runtime_.model;
+  space_.for_each(Generation::kOld, [&](const Region& region) {
+    if (!region.holds_large_array(model) || !marking_.is_live(Ref(region.head->bottom))) return;
+    array_parts_.push_back(model.elements(Ref(region.head->bottom)).within(region.used()));
+  });
+  remembered_.large_arrays = RememberedSets::LargeArrays::kBeingAdded;
+  swept_count_ = 0;
+  state_ = State::kSweeping;
+}
+
 void Cycle::sweep_next() {
-  if (swept_count_ == marking_.regions().size()) return end_sweep();
-  Region& region = *marking_.regions()[swept_count_++];
+  if (swept_count_ != marking_.regions().size()) return sweep(*marking_.regions()[swept_count_++]);
+  if (array_parts_.empty() || swept_.empty()) return end_sweep();
+  Span& part = array_parts_.back();
+  const Span slice{part.begin, std::min(part.begin + kArraySliceBytes, part.end)};
+  remembered_.add_elements(slice, runtime_.model);
+  part.begin = slice.end;
+  if (part.is_empty()) array_parts_.pop_back();
+}
+
+// Dead objects become fillers before any region that they may point into is freed.
+void Cycle::sweep(Region& region) {
   const std::uint64_t live_bytes = marking_.live_bytes(region);
   if (live_bytes == 0) return dead_regions_.push_back(&region);
   if (region.is_large()) return;
 
   marking_.fill_gaps(region);
-  swept_.push_back({&region, live_bytes});
+  if (is_sparse(live_bytes, kPercentWhenShort)) {
+    swept_.push_back({&region, live_bytes});
+  } else {
+    remembered_.untrack(region.bottom);
+  }
   if (!region.is_non_moving) return marking_.forget(region);
   const std::scoped_lock guard(runtime_.lock);
   marking_.bitmap().for_each_gap(region.used(),
@@ -202,6 +230,8 @@ void Cycle::end_sweep() {
   const std::uint64_t live_bytes = marking_.marked_bytes();
   for (const Region* region : dead_regions_) remembered_.untrack(region->bottom);
   marking_.end();
+  array_parts_.clear();
+  remembered_.large_arrays = RememberedSets::LargeArrays::kCovered;
 
   const std::scoped_lock guard(runtime_.lock);
   policy_.note_marking_ended();
@@ -219,17 +249,20 @@ std::uint64_t Cycle::work_of(const Candidate& candidate) const {
   return candidate.live_bytes + remembered_.size(*candidate.region) * Policy::kCardCost;
 }
 
-// A region that is mostly empty is always worth it, and a fuller one only while space is short.
+bool Cycle::is_sparse(std::uint64_t live_bytes, std::uint64_t percent) const {
+  return live_bytes * 100 <= space_.region_bytes() * percent || runtime_.options.stress.always_move;
+}
+
 void Cycle::choose_candidates(std::uint64_t live_bytes) {
   std::ranges::sort(swept_, {}, [this](const Candidate& candidate) { return work_of(candidate); });
   const std::uint64_t region_bytes = space_.region_bytes();
   const std::uint64_t comfortable_bytes = (2 * live_bytes + space_.capacity_bytes()) / 3;
   std::uint64_t occupied_bytes = space_.occupied_bytes();
   for (const Candidate& candidate : std::exchange(swept_, {})) {
-    const std::uint64_t percent = occupied_bytes > comfortable_bytes ? 80 : 40;
-    const bool is_worth_it =
-        candidate.live_bytes * 100 <= region_bytes * percent || runtime_.options.stress.always_move;
-    if (is_worth_it && remembered_.is_tracked(candidate.region->bottom)) {
+    const std::uint64_t percent =
+        occupied_bytes > comfortable_bytes ? kPercentWhenShort : kPercentAlways;
+    if (is_sparse(candidate.live_bytes, percent) &&
+        remembered_.is_tracked(candidate.region->bottom)) {
       candidates_.push_back(candidate);
       occupied_bytes -= region_bytes - candidate.live_bytes;
     } else {

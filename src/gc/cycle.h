@@ -73,9 +73,12 @@ class Cycle {
   bool step(std::uint64_t budget, bool is_in_pause);
   void remark(Pause& pause, bool must_finish);
   void set_logging(bool is_on);
+  void begin_sweep();
   void sweep_next();
+  void sweep(Region& region);
   void end_sweep();
   void choose_candidates(std::uint64_t live_bytes);
+  bool is_sparse(std::uint64_t live_bytes, std::uint64_t percent) const;
   std::uint64_t work_of(const Candidate& candidate) const;
 
   Runtime& runtime_;
@@ -89,6 +92,7 @@ class Cycle {
   std::atomic<std::uint64_t> marked_bytes_{0};
   std::uint32_t remark_attempts_ = 0;
   std::size_t swept_count_ = 0;
+  std::vector<Span> array_parts_;  // what the remembered sets still lack
   std::vector<Region*> dead_regions_;
   std::vector<Candidate> swept_;
   std::vector<Candidate> candidates_;  // the cheapest last

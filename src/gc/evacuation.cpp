@@ -22,7 +22,7 @@ Evacuation::Evacuation(Runtime& runtime, Workers& workers, const Marking& markin
 EvacuationWork Evacuation::run(const EvacuationPlan& plan) {
   if (plan.promotes_in_place) promote_in_place();
   choose_regions(plan);
-  list_card_tasks();
+  plan_card_search(plan);
   shared_.copy_space.begin();
   for (Evacuator& evacuator : evacuators_) evacuator.begin(plan.tenure_age);
 
@@ -45,18 +45,16 @@ EvacuationWork Evacuation::run(const EvacuationPlan& plan) {
 void Evacuation::promote_in_place() {
   const PhaseScope phase(runtime_.observer, Phase::kPromote);
   CardTable& cards = space_.cards();
-  const bool is_tracking = shared_.remembered.is_active();
-  if (!is_tracking) {
-    space_.for_each(Generation::kOld, [&](const Region& region) {
-      cards.fill(cards_to_search(region), CardTable::kClean);
-      cards.forget_queued(region.bottom);
-    });
-  }
+  space_.for_each(Generation::kOld, [&](const Region& region) {
+    if (shared_.feeds_sets(region)) return;
+    cards.fill(cards_to_search(region), CardTable::kClean);
+    cards.forget_queued(region.bottom);
+  });
   Statistics& statistics = runtime_.observer.statistics;
   space_.for_each(Generation::kYoung, [&](Region& region) {
     space_.make_old(region);
     region.is_untraced = true;
-    if (is_tracking) cards.dirty_in_pause(region.used());
+    if (shared_.feeds_sets(region)) cards.dirty_in_pause(region.used());
     statistics.promoted_bytes += region.used().size_bytes();
     ++statistics.regions_kept_in_place;
   });
@@ -88,8 +86,11 @@ Span Evacuation::cards_to_search(const Region& region) {
   return cards.is_queued() ? cards.queued_span(region.bottom).within(region.used()) : region.used();
 }
 
-void Evacuation::list_card_tasks() {
-  card_tasks_.clear();
+void Evacuation::plan_card_search(const EvacuationPlan& plan) {
+  CardSearch& search = shared_.cards;
+  search.parts.clear();
+  search.next = 0;
+  search.is_sieved = plan.promotes_in_place;
   space_.for_each(Generation::kOld, [&](Region& region) {
     const Span span = cards_to_search(region);
     if (span.is_empty() || space_.flags()[region.bottom] != 0) return;
@@ -98,7 +99,7 @@ void Evacuation::list_card_tasks() {
       const Shape& shape = runtime_.model.shape(Ref(region.head->bottom));
       if (shape.slot_map == 0 && shape.rest == Shape::Rest::kNone) return;
     }
-    card_tasks_.push_back({&region, span});
+    search.parts.push_back({&region, span});
   });
 }
 
@@ -111,7 +112,6 @@ void Evacuation::trace(std::uint32_t workers) {
     runtime_.roots.update_derived();
   }
 
-  std::atomic<std::size_t> next_task{0};
   shared_.pool.open();
   workers_.run(workers, [&](std::uint32_t worker) {
     if (worker != 0 && !shared_.pool.join()) return;
@@ -120,9 +120,7 @@ void Evacuation::trace(std::uint32_t workers) {
     std::optional<PhaseScope> phase;
 
     if (worker == 0) phase.emplace(runtime_.observer, Phase::kCards);
-    for (std::size_t i = next_task++; i < card_tasks_.size(); i = next_task++) {
-      evacuator.scan_cards(*card_tasks_[i].region, card_tasks_[i].span);
-    }
+    evacuator.scan_cards();
     if (worker == 0) phase.emplace(runtime_.observer, Phase::kEvacuate);
     do {
       evacuator.drain();

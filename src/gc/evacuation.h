@@ -31,15 +31,10 @@ class Evacuation final : private Tracer {
   std::uint64_t overflow_count() const { return shared_.pool.overflow_count(); }
 
  private:
-  struct CardTask {
-    Region* region;
-    Span span;
-  };
-
   void promote_in_place();
   void choose_regions(const EvacuationPlan& plan);
   Span cards_to_search(const Region& region);
-  void list_card_tasks();
+  void plan_card_search(const EvacuationPlan& plan);
   void trace(std::uint32_t workers);
   template <class Visit>
   void walk_evacuated(const Region& region, Visit&& visit) const;
@@ -64,7 +59,6 @@ class Evacuation final : private Tracer {
   EvacuationShared shared_;
   std::deque<Evacuator> evacuators_;
   std::vector<Region*> regions_;  // being evacuated
-  std::vector<CardTask> card_tasks_;
   bool is_young_only_ = true;
 };
 

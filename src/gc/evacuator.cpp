@@ -10,7 +10,6 @@ namespace {
 // Enough slots to have many fetches under way, and few enough for those to stay in the cache.
 constexpr std::uint64_t kCopySliceSlots = 128;
 constexpr std::uint64_t kCopyAheadBytes = 512;
-constexpr std::size_t kCardRunBatch = 16;
 
 // A worker that is about to lose the race for an object may be copying it while the winner, having
 // kept it, updates its slots. That copy is thrown away.
@@ -28,6 +27,11 @@ constexpr std::size_t kCardRunBatch = 16;
 }
 
 }  // namespace
+
+bool EvacuationShared::feeds_sets(const Region& region) const {
+  const bool leaves_arrays_out = remembered.large_arrays == RememberedSets::LargeArrays::kLeftOut;
+  return remembered.is_active() && !(leaves_arrays_out && region.holds_large_array(runtime.model));
+}
 
 Evacuator::Evacuator(EvacuationShared& shared)
     : stack(shared.pool, shared.runtime.options),
@@ -155,49 +159,37 @@ template <RefEncoding kEncoding>
 
 // ---- Cards
 
-void Evacuator::scan_cards(Region& region, Span span) {
-  const StartTable& starts = space_.starts();
-  work.cards_searched += align_up(span.size_bytes(), kCardBytes) / kCardBytes;
-  for (;;) {
-    // Find a few runs, and start fetching them.
-    std::array<Span, kCardRunBatch> runs;
-    std::size_t count = 0;
-    for (; count < runs.size(); ++count) {
-      const Span run = runs[count] = space_.cards().take_dirty_run(span);
-      if (run.is_empty()) break;
-      span.begin = run.end;
-      __builtin_prefetch(&starts.entry(run.begin));
-      for (std::uint64_t line = 0; line < kCardBytes; line += 64) {
-        __builtin_prefetch((run.begin + line).as<void>());
-      }
+void Evacuator::scan_cards() {
+  CardFinder finder(shared_.cards, space_, model_, shared_.remembered);
+  with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
+    while (const std::optional<CardRun> run = finder.next()) {
+      work.cards_scanned += card_count(run->span);
+      scan_run<kEncoding>(*run->region, run->span);
     }
-    if (count == 0) return;
-
-    starts.index(region, runs[count - 1].end, model_);
-    for (const Span run : std::span(runs.data(), count)) {
-      work.cards_scanned += align_up(run.size_bytes(), kCardBytes) / kCardBytes;
-      with_encoding(model_.codec().encoding,
-                    [&]<RefEncoding kEncoding>() { scan_run<kEncoding>(region, run); });
-    }
-    if (count < runs.size()) return;
-  }
+  });
+  work.cards_searched += finder.searched_cards();
 }
 
-// Visits only the slots that lie in the run: those of other cards may be another worker's.
+// Visits only the slots that lie in the run: those of other cards may be another worker's. A
+// reference within the region needs nothing.
 template <RefEncoding kEncoding>
 void Evacuator::scan_run(const Region& region, Span run) {
-  const std::uint64_t slice_bytes = kCopySliceSlots << model_.codec<kEncoding>().slot_shift();
+  const RefCodec codec = model_.codec<kEncoding>();
+  const std::uint64_t slice_bytes = kCopySliceSlots << codec.slot_shift();
+  const int region_shift = flags_.shift;
+  const auto scan_slot = [&](Address slot) __attribute__((always_inline)) {
+    if (leaves_region(slot, codec.unbox(codec.read(slot)), region_shift) && run.contains(slot)) {
+      visit<kEncoding>(slot, true);
+    }
+  };
   const Address first = space_.starts().object_at(region, run.begin);
   model_.walk<0>({first, run.end}, [&](Ref object, std::uint64_t, const Shape& shape) {
-    model_.for_each_mapped_slot<kEncoding>(object, shape.slot_map,
-                                           [&](Address slot) __attribute__((always_inline)) {
-                                             if (slot - run.begin < run.size_bytes())
-                                               visit<kEncoding>(slot, true);
-                                           });
+    model_.for_each_mapped_slot<kEncoding>(object, shape.slot_map, scan_slot);
     if (shape.rest == Shape::Rest::kElements) {
       const Span part = model_.elements(object).within(run);
+      const bool feeds_sets = shared_.feeds_sets(region);
       for (Address at = part.begin; at < part.end; at += slice_bytes) {
-        scan_elements<kEncoding>({at, std::min(at + slice_bytes, part.end)});
+        scan_old_elements<kEncoding>({at, std::min(at + slice_bytes, part.end)}, feeds_sets);
         if (stack.size() >= kCopySliceSlots / 2) drain<kEncoding>();
       }
     } else if (shape.rest == Shape::Rest::kRecord) {
@@ -205,6 +197,28 @@ void Evacuator::scan_run(const Region& region, Span run) {
     }
     if (stack.size() >= kCopySliceSlots / 2) drain<kEncoding>();
   });
+}
+
+// Few of a card's elements matter, and which cannot be guessed. So they are picked with no branch.
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void Evacuator::scan_old_elements(Span slice, bool feeds_sets) {
+  const RefCodec codec = model_.codec<kEncoding>();
+  const RegionMap<std::uint8_t>::View flags = flags_;
+  const RegionMap<std::uint8_t>::View tracked = shared_.remembered.tracked();
+  std::array<Address, kCopySliceSlots> picked;
+  std::size_t count = 0;
+  const auto pick = [&](auto&& interest) {
+    for (Address slot = slice.begin; slot < slice.end; slot += codec.slot_bytes()) {
+      picked[count] = slot;
+      count += interest(address_or(codec.unbox(codec.read(slot)), slot)) != 0 ? 1U : 0U;
+    }
+  };
+  if (feeds_sets) {
+    pick([&](Address target) { return flags[target] | tracked[target]; });
+  } else {
+    pick([&](Address target) { return flags[target]; });
+  }
+  for (const Address slot : std::span(picked.data(), count)) visit<kEncoding>(slot, true);
 }
 
 // ---- The rest

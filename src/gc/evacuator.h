@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/gc/card_finder.h"
 #include "src/gc/copy_space.h"
 #include "src/gc/marking.h"
 #include "src/gc/references.h"
@@ -22,7 +23,11 @@ struct EvacuationShared {
   RememberedSets& remembered;
   WorkPool pool;
   CopySpace copy_space;
+  CardSearch cards = {};
   std::mutex remembered_mutex = {};
+
+  // Whether a scan of this old region's cards has remembered sets to feed.
+  bool feeds_sets(const Region& region) const;
 };
 
 struct EvacuationWork {
@@ -51,8 +56,8 @@ class alignas(64) Evacuator {
   Ref evacuate(Ref object);
   // Evacuates what a slot refers to, and gives that; null if it holds no reference.
   Ref update(Slot slot);
-  // Cleans and scans the dirty cards in a part of an old region.
-  void scan_cards(Region& region, Span span);
+  // Cleans and scans its share of the dirty cards.
+  void scan_cards();
   // Empties its own stack.
   void drain();
   // Scans a reached object whose tasks may have been dropped.
@@ -78,6 +83,8 @@ class alignas(64) Evacuator {
   void scan_elements(Span part);
   template <RefEncoding kEncoding>
   void scan_run(const Region& region, Span run);
+  template <RefEncoding kEncoding>
+  void scan_old_elements(Span part, bool feeds_sets);
   void remember_old(Address place, Ref target, std::uint8_t flags);
 
   void push(Task task);

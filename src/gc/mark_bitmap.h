@@ -33,19 +33,32 @@ class MarkBitmap {
   bool is_marked(Address place) const { return (bits(place) >> bit_index(place) & 1) != 0; }
 
   // False if the object was marked already. `is_shared`: other threads may be marking.
-  [[gnu::always_inline]] bool mark(Address object, std::uint64_t size_bytes, bool is_shared) const {
-    const std::uint64_t first = bit_index(object);
+  bool mark(Address object, std::uint64_t size_bytes, bool is_shared) const {
     const std::uint64_t count = size_bytes / kWordBytes;
-    const bool spills = first + count > 64;
-    const std::uint64_t mask = (spills ? kAll : kAll >> (64 - count)) << first;
+    const std::uint64_t room = 64 - bit_index(object);
+    if (!mark_words(object, kAll >> (64 - std::min(count, room)), is_shared)) return false;
+    if (count > room) mark_rest(word(object) + 1, count - room);
+    return true;
+  }
+  // The same for an object of at most 64 words, given a bit for each.
+  [[gnu::always_inline]] bool mark_words(Address object, std::uint64_t word_map,
+                                         bool is_shared) const {
+    const std::uint64_t first = bit_index(object);
+    const std::uint64_t mask = word_map << first;
     std::uint64_t seen = bits(object);
     do {
       if ((seen >> first & 1) != 0) return false;
       if (!is_shared) __atomic_store_n(word(object), seen | mask, __ATOMIC_RELAXED);
     } while (is_shared && !__atomic_compare_exchange_n(word(object), &seen, seen | mask, true,
                                                        __ATOMIC_RELAXED, __ATOMIC_RELAXED));
-    if (spills) [[unlikely]]
-      mark_rest(word(object) + 1, first + count - 64);
+    if (mask >> first != word_map) [[unlikely]] {
+      const Address next = object + kBlockBytes;
+      const std::uint64_t rest = word_map >> (64 - first);
+      if (is_shared)
+        __atomic_fetch_or(word(next), rest, __ATOMIC_RELAXED);
+      else
+        __atomic_store_n(word(next), bits(next) | rest, __ATOMIC_RELAXED);
+    }
     return true;
   }
 

@@ -18,20 +18,84 @@ Marker::Marker(Runtime& runtime, MarkBitmap bitmap, const RegionMap<Address>& li
       model_(runtime.model),
       bitmap_(bitmap),
       limits_(limits.view()),
-      max_small_bytes_(runtime.space.max_small_bytes()),
+      space_(runtime.space),
       pool_(pool),
       remembered_(remembered) {}
 
 // ---- The inner loop
 
+// Whether a leaf follows a branch is more than a processor can guess, so null is dealt with by
+// arithmetic. The one branch is for a snapshot's references into other regions: within the region
+// of a marked object, all lies below the limit, and nothing has to be remembered.
+template <Marker::Mode kMode>
+[[gnu::always_inline]] inline void Marker::follow(WorkStack::Cursor& cursor, Address slot,
+                                                  Ref target) {
+  bool is_wanted = static_cast<bool>(target);
+  if (kMode == Mode::kSnapshot && leaves_region(slot, target, limits_.shift)) {
+    is_wanted = cross(slot, target);
+  }
+  cursor.push_if(is_wanted, {Task::kObject, target.address()});
+}
+
+template <RefEncoding kEncoding, Marker::Mode kMode>
+[[gnu::noinline]] std::uint64_t Marker::drain(std::uint64_t budget) {
+  const ObjectModel model = model_;
+  const RefCodec codec = model.codec<kEncoding>();
+  const MarkBitmap bitmap = bitmap_;
+  WorkStack::Cursor cursor(stack, Shape::kMaxMappedSlots);
+  std::array<Ref, kPrefetchDepth> ring;
+  std::uint64_t entered = 0;
+  std::uint64_t new_bytes = 0;
+  for (std::uint64_t left = 0;; ++left) {
+    // Start fetching the next objects.
+    while (entered - left < kPrefetchDepth && !cursor.is_empty() && entered < budget) {
+      const Task task = cursor.pop();
+      if (task.kind() != Task::kObject) [[unlikely]] {
+        cursor.lend([&] { scan_slice<kEncoding>(task); });
+        --budget;
+        continue;
+      }
+      prefetch_object(task.object());
+      __builtin_prefetch(bitmap.word(task.object().address()));
+      ring[entered++ % kPrefetchDepth] = task.object();
+    }
+    if (entered == left) break;
+
+    // Visit the one that has had the longest to arrive.
+    const Ref object = ring[left % kPrefetchDepth];
+    const Shape& shape = model.shape(object);
+    const std::uint64_t slot_map = shape.slot_map;
+    if (kMode == Mode::kCareful || shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
+      cursor.lend([&] { visit<kEncoding>(object); });
+    } else if (bitmap.mark_words(object.address(), shape.word_map, kMode == Mode::kShared)) {
+      new_bytes += shape.fixed_bytes;
+      model.for_each_mapped_slot<kEncoding>(
+          object, slot_map, [&](Address slot) __attribute__((always_inline)) {
+            follow<kMode>(cursor, slot, codec.unbox(codec.read(slot)));
+          });
+    }
+    if (kMode == Mode::kShared && pool_.is_hungry()) [[unlikely]]
+      cursor.lend([&] { stack.share(); });
+  }
+  marked_bytes += new_bytes;
+  return budget - entered;
+}
+
+// ---- Arrays, and other objects that the inner loop leaves aside
+
+// For a snapshot's reference into another region. False if the target came later.
+[[gnu::always_inline]] inline bool Marker::cross(Address place, Ref target) {
+  if (target.address() >= limits_[target.address()]) return false;
+  remembered_.add(place, target);
+  return true;
+}
+
 // `place` is where the reference was found, as the card table sees it.
-template <bool kSnapshot>
 [[gnu::always_inline]] inline void Marker::follow(Address place, Ref target) {
   if (!target) return;
-  if constexpr (kSnapshot) {
+  if (is_snapshot) {
     if (target.address() >= limits_[target.address()]) return;
-    if ((place.bits() ^ target.address().bits()) >> limits_.shift != 0)
-      remembered_.add(place, target);
+    if (remembered_.wants(place, target)) remembered_.add(place, target);
   }
   const Task task(Task::kObject, target.address());
   if (!stack.push(task)) overflow(task);
@@ -39,57 +103,53 @@ template <bool kSnapshot>
 
 [[gnu::always_inline]] inline bool Marker::mark(Ref object, Header header) {
   const std::uint64_t size_bytes = model_.size(object, header);
-  const std::uint64_t shown_bytes = size_bytes > max_small_bytes_ ? kWordBytes : size_bytes;
+  const std::uint64_t shown_bytes = size_bytes > space_.max_small_bytes() ? kWordBytes : size_bytes;
   if (!bitmap_.mark(object.address(), shown_bytes, is_shared)) return false;
   marked_bytes += size_bytes;
-  if (findings.reached != nullptr) [[unlikely]]
-    findings.reached->emplace_back(object.address());
+  if (findings.reached != nullptr) findings.reached->emplace_back(object.address());
   return true;
 }
 
-template <RefEncoding kEncoding, bool kSnapshot>
-std::uint64_t Marker::drain(std::uint64_t budget) {
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void Marker::visit(Ref object) {
+  const Header header = Header::of(object);
+  if (!mark(object, header)) return;
   const RefCodec codec = model_.codec<kEncoding>();
-  std::array<Ref, kPrefetchDepth> ring;
-  std::uint32_t entered = 0;
-  std::uint32_t left = 0;
-  for (;;) {
-    // Start fetching the next objects.
-    while (entered - left < kPrefetchDepth && budget != 0 && !stack.is_empty()) {
-      const Task task = stack.pop();
-      --budget;
-      if (task.kind() == Task::kSlice) [[unlikely]] {
-        scan_slice<kEncoding, kSnapshot>(task);
-        continue;
-      }
-      prefetch_object(Ref(task.address()));
-      __builtin_prefetch(bitmap_.word(task.address()));
-      ring[entered++ % kPrefetchDepth] = Ref(task.address());
-    }
-    if (entered == left) return budget;
-
-    // Visit the one that has had the longest to arrive.
-    const Ref object = ring[left++ % kPrefetchDepth];
-    const Header header = Header::of(object);
-    if (!mark(object, header)) continue;
-    const Shape& shape = model_.shape(header);
-    model_.for_each_mapped_slot<kEncoding>(object, shape.slot_map, [&](Address slot) {
-      follow<kSnapshot>(slot, codec.unbox(codec.read(slot)));
-    });
-    if (shape.rest != Shape::Rest::kNone) scan_rest(object, shape);
-    if constexpr (!kSnapshot) stack.share();
-  }
+  const Shape& shape = model_.shape(header);
+  model_.for_each_mapped_slot<kEncoding>(
+      object, shape.slot_map, [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); });
+  if (shape.rest != Shape::Rest::kNone) scan_rest(object, shape);
 }
 
-template <RefEncoding kEncoding, bool kSnapshot>
+template <RefEncoding kEncoding>
 [[gnu::noinline]] void Marker::scan_slice(Task slice) {
   const RefCodec codec = model_.codec<kEncoding>();
   const std::uint64_t count = std::min(slice.count(), kMarkSliceSlots);
-  const Address end = slice.address() + (count << codec.slot_shift());
-  const Task rest(Task::kSlice, end, slice.count() - count);
+  const Span part{slice.address(), slice.address() + (count << codec.slot_shift())};
+  const Task rest(Task::kSlice, part.end, slice.count() - count);
   if (rest.count() != 0 && !stack.push(rest)) overflow(rest);
-  for (Address slot = slice.address(); slot < end; slot += codec.slot_bytes()) {
-    follow<kSnapshot>(slot, codec.unbox(codec.read(slot)));
+
+  const auto for_each_element = [&](auto&& visit) {
+    for (Address slot = part.begin; slot < part.end; slot += codec.slot_bytes()) {
+      visit(slot, codec.unbox(codec.read(slot)));
+    }
+  };
+  WorkStack::Cursor cursor(stack, kMarkSliceSlots);
+  if (!cursor.has_room()) {
+    cursor.lend([&] { for_each_element([&](Address slot, Ref target) { follow(slot, target); }); });
+  } else if (!is_snapshot) {
+    for_each_element([&](Address slot, Ref target) { follow<Mode::kAlone>(cursor, slot, target); });
+  } else if (!space_.region_of(part.begin).is_large()) {
+    for_each_element(
+        [&](Address slot, Ref target) { follow<Mode::kSnapshot>(cursor, slot, target); });
+  } else {
+    // The sweep will add a large array to the remembered sets.
+    const RegionMap<Address>::View limits = limits_;
+    for_each_element([&](Address slot, Ref target) {
+      const Address at = address_or(target, slot);
+      cursor.push_if(static_cast<bool>(std::uint32_t{at != slot} & std::uint32_t{at < limits[at]}),
+                     {Task::kObject, at});
+    });
   }
 }
 
@@ -97,12 +157,11 @@ template <RefEncoding kEncoding, bool kSnapshot>
 
 std::uint64_t Marker::drain(std::uint64_t budget) {
   return with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
-    return is_snapshot ? drain<kEncoding, true>(budget) : drain<kEncoding, false>(budget);
+    if (findings.reached != nullptr) return drain<kEncoding, Mode::kCareful>(budget);
+    if (is_snapshot) return drain<kEncoding, Mode::kSnapshot>(budget);
+    return is_shared ? drain<kEncoding, Mode::kShared>(budget)
+                     : drain<kEncoding, Mode::kAlone>(budget);
   });
-}
-
-void Marker::follow(Address place, Ref target) {
-  is_snapshot ? follow<true>(place, target) : follow<false>(place, target);
 }
 
 void Marker::push(Ref object) { follow(object.address(), object); }

@@ -37,12 +37,23 @@ class alignas(64) Marker {
   void trace(Ref object);
 
  private:
-  template <RefEncoding kEncoding, bool kSnapshot>
+  // The inner loop is compiled once for each.
+  enum class Mode : std::uint8_t {
+    kAlone,
+    kShared,
+    kSnapshot,
+    kCareful,  // takes no short cut, since ephemerons are waiting for their keys
+  };
+
+  template <RefEncoding kEncoding, Mode kMode>
   std::uint64_t drain(std::uint64_t budget);
-  template <RefEncoding kEncoding, bool kSnapshot>
+  template <Mode kMode>
+  void follow(WorkStack::Cursor& cursor, Address slot, Ref target);
+  template <RefEncoding kEncoding>
+  void visit(Ref object);
+  template <RefEncoding kEncoding>
   void scan_slice(Task slice);
-  template <bool kSnapshot>
-  void follow(Address place, Ref target);
+  bool cross(Address place, Ref target);
   void follow(Address place, Ref target);
   bool mark(Ref object, Header header);
   void scan_rest(Ref object, const Shape& shape);
@@ -52,7 +63,7 @@ class alignas(64) Marker {
   ObjectModel model_;
   MarkBitmap bitmap_;
   RegionMap<Address>::View limits_;
-  std::uint64_t max_small_bytes_;
+  Space& space_;
   WorkPool& pool_;
   RememberedSets& remembered_;
 };

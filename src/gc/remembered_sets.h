@@ -8,9 +8,13 @@
 
 namespace weir::detail {
 
-// The remembered-set invariant, which holds once marking has ended: a slot of a live old object
+// The remembered-set invariant, which holds once a cycle has ended: a slot of a live old object
 // that points into another, tracked region has its card in that region's set, or its card is dirty.
 // Marking, card scans and collector copies all feed the sets.
+//
+// A large array's cards are dirtied again and again, and each scan would add all of their
+// references once more. So marking and its pauses leave such arrays out, and the sweep adds them
+// once.
 //
 // One thread at a time adds to them.
 class RememberedSets {
@@ -21,9 +25,14 @@ class RememberedSets {
         sets_(space.range(), space.region_shift()),
         max_cards_(space.region_bytes() / 32) {}
 
+  enum class LargeArrays : std::uint8_t { kLeftOut, kBeingAdded, kCovered };
+  LargeArrays large_arrays = LargeArrays::kCovered;
+
   // Whether any region may be tracked.
   bool is_active() const { return is_active_; }
   bool is_tracked(Address place) const { return atomic_read<std::uint8_t>(flag(place)) != 0; }
+  // For a hot loop in a pause: 1 for a tracked region, and otherwise 0.
+  RegionMap<std::uint8_t>::View tracked() const { return tracked_.view(); }
   // Whether a slot at `place` that refers to `target` belongs in a set.
   bool wants(Address place, Ref target) const {
     return (place.bits() ^ target.address().bits()) >> space_.region_shift() != 0 &&
@@ -51,6 +60,17 @@ class RememberedSets {
     if (!set.empty() && set.back() == card) return;
     set.push_back(card);
     if (set.size() > max_cards_) untrack(target.address());
+  }
+
+  // Adds a part of a reference array, which mutators may be writing.
+  void add_elements(Span part, const ObjectModel& model) {
+    with_encoding(model.codec().encoding, [&]<RefEncoding kEncoding>() {
+      const RefCodec codec = model.codec<kEncoding>();
+      for (Address slot = part.begin; slot < part.end; slot += codec.slot_bytes()) {
+        const Address target = address_or(codec.unbox(codec.read(slot)), slot);
+        if (is_tracked(target)) add(slot, Ref(target));
+      }
+    });
   }
 
   std::size_t size(const Region& region) const { return sets_[region.bottom].size(); }

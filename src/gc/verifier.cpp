@@ -109,7 +109,7 @@ class Verifier::Run {
   // The card and remembered-set invariants.
   std::optional<std::string> check_card(Address place, Ref target) {
     const bool is_young = space_.is_young(target);
-    if (!is_young && !(checks_remembered_sets_ && remembered_.wants(place, target))) return {};
+    if (!is_young && !must_be_remembered(place, target)) return {};
     const CardTable& cards = space_.cards();
     const bool is_dirty = cards.is_dirty(place);
     const Address bottom = space_.region_of(place).bottom;
@@ -117,6 +117,12 @@ class Verifier::Run {
     if (!is_young && is_remembered(place, target)) return {};
     return concat("refers to the ", describe(target), ", but its card is ",
                   is_dirty ? "not queued" : "clean", "; the store missed its post-barrier");
+  }
+
+  bool must_be_remembered(Address place, Ref target) const {
+    if (!checks_remembered_sets_ || !remembered_.wants(place, target)) return false;
+    return remembered_.large_arrays == RememberedSets::LargeArrays::kCovered ||
+           !space_.region_of(place).holds_large_array(model_);
   }
 
   bool is_remembered(Address place, Ref target) {

@@ -1,6 +1,7 @@
 // The work that a trace has yet to do: a stack for each worker, and a pool that they share.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
@@ -32,6 +33,8 @@ class Task {
 
   Kind kind() const { return static_cast<Kind>(bits_ & 3); }
   Address address() const { return Address(bits_ & ((std::uint64_t{1} << kCountShift) - 4)); }
+  // Of a task of the kind kObject.
+  Ref object() const { return Ref(Address(bits_)); }
   std::uint64_t count() const { return bits_ >> kCountShift; }
 
  private:
@@ -109,6 +112,42 @@ class WorkStack {
       spill();
   }
   void clear() { top_ = bottom_; }
+
+  // Lets a hot loop keep the top in a register. Meanwhile the stack is used only through this.
+  class Cursor {
+   public:
+    // has_room() will ask for room for `room` tasks.
+    Cursor(WorkStack& stack, std::ptrdiff_t room)
+        : stack_(stack),
+          top_(stack.top_),
+          bottom_(stack.bottom_),
+          crowded_(stack.end_ - std::min(room, stack.end_ - stack.bottom_)) {}
+    Cursor(const Cursor&) = delete;
+    Cursor& operator=(const Cursor&) = delete;
+    ~Cursor() { stack_.top_ = top_; }
+
+    bool is_empty() const { return top_ == bottom_; }
+    bool has_room() const { return top_ < crowded_; }
+    Task pop() { return *--top_; }
+    // Has no branch to mispredict. There must be room for the task, wanted or not.
+    void push_if(bool is_wanted, Task task) {
+      *top_ = task;
+      top_ += is_wanted ? 1 : 0;
+    }
+    // Runs code that uses the stack itself.
+    template <class Function>
+    [[gnu::always_inline]] void lend(Function&& run) {
+      stack_.top_ = top_;
+      run();
+      top_ = stack_.top_;
+    }
+
+   private:
+    WorkStack& stack_;
+    Task* top_;
+    Task* bottom_;
+    Task* crowded_;
+  };
 
  private:
   friend class WorkPool;

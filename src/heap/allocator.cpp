@@ -85,6 +85,7 @@ Block Allocator::take_hole(std::uint64_t size_bytes) {
   write_filler({hole.begin, object.begin});
   add_hole({hole.begin, object.begin});
   space_.starts().record(object);
+  space_.region_of(object.begin).may_hold_traced = true;
 
   // The caller may treat the object as fresh, and store into it with no barrier.
   space_.cards().dirty(object);

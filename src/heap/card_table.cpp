@@ -64,12 +64,14 @@ void CardTable::forget_queued(Address bottom) {
   bounds.end.store(0, std::memory_order_relaxed);
 }
 
-Span CardTable::take_dirty_run(Span span) {
+Span CardTable::take_dirty_run(Span span, std::uint64_t max_bytes) {
   if (span.is_empty()) return {};
   const auto* const end = card_after(span).as<std::uint8_t>();
   const Address first = Address::of(skip_bytes(card(span.begin).as<std::uint8_t>(), end, kClean));
   auto* next = first.as<std::uint8_t>();
-  while (next != end && *next != kClean) *next++ = kClean;
+  const auto* const limit =
+      next + std::min<std::uint64_t>(Address::of(end) - first, max_bytes / kCardBytes);
+  while (next != limit && *next != kClean) *next++ = kClean;
   return Span{place_of(first), place_of(Address::of(next))}.within(span);
 }
 

@@ -14,6 +14,11 @@ namespace weir::detail {
 inline constexpr std::uint8_t kCardShift = 9;
 inline constexpr std::uint64_t kCardBytes = 1U << kCardShift;
 
+// How many cards a span that begins on one touches.
+inline std::uint64_t card_count(Span span) {
+  return align_up(span.size_bytes(), kCardBytes) / kCardBytes;
+}
+
 // The card invariant: a slot of an old object that refers to a young one has a dirty card. With the
 // g1 barrier that card is also in a thread's queue, or within its region's queued bounds.
 //
@@ -49,9 +54,9 @@ class CardTable {
   Span queued_span(Address bottom) const;
   void forget_queued(Address bottom);
 
-  // Cleans the first run of dirty cards in `span`, and gives the addresses that it covers; an empty
-  // span if there is none.
-  Span take_dirty_run(Span span);
+  // Cleans the first run of dirty cards in `span`, up to `max_bytes` of it, and gives the addresses
+  // that it covers; an empty span if there is none.
+  Span take_dirty_run(Span span, std::uint64_t max_bytes);
 
  private:
   // Card numbers within a region.

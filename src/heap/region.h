@@ -25,10 +25,15 @@ struct Region {
   bool is_committed = false;         // if not, it reads as zero
   bool is_non_moving = false;        // it has held a non-moving object since it was last free
   bool is_untraced = false;          // promoted in place, and not collected since
+  bool may_hold_traced = false;      // if not, no object below indexed_top has a trace callback
   std::atomic<bool> is_kept{false};  // the evacuation under way has left an object here
 
   Span used() const { return {bottom, top}; }
   bool is_large() const { return head != nullptr; }
+  // Whether it holds a part of a large array of references.
+  bool holds_large_array(const ObjectModel& model) const {
+    return is_large() && model.shape(Ref(head->bottom)).rest == Shape::Rest::kElements;
+  }
   // Whether objects start here.
   bool has_starts() const { return head == nullptr || head == this; }
   bool is_movable() const { return !is_large() && !is_non_moving && pins == 0; }
@@ -41,6 +46,19 @@ inline constexpr std::uint8_t kCollecting = 2;  // being evacuated
 inline constexpr std::uint8_t kStays = 4;       // ... but its objects must not move
 inline constexpr std::uint8_t kTenured = 8;     // ... and it is old
 }  // namespace region_flag
+
+// These two have no branch: a scan meets null and references in an order that cannot be guessed.
+
+// The target's address, or for null `otherwise`.
+inline Address address_or(Ref target, Address otherwise) {
+  const std::uint64_t mask = std::uint64_t{0} - std::uint64_t{!target};
+  return Address(target.address().bits() | (otherwise.bits() & mask));
+}
+// Whether `target` is an object in another region than `slot`.
+inline bool leaves_region(Address slot, Ref target, int region_shift) {
+  const std::uint64_t mask = std::uint64_t{!target} - 1;
+  return ((slot.bits() ^ target.address().bits()) & mask) >> region_shift != 0;
+}
 
 // A byte or word for each region, found from any address in it.
 template <class T>

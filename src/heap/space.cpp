@@ -135,7 +135,7 @@ void Space::make_old(Region& region) {
   old_.add(region.index);
   flags_[region.bottom] = 0;
   region.generation = Generation::kOld;
-  region.is_untraced = false;
+  region.is_untraced = region.may_hold_traced = false;
   region.indexed_top = region.bottom;
   cards_.fill(extent(region), CardTable::kClean);
   cards_.forget_queued(region.bottom);

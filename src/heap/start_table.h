@@ -37,7 +37,9 @@ class StartTable {
     if (region.is_large() || region.indexed_top >= limit) return;
     Address card = align_up(region.indexed_top, kCardBytes);
     region.indexed_top = model.walk(
-        {region.indexed_top, limit}, [&](Ref object, std::uint64_t size_bytes, const Shape&) {
+        {region.indexed_top, limit}, [&](Ref object, std::uint64_t size_bytes, const Shape& shape) {
+          if (shape.rest == Shape::Rest::kRecord && shape.record->trace)
+            region.may_hold_traced = true;
           for (; card < object.address() + size_bytes; card += kCardBytes) {
             entry(card) = static_cast<std::uint32_t>(card - object.address());
           }

@@ -43,7 +43,12 @@ struct Shape {
     kRecord,    // the record has other slots, weak slots or a trace callback
   };
 
-  std::uint64_t slot_map = 0;     // bit n: a strong encoded slot, n slots from the header
+  static constexpr int kMaxMappedSlots = 64;
+
+  std::uint64_t slot_map = 0;  // bit n: a strong encoded slot, n slots from the header
+  // A bit for each word, if the type is plain: it has a fixed size of at most 64 words, and no
+  // rest.
+  std::uint64_t word_map = 0;
   std::uint32_t fixed_bytes = 0;  // 0 if objects differ in size
   Rest rest = Rest::kNone;        // the slots beyond the map
   const TypeRecord* record = nullptr;

@@ -300,6 +300,10 @@ void TypeTable::describe_shape(TypeRecord& record, Descriptor& out) const {
   if (!record.other_slots.empty() || !record.weak_slots.empty() || record.trace) {
     shape.rest = Shape::Rest::kRecord;
   }
+  const std::uint64_t words = shape.fixed_bytes / sizeof(std::uint64_t);
+  if (shape.rest == Shape::Rest::kNone && words != 0 && words <= 64) {
+    shape.word_map = ~std::uint64_t{0} >> (64 - words);
+  }
 }
 
 }  // namespace detail

@@ -1,0 +1,74 @@
+#include "src/gc/card_finder.h"
+
+namespace weir::detail {
+namespace {
+
+// It is still in the cache when it has been indexed, and is no great loss to an idle worker.
+constexpr std::uint64_t kMaxRunBytes = 16 << 10;
+constexpr std::uint64_t kLineBytes = 64;
+
+}  // namespace
+
+CardFinder::CardFinder(CardSearch& search, Space& space, const ObjectModel& model,
+                       const RememberedSets& remembered)
+    : search_(search),
+      space_(space),
+      model_(model),
+      remembered_(remembered),
+      sieve_(space.range(), space.region_shift(), model.codec()) {}
+
+std::optional<CardRun> CardFinder::next() {
+  for (;;) {
+    for (Span& rest = unsieved_.span; !rest.is_empty();) {
+      const Span card = Span{rest.begin, rest.begin + kCardBytes}.within(rest);
+      rest.begin = card.end;
+      if (may_matter(card.begin)) return CardRun{unsieved_.region, card};
+    }
+    const std::optional<CardRun> run = next_fetched();
+    if (!run) return std::nullopt;
+    space_.starts().index(*run->region, run->span.end, model_);
+    if (!search_.is_sieved || run->region->is_large() || run->region->may_hold_traced) return run;
+    unsieved_ = *run;
+  }
+}
+
+std::optional<CardRun> CardFinder::next_fetched() {
+  while (entered_ - left_ < kFetchedRuns) {
+    const std::optional<CardRun> run = take_dirty_run();
+    if (!run) break;
+    // A card's first object may start in the line before it.
+    const Address card = run->span.begin;
+    __builtin_prefetch(&space_.starts().entry(card));
+#pragma GCC unroll 9
+    for (std::uint64_t offset = 0; offset <= kCardBytes; offset += kLineBytes) {
+      __builtin_prefetch((card + offset - kLineBytes).as<void>());
+    }
+    fetched_[entered_++ % kFetchedRuns] = *run;
+  }
+  if (entered_ == left_) return std::nullopt;
+  return fetched_[left_++ % kFetchedRuns];
+}
+
+std::optional<CardRun> CardFinder::take_dirty_run() {
+  for (;;) {
+    const Span run = space_.cards().take_dirty_run(unsearched_.span, kMaxRunBytes);
+    if (!run.is_empty()) {
+      unsearched_.span.begin = run.end;
+      return CardRun{unsearched_.region, run};
+    }
+    unsearched_ = {};
+    if (search_.next.load(std::memory_order_relaxed) >= search_.parts.size()) return std::nullopt;
+    const std::size_t claimed = search_.next++;
+    if (claimed >= search_.parts.size()) return std::nullopt;
+    unsearched_ = search_.parts[claimed];
+    searched_cards_ += card_count(unsearched_.span);
+  }
+}
+
+bool CardFinder::may_matter(Address card) const {
+  return sieve_.any_target(card, [this](Address target) {
+    return space_.flags()[target] != 0 || remembered_.is_tracked(target);
+  });
+}
+
+}  // namespace weir::detail
