@@ -60,17 +60,10 @@ Block Coordinator::make_room(Pause& pause, ThreadRecord& thread, const Request& 
 // All that comes before a full collection.
 Block Coordinator::make_room_briefly(Pause& pause, ThreadRecord& thread, const Request& request) {
   const auto retry = [&] { return runtime_.allocator.allocate(thread, request); };
-  const auto external_wants_old = [&] {
-    return policy_.external_wants_old(runtime_.external_bytes.total());
-  };
   const bool is_external = policy_.external_wants_young(runtime_.external_bytes.total());
   if (is_external) pause.set_cause("external memory");
 
-  const bool wants_marking = policy_.wants_marking() || external_wants_old();
-  // The regions that are left would delay the next cycle, and will be emptier after it.
-  if (wants_marking && is_losing_ground_) cycle_.drop_candidates();
-  collect_young(pause, {.may_skip_trace = !is_external,
-                        .starts_marking = wants_marking && may_start_marking()});
+  collect_young(pause, {.may_skip_trace = !is_external, .marking = YoungRequest::kIfDue});
   if (!is_low_pause()) return policy_.wants_full() || external_wants_old() ? Block() : retry();
 
   // A full collection is the last resort: first grow, and then hurry the cycle along.
@@ -87,9 +80,21 @@ Block Coordinator::make_room_briefly(Pause& pause, ThreadRecord& thread, const R
   return retry();
 }
 
+bool Coordinator::external_wants_old() const {
+  return policy_.external_wants_old(runtime_.external_bytes.total());
+}
+
 bool Coordinator::may_start_marking() const {
-  return is_low_pause() && !runtime_.options.manual_marking && !cycle_.is_active() &&
-         !cycle_.has_candidates();
+  return is_low_pause() && !runtime_.options.manual_marking && !cycle_.is_active();
+}
+
+// `batch` is about to be evacuated. If the next would free less than is promoted meanwhile, the
+// regions that are left only delay the cycle, and will be emptier after it.
+bool Coordinator::is_marking_due(const Cycle::Batch& batch, std::uint64_t work_budget) const {
+  if (!may_start_marking()) return false;
+  if (!policy_.wants_marking(batch.freed_bytes) && !external_wants_old()) return false;
+  return !cycle_.has_candidates() ||
+         cycle_.next_batch(work_budget).freed_bytes < policy_.promoted_between_mixed_bytes();
 }
 
 // Holds the thread for a moment, if it is using up the free space faster than marking advances.
@@ -99,7 +104,7 @@ void Coordinator::pace(ThreadRecord& thread) {
   std::chrono::microseconds length{};
   {
     const std::scoped_lock guard(runtime_.lock);
-    length = policy_.pacing_hold(cycle_.marked_bytes());
+    length = policy_.pacing_hold(cycle_.marked_bytes(), runtime_.allocator.spent_bytes());
     if (length.count() == 0) return;
     if (runtime_.observer.is_watched()) hold.used_before_bytes = space_.used_bytes();
     hold.used_after_bytes = hold.used_before_bytes;
@@ -114,6 +119,8 @@ void Coordinator::pace(ThreadRecord& thread) {
   }
   hold.duration = Clock::now() - hold.start;
   runtime_.observer.report(hold);
+  const std::scoped_lock guard(runtime_.lock);
+  policy_.note_held(hold.start, hold.start + hold.duration);
 }
 
 // Old regions are collected too, as often as keeps the cost of an allocation constant.
@@ -125,7 +132,8 @@ void Coordinator::stress(ThreadRecord& thread) {
   }
   stress_count_ = 0;
   if (is_low_pause() && (++stress_rounds_ % 8 != 0 || runtime_.options.manual_marking)) {
-    return collect_young(pause, {.starts_marking = may_start_marking()});
+    const bool starts = may_start_marking() && !cycle_.has_candidates();
+    return collect_young(pause, {.marking = starts ? YoungRequest::kNow : YoungRequest::kNever});
   }
   collect_fully(pause, Compaction::Effort::kUsual, 0);
 }
@@ -166,7 +174,7 @@ void Coordinator::start_marking() {
   Pause pause(runtime_, "request");
   if (cycle_.is_marking()) return;
   cycle_.finish(pause);
-  collect_young(pause, {.starts_marking = true});
+  collect_young(pause, {.marking = YoungRequest::kNow});
 }
 
 bool Coordinator::step_marking(std::uint64_t objects) {
@@ -193,9 +201,12 @@ void Coordinator::add_counters(Statistics& statistics) const {
 void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const std::uint64_t allocated_bytes = runtime_.allocator.spent_bytes();
   EvacuationPlan plan = policy_.plan_young(request.may_skip_trace, allocated_bytes);
+  const std::uint64_t work_budget = policy_.old_work_budget(plan, allocated_bytes);
+  const Cycle::Batch batch = cycle_.take_batch(work_budget);
+  const bool starts_marking = request.marking == YoungRequest::kNow ||
+      (request.marking == YoungRequest::kIfDue && is_marking_due(batch, work_budget));
   // With nothing young left, the snapshot is simply the roots.
-  if (request.starts_marking) plan.tenure_age = 0;
-  const Cycle::Batch batch = cycle_.take_candidates(policy_.old_work_budget(plan, allocated_bytes));
+  if (starts_marking) plan.tenure_age = 0;
   plan.old_regions = batch.regions;
   const bool is_mixed = !batch.regions.empty();
   if (is_mixed) plan.workers = workers_.count();
@@ -206,7 +217,7 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const bool is_tracking = remembered_.is_active();
   const EvacuationWork work = evacuation_.run(plan);
   cycle_.note_evacuated();
-  if (request.starts_marking) {
+  if (starts_marking) {
     evacuation_.close_old_region();
     cycle_.begin();
   }
@@ -220,7 +231,7 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
                  .cards_scanned = work.cards_scanned,
                  .old_work = batch.work,
                  .duration = Clock::now() - start});
-  is_losing_ground_ = is_mixed && policy_.is_losing_ground() && !runtime_.options.manual_marking;
+  policy_.note_held(pause.start(), Clock::now());
   policy_.note_external(runtime_.external_bytes.total(), false);
   ++runtime_.observer.statistics.young_collections;
   runtime_.observer.statistics.mixed_collections += is_mixed ? 1 : 0;
@@ -294,7 +305,7 @@ void Coordinator::conclude(std::string_view when) {
 }
 
 void Coordinator::restart_allocation() {
-  runtime_.allocator.restart(policy_.young_budget_bytes(), runtime_.threads.attached().size());
+  runtime_.allocator.restart(policy_.young_budget_bytes(cycle_.has_candidates()), runtime_.threads.attached().size());
 }
 
 }  // namespace weir::detail

@@ -43,12 +43,15 @@ class Coordinator {
 
  private:
   struct YoungRequest {
+    enum StartsMarking : std::uint8_t { kNever, kIfDue, kNow };
     bool may_skip_trace = false;
-    bool starts_marking = false;
+    StartsMarking marking = kNever;
   };
 
   bool is_low_pause() const { return runtime_.options.collector == Collector::kLowPause; }
+  bool external_wants_old() const;
   bool may_start_marking() const;
+  bool is_marking_due(const Cycle::Batch& batch, std::uint64_t work_budget) const;
   void require_low_pause(std::string_view function) const;
 
   void stress(ThreadRecord& thread);
@@ -74,7 +77,6 @@ class Coordinator {
   Policy policy_;
   Verifier verifier_;
   Cycle cycle_;
-  bool is_losing_ground_ = false;   // as of the last young collection
   std::uint64_t stress_count_ = 0;  // young collections since stress last collected old regions
   std::uint64_t stress_rounds_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <ranges>
 #include <system_error>
 
 namespace weir::detail {
@@ -273,28 +274,38 @@ void Cycle::choose_candidates(std::uint64_t live_bytes) {
   if (candidates_.empty()) remembered_.untrack_all();
 }
 
-Cycle::Batch Cycle::take_candidates(std::uint64_t work_budget) {
+// A candidate may have been pinned, or too much may have come to point into it.
+bool Cycle::can_evacuate(const Region& region) const {
+  return remembered_.is_tracked(region.bottom) && region.is_movable();
+}
+
+Cycle::Batch Cycle::next_batch(std::uint64_t work_budget) const {
   Batch batch;
   const std::uint64_t room_bytes = (runtime_.options.max_bytes - space_.occupied_bytes()) / 2;
-  for (; !candidates_.empty(); candidates_.pop_back()) {
-    const Candidate& candidate = candidates_.back();
-    if (!remembered_.is_tracked(candidate.region->bottom) || !candidate.region->is_movable()) {
-      remembered_.untrack(candidate.region->bottom);
-      continue;
-    }
+  for (const Candidate& candidate : std::views::reverse(candidates_)) {
+    if (!can_evacuate(*candidate.region)) continue;
     const bool fits = batch.work + work_of(candidate) <= work_budget &&
                       batch.live_bytes + candidate.live_bytes <= room_bytes;
     if (!fits && !batch.regions.empty()) break;
     batch.regions.push_back(candidate.region);
     batch.live_bytes += candidate.live_bytes;
+    batch.freed_bytes += space_.region_bytes() - candidate.live_bytes;
     batch.work += work_of(candidate);
   }
   return batch;
 }
 
-void Cycle::drop_candidates() {
-  candidates_.clear();
-  note_evacuated();
+Cycle::Batch Cycle::take_batch(std::uint64_t work_budget) {
+  Batch batch = next_batch(work_budget);
+  for (std::size_t taken = 0; !candidates_.empty(); candidates_.pop_back()) {
+    const Region& region = *candidates_.back().region;
+    if (!can_evacuate(region)) {
+      remembered_.untrack(region.bottom);
+    } else if (taken++ == batch.regions.size()) {
+      break;
+    }
+  }
+  return batch;
 }
 
 void Cycle::note_evacuated() {

@@ -51,12 +51,12 @@ class Cycle {
   struct Batch {
     std::vector<Region*> regions;
     std::uint64_t live_bytes = 0;
+    std::uint64_t freed_bytes = 0;
     std::uint64_t work = 0;
   };
   // The cheapest regions, within a budget of Policy's units but at least one.
-  Batch take_candidates(std::uint64_t work_budget);
-  // Gives up the candidates that are left, if there are any.
-  void drop_candidates();
+  Batch next_batch(std::uint64_t work_budget) const;
+  Batch take_batch(std::uint64_t work_budget);
   // Stops tracking once the last candidate has been evacuated.
   void note_evacuated();
 
@@ -78,6 +78,7 @@ class Cycle {
   void sweep(Region& region);
   void end_sweep();
   void choose_candidates(std::uint64_t live_bytes);
+  bool can_evacuate(const Region& region) const;
   bool is_sparse(std::uint64_t live_bytes, std::uint64_t percent) const;
   std::uint64_t work_of(const Candidate& candidate) const;
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 namespace weir::detail {
 namespace {
@@ -11,6 +12,7 @@ constexpr std::uint64_t kMiB = 1 << 20;
 // Less work than this is over before another worker has woken up.
 constexpr std::uint64_t kParallelBytes = 256 << 10;
 constexpr double kHighSurvival = 0.75;
+constexpr double kMostHeldShare = 0.38;
 constexpr std::uint32_t kMaxPromotionStreak = 64;
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
 
@@ -43,7 +45,7 @@ double Policy::pause_budget_ns() const {
   return 0.4 * std::chrono::duration<double, std::nano>(options_.pause_target).count();
 }
 
-std::uint64_t Policy::wanted_young_bytes() const {
+std::uint64_t Policy::wanted_young_bytes(bool is_hurried) const {
   // Large enough that copying is a small part of the work, and otherwise within the cache.
   const bool is_small = promotes_next() || (promotion_streak_ != 0 && trusts_small_samples_);
   const std::uint64_t roomy =
@@ -52,19 +54,26 @@ std::uint64_t Policy::wanted_young_bytes() const {
 
   // Allow for survival jumping, and leave part of the pause for old regions.
   const double cost_ns = promotes_next() ? promoted_ns_ : std::max(traced_ns_, copied_ns_ / 2);
-  const std::uint64_t timely = std::max(whole(0.7 * pause_budget_ns() / cost_ns), kMiB / 4);
+  const std::uint64_t timely = std::max(whole((is_hurried ? 0.35 : 0.7) * pause_budget_ns() / cost_ns), kMiB / 4);
   return std::min({timely, promotes_next() ? timely : roomy, space_.capacity_bytes() / 8});
 }
 
-std::uint64_t Policy::young_budget_bytes() const {
+// Mixed pauses that keep the next cycle waiting come twice as often, unless the mutators have had too
+// little of late.
+std::uint64_t Policy::young_budget_bytes(bool is_mixed) const {
   if (options_.young_bytes != 0) return options_.young_bytes;
+  const bool is_hurried = is_mixed && held_share_ < kMostHeldShare && wants_marking(0);
   const std::uint64_t free_bytes = space_.free_bytes();
   const std::uint64_t expected_bytes = whole(1.2 * real(free_bytes) * survival_ / (1 + survival_));
   const std::uint64_t copy_reserve =
       promotes_next() ? 0
                       : std::clamp(std::max(expected_bytes, survived_bytes_ * 5 / 4),
                                    free_bytes / 8, free_bytes / 2);
-  return std::max(std::min(wanted_young_bytes(), free_bytes - copy_reserve), space_.region_bytes());
+  return std::max(std::min(wanted_young_bytes(is_hurried), free_bytes - copy_reserve), space_.region_bytes());
+}
+
+std::uint64_t Policy::promoted_between_mixed_bytes() const {
+  return whole(survival_ * real(young_budget_bytes(true)));
 }
 
 EvacuationPlan Policy::plan_young(bool may_skip_trace, std::uint64_t allocated_bytes) const {
@@ -97,11 +106,21 @@ std::uint64_t Policy::old_work_budget(const EvacuationPlan& plan,
 
 void Policy::learn(const YoungOutcome& outcome) {
   cards_scanned_ = outcome.cards_scanned;
-  least_occupied_ = std::min(least_occupied_, space_.occupied_bytes());
   if (is_low_pause()) learn_times(outcome);
   if (outcome.was_traced) return learn_survival(outcome);
   --promotions_left_;
   untraced_bytes_ += outcome.allocated_bytes;
+}
+
+// An average that fades over some five pause targets.
+void Policy::note_held(Clock::time_point start, Clock::time_point end) {
+  const auto fading = [&](Clock::duration time) {
+    return std::exp(-std::chrono::duration<double>(time) / (5 * options_.pause_target));
+  };
+  start = std::max(start, held_until_);
+  end = std::max(start, end);
+  held_share_ = 1 - (1 - held_share_ * fading(start - held_until_)) * fading(end - start);
+  held_until_ = end;
 }
 
 // While most of what is allocated survives, tracing it is wasted. Then the young generation is
@@ -145,34 +164,29 @@ bool Policy::wants_full() const {
   return space_.free_bytes() <= room_after_old / (promotes_next() ? 32 : 6);
 }
 
-bool Policy::wants_marking() const {
+bool Policy::wants_marking(std::uint64_t freed_bytes) const {
   const std::uint64_t capacity = space_.capacity_bytes();
-  if (marking_needs_bytes_ == 0) return space_.occupied_bytes() >= capacity / 2;
+  const std::uint64_t occupied = space_.occupied_bytes() - freed_bytes;
+  if (marking_needs_bytes_ == 0) return occupied >= capacity / 2;
   // Cycles that follow each other with nothing promoted in between would find nothing.
-  return space_.free_bytes() <= marking_needs_bytes_ * 3 / 2 + capacity / 8 &&
-         space_.occupied_bytes() > occupied_after_old_;
+  return occupied + marking_needs_bytes_ * 3 / 2 + capacity / 8 >= capacity && occupied > occupied_after_old_;
 }
 
-// Allocation may use a third of the free space at once, and most of the rest as marking advances.
-// The further it is ahead of that, the longer it waits.
-std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes) const {
+// Allocation may use a little of the free space at once, and most of the rest as marking advances. So
+// a program that outruns marking is slowed evenly from the start, and not stopped near the end.
+std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes, std::uint64_t young_bytes) const {
   if (space_.capacity_bytes() < options_.max_bytes) return {};
   const double expected = real(live_bytes_ != 0 ? live_bytes_ : occupied_at_marking_);
   const double progress = std::min(1.0, real(marked_bytes) / std::max(expected, 1.0));
   const double free_at_start = real(options_.max_bytes - occupied_at_marking_);
-  const std::uint64_t due_bytes = whole(free_at_start * (0.66 - 0.5 * progress));
-  const std::uint64_t free_bytes = space_.free_bytes();
+  const std::uint64_t due_bytes = whole(free_at_start * (0.85 - 0.77 * progress));
+  const std::uint64_t free_bytes = space_.free_bytes() + whole((1 - survival_) * real(young_bytes));
   if (free_bytes >= due_bytes) return {};
   return options_.pause_target / (2 * free_bytes >= due_bytes ? 50 : 8);
 }
 
-bool Policy::is_losing_ground() const {
-  return space_.occupied_bytes() > least_occupied_ + space_.capacity_bytes() / 64;
-}
-
 void Policy::note_marking_ended() {
   const std::uint64_t occupied = space_.occupied_bytes();
-  least_occupied_ = occupied;
   const std::uint64_t needed = occupied - std::min(occupied, occupied_at_marking_);
   marking_needs_bytes_ = std::max({needed, marking_needs_bytes_ * 7 / 8, space_.region_bytes()});
 }

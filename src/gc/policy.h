@@ -6,6 +6,7 @@
 
 #include "src/gc/evacuation.h"
 #include "src/heap/space.h"
+#include "weir/listener.h"
 
 namespace weir::detail {
 
@@ -17,7 +18,9 @@ class Policy {
 
   // ---- Young collections
 
-  std::uint64_t young_budget_bytes() const;
+  // `is_mixed`: the next collection will evacuate old regions too.
+  std::uint64_t young_budget_bytes(bool is_mixed) const;
+  std::uint64_t promoted_between_mixed_bytes() const;
   // `may_skip_trace`: nobody has asked for this collection, so it need not find what is dead.
   EvacuationPlan plan_young(bool may_skip_trace, std::uint64_t allocated_bytes) const;
   // How much old work the pause has time for: a unit for each live byte, and kCardCost for a card.
@@ -34,19 +37,20 @@ class Policy {
     std::chrono::nanoseconds duration{};
   };
   void learn(const YoungOutcome& outcome);
+  // Tells of a pause or a pacing hold.
+  void note_held(Clock::time_point start, Clock::time_point end);
 
   // ---- Old collections
 
   // Throughput: whether so little is free that young collections would come too often.
   bool wants_full() const;
-  // Low-pause: whether marking must start now to end before the heap is full.
-  bool wants_marking() const;
+  // Low-pause: whether marking must start now to end before the heap is full, though
+  // `freed_bytes` are about to be freed.
+  bool wants_marking(std::uint64_t freed_bytes) const;
   void note_marking_began() { occupied_at_marking_ = space_.occupied_bytes(); }
-  // Whether mixed collections have begun to free less than is promoted.
-  bool is_losing_ground() const;
   // How long to hold a thread for a buffer; 0 unless allocation has run ahead of a marking that has
-  // done `marked_bytes`.
-  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes) const;
+  // done `marked_bytes`. The young generation has taken `young_bytes`.
+  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes, std::uint64_t young_bytes) const;
   void note_marking_ended();
   // After a full collection: learns whether promoting untraced has paid.
   void judge_promotion(std::uint64_t live_bytes, std::uint64_t untraced_live_bytes);
@@ -65,7 +69,7 @@ class Policy {
   bool is_low_pause() const { return options_.collector == Collector::kLowPause; }
   bool promotes_next() const { return promotions_left_ != 0; }
   double pause_budget_ns() const;
-  std::uint64_t wanted_young_bytes() const;
+  std::uint64_t wanted_young_bytes(bool is_hurried) const;
   void learn_survival(const YoungOutcome& outcome);
   void learn_times(const YoungOutcome& outcome);
 
@@ -87,11 +91,12 @@ class Policy {
   double promoted_ns_ = 0.5;
   double copied_ns_ = 0.5;
   double old_work_ns_ = 1;
+  double held_share_ = 0;  // of recent time, as of `held_until_`
+  Clock::time_point held_until_;
 
   std::uint64_t live_bytes_ = 0;
   std::uint64_t occupied_after_old_ = 0;
   std::uint64_t occupied_at_marking_ = 0;
-  std::uint64_t least_occupied_ = 0;       // since the last cycle's marking ended
   std::uint64_t marking_needs_bytes_ = 0;  // how far the heap fills during a cycle; 0 if unknown
   std::uint64_t external_after_young_ = 0;
   std::uint64_t external_after_old_ = 0;
