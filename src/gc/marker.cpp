@@ -7,7 +7,7 @@
 namespace weir::detail {
 namespace {
 
-constexpr std::uint32_t kPrefetchDepth = 32;
+constexpr std::uint32_t kPrefetchDepth = 64;
 constexpr std::uint64_t kMarkSliceSlots = 256;
 
 }  // namespace
@@ -25,70 +25,75 @@ Marker::Marker(Runtime& runtime, MarkBitmap bitmap, const RegionMap<Address>& li
 // ---- The inner loop
 
 // Whether a leaf follows a branch is more than a processor can guess, so null is dealt with by
-// arithmetic. The one branch is for a snapshot's references into other regions: within the region
-// of a marked object, all lies below the limit, and nothing has to be remembered.
-template <Marker::Mode kMode>
-[[gnu::always_inline]] inline void Marker::follow(WorkStack::Cursor& cursor, Address slot,
-                                                  Ref target) {
-  bool is_wanted = static_cast<bool>(target);
-  if (kMode == Mode::kSnapshot && leaves_region(slot, target, limits_.shift)) {
-    is_wanted = cross(slot, target);
-  }
-  cursor.push_if(is_wanted, {Task::kObject, target.address()});
+// arithmetic. Gives the address bits in which any target differs from its slot.
+template <RefEncoding kEncoding>
+[[gnu::always_inline]] inline std::uint64_t push_targets(WorkStack::Cursor& cursor,
+                                                         const ObjectModel& model, Ref object,
+                                                         std::uint64_t slot_map) {
+  const RefCodec codec = model.codec<kEncoding>();
+  std::uint64_t differing = 0;
+  model.for_each_mapped_slot<kEncoding>(
+      object, slot_map, [&](Address slot) __attribute__((always_inline)) {
+        const Ref target = codec.unbox(codec.read(slot));
+        differing |=
+            (target.address().bits() ^ object.address().bits()) & cursor.push_unless_null(target);
+      });
+  return differing;
 }
 
 template <RefEncoding kEncoding, Marker::Mode kMode>
 [[gnu::noinline]] std::uint64_t Marker::drain(std::uint64_t budget) {
   const ObjectModel model = model_;
-  const RefCodec codec = model.codec<kEncoding>();
   const MarkBitmap bitmap = bitmap_;
+  const std::uint64_t region_bytes = space_.region_bytes();
   WorkStack::Cursor cursor(stack, Shape::kMaxMappedSlots);
   std::array<Ref, kPrefetchDepth> ring;
   std::uint64_t entered = 0;
-  std::uint64_t new_bytes = 0;
-  for (std::uint64_t left = 0;; ++left) {
-    // Start fetching the next objects.
-    while (entered - left < kPrefetchDepth && !cursor.is_empty() && entered < budget) {
-      const Task task = cursor.pop();
-      if (task.kind() != Task::kObject) [[unlikely]] {
-        cursor.lend([&] { scan_slice<kEncoding>(task); });
-        --budget;
-        continue;
-      }
-      prefetch_object(task.object());
-      __builtin_prefetch(bitmap.word(task.object().address()));
-      ring[entered++ % kPrefetchDepth] = task.object();
-    }
-    if (entered == left) break;
+  std::uint64_t left = 0;
 
-    // Visit the one that has had the longest to arrive.
-    const Ref object = ring[left % kPrefetchDepth];
-    const Shape& shape = model.shape(object);
-    const std::uint64_t slot_map = shape.slot_map;
-    if (kMode == Mode::kCareful || shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
-      cursor.lend([&] { visit<kEncoding>(object); });
-    } else if (bitmap.mark_words(object.address(), shape.word_map, kMode == Mode::kShared)) {
-      new_bytes += shape.fixed_bytes;
-      model.for_each_mapped_slot<kEncoding>(
-          object, slot_map, [&](Address slot) __attribute__((always_inline)) {
-            follow<kMode>(cursor, slot, codec.unbox(codec.read(slot)));
-          });
+  // Starts fetching the next object, unless the next task is a slice.
+  const auto fetch = [&]() __attribute__((always_inline)) {
+    const Task task = cursor.pop();
+    if (task.kind() != Task::kObject) [[unlikely]] {
+      cursor.lend([&] { scan_slice<kEncoding>(task); });
+      --budget;
+      return false;
     }
-    if (kMode == Mode::kShared && pool_.is_hungry()) [[unlikely]]
-      cursor.lend([&] { stack.share(); });
+    prefetch_object(task.object());
+    __builtin_prefetch(bitmap.word(task.object().address()));
+    ring[entered++ % kPrefetchDepth] = task.object();
+    return true;
+  };
+  for (;;) {
+    while (entered - left < kPrefetchDepth && !cursor.is_empty() && entered < budget) fetch();
+    if (entered == left) return budget - entered;
+
+    // Visit the one that has had the longest to arrive, and keep the ring full.
+    do {
+      const Ref object = ring[left++ % kPrefetchDepth];
+      const Shape& shape = model.shape(object);
+      const std::uint64_t slot_map = shape.slot_map;
+      if (kMode == Mode::kCareful || shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
+        cursor.lend([&] { visit<kEncoding>(object); });
+      } else if (bitmap.mark_words(object.address(), shape.word_map, kMode == Mode::kShared))
+          [[likely]] {
+        marked_bytes += shape.fixed_bytes;
+        const WorkStack::Cursor::Place before = cursor.place();
+        const std::uint64_t differing = push_targets<kEncoding>(cursor, model, object, slot_map);
+        // Within a marked object's region all lies below the limit, and nothing is remembered.
+        if (kMode == Mode::kSnapshot && differing >= region_bytes) [[unlikely]] {
+          cursor.go_back(before);
+          cursor.lend([&] { scan_mapped<kEncoding>(object, slot_map); });
+        }
+      }
+      if (kMode == Mode::kShared && pool_.is_hungry()) [[unlikely]]
+        cursor.lend([&] { stack.share(); });
+    } while (entered - left == kPrefetchDepth - 1 && !cursor.is_empty() && entered < budget &&
+             fetch());
   }
-  marked_bytes += new_bytes;
-  return budget - entered;
 }
 
 // ---- Arrays, and other objects that the inner loop leaves aside
-
-// For a snapshot's reference into another region. False if the target came later.
-[[gnu::always_inline]] inline bool Marker::cross(Address place, Ref target) {
-  if (target.address() >= limits_[target.address()]) return false;
-  remembered_.add(place, target);
-  return true;
-}
 
 // `place` is where the reference was found, as the card table sees it.
 [[gnu::always_inline]] inline void Marker::follow(Address place, Ref target) {
@@ -111,13 +116,18 @@ template <RefEncoding kEncoding, Marker::Mode kMode>
 }
 
 template <RefEncoding kEncoding>
+[[gnu::noinline]] void Marker::scan_mapped(Ref object, std::uint64_t slot_map) {
+  const RefCodec codec = model_.codec<kEncoding>();
+  model_.for_each_mapped_slot<kEncoding>(
+      object, slot_map, [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); });
+}
+
+template <RefEncoding kEncoding>
 [[gnu::noinline]] void Marker::visit(Ref object) {
   const Header header = Header::of(object);
   if (!mark(object, header)) return;
-  const RefCodec codec = model_.codec<kEncoding>();
   const Shape& shape = model_.shape(header);
-  model_.for_each_mapped_slot<kEncoding>(
-      object, shape.slot_map, [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); });
+  scan_mapped<kEncoding>(object, shape.slot_map);
   if (shape.rest != Shape::Rest::kNone) scan_rest(object, shape);
 }
 
@@ -135,21 +145,17 @@ template <RefEncoding kEncoding>
     }
   };
   WorkStack::Cursor cursor(stack, kMarkSliceSlots);
-  if (!cursor.has_room()) {
+  if (!cursor.has_room() || (is_snapshot && !space_.region_of(part.begin).is_large())) {
     cursor.lend([&] { for_each_element([&](Address slot, Ref target) { follow(slot, target); }); });
-  } else if (!is_snapshot) {
-    for_each_element([&](Address slot, Ref target) { follow<Mode::kAlone>(cursor, slot, target); });
-  } else if (!space_.region_of(part.begin).is_large()) {
-    for_each_element(
-        [&](Address slot, Ref target) { follow<Mode::kSnapshot>(cursor, slot, target); });
-  } else {
+  } else if (is_snapshot) {
     // The sweep will add a large array to the remembered sets.
-    const RegionMap<Address>::View limits = limits_;
-    for_each_element([&](Address slot, Ref target) {
+    for_each_element([&, limits = limits_](Address slot, Ref target) {
       const Address at = address_or(target, slot);
-      cursor.push_if(static_cast<bool>(std::uint32_t{at != slot} & std::uint32_t{at < limits[at]}),
-                     {Task::kObject, at});
+      const std::uint64_t mask = std::uint64_t{at >= limits[at]} - 1;
+      cursor.push_unless_null(Ref(Address(target.address().bits() & mask)));
     });
+  } else {
+    for_each_element([&](Address, Ref target) { cursor.push_unless_null(target); });
   }
 }
 

@@ -47,13 +47,12 @@ class alignas(64) Marker {
 
   template <RefEncoding kEncoding, Mode kMode>
   std::uint64_t drain(std::uint64_t budget);
-  template <Mode kMode>
-  void follow(WorkStack::Cursor& cursor, Address slot, Ref target);
+  template <RefEncoding kEncoding>
+  void scan_mapped(Ref object, std::uint64_t slot_map);
   template <RefEncoding kEncoding>
   void visit(Ref object);
   template <RefEncoding kEncoding>
   void scan_slice(Task slice);
-  bool cross(Address place, Ref target);
   void follow(Address place, Ref target);
   bool mark(Ref object, Header header);
   void scan_rest(Ref object, const Shape& shape);

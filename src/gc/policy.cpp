@@ -12,7 +12,7 @@ constexpr std::uint64_t kMiB = 1 << 20;
 // Less work than this is over before another worker has woken up.
 constexpr std::uint64_t kParallelBytes = 256 << 10;
 constexpr double kHighSurvival = 0.75;
-constexpr double kMostHeldShare = 0.38;
+constexpr double kMostHeldShare = 0.47;
 constexpr std::uint32_t kMaxPromotionStreak = 64;
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
 
@@ -54,12 +54,13 @@ std::uint64_t Policy::wanted_young_bytes(bool is_hurried) const {
 
   // Allow for survival jumping, and leave part of the pause for old regions.
   const double cost_ns = promotes_next() ? promoted_ns_ : std::max(traced_ns_, copied_ns_ / 2);
-  const std::uint64_t timely = std::max(whole((is_hurried ? 0.35 : 0.7) * pause_budget_ns() / cost_ns), kMiB / 4);
+  const std::uint64_t timely =
+      std::max(whole((is_hurried ? 0.35 : 0.7) * pause_budget_ns() / cost_ns), kMiB / 4);
   return std::min({timely, promotes_next() ? timely : roomy, space_.capacity_bytes() / 8});
 }
 
-// Mixed pauses that keep the next cycle waiting come twice as often, unless the mutators have had too
-// little of late.
+// Mixed pauses that keep the next cycle waiting come twice as often, unless the mutators have had
+// too little of late.
 std::uint64_t Policy::young_budget_bytes(bool is_mixed) const {
   if (options_.young_bytes != 0) return options_.young_bytes;
   const bool is_hurried = is_mixed && held_share_ < kMostHeldShare && wants_marking(0);
@@ -69,7 +70,8 @@ std::uint64_t Policy::young_budget_bytes(bool is_mixed) const {
       promotes_next() ? 0
                       : std::clamp(std::max(expected_bytes, survived_bytes_ * 5 / 4),
                                    free_bytes / 8, free_bytes / 2);
-  return std::max(std::min(wanted_young_bytes(is_hurried), free_bytes - copy_reserve), space_.region_bytes());
+  return std::max(std::min(wanted_young_bytes(is_hurried), free_bytes - copy_reserve),
+                  space_.region_bytes());
 }
 
 std::uint64_t Policy::promoted_between_mixed_bytes() const {
@@ -169,12 +171,14 @@ bool Policy::wants_marking(std::uint64_t freed_bytes) const {
   const std::uint64_t occupied = space_.occupied_bytes() - freed_bytes;
   if (marking_needs_bytes_ == 0) return occupied >= capacity / 2;
   // Cycles that follow each other with nothing promoted in between would find nothing.
-  return occupied + marking_needs_bytes_ * 3 / 2 + capacity / 8 >= capacity && occupied > occupied_after_old_;
+  return occupied + marking_needs_bytes_ * 3 / 2 + capacity / 8 >= capacity &&
+         occupied > occupied_after_old_;
 }
 
-// Allocation may use a little of the free space at once, and most of the rest as marking advances. So
-// a program that outruns marking is slowed evenly from the start, and not stopped near the end.
-std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes, std::uint64_t young_bytes) const {
+// Allocation may use a little of the free space at once, and most of the rest as marking advances.
+// So a program that outruns marking is slowed evenly from the start, and not stopped near the end.
+std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes,
+                                              std::uint64_t young_bytes) const {
   if (space_.capacity_bytes() < options_.max_bytes) return {};
   const double expected = real(live_bytes_ != 0 ? live_bytes_ : occupied_at_marking_);
   const double progress = std::min(1.0, real(marked_bytes) / std::max(expected, 1.0));

@@ -129,11 +129,16 @@ class WorkStack {
     bool is_empty() const { return top_ == bottom_; }
     bool has_room() const { return top_ < crowded_; }
     Task pop() { return *--top_; }
-    // Has no branch to mispredict. There must be room for the task, wanted or not.
-    void push_if(bool is_wanted, Task task) {
-      *top_ = task;
-      top_ += is_wanted ? 1 : 0;
+    // Has no branch, and needs room even for null. Gives all ones if it has pushed, and else 0.
+    std::uint64_t push_unless_null(Ref object) {
+      const std::uint64_t mask = std::uint64_t{!object} - 1;
+      *top_ = {Task::kObject, object.address()};
+      top_ -= static_cast<std::int64_t>(mask);
+      return mask;
     }
+    using Place = Task*;
+    Place place() const { return top_; }
+    void go_back(Place place) { top_ = place; }
     // Runs code that uses the stack itself.
     template <class Function>
     [[gnu::always_inline]] void lend(Function&& run) {

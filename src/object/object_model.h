@@ -117,7 +117,7 @@ class ObjectModel {
   [[gnu::always_inline]] void for_each_mapped_slot(Ref object, std::uint64_t slot_map,
                                                    Visit&& visit) const {
     for (; slot_map != 0; slot_map &= slot_map - 1) {
-      const auto index = static_cast<std::uint32_t>(std::countr_zero(slot_map));
+      const std::uint64_t index = static_cast<std::uint32_t>(std::countr_zero(slot_map));
       visit(object.address() + (index << codec<kEncoding>().slot_shift()));
     }
   }
