@@ -36,12 +36,15 @@ std::optional<CardRun> CardFinder::next_fetched() {
   while (entered_ - left_ < kFetchedRuns) {
     const std::optional<CardRun> run = take_dirty_run();
     if (!run) break;
-    // A card's first object may start in the line before it.
     const Address card = run->span.begin;
-    __builtin_prefetch(&space_.starts().entry(card));
-#pragma GCC unroll 9
-    for (std::uint64_t offset = 0; offset <= kCardBytes; offset += kLineBytes) {
-      __builtin_prefetch((card + offset - kLineBytes).as<void>());
+    if (!search_.is_sieved) {
+      // The card's first object may start in the line before it.
+      __builtin_prefetch(&space_.starts().entry(card));
+      __builtin_prefetch((card - kLineBytes).as<void>());
+    }
+#pragma GCC unroll 8
+    for (std::uint64_t offset = 0; offset < kCardBytes; offset += kLineBytes) {
+      __builtin_prefetch((card + offset).as<void>());
     }
     fetched_[entered_++ % kFetchedRuns] = *run;
   }

@@ -97,30 +97,48 @@ bool Coordinator::is_marking_due(const Cycle::Batch& batch, std::uint64_t work_b
          cycle_.next_batch(work_budget).freed_bytes < policy_.promoted_between_mixed_bytes();
 }
 
-// Holds the thread for a moment, if it is using up the free space faster than marking advances.
+// If allocation is using up the free space faster than marking advances, all workers mark in a
+// short pause. Where that cannot help, the thread waits for the background thread instead.
 void Coordinator::pace(ThreadRecord& thread) {
   if (runtime_.options.manual_marking) return;
-  PauseInfo hold{.kind = Phase::kPacing, .cause = "marking"};
-  std::chrono::microseconds length{};
+  const auto due_hold = [this] {
+    const std::scoped_lock guard(runtime_.lock);
+    return policy_.pacing_hold(cycle_.marked_bytes(), runtime_.allocator.spent_bytes());
+  };
+  const std::chrono::microseconds length = due_hold();
+  if (length.count() == 0) return;
+
+  const Clock::time_point start = Clock::now();
+  if (workers_.count() == 1 || !cycle_.is_marking() || !hurry_marking(thread)) hold(thread, length);
+  const std::scoped_lock guard(runtime_.lock);
+  policy_.note_held(start, Clock::now());
+}
+
+// True if the thread has been held for long enough.
+bool Coordinator::hurry_marking(ThreadRecord& thread) {
+  const Clock::time_point start = Clock::now();
+  if (!runtime_.threads.try_stop_world(thread)) return true;
+  Pause pause(runtime_, "marking", start);
+  return !cycle_.is_marking() || cycle_.hurry(pause);
+}
+
+void Coordinator::hold(ThreadRecord& thread, std::chrono::microseconds length) {
+  PauseInfo info{.kind = Phase::kPacing, .cause = "marking"};
   {
     const std::scoped_lock guard(runtime_.lock);
-    length = policy_.pacing_hold(cycle_.marked_bytes(), runtime_.allocator.spent_bytes());
-    if (length.count() == 0) return;
-    if (runtime_.observer.is_watched()) hold.used_before_bytes = space_.used_bytes();
-    hold.used_after_bytes = hold.used_before_bytes;
-    hold.capacity_bytes = space_.capacity_bytes();
+    if (runtime_.observer.is_watched()) info.used_before_bytes = space_.used_bytes();
+    info.used_after_bytes = info.used_before_bytes;
+    info.capacity_bytes = space_.capacity_bytes();
   }
-  hold.start = Clock::now();
+  info.start = Clock::now();
   {
     const PhaseScope phase(runtime_.observer, Phase::kPacing);
     runtime_.threads.park(thread);
     std::this_thread::sleep_for(length);
     runtime_.threads.unpark(thread);
   }
-  hold.duration = Clock::now() - hold.start;
-  runtime_.observer.report(hold);
-  const std::scoped_lock guard(runtime_.lock);
-  policy_.note_held(hold.start, hold.start + hold.duration);
+  info.duration = Clock::now() - info.start;
+  runtime_.observer.report(info);
 }
 
 // Old regions are collected too, as often as keeps the cost of an allocation constant.
@@ -203,7 +221,8 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   EvacuationPlan plan = policy_.plan_young(request.may_skip_trace, allocated_bytes);
   const std::uint64_t work_budget = policy_.old_work_budget(plan, allocated_bytes);
   const Cycle::Batch batch = cycle_.take_batch(work_budget);
-  const bool starts_marking = request.marking == YoungRequest::kNow ||
+  const bool starts_marking =
+      request.marking == YoungRequest::kNow ||
       (request.marking == YoungRequest::kIfDue && is_marking_due(batch, work_budget));
   // With nothing young left, the snapshot is simply the roots.
   if (starts_marking) plan.tenure_age = 0;
@@ -305,7 +324,8 @@ void Coordinator::conclude(std::string_view when) {
 }
 
 void Coordinator::restart_allocation() {
-  runtime_.allocator.restart(policy_.young_budget_bytes(cycle_.has_candidates()), runtime_.threads.attached().size());
+  runtime_.allocator.restart(policy_.young_budget_bytes(cycle_.has_candidates()),
+                             runtime_.threads.attached().size());
 }
 
 }  // namespace weir::detail

@@ -9,7 +9,6 @@
 namespace weir::detail {
 namespace {
 
-constexpr std::uint64_t kStepTasks = 1024;  // between polls: some tens of microseconds
 constexpr std::uint64_t kArraySliceBytes = 32 << 10;
 // A region that is mostly empty is always worth evacuating, and a fuller one while space is short.
 constexpr std::uint64_t kPercentAlways = 40;
@@ -77,7 +76,7 @@ void Cycle::mark_concurrently(ThreadRecord& self) {
   {
     const PhaseScope phase(runtime_.observer, Phase::kConcurrentMark);
     for (std::uint32_t rounds = 0; is_marking() && !is_ending_; runtime_.threads.yield(self)) {
-      if (!step(kStepTasks, false)) continue;
+      if (!step(Marking::kStepTasks, false)) continue;
       if (rounds++ == kEphemeronRounds || !marking_.push_ephemeron_values()) break;
     }
   }
@@ -144,6 +143,15 @@ bool Cycle::step_in_pause(std::uint64_t budget) {
   return step(budget, true);
 }
 
+bool Cycle::hurry(Pause& pause) {
+  const PhaseScope phase = pause.begin(Phase::kPacing);
+  const PhaseScope marking_phase(runtime_.observer, Phase::kMark);
+  const Clock::time_point deadline = Clock::now() + runtime_.options.pause_target / 8;
+  const bool is_drained = marking_.work_in_parallel(deadline);
+  marked_bytes_.store(marking_.marked_bytes(), std::memory_order_relaxed);
+  return !is_drained;
+}
+
 // The threads' last entries, and trace callbacks, may lead to any amount of work. If it does not
 // fit in the pause, marking goes on concurrently.
 void Cycle::remark(Pause& pause, bool must_finish) {
@@ -152,7 +160,7 @@ void Cycle::remark(Pause& pause, bool must_finish) {
   {
     const PhaseScope marking_phase(runtime_.observer, Phase::kMark);
     const Clock::time_point deadline = Clock::now() + runtime_.options.pause_target / 4;
-    while (!step(kStepTasks, true)) {
+    while (!step(Marking::kStepTasks, true)) {
       if (!must_finish && Clock::now() > deadline) return;
     }
   }

@@ -42,6 +42,8 @@ class Cycle {
   // Nothing is young, and no old region is open for promotions.
   void begin();
   bool step_in_pause(std::uint64_t budget);
+  // Has all workers mark for a part of the pause target. False if they ran out of work.
+  bool hurry(Pause& pause);
   // Runs the cycle to the end of its sweep.
   void finish(Pause& pause);
   // Before a full collection.

@@ -57,7 +57,7 @@ void Evacuator::begin(std::uint32_t tenure_age) {
   if ((flags & region_flag::kYoung) != 0) {
     space_.cards().dirty(place);
   } else if (is_tracking_ && shared_.remembered.wants(place, target)) {
-    remembered_.emplace_back(place, target);
+    to_remember_.add(place, target);
   }
 }
 
@@ -322,10 +322,9 @@ void Evacuator::flush() {
     if (!buffer.is_empty()) shared_.copy_space.retire(buffer);
     buffer = {};
   }
-  if (remembered_.empty()) return;
+  if (to_remember_.is_empty()) return;
   const std::scoped_lock lock(shared_.remembered_mutex);
-  for (const auto& [place, target] : remembered_) shared_.remembered.add(place, target);
-  remembered_.clear();
+  to_remember_.move_to(shared_.remembered);
 }
 
 }  // namespace weir::detail

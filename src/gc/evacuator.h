@@ -4,8 +4,6 @@
 #include <array>
 #include <cstdint>
 #include <mutex>
-#include <utility>
-#include <vector>
 
 #include "src/gc/card_finder.h"
 #include "src/gc/copy_space.h"
@@ -101,7 +99,7 @@ class alignas(64) Evacuator {
   bool is_tracking_ = false;
   EvacuationShared& shared_;
   Space& space_;
-  std::vector<std::pair<Address, Ref>> remembered_;
+  RememberedLog to_remember_;
 };
 
 }  // namespace weir::detail

@@ -1,6 +1,7 @@
 #include "src/gc/marker.h"
 
 #include <array>
+#include <limits>
 
 #include "src/heap/runtime.h"
 
@@ -8,6 +9,7 @@ namespace weir::detail {
 namespace {
 
 constexpr std::uint32_t kPrefetchDepth = 64;
+constexpr std::ptrdiff_t kNoRoom = std::numeric_limits<std::ptrdiff_t>::max();
 constexpr std::uint64_t kMarkSliceSlots = 256;
 
 }  // namespace
@@ -41,12 +43,13 @@ template <RefEncoding kEncoding>
   return differing;
 }
 
-template <RefEncoding kEncoding, Marker::Mode kMode>
+template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
 [[gnu::noinline]] std::uint64_t Marker::drain(std::uint64_t budget) {
   const ObjectModel model = model_;
   const MarkBitmap bitmap = bitmap_;
   const std::uint64_t region_bytes = space_.region_bytes();
-  WorkStack::Cursor cursor(stack, Shape::kMaxMappedSlots);
+  // While ephemerons wait for their keys there is never room, so that visit() sees every object.
+  WorkStack::Cursor cursor(stack, findings.reached == nullptr ? Shape::kMaxMappedSlots : kNoRoom);
   std::array<Ref, kPrefetchDepth> ring;
   std::uint64_t entered = 0;
   std::uint64_t left = 0;
@@ -73,20 +76,19 @@ template <RefEncoding kEncoding, Marker::Mode kMode>
       const Ref object = ring[left++ % kPrefetchDepth];
       const Shape& shape = model.shape(object);
       const std::uint64_t slot_map = shape.slot_map;
-      if (kMode == Mode::kCareful || shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
+      if (shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
         cursor.lend([&] { visit<kEncoding>(object); });
-      } else if (bitmap.mark_words(object.address(), shape.word_map, kMode == Mode::kShared))
-          [[likely]] {
+      } else if (bitmap.mark_words(object.address(), shape.word_map, kShared)) [[likely]] {
         marked_bytes += shape.fixed_bytes;
         const WorkStack::Cursor::Place before = cursor.place();
         const std::uint64_t differing = push_targets<kEncoding>(cursor, model, object, slot_map);
         // Within a marked object's region all lies below the limit, and nothing is remembered.
-        if (kMode == Mode::kSnapshot && differing >= region_bytes) [[unlikely]] {
+        if (kSnapshot && differing >= region_bytes) [[unlikely]] {
           cursor.go_back(before);
           cursor.lend([&] { scan_mapped<kEncoding>(object, slot_map); });
         }
       }
-      if (kMode == Mode::kShared && pool_.is_hungry()) [[unlikely]]
+      if (kShared && pool_.is_hungry()) [[unlikely]]
         cursor.lend([&] { stack.share(); });
     } while (entered - left == kPrefetchDepth - 1 && !cursor.is_empty() && entered < budget &&
              fetch());
@@ -95,12 +97,17 @@ template <RefEncoding kEncoding, Marker::Mode kMode>
 
 // ---- Arrays, and other objects that the inner loop leaves aside
 
+[[gnu::always_inline]] inline void Marker::remember(Address place, Ref target) {
+  if (!remembered_.wants(place, target)) return;
+  is_shared ? to_remember_.add(place, target) : remembered_.add(place, target);
+}
+
 // `place` is where the reference was found, as the card table sees it.
 [[gnu::always_inline]] inline void Marker::follow(Address place, Ref target) {
   if (!target) return;
   if (is_snapshot) {
     if (target.address() >= limits_[target.address()]) return;
-    if (remembered_.wants(place, target)) remembered_.add(place, target);
+    remember(place, target);
   }
   const Task task(Task::kObject, target.address());
   if (!stack.push(task)) overflow(task);
@@ -163,14 +170,24 @@ template <RefEncoding kEncoding>
 
 std::uint64_t Marker::drain(std::uint64_t budget) {
   return with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
-    if (findings.reached != nullptr) return drain<kEncoding, Mode::kCareful>(budget);
-    if (is_snapshot) return drain<kEncoding, Mode::kSnapshot>(budget);
-    return is_shared ? drain<kEncoding, Mode::kShared>(budget)
-                     : drain<kEncoding, Mode::kAlone>(budget);
+    if (is_shared) {
+      return is_snapshot ? drain<kEncoding, true, true>(budget)
+                         : drain<kEncoding, false, true>(budget);
+    }
+    return is_snapshot ? drain<kEncoding, true, false>(budget)
+                       : drain<kEncoding, false, false>(budget);
   });
 }
 
 void Marker::push(Ref object) { follow(object.address(), object); }
+
+void Marker::hand_over(Marker& heir) {
+  to_remember_.move_to(remembered_);
+  while (&heir != this && !stack.is_empty()) {
+    const Task task = stack.pop();
+    if (!heir.stack.push(task)) heir.overflow(task);
+  }
+}
 
 void Marker::scan_rest(Ref object, const Shape& shape) {
   if (shape.rest == Shape::Rest::kRecord) return scan_record(object, *shape.record);
@@ -193,9 +210,7 @@ void Marker::scan_record(Ref object, const TypeRecord& record) {
   for (const Field& field : record.weak_slots) {
     const Slot slot = ObjectModel::slot(object, field);
     const Ref target = model_.target(slot);
-    if (is_snapshot && target && remembered_.wants(slot.address, target)) {
-      remembered_.add(slot.address, target);
-    }
+    if (is_snapshot && target) remember(slot.address, target);
   }
   if (!record.weak_slots.empty()) findings.weak_holders.push_back(object);
   if (record.trace) is_in_pause ? trace(object) : untraced.push_back(object);

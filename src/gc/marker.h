@@ -35,17 +35,11 @@ class alignas(64) Marker {
   // Scans the marked objects of a region whose tasks were dropped.
   void rescan(const Region& region);
   void trace(Ref object);
+  // Once no marker is at work: passes on its tasks, and what it has kept for the remembered sets.
+  void hand_over(Marker& heir);
 
  private:
-  // The inner loop is compiled once for each.
-  enum class Mode : std::uint8_t {
-    kAlone,
-    kShared,
-    kSnapshot,
-    kCareful,  // takes no short cut, since ephemerons are waiting for their keys
-  };
-
-  template <RefEncoding kEncoding, Mode kMode>
+  template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
   std::uint64_t drain(std::uint64_t budget);
   template <RefEncoding kEncoding>
   void scan_mapped(Ref object, std::uint64_t slot_map);
@@ -53,6 +47,7 @@ class alignas(64) Marker {
   void visit(Ref object);
   template <RefEncoding kEncoding>
   void scan_slice(Task slice);
+  void remember(Address place, Ref target);
   void follow(Address place, Ref target);
   bool mark(Ref object, Header header);
   void scan_rest(Ref object, const Shape& shape);
@@ -65,6 +60,7 @@ class alignas(64) Marker {
   Space& space_;
   WorkPool& pool_;
   RememberedSets& remembered_;
+  RememberedLog to_remember_;
 };
 
 }  // namespace weir::detail

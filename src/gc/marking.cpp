@@ -61,18 +61,30 @@ void Marking::drain() { step(kNoBudget, true); }
 
 void Marking::drain_in_parallel() {
   const PhaseScope phase(runtime_.observer, Phase::kMark);
+  work_in_parallel(Clock::time_point::max());
+  drain();
+}
+
+bool Marking::work_in_parallel(Clock::time_point deadline) {
+  const std::uint64_t budget = deadline == Clock::time_point::max() ? kNoBudget : kStepTasks;
+  std::atomic<bool> is_late{false};
   pool_.open();
-  workers_.run(workers_.count(), [this](std::uint32_t worker) {
+  workers_.run(workers_.count(), [&](std::uint32_t worker) {
     if (worker != 0 && !pool_.join()) return;
     Marker& marker = markers_[worker];
     marker.is_in_pause = true;
     marker.is_shared = workers_.count() > 1;
-    do {
-      marker.drain(kNoBudget);
-    } while (pool_.wait_for_work(marker.stack));
+    while (!marker.stack.is_empty() || pool_.wait_for_work(marker.stack)) {
+      marker.drain(budget);
+      if (Clock::now() < deadline) continue;
+      is_late = true;
+      pool_.close();
+      break;
+    }
     marker.is_shared = false;
   });
-  drain();
+  for (Marker& marker : markers_) marker.hand_over(markers_[0]);
+  return !is_late;
 }
 
 bool Marking::push_ephemeron_values() {
@@ -80,7 +92,7 @@ bool Marking::push_ephemeron_values() {
   const WeakTypes& types = runtime_.types.weak();
   bool has_pushed = false;
   // An overflowing push does not scan, so it adds nothing to the list.
-  for (const Ref holder : markers_[0].findings.weak_holders) {
+  for (const Ref holder : findings().weak_holders) {
     if (model.record(holder).role != TypeRecord::Role::kEphemeron) continue;
     const Ref key = model.target(ObjectModel::slot(holder, types.key));
     const Ref value = model.target(ObjectModel::slot(holder, types.value));

@@ -7,6 +7,7 @@
 
 #include "src/gc/marker.h"
 #include "src/gc/workers.h"
+#include "weir/listener.h"
 
 namespace weir::detail {
 
@@ -14,6 +15,9 @@ namespace weir::detail {
 // Outside a marking every limit is null, and the bitmap is clear.
 class Marking final : public Tracer {
  public:
+  // Between two polls, or looks at the clock: some tens of microseconds.
+  static constexpr std::uint64_t kStepTasks = 2048;
+
   Marking(Runtime& runtime, Workers& workers, RememberedSets& remembered);
 
   // In a pause: sets the limits of all regions in use, and pushes the roots.
@@ -24,6 +28,8 @@ class Marking final : public Tracer {
   void push(Ref object) { markers_[0].push(object); }
   // Does up to `budget` tasks on the calling thread. True if none is left that it may do.
   bool step(std::uint64_t budget, bool is_in_pause);
+  // In a pause: has all workers mark until the deadline. True if their tasks ran out first.
+  bool work_in_parallel(Clock::time_point deadline);
   void drain_in_parallel();
   // Pushes the values of ephemerons whose keys are marked by now, which shortens the last pause.
   // False if there were none.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "src/heap/space.h"
@@ -91,6 +92,20 @@ class RememberedSets {
   RegionMap<std::vector<std::uint32_t>> sets_;
   std::size_t max_cards_;
   bool is_active_ = false;
+};
+
+// What one of several workers has for the sets, until it is its turn.
+class RememberedLog {
+ public:
+  bool is_empty() const { return entries_.empty(); }
+  void add(Address place, Ref target) { entries_.emplace_back(place, target); }
+  void move_to(RememberedSets& sets) {
+    for (const auto& [place, target] : entries_) sets.add(place, target);
+    entries_.clear();
+  }
+
+ private:
+  std::vector<std::pair<Address, Ref>> entries_;
 };
 
 }  // namespace weir::detail

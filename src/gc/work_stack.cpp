@@ -39,11 +39,10 @@ bool WorkPool::join() {
 
 bool WorkPool::wait_for_work(WorkStack& stack) {
   std::unique_lock lock(mutex_);
+  if (is_done_) return false;
   if (take(stack)) return true;
   if (--active_ == 0) {
-    is_done_ = true;
-    is_hungry_ = false;
-    changed_.notify_all();
+    end_drain();
     return false;
   }
 
@@ -58,6 +57,17 @@ bool WorkPool::wait_for_work(WorkStack& stack) {
   if (is_done_) return false;
   ++active_;
   return take(stack);
+}
+
+void WorkPool::close() {
+  const std::scoped_lock lock(mutex_);
+  end_drain();
+}
+
+void WorkPool::end_drain() {
+  is_done_ = true;
+  is_hungry_ = false;
+  changed_.notify_all();
 }
 
 bool WorkPool::refill(WorkStack& stack) {

@@ -56,7 +56,9 @@ class WorkPool {
   bool join();
   // Refills an empty stack. Gives false, to every worker, once all of them are out of work.
   bool wait_for_work(WorkStack& stack);
-  // The same for a lone worker, who has nobody to wait for.
+  // Ends the drain early. The tasks stay where they are.
+  void close();
+  // The same as wait_for_work for a lone worker, who has nobody to wait for.
   bool refill(WorkStack& stack);
 
   // Whether a worker is waiting, and the pool is empty.
@@ -73,6 +75,7 @@ class WorkPool {
 
  private:
   bool take(WorkStack& stack);
+  void end_drain();
 
   alignas(64) std::atomic<bool> is_hungry_{false};
   alignas(64) std::mutex mutex_;
