@@ -9,6 +9,14 @@ constexpr std::uint64_t kLineBytes = 64;
 
 }  // namespace
 
+// In a large heap most parts are clean, and neighbours are searched faster together.
+std::span<const CardRun> CardSearch::claim() {
+  if (next.load(std::memory_order_relaxed) >= parts.size()) return {};
+  const std::size_t count = 1 + parts.size() / 512;
+  const std::size_t first = std::min(next.fetch_add(count), parts.size());
+  return std::span(parts).subspan(first, std::min(count, parts.size() - first));
+}
+
 CardFinder::CardFinder(CardSearch& search, Space& space, const ObjectModel& model,
                        const RememberedSets& remembered)
     : search_(search),
@@ -60,10 +68,10 @@ std::optional<CardRun> CardFinder::take_dirty_run() {
       return CardRun{unsearched_.region, run};
     }
     unsearched_ = {};
-    if (search_.next.load(std::memory_order_relaxed) >= search_.parts.size()) return std::nullopt;
-    const std::size_t claimed = search_.next++;
-    if (claimed >= search_.parts.size()) return std::nullopt;
-    unsearched_ = search_.parts[claimed];
+    if (claimed_.empty()) claimed_ = search_.claim();
+    if (claimed_.empty()) return std::nullopt;
+    unsearched_ = claimed_.front();
+    claimed_ = claimed_.subspan(1);
     searched_cards_ += card_count(unsearched_.span);
   }
 }

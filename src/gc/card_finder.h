@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "src/gc/card_sieve.h"
@@ -25,6 +26,9 @@ struct CardSearch {
   // Set if nothing is young. Most dirty cards then refer to nothing that matters, and are sieved
   // out.
   bool is_sieved = false;
+
+  // The next few parts, or none.
+  std::span<const CardRun> claim();
 };
 
 // One worker's share of a search.
@@ -50,7 +54,8 @@ class CardFinder {
   const RememberedSets& remembered_;
   CardSieve sieve_;
 
-  // The three stages, first to last.
+  // The stages, first to last.
+  std::span<const CardRun> claimed_;
   CardRun unsearched_;
   std::array<CardRun, kFetchedRuns> fetched_;
   std::size_t entered_ = 0;

@@ -220,7 +220,8 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const std::uint64_t allocated_bytes = runtime_.allocator.spent_bytes();
   EvacuationPlan plan = policy_.plan_young(request.may_skip_trace, allocated_bytes);
   const std::uint64_t work_budget = policy_.old_work_budget(plan, allocated_bytes);
-  const Cycle::Batch batch = cycle_.take_batch(work_budget);
+  const bool waits = request.marking == YoungRequest::kIfDue && policy_.old_regions_can_wait();
+  const Cycle::Batch batch = waits ? Cycle::Batch() : cycle_.take_batch(work_budget);
   const bool starts_marking =
       request.marking == YoungRequest::kNow ||
       (request.marking == YoungRequest::kIfDue && is_marking_due(batch, work_budget));
@@ -246,7 +247,7 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   policy_.learn({.was_traced = !plan.promotes_in_place,
                  .fed_remembered_sets = is_tracking,
                  .allocated_bytes = allocated_bytes,
-                 .survived_bytes = reached_bytes - std::min(reached_bytes, batch.live_bytes),
+                 .survived_bytes = reached_bytes - work.tenured_bytes,
                  .cards_scanned = work.cards_scanned,
                  .old_work = batch.work,
                  .duration = Clock::now() - start});

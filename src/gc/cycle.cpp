@@ -71,10 +71,24 @@ void Cycle::serve() {
   runtime_.detach(self);
 }
 
+// One step of marking could touch dozens of new huge pages, and a pause would wait for them all.
+void Cycle::populate_bitmap(ThreadRecord& self) {
+  std::vector<Span> spans;
+  for (const Region* region : marking_.regions()) {
+    if (!region->has_starts()) continue;
+    if (spans.empty() || spans.back().end != region->bottom) spans.push_back({region->bottom, {}});
+    spans.back().end = space_.extent(*region).end;
+  }
+  runtime_.threads.park(self);
+  for (const Span span : spans) marking_.bitmap().populate(span);
+  runtime_.threads.unpark(self);
+}
+
 // Any pause may have ended the cycle, so the state is read again after each.
 void Cycle::mark_concurrently(ThreadRecord& self) {
   {
     const PhaseScope phase(runtime_.observer, Phase::kConcurrentMark);
+    if (remark_attempts_ == 0) populate_bitmap(self);
     for (std::uint32_t rounds = 0; is_marking() && !is_ending_; runtime_.threads.yield(self)) {
       if (!step(Marking::kStepTasks, false)) continue;
       if (rounds++ == kEphemeronRounds || !marking_.push_ephemeron_values()) break;

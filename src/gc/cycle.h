@@ -71,6 +71,7 @@ class Cycle {
 
   void wake();
   void serve();
+  void populate_bitmap(ThreadRecord& self);
   void mark_concurrently(ThreadRecord& self);
   bool step(std::uint64_t budget, bool is_in_pause);
   void remark(Pause& pause, bool must_finish);

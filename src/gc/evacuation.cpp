@@ -247,13 +247,14 @@ EvacuationWork Evacuation::count_work() {
     total.young_copy_bytes += evacuator.work.young_copy_bytes;
     total.old_copy_bytes += evacuator.work.old_copy_bytes;
     total.kept_bytes += evacuator.work.kept_bytes;
+    total.tenured_bytes += evacuator.work.tenured_bytes;
   }
   Statistics& statistics = runtime_.observer.statistics;
   statistics.cards_searched += total.cards_searched;
   statistics.cards_scanned += total.cards_scanned;
   statistics.copied_objects += total.copied_objects;
   statistics.copied_bytes += total.young_copy_bytes + total.old_copy_bytes;
-  statistics.promoted_bytes += total.old_copy_bytes + total.kept_bytes;
+  statistics.promoted_bytes += total.old_copy_bytes + total.kept_bytes - total.tenured_bytes;
   return total;
 }
 

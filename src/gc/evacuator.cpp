@@ -119,6 +119,8 @@ template <RefEncoding kEncoding>
 
   ++work.copied_objects;
   (is_old ? work.old_copy_bytes : work.young_copy_bytes) += size_bytes;
+  if ((flags & region_flag::kTenured) != 0) [[unlikely]]
+    work.tenured_bytes += size_bytes;
   if (findings.reached != nullptr) [[unlikely]]
     findings.reached->emplace_back(object.address());
   scan<kEncoding>(copy, shape, is_old);
@@ -261,7 +263,9 @@ Address Evacuator::allocate_slowly(bool& is_old, std::uint64_t size_bytes) {
 [[gnu::noinline]] Ref Evacuator::keep(Ref object, Header header) {
   if (!header.kept().replace(object, header)) return header.destination(object);
   space_.region_of(object.address()).is_kept.store(true, std::memory_order_relaxed);
-  work.kept_bytes += model_.size(object, header);
+  const std::uint64_t size_bytes = model_.size(object, header);
+  work.kept_bytes += size_bytes;
+  if ((flags_[object.address()] & region_flag::kTenured) != 0) work.tenured_bytes += size_bytes;
   if (findings.reached != nullptr) findings.reached->push_back(object);
   with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
     scan<kEncoding>(object, model_.shape(header), false);

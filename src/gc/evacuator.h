@@ -35,6 +35,7 @@ struct EvacuationWork {
   std::uint64_t young_copy_bytes = 0;
   std::uint64_t old_copy_bytes = 0;
   std::uint64_t kept_bytes = 0;
+  std::uint64_t tenured_bytes = 0;  // of those three, what was old already
 };
 
 // Copies depth first, so that an object lands near its children. The stack holds slots, and a

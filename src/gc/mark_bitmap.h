@@ -103,6 +103,10 @@ class MarkBitmap {
     return block - static_cast<std::uint64_t>(std::countl_one(bits(block - 1))) * kWordBytes;
   }
 
+  // Faults in the span's bits, and leaves them as they are.
+  void populate(Span span) const {
+    Mapping::populate(Address::of(word(span.begin)), span.size_bytes() / 64);
+  }
   void clear(Span span) const {
     std::memset(word(span.begin), 0, align_up(span.size_bytes(), kBlockBytes) / 64);
   }

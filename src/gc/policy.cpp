@@ -12,6 +12,9 @@ constexpr std::uint64_t kMiB = 1 << 20;
 // Less work than this is over before another worker has woken up.
 constexpr std::uint64_t kParallelBytes = 256 << 10;
 constexpr double kHighSurvival = 0.75;
+constexpr double kMostOldWorkNs = 8;
+// Of recent time, how much mixed pauses may take while space is ample, and while it is not.
+constexpr double kUsualHeldShare = 0.42;
 constexpr double kMostHeldShare = 0.47;
 constexpr std::uint32_t kMaxPromotionStreak = 64;
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
@@ -63,7 +66,8 @@ std::uint64_t Policy::wanted_young_bytes(bool is_hurried) const {
 // too little of late.
 std::uint64_t Policy::young_budget_bytes(bool is_mixed) const {
   if (options_.young_bytes != 0) return options_.young_bytes;
-  const bool is_hurried = is_mixed && held_share_ < kMostHeldShare && wants_marking(0);
+  const bool is_hurried =
+      is_mixed && held_share_ < kMostHeldShare && wants_marking(0) && !old_regions_can_wait();
   const std::uint64_t free_bytes = space_.free_bytes();
   const std::uint64_t expected_bytes = whole(1.2 * real(free_bytes) * survival_ / (1 + survival_));
   const std::uint64_t copy_reserve =
@@ -104,6 +108,11 @@ std::uint64_t Policy::old_work_budget(const EvacuationPlan& plan,
   const double young_ns =
       real(allocated_bytes) * (plan.promotes_in_place ? promoted_ns_ : traced_ns_);
   return whole(std::max(pause_budget_ns() - young_ns, 0.3 * pause_budget_ns()) / old_work_ns_);
+}
+
+bool Policy::old_regions_can_wait() const {
+  return !options_.manual_marking && held_share_ > kUsualHeldShare &&
+         space_.free_bytes() > marking_needs_bytes_ + space_.capacity_bytes() / 16;
 }
 
 void Policy::learn(const YoungOutcome& outcome) {
@@ -147,12 +156,18 @@ void Policy::learn_times(const YoungOutcome& outcome) {
   if (!outcome.was_traced && !outcome.fed_remembered_sets) return;
   double& young_ns = outcome.was_traced ? traced_ns_ : promoted_ns_;
   const double total_ns = real(static_cast<std::uint64_t>(outcome.duration.count()));
-  const double expected_young_ns = young_ns * real(outcome.allocated_bytes);
-
-  // The two parts of a mixed pause are not timed apart, so both are corrected alike.
-  const double error = total_ns / (expected_young_ns + old_work_ns_ * real(outcome.old_work));
-  follow_cost(young_ns, young_ns * error);
-  if (outcome.old_work != 0) return follow_cost(old_work_ns_, old_work_ns_ * error);
+  const double allocated = real(outcome.allocated_bytes);
+  if (outcome.old_work != 0) {
+    // The two parts are not timed apart. The old one takes the blame as far as is credible, since a
+    // smaller young generation would only bring the pauses closer together.
+    const double work = real(outcome.old_work);
+    const double old_ns = std::max(total_ns - young_ns * allocated, total_ns / 8);
+    follow_cost(old_work_ns_, std::min(old_ns / work, kMostOldWorkNs));
+    if (old_ns > kMostOldWorkNs * work)
+      follow_cost(young_ns, (total_ns - kMostOldWorkNs * work) / allocated);
+    return;
+  }
+  follow_cost(young_ns, total_ns / allocated);
   if (outcome.was_traced && outcome.survived_bytes >= kMiB / 4) {
     follow_cost(copied_ns_, total_ns / real(outcome.survived_bytes));
   }

@@ -26,6 +26,8 @@ class Policy {
   // How much old work the pause has time for: a unit for each live byte, and kCardCost for a card.
   std::uint64_t old_work_budget(const EvacuationPlan& plan, std::uint64_t allocated_bytes) const;
   static constexpr std::uint64_t kCardCost = 256;
+  // Whether the mutators have had so little time of late that this pause had better not be mixed.
+  bool old_regions_can_wait() const;
 
   struct YoungOutcome {
     bool was_traced = true;
@@ -50,7 +52,8 @@ class Policy {
   void note_marking_began() { occupied_at_marking_ = space_.occupied_bytes(); }
   // How long to hold a thread for a buffer; 0 unless allocation has run ahead of a marking that has
   // done `marked_bytes`. The young generation has taken `young_bytes`.
-  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes, std::uint64_t young_bytes) const;
+  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes,
+                                        std::uint64_t young_bytes) const;
   void note_marking_ended();
   // After a full collection: learns whether promoting untraced has paid.
   void judge_promotion(std::uint64_t live_bytes, std::uint64_t untraced_live_bytes);

@@ -72,6 +72,13 @@ void Mapping::touch(std::uint64_t size_bytes) const {
   }
 }
 
+// A kernel before 5.14 refuses, and then the pages are faulted in as they are used.
+void Mapping::populate(Address begin, std::uint64_t size_bytes) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which older headers lack
+  const std::uint64_t lead_bytes = begin.bits() % page_bytes();
+  madvise((begin - lead_bytes).as<void>(), lead_bytes + size_bytes, kPopulateWrite);
+}
+
 void Mapping::discard(Address begin, std::uint64_t size_bytes) {
   // The system takes only whole pages, and refuses locked ones.
   const bool is_whole = (begin.bits() | size_bytes) % page_bytes() == 0;

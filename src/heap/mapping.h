@@ -36,6 +36,8 @@ class Mapping {
   void prefer_huge_pages() const;
   // Faults in the first `size_bytes`.
   void touch(std::uint64_t size_bytes) const;
+  // Faults in a range that other threads may be using, if the system can.
+  static void populate(Address begin, std::uint64_t size_bytes);
   // Gives the range's memory back to the system. It reads as zero afterwards.
   static void discard(Address begin, std::uint64_t size_bytes);
 
