@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
+#include <limits>
 #include <mutex>
 #include <optional>
 
@@ -17,10 +19,15 @@ class CopySpace {
   CopySpace(Space& space, const StressOptions& stress)
       : space_(space), limit_(stress.copy_limit_objects) {}
 
-  void begin() { requests_ = 0; }
+  void begin() {
+    requests_ = 0;
+    for (Target& target : targets_) target.most_bytes = std::numeric_limits<std::uint64_t>::max();
+  }
 
   // Room for `size_bytes`, or null. Replaces `buffer`, unless the object had better go round it.
   Address allocate(Generation generation, Span& buffer, std::uint64_t size_bytes) {
+    // Once space has run out, each of the remaining survivors comes here.
+    if (size_bytes > target(generation).most_bytes.load(std::memory_order_relaxed)) return {};
     const std::uint64_t buffer_bytes = std::min<std::uint64_t>(32 << 10, space_.region_bytes() / 4);
     const std::scoped_lock lock(mutex_);
     if (limit_ && requests_++ >= *limit_) return {};
@@ -41,24 +48,31 @@ class CopySpace {
   // Once every buffer is retired. The next pause's copies start on a new card, so that no card is
   // dirtied for them while another worker is cleaning it.
   void end() {
-    open(Generation::kYoung) = nullptr;
-    if (Region* const old = open(Generation::kOld)) {
+    target(Generation::kYoung).region = nullptr;
+    if (Region* const old = target(Generation::kOld).region) {
       const Span padding{old->top, align_up(old->top, kCardBytes)};
       write_filler(padding);
       old->top = padding.end;
     }
   }
-  void close_old_region() { open(Generation::kOld) = nullptr; }
+  void close_old_region() { target(Generation::kOld).region = nullptr; }
 
  private:
-  Region*& open(Generation generation) { return open_[generation == Generation::kOld ? 1 : 0]; }
+  struct Target {
+    Region* region = nullptr;
+    std::atomic<std::uint64_t> most_bytes{0};  // the room that is left, once no region is free
+  };
+  Target& target(Generation generation) { return targets_[generation == Generation::kOld ? 1 : 0]; }
 
   Span take(Generation generation, std::uint64_t min_bytes, std::uint64_t wanted_bytes) {
-    Region*& region = open(generation);
+    Region*& region = target(generation).region;
     const auto room = [&] { return space_.extent(*region).end - region->top; };
     if (region == nullptr || room() < min_bytes) {
       Region* const next = space_.acquire(generation);
-      if (next == nullptr) return {};
+      if (next == nullptr) {
+        target(generation).most_bytes = region == nullptr ? 0 : room();
+        return {};
+      }
       region = next;
     }
     const Span taken{region->top, region->top + std::min(wanted_bytes, room())};
@@ -78,7 +92,7 @@ class CopySpace {
   std::optional<std::uint64_t> limit_;
   std::uint64_t requests_ = 0;
   std::mutex mutex_;
-  std::array<Region*, 2> open_{};
+  std::array<Target, 2> targets_;
 };
 
 }  // namespace weir::detail
