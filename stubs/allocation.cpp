@@ -284,7 +284,10 @@ void Emitter::allocate_array(Reg result, const TypeInfo& type, std::uint64_t len
     }
     allocate_with(
         b, result, at, length <= kMaxInlineLength,
-        [&] { b.collecting_call(EntryId::kAllocateArray, at, result, type.descriptor, length); },
+        [&] {
+          b.move(result, length);
+          b.collecting_call(EntryId::kAllocateArray, at, result, type.descriptor, result);
+        },
         [&](Label slow) {
           HeaderImage header(b, type);
           header.merge(vm.array_length_offset, length, vm.array_length_bytes);

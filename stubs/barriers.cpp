@@ -126,13 +126,7 @@ void mark_card(Builder& b, const Mem& card, Label done) {
 
 }  // namespace
 
-bool needs_pre_barrier(const VmSpec& vm, Facts facts) {
-  return has_satb(vm.barrier) && !facts.any(kFresh | kUninitialized | kRoot | kWeakSlot);
-}
-
-bool needs_post_barrier(Facts facts) { return !facts.any(kNull | kNotRef | kFresh | kRoot); }
-
-void log_slot(Builder& b, const RefCodec& codec, const Mem& slot, Label done) {
+[[gnu::flatten]] void log_slot(Builder& b, const RefCodec& codec, const Mem& slot, Label done) {
   // if (old = *slot; is_ref(old)) satb.push(old)
   b.note("log the old value, if it is a reference");
   const Temp old(b);
@@ -152,7 +146,8 @@ void log_value(Builder& b, const RefCodec& codec, Reg value, Label done) {
   enqueue(b, satb_queue(b.vm()), object, done);
 }
 
-void post_barrier(Builder& b, const RefCodec& codec, const Mem& place, Reg value, Facts facts) {
+[[gnu::flatten]] void post_barrier(Builder& b, const RefCodec& codec, const Mem& place, Reg value,
+                                   Facts facts) {
   if (!needs_post_barrier(facts)) return;
   const VmSpec& vm = b.vm();
   const Label done = vm.barrier == Barrier::kCard ? Label() : b.new_label();

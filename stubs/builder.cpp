@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::uint64_t kTrash = 0xdead'beef'0bad'f00d;
 constexpr const char* kUnnamed = "jit_code";
+// Waiting cold paths are kept in lists of about this length, so that growing never copies many.
+constexpr std::size_t kColdListOps = 448;
 
 constexpr std::array<const char*, kEntryCount> kEntryNames = {
     "satb_queue_full",   "card_queue_full", "object_size", "is_fresh",  "fail",
@@ -25,7 +27,10 @@ const char* name_of(EntryId id) { return kEntryNames[static_cast<std::size_t>(id
 
 Builder::Builder(std::unique_ptr<Backend> backend, const VmConfig& config, EmitterOptions options)
     : backend_(std::move(backend)),
+      target_(backend_->target()),
       config_(config),
+      codecs_{config->refs.of(SlotKind::kEncoded), config->refs.of(SlotKind::kRaw),
+              config->refs.of(SlotKind::kValue)},
       options_(std::move(options)),
       virtual_registers_(backend_->encoder().has_virtual_registers()) {
   use_registers(options_.thread, options_.temps);
@@ -61,6 +66,7 @@ void Builder::use_registers(Reg thread, std::vector<Reg> temps) {
   }
   options_.thread = thread;
   options_.temps = std::move(temps);
+  temp_count_ = virtual_registers_ ? 0 : options_.temps.size();
   temp_set_ = set;
   const RegSet reserved = set | target().scratch | RegSet{thread, target().sp};
   operands_ = virtual_registers_ ? RegSet() : all_but(target(), reserved);
@@ -72,7 +78,7 @@ void Builder::check_unusual_input(const char* role, Reg reg) const {
   if (reg == thread()) refuse_operation(role, " ", name(reg), " is also the thread register");
 }
 
-void Builder::check_input(const char* role, const Mem& mem) const {
+void Builder::check_unusual_input(const char* role, const Mem& mem) const {
   // A root may lie on the stack or in the thread.
   if (!mem.base.is_valid() || (mem.base != target().sp && mem.base != thread())) {
     check_input(role, mem.base);
@@ -88,17 +94,12 @@ void Builder::check_result(Reg result, std::initializer_list<Reg> distinct_from)
   }
 }
 
-Reg Builder::take_temp() {
-  if (virtual_registers_) {
-    temps_taken_++;
-    return backend_->encoder().new_virtual_register();
-  }
-  if (temps_taken_ == options_.temps.size()) {
+Reg Builder::take_unusual_temp() {
+  if (!virtual_registers_) {
     refuse_operation("needs more temporaries than the ", temps_taken_, " given");
   }
-  const Reg temp = options_.temps[temps_taken_++];
-  clobbers_.add(temp);
-  return temp;
+  temps_taken_++;
+  return backend_->encoder().new_virtual_register();
 }
 
 void Builder::clobber_as_call() {
@@ -108,78 +109,66 @@ void Builder::clobber_as_call() {
 
 // ---- Operations
 
-void Builder::open(const char* name) {
-  operation_ = name;
-  clobbers_ = target().scratch;
-  keep_temps_ = false;
-  ranges_at_open_ = map_.ranges.size();
-}
-
-void Builder::commit() {
-  std::vector<Op>& hot = sections_[0];
-  if (options_.trash_temps && !keep_temps_) {
-    note("trash the temporaries");
-    for (const Reg temp : options_.temps) move(temp, kTrash);
-    clobbers_ = clobbers_ | temp_set_;
-  }
-  if (filter_) filter_(hot, operation_cold_);
-  backend_->lower(hot);
-
-  if (!operation_cold_.empty()) {
-    const std::size_t owner = map_.ranges.size() - 1;
-    if (cold_.empty() || cold_owner_ != owner) {
-      CodeRange& range = cold_ranges_.emplace_back(map_.ranges[owner]);
-      range.name += ".cold";
-      range.begin = backend_->new_mark();
-      range.body = Op::kNoMark;
-      cold_.push_back({Op{.code = OpCode::kMark, .mark = range.begin}});
-      cold_owner_ = owner;
-    }
-    cold_.push_back(operation_cold_);
-  }
-  close();
-}
-
 // The stack maps and notes of ops that were never lowered have no offset, and are dropped later.
 void Builder::abandon() {
   map_.ranges.resize(ranges_at_open_);
-  close();
-}
-
-void Builder::close() {
-  for (std::vector<Op>& section : sections_) section.clear();
-  operation_cold_.clear();
-  depth_ = 0;
+  cold_.truncate(cold_at_open_);
+  ops_.truncate(0);
   operation_ = nullptr;
 }
 
-void Builder::emit(const Op& op) {
-  const bool has_memory = op.code == OpCode::kLoad || op.code == OpCode::kStore ||
-                          op.code == OpCode::kBranchMem || op.code == OpCode::kSlowCall ||
-                          op.code == OpCode::kCallRuntime || op.code == OpCode::kAddMem;
-  if (has_memory && !op.mem.base.is_valid()) refuse_operation("needs a thread register");
-  const bool has_label = op.code == OpCode::kBind || op.code == OpCode::kJump ||
-                         op.code == OpCode::kBranch || op.code == OpCode::kBranchMem;
-  if (has_label && !op.label.is_valid()) refuse_operation("no label is given");
+void Builder::trash_temps() {
+  note("trash the temporaries");
+  for (const Reg temp : options_.temps) move(temp, kTrash);
+  clobbers_ = clobbers_ | temp_set_;
+}
 
-  const bool unusual = op.b.is_reg() ? op.code == OpCode::kShiftLeft : !fits_int32(op.b.imm);
-  if (unusual && !op.scratch.is_valid() && backend_->needs_scratch(op)) {
-    const Temp scratch(*this);
-    Op with_scratch = op;
-    with_scratch.scratch = scratch;
-    emit(with_scratch);
-  } else if (operation_ != nullptr) {
-    sections_[depth_].push_back(op);
-  } else {
-    backend_->lower({&op, 1});
+void Builder::apply_filter() {
+  const auto take = [](OpList& list, std::size_t first) {
+    const std::span<const Op> ops = list.from(first);
+    std::vector<Op> taken(ops.begin(), ops.end());
+    list.truncate(first);
+    return taken;
+  };
+  std::vector<Op> hot = take(ops_, 0);
+  std::vector<Op> cold = take(cold_, cold_at_open_);
+  filter_(hot, cold);
+  ops_.append(hot);
+  cold_.append(cold);
+}
+
+void Builder::keep_cold_paths() {
+  const std::size_t owner = map_.ranges.size() - 1;
+  if (cold_ranges_.empty() || cold_owner_ != owner) {
+    CodeRange& range = cold_ranges_.emplace_back(map_.ranges[owner]);
+    range.name += ".cold";
+    range.begin = backend_->new_mark();
+    range.body = Op::kNoMark;
+    cold_owner_ = owner;
+    cold_.push({.code = OpCode::kMark, .mark = range.begin});
+    const std::span<Op> ops = cold_.from(cold_at_open_);
+    std::ranges::rotate(ops, ops.end() - 1);
+  }
+  if (cold_.size() >= kColdListOps) {
+    std::swap(cold_, earlier_cold_.emplace_back(kColdListOps + OpList::kFirstCapacity));
   }
 }
 
-void Builder::close_cold_path() {
+void Builder::review_last_op() {
+  Op op = ops_.pop();
+  if (lacks_base(op)) refuse_operation("needs a thread register");
+  if (lacks_label(op)) refuse_operation("no label is given");
+  if (may_need_scratch(op) && !op.scratch.is_valid() && backend_->needs_scratch(op)) {
+    const Temp scratch(*this);
+    op.scratch = scratch;
+  }
+  operation_ != nullptr ? ops_.push(op) : backend_->lower({&op, 1});
+}
+
+void Builder::close_cold_path(std::size_t first) {
   if (operation_ == nullptr) fatal("a cold path was built outside an operation");
-  std::vector<Op>& section = sections_[depth_--];
-  operation_cold_.insert(operation_cold_.end(), section.begin(), section.end());
-  section.clear();
+  cold_.append(ops_.from(first));
+  ops_.truncate(first);
 }
 
 std::uint32_t Builder::mark_here() {
@@ -209,26 +198,27 @@ const Entry& Builder::entry(EntryId id) const {
 
 namespace {
 
-Op slow_call_op(Builder& builder, EntryId id, Reg result, Operand first, Operand second) {
+[[gnu::always_inline]] inline Op slow_call_op(Builder& builder, EntryId id, Reg result,
+                                              Operand first, Reg second) {
   const Address address = builder.entry(id).address;
   if (!address) builder.refuse_operation("the config has no ", name_of(id), " entry");
   builder.note("call ", name_of(id), " at ", Hex{address.bits()}, ", keeping every register");
   return {.code = OpCode::kSlowCall,
           .index = static_cast<std::uint8_t>(id),
           .dst = result,
+          .a = second,
           .b = first,
-          .c = second,
           .mem = builder.thread_field(0)};
 }
 
 }  // namespace
 
-void Builder::slow_call(EntryId id, Reg result, Operand first, Operand second) {
-  emit(slow_call_op(*this, id, result, first, second));
+void Builder::slow_call(EntryId id, Reg result, Operand first) {
+  emit(slow_call_op(*this, id, result, first, {}));
 }
 
 void Builder::collecting_call(EntryId id, const Safepoint& at, Reg result, Operand first,
-                              Operand second) {
+                              Reg second) {
   emit_at_safepoint(slow_call_op(*this, id, result, first, second), at);
 }
 
@@ -261,12 +251,14 @@ void Builder::begin_unnamed_range() { begin_range(kUnnamed); }
 void Builder::end_prologue() { map_.ranges.back().body = mark_here(); }
 
 void Builder::flush_cold_paths() {
-  if (cold_.empty()) return;
+  if (cold_ranges_.empty()) return;
+  if (operation_ != nullptr) fatal("cold paths were flushed inside an operation");
   CodeRange current = map_.ranges.back();
-  const std::vector<std::vector<Op>> waiting = std::exchange(cold_, {});
+  std::vector<OpList> waiting = std::exchange(earlier_cold_, {});
+  waiting.push_back(std::exchange(cold_, OpList()));
   std::ranges::move(cold_ranges_, std::back_inserter(map_.ranges));
   cold_ranges_.clear();
-  for (const std::vector<Op>& ops : waiting) backend_->lower(ops);
+  for (OpList& ops : waiting) backend_->lower(ops.from(0));
   begin_range(std::move(current.name), std::move(current.frame), current.is_mapped);
 }
 
@@ -283,7 +275,7 @@ void Builder::flush_thunks() {
 }
 
 void Builder::check_flushed() const {
-  bool waiting = !cold_.empty();
+  bool waiting = !cold_ranges_.empty();
   for (std::size_t i = 0; i < kEntryCount; i++) {
     waiting |= backend_->used_thunk(static_cast<EntryId>(i)).is_valid() && !thunk_emitted_[i];
   }

@@ -10,6 +10,7 @@
 #include "stubs/backend.h"
 #include "stubs/code_map.h"
 #include "stubs/op.h"
+#include "stubs/op_list.h"
 #include "weir/detail/message.h"
 #include "weir/emitter.h"
 
@@ -32,8 +33,9 @@ class Builder {
 
   const VmConfig& config() const { return config_; }
   const VmSpec& vm() const { return *config_; }
+  const RefCodec& codec(SlotKind kind) const { return codecs_[static_cast<std::size_t>(kind)]; }
   const EmitterOptions& options() const { return options_; }
-  const Target& target() const { return backend_->target(); }
+  const Target& target() const { return target_; }
   Backend& backend() { return *backend_; }
 
   Reg thread() const { return options_.thread; }
@@ -46,13 +48,15 @@ class Builder {
   // Runs `recipe`, and emits all that it built or, if it throws, nothing. Operations nest.
   template <class Body>
   void operation(const char* name, const Body& recipe) {
-    if (operation_ != nullptr) return recipe();
-    open(name);
+    const bool is_outermost = operation_ == nullptr;
+    if (is_outermost) [[likely]]
+      open(name);
     try {
       recipe();
-      commit();
+      if (is_outermost) [[likely]]
+        commit();
     } catch (...) {
-      abandon();
+      if (is_outermost) abandon();
       throw;
     }
   }
@@ -67,7 +71,11 @@ class Builder {
   void check_input(const char* role, Reg reg) const {
     if (!operands_.contains(reg)) check_unusual_input(role, reg);
   }
-  void check_input(const char* role, const Mem& mem) const;
+  void check_input(const char* role, const Mem& mem) const {
+    const bool is_usual = operands_.contains(mem.base) && mem.shift <= 3 &&
+                          (!mem.index.is_valid() || operands_.contains(mem.index));
+    if (!is_usual) check_unusual_input(role, mem);
+  }
   void check_result(Reg result, std::initializer_list<Reg> distinct_from = {}) const;
   [[noreturn]] void refuse_operation(const auto&... pieces) const {
     refuse(operation_ != nullptr ? operation_ : "emitter", ": ", pieces...);
@@ -76,7 +84,14 @@ class Builder {
 
   // ---- Ops
 
-  void emit(const Op& op);
+  // Inlined, so that the op is built in place and most of the tests fold away.
+  [[gnu::always_inline]] void emit(const Op& op) {
+    ops_.push(op);
+    if (lacks_base(op) || lacks_label(op) || may_need_scratch(op) || operation_ == nullptr)
+        [[unlikely]] {
+      review_last_op();
+    }
+  }
   Label new_label() { return backend_->encoder().new_label(); }
 
   void move(Reg dst, Operand src) { emit({.code = OpCode::kMove, .dst = dst, .b = src}); }
@@ -104,40 +119,29 @@ class Builder {
   // if (a cond b) goto target. `meaning` says what taking the branch means.
   void branch(Reg a, Cond cond, Operand b, Label target, const char* meaning = nullptr,
               std::uint32_t bytes = 8) {
-    emit({OpCode::kBranch,
-          narrow(bytes),
-          cond,
-          0,
-          {},
-          a,
-          {},
-          b,
-          {},
-          {},
-          target,
-          Op::kNoMark,
-          meaning});
+    emit({.code = OpCode::kBranch,
+          .bytes = narrow(bytes),
+          .cond = cond,
+          .a = a,
+          .b = b,
+          .label = target,
+          .name = meaning});
   }
   void branch_mem(const Mem& a, Cond cond, Operand b, Label target, const char* meaning = nullptr,
                   std::uint32_t bytes = 8) {
-    emit({OpCode::kBranchMem,
-          narrow(bytes),
-          cond,
-          0,
-          {},
-          {},
-          {},
-          b,
-          {},
-          a,
-          target,
-          Op::kNoMark,
-          meaning});
+    emit({.code = OpCode::kBranchMem,
+          .bytes = narrow(bytes),
+          .cond = cond,
+          .b = b,
+          .mem = a,
+          .label = target,
+          .name = meaning});
   }
 
   // A line of the annotated listing.
   void note(const auto&... pieces) {
-    if (options_.annotate) annotate(concat(pieces...));
+    if (options_.annotate) [[unlikely]]
+      annotate_with(pieces...);
   }
 
   // Builds `body` out of line, and gives its entry. The body must end in a jump. It sees the
@@ -145,19 +149,19 @@ class Builder {
   template <class Body>
   Label cold_path(const Body& body) {
     const Label entry = new_label();
-    depth_++;
+    const std::size_t first = ops_.size();
     bind(entry);
     body();
-    close_cold_path();
+    close_cold_path(first);
     return entry;
   }
 
   // ---- Calls of the runtime, which keep every register but `result`
 
   const Entry& entry(EntryId id) const;
-  void slow_call(EntryId id, Reg result, Operand first = {}, Operand second = {});
+  void slow_call(EntryId id, Reg result, Operand first = {});
   void collecting_call(EntryId id, const Safepoint& at, Reg result, Operand first = {},
-                       Operand second = {});
+                       Reg second = {});
   // Emits `call` with a stack map for its return address.
   void emit_at_safepoint(Op call, const Safepoint& at);
   // Calls Entries::fail, or traps.
@@ -181,7 +185,21 @@ class Builder {
 
  private:
   friend class Temp;
-  static constexpr std::size_t kMaxDepth = 4;
+
+  static constexpr bool lacks_base(const Op& op) {
+    const bool has_memory = op.code == OpCode::kLoad || op.code == OpCode::kStore ||
+                            op.code == OpCode::kBranchMem || op.code == OpCode::kSlowCall ||
+                            op.code == OpCode::kCallRuntime || op.code == OpCode::kAddMem;
+    return has_memory && !op.mem.base.is_valid();
+  }
+  static constexpr bool lacks_label(const Op& op) {
+    const bool has_label = op.code == OpCode::kBind || op.code == OpCode::kJump ||
+                           op.code == OpCode::kBranch || op.code == OpCode::kBranchMem;
+    return has_label && !op.label.is_valid();
+  }
+  static constexpr bool may_need_scratch(const Op& op) {
+    return op.b.is_reg() ? op.code == OpCode::kShiftLeft : !fits_int32(op.b.imm);
+  }
 
   static std::uint8_t narrow(std::uint32_t bytes) { return static_cast<std::uint8_t>(bytes); }
   // An op whose immediate is its `identity` folds to a move, or to nothing.
@@ -193,40 +211,70 @@ class Builder {
     }
   }
 
-  void open(const char* name);
-  void commit();
+  void open(const char* name) {
+    operation_ = name;
+    clobbers_ = target_.scratch;
+    keep_temps_ = false;
+    ranges_at_open_ = map_.ranges.size();
+    cold_at_open_ = cold_.size();
+  }
+  void commit() {
+    if (options_.trash_temps && !keep_temps_) trash_temps();
+    if (filter_) apply_filter();
+    backend_->lower(ops_.from(0));
+    if (cold_.size() != cold_at_open_) keep_cold_paths();
+    ops_.truncate(0);
+    operation_ = nullptr;
+  }
   void abandon();
-  void close();
-  void close_cold_path();
+  [[gnu::cold]] void trash_temps();
+  [[gnu::cold]] void apply_filter();
+  void keep_cold_paths();
+  void review_last_op();
+  void close_cold_path(std::size_t first);
   std::uint32_t mark_here();
   void annotate(std::string text);
-  Reg take_temp();
-  void check_unusual_input(const char* role, Reg reg) const;
+  [[gnu::cold, gnu::noinline]] void annotate_with(const auto&... pieces) {
+    annotate(concat(pieces...));
+  }
+  Reg take_temp() {
+    if (temps_taken_ >= temp_count_) [[unlikely]]
+      return take_unusual_temp();
+    const Reg temp = options_.temps[temps_taken_++];
+    clobbers_.add(temp);
+    return temp;
+  }
+  Reg take_unusual_temp();
+  [[gnu::cold]] void check_unusual_input(const char* role, Reg reg) const;
+  [[gnu::cold]] void check_unusual_input(const char* role, const Mem& mem) const;
 
   std::unique_ptr<Backend> backend_;
+  Target target_;
   VmConfig config_;
+  std::array<RefCodec, 3> codecs_;  // by SlotKind
   EmitterOptions options_;
   bool virtual_registers_;
+  std::size_t temp_count_ = 0;  // of hardware temporaries
   RegSet temp_set_;
   RegSet operands_;  // the hardware registers that an operation may be given
   OpFilter filter_;
   CodeMap map_;
   std::optional<FrameInfo> function_;
 
-  // The open operation. sections_[0] is its hot path, and the others are unfinished cold paths.
+  // The open operation.
   const char* operation_ = nullptr;
-  std::array<std::vector<Op>, kMaxDepth> sections_;
-  std::size_t depth_ = 0;
-  std::vector<Op> operation_cold_;
+  OpList ops_;  // its hot path, and then its unfinished cold paths, the innermost last
   std::size_t temps_taken_ = 0;
   RegSet clobbers_;
   bool keep_temps_ = false;
   std::size_t ranges_at_open_ = 0;
+  std::size_t cold_at_open_ = 0;
 
   // Waiting for a flush.
-  std::vector<std::vector<Op>> cold_;  // by operation
+  std::vector<OpList> earlier_cold_;
+  OpList cold_;  // ends with the open operation's finished cold paths
   std::vector<CodeRange> cold_ranges_;
-  std::size_t cold_owner_ = 0;  // the range that made the last of cold_
+  std::size_t cold_owner_ = 0;  // the range that made the last of cold_ranges_
   std::array<bool, kEntryCount> thunk_emitted_{};
 };
 

@@ -23,7 +23,7 @@ void for_each_index(Builder& b, Reg count, const char* meaning, const auto& body
 void write_range(Builder& b, const SlotAt& target, Reg count, Facts facts, const auto& write) {
   b.check_input("the target", target.mem);
   b.check_input("the count", count);
-  const RefCodec codec = b.vm().refs.of(target.kind);
+  const RefCodec& codec = b.codec(target.kind);
   const Label done = b.new_label();
   b.branch(count, Cond::kEqual, 0, done, "no slots");
   check_place_facts(b, target.mem, facts);
@@ -86,8 +86,8 @@ void Emitter::copy_slots(const SlotAt& target, const SlotAt& source, Reg count, 
   Builder& b = *builder_;
   b.operation("copy_slots", [&] {
     b.check_input("the source", source.mem);
-    const RefCodec codec = b.vm().refs.of(target.kind);
-    if (codec != b.vm().refs.of(source.kind)) {
+    const RefCodec& codec = b.codec(target.kind);
+    if (codec != b.codec(source.kind)) {
       b.refuse_operation("the source and the target are encoded differently");
     }
     const Facts of_target(facts.bits() & ~(kNonNull | kNull | kNotRef).bits());
@@ -100,7 +100,7 @@ void Emitter::fill_slots(const SlotAt& target, Reg count, Reg value, Facts facts
   Builder& b = *builder_;
   b.operation("fill_slots", [&] {
     if (value.is_valid() || !facts.any(kNull)) b.check_input("the value", value);
-    const RefCodec codec = b.vm().refs.of(target.kind);
+    const RefCodec& codec = b.codec(target.kind);
     check_value_facts(b, codec, value, facts);
     write_range(b, target, count, facts, [&](Reg first) {
       std::optional<Temp> temp;

@@ -63,7 +63,7 @@ void dispatch(Emitter& e, const Stub& stub, Reg result, std::span<const Reg> in,
   const auto field = [&] { return SlotAt{{in[0], stub.offset}, stub.kind}; };
   const auto pointee = [&](std::size_t i) { return SlotAt{{in[i]}, stub.kind}; };
   const auto element = [&] {
-    return SlotAt{{in[0], stub.offset, in[1], b.vm().refs.of(stub.kind).slot_shift()}, stub.kind};
+    return SlotAt{{in[0], stub.offset, in[1], b.codec(stub.kind).slot_shift()}, stub.kind};
   };
   const auto allocating = [&](const auto& allocate) { tolerate_failure(b, at, allocate); };
   const auto testing = [&](const auto& test) { materialize(b, result, in, test); };

@@ -18,12 +18,8 @@ void fail_if_ref(Builder& b, const RefCodec& codec, Reg value, Failure failure,
 
 }  // namespace
 
-void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts) {
-  if (facts.any(kNonNull) && facts.any(kNull | kNotRef)) {
-    b.refuse_operation("kNonNull contradicts kNull and kNotRef");
-  }
-  if (!b.options().check_facts || !value.is_valid()) return;
-
+void test_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts) {
+  if (!value.is_valid()) return;
   if (facts.any(kNonNull)) {
     b.note("check kNonNull");
     branch_unless_ref(b, codec, value, failing(b, Failure::kNotNonNull), "kNonNull of null",
@@ -37,12 +33,7 @@ void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts
   }
 }
 
-void check_place_facts(Builder& b, const Mem& place, Facts facts) {
-  // A barrier would mark a card far outside the table.
-  if ((place.base == b.target().sp || place.base == b.thread()) && !facts.any(kRoot)) {
-    b.refuse_operation("a slot based on ", b.name(place.base), " is outside the heap: claim kRoot");
-  }
-  if (!b.options().check_facts) return;
+void test_place_facts(Builder& b, const Mem& place, Facts facts) {
   const VmSpec& vm = b.vm();
   const Temp address(b);
 
@@ -64,9 +55,9 @@ void check_place_facts(Builder& b, const Mem& place, Facts facts) {
   }
 }
 
-void check_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts) {
+void test_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts) {
   // A fresh object's slot may not even be zeroed yet.
-  if (!b.options().check_facts || !facts.any(kUninitialized) || facts.any(kFresh)) return;
+  if (!facts.any(kUninitialized) || facts.any(kFresh)) return;
   b.note("check kUninitialized");
   const Temp old(b);
   b.load(old, slot, codec.slot_bytes());

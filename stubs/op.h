@@ -26,8 +26,8 @@ constexpr Cond negate(Cond cond) { return static_cast<Cond>(static_cast<int>(con
 
 // A register or an immediate.
 struct Operand {
-  Reg reg;
   std::uint64_t imm = 0;
+  Reg reg;
 
   constexpr Operand() = default;
   constexpr Operand(Reg in_register) : reg(in_register) {}
@@ -67,7 +67,7 @@ enum class OpCode : std::uint8_t {
   kTrap,
 
   // Calls the entry `index` (an EntryId) through its thunk, with the thread in mem.base and the
-  // arguments b and c. Keeps every register but dst, which takes the result.
+  // arguments b and a. Keeps every register but dst, which takes the result.
   kSlowCall,
   // These three go to `label` if that is valid, and otherwise to b.
   kCall,
@@ -93,14 +93,14 @@ struct Op {
   Reg dst;
   Reg a;
   Reg scratch;  // a free temporary, where the back end asked for one
-  Operand b;
-  Operand c;
-  Mem mem;
-  Label label;
+  [[no_unique_address]] Operand b;
   // kMark: the place here. A call that may collect: the place of its return address.
   std::uint32_t mark = kNoMark;
+  Mem mem;
+  Label label;
   // A branch: what taking it means, such as "same region". Unique within a recipe.
   const char* name = nullptr;
 };
+static_assert(sizeof(Op) == 64, "much of the time to emit an op goes on writing and copying it");
 
 }  // namespace weir::detail

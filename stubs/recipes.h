@@ -14,15 +14,24 @@ namespace weir::detail {
 void branch_unless_ref(Builder& b, const RefCodec& codec, Reg value, Label target,
                        const char* null_meaning, const char* tag_meaning);
 // The bits that a slot holds for `value`; in `temp`, if they differ from it.
-Operand encode(Builder& b, const RefCodec& codec, Reg value, Facts facts,
-               std::optional<Temp>& temp);
+Reg compress(Builder& b, const RefCodec& codec, Reg value, Facts facts, std::optional<Temp>& temp);
+inline Operand encode(Builder& b, const RefCodec& codec, Reg value, Facts facts,
+                      std::optional<Temp>& temp) {
+  if (facts.any(kNull)) return 0;
+  return codec.encoding == RefEncoding::kCompressed ? compress(b, codec, value, facts, temp)
+                                                    : value;
+}
 // Turns the bits of a slot into a Value, in place.
 void decode(Builder& b, const RefCodec& codec, Reg bits, bool known_non_zero = false);
 
 // ---- barriers.cpp
 
-bool needs_pre_barrier(const VmSpec& vm, Facts facts);
-bool needs_post_barrier(Facts facts);
+constexpr bool needs_pre_barrier(const VmSpec& vm, Facts facts) {
+  return has_satb(vm.barrier) && !facts.any(kFresh | kUninitialized | kRoot | kWeakSlot);
+}
+constexpr bool needs_post_barrier(Facts facts) {
+  return !facts.any(kNull | kNotRef | kFresh | kRoot);
+}
 // Runs `log`, out of line, if marking is on. `log` falls through or jumps to its argument.
 void while_marking(Builder& b, const auto& log) {
   const Label done = b.new_label();
@@ -45,12 +54,32 @@ void post_barrier_range(Builder& b, const RefCodec& codec, Reg first, Reg count)
 
 // ---- fact_checks.cpp
 
-// Refuses facts that contradict each other, and emits the tests of EmitterOptions::check_facts.
-// `value` may be no register.
-void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts);
-// `place` is the slot, or the header of its owner.
-void check_place_facts(Builder& b, const Mem& place, Facts facts);
-void check_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts);
+// The tests of EmitterOptions::check_facts. `value` may be no register. `place` is the slot, or the
+// header of its owner.
+void test_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts);
+void test_place_facts(Builder& b, const Mem& place, Facts facts);
+void test_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts);
+
+// Each refuses facts that cannot be true, and emits its test if that is asked for.
+inline void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Facts facts) {
+  if (facts.any(kNonNull) && facts.any(kNull | kNotRef)) {
+    b.refuse_operation("kNonNull contradicts kNull and kNotRef");
+  }
+  if (b.options().check_facts) [[unlikely]]
+    test_value_facts(b, codec, value, facts);
+}
+inline void check_place_facts(Builder& b, const Mem& place, Facts facts) {
+  // A barrier would mark a card far outside the table.
+  if ((place.base == b.target().sp || place.base == b.thread()) && !facts.any(kRoot)) {
+    b.refuse_operation("a slot based on ", b.name(place.base), " is outside the heap: claim kRoot");
+  }
+  if (b.options().check_facts) [[unlikely]]
+    test_place_facts(b, place, facts);
+}
+inline void check_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts) {
+  if (b.options().check_facts) [[unlikely]]
+    test_old_value_facts(b, codec, slot, facts);
+}
 
 // ---- types.cpp
 

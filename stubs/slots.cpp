@@ -12,7 +12,7 @@ std::uint8_t width_of(const RefCodec& codec) {
 void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
   b.check_input("the base", slot.mem);
   b.check_result(result);
-  const RefCodec codec = b.vm().refs.of(slot.kind);
+  const RefCodec& codec = b.codec(slot.kind);
   b.note("load");
   b.emit({.code = code, .bytes = width_of(codec), .dst = result, .mem = slot.mem});
   decode(b, codec, result);
@@ -21,14 +21,14 @@ void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
 // The caller now holds strongly what the snapshot may reach only through this weak slot.
 void keep_weakly_loaded(Builder& b, const SlotAt& slot, Reg value) {
   if (!has_satb(b.vm().barrier)) return;
-  while_marking(b, [&](Label done) { log_value(b, b.vm().refs.of(slot.kind), value, done); });
+  while_marking(b, [&](Label done) { log_value(b, b.codec(slot.kind), value, done); });
 }
 
 // Checks what all writes have in common. `place` decides the card.
 void check_write(Builder& b, const SlotAt& slot, const Mem& place, Reg value, Facts facts) {
   b.check_input("the base", slot.mem);
   if (value.is_valid() || !facts.any(kNull)) b.check_input("the value", value);
-  const RefCodec codec = b.vm().refs.of(slot.kind);
+  const RefCodec& codec = b.codec(slot.kind);
   check_value_facts(b, codec, value, facts);
   check_place_facts(b, place, facts);
   check_old_value_facts(b, codec, slot.mem, facts);
@@ -37,7 +37,7 @@ void check_write(Builder& b, const SlotAt& slot, const Mem& place, Reg value, Fa
 void store_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, Reg value,
                 Facts facts) {
   check_write(b, slot, place, value, facts);
-  const RefCodec codec = b.vm().refs.of(slot.kind);
+  const RefCodec& codec = b.codec(slot.kind);
   if (needs_pre_barrier(b.vm(), facts)) {
     while_marking(b, [&](Label done) { log_slot(b, codec, slot.mem, done); });
   }
@@ -62,7 +62,7 @@ Reg encode_in_register(Builder& b, const RefCodec& codec, Reg value, Facts facts
 // Only the atomic op knows which value it replaced, so that is logged afterwards. Marking cannot
 // end in between, since that takes a safepoint.
 void barriers_after_update(Builder& b, const SlotAt& slot, Reg old, Reg value, Facts facts) {
-  const RefCodec codec = b.vm().refs.of(slot.kind);
+  const RefCodec& codec = b.codec(slot.kind);
   if (needs_pre_barrier(b.vm(), facts)) {
     while_marking(b, [&](Label done) { log_value(b, codec, old, done); });
   }
@@ -126,7 +126,7 @@ void Emitter::load_root(Reg result, Slot root) {
   });
 }
 
-void Emitter::store(const SlotAt& slot, Reg value, Facts facts) {
+[[gnu::flatten]] void Emitter::store(const SlotAt& slot, Reg value, Facts facts) {
   builder_->operation("store",
                       [&] { store_slot(*builder_, OpCode::kStore, slot, slot.mem, value, facts); });
 }
@@ -142,7 +142,7 @@ void Emitter::store_root(Slot root, Reg value) {
   b.operation("store_root", [&] {
     b.check_input("the value", value);
     if (!root.address) b.refuse_operation("the root's address is null");
-    const RefCodec codec = b.vm().refs.of(root.kind);
+    const RefCodec& codec = b.codec(root.kind);
     const Temp address(b);
     b.move(address, root.address);
     std::optional<Temp> temp;
@@ -171,7 +171,7 @@ void Emitter::compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg
     b.check_input("the expected value", expected);
     b.check_result(result, {slot.mem.base, slot.mem.index, expected, desired});
     check_write(b, slot, slot.mem, desired, facts);
-    const RefCodec codec = b.vm().refs.of(slot.kind);
+    const RefCodec& codec = b.codec(slot.kind);
     {
       std::optional<Temp> first;
       std::optional<Temp> second;
@@ -201,7 +201,7 @@ void Emitter::exchange(Reg result, const SlotAt& slot, Reg value, Facts facts) {
   b.operation("exchange", [&] {
     b.check_result(result, {slot.mem.base, slot.mem.index, value});
     check_write(b, slot, slot.mem, value, facts);
-    const RefCodec codec = b.vm().refs.of(slot.kind);
+    const RefCodec& codec = b.codec(slot.kind);
     {
       std::optional<Temp> temp;
       const Reg bits = encode_in_register(b, codec, value, facts, temp);

@@ -30,11 +30,7 @@ void branch_unless_ref(Builder& b, const RefCodec& codec, Reg value, Label targe
   }
 }
 
-Operand encode(Builder& b, const RefCodec& codec, Reg value, Facts facts,
-               std::optional<Temp>& temp) {
-  if (facts.any(kNull)) return 0;
-  if (codec.encoding != RefEncoding::kCompressed) return value;
-
+Reg compress(Builder& b, const RefCodec& codec, Reg value, Facts facts, std::optional<Temp>& temp) {
   // A base with no bits in the stored 32 is cut off by the store, so null needs no test either.
   const std::uint64_t base = codec.base.bits();
   const bool base_vanishes = std::countr_zero(base) >= 32 + codec.shift;
@@ -90,7 +86,7 @@ void Emitter::unbox(Reg result, Reg value) {
   b.operation("unbox", [&] {
     b.check_input("the value", value);
     b.check_result(result);
-    b.bit_and(result, value, b.vm().refs.of(SlotKind::kValue).address_mask);
+    b.bit_and(result, value, b.codec(SlotKind::kValue).address_mask);
   });
 }
 

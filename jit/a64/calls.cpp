@@ -59,7 +59,7 @@ void Selector::call_thunk(const Op& op, EntryId entry) {
   } else if (argument_count(entry) > 0) {
     store({kSp, SiteArea::kFirst}, op.b, 8);
   }
-  if (argument_count(entry) > 1) store({kSp, SiteArea::kSecond}, op.c, 8);
+  if (argument_count(entry) > 1) store({kSp, SiteArea::kSecond}, op.a, 8);
   store({kSp, SiteArea::kThread}, op.mem.base, 8);
   store({kSp, SiteArea::kLink}, kLr, 8);
   out_->emit(Mnemonic::kBl, label(thunk(entry)));

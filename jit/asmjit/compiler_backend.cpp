@@ -3,6 +3,7 @@
 
 #include "jit/a64/selector.h"
 #include "jit/asmjit/compilation.h"
+#include "jit/asmjit/x64_encoder.h"
 #include "jit/x64/selector.h"
 
 namespace weir::detail {
@@ -64,7 +65,7 @@ class CompilerSelector : public Selector {
       refuse("frames and calls in a Compiler are made by CompilerEmitter's own functions");
     }
     compilation_.check_in_function(true);
-    for (const Reg reg : {op.dst, op.a, op.b.reg, op.c.reg, op.mem.base, op.mem.index}) {
+    for (const Reg reg : {op.dst, op.a, op.b.reg, op.mem.base, op.mem.index}) {
       if (reg.is_virtual()) compilation_.check_register(reg);
     }
     if (op.code == OpCode::kSlowCall) compilation_.reserve_site_area();
@@ -113,7 +114,7 @@ std::unique_ptr<Backend> Compilation::make_backend(const EmitterOptions& options
     refuse("a CompilerEmitter takes its thread from each function, and makes its own temporaries");
   }
   if (isa_ == Isa::kX64) {
-    return std::make_unique<CompilerSelector<x64::Selector>>(
+    return std::make_unique<CompilerSelector<x64::Selector<x64::Encoder>>>(
         *this, std::make_unique<CompilerEncoder<AsmjitX64Encoder>>(*this));
   }
   return std::make_unique<CompilerSelector<a64::Selector>>(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/asmjit/x64_encoder.h"
 #include "weir/asmjit.h"
 
 namespace weir {
@@ -14,7 +15,7 @@ constexpr const char* kReachHint =
 std::unique_ptr<Backend> backend_for(asmjit::BaseAssembler& assembler, bool far_branches) {
   if (assembler.code() == nullptr) refuse("the assembler is not attached to a CodeHolder");
   if (assembler.arch() == asmjit::Arch::kX64) {
-    return x64::make_backend(std::make_unique<AsmjitX64Encoder>(assembler));
+    return make_x64_backend(assembler);
   }
   if (assembler.arch() == asmjit::Arch::kAArch64) {
     return a64::make_backend(std::make_unique<AsmjitA64Encoder>(assembler), far_branches);

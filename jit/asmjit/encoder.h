@@ -5,7 +5,6 @@
 
 #include "jit/a64/encoder.h"
 #include "jit/asmjit/compat.h"
-#include "jit/x64/encoder.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
@@ -43,17 +42,6 @@ class AsmjitEncoder : public IsaEncoder {
 
  protected:
   asmjit::BaseEmitter& emitter_;
-};
-
-class AsmjitX64Encoder : public AsmjitEncoder<x64::Encoder> {
- public:
-  using AsmjitEncoder::AsmjitEncoder;
-
-  void emit(x64::Mnemonic mnemonic, const x64::Arg& a, const x64::Arg& b,
-            const x64::Arg& c) override;
-  void jump(x64::Condition condition, Label label, bool is_near) override;
-  void call(Label label) override;
-  void load_address(Reg dst, Label label) override;
 };
 
 class AsmjitA64Encoder : public AsmjitEncoder<a64::Encoder> {

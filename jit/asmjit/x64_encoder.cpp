@@ -1,6 +1,6 @@
-#include <asmjit/x86.h>
+#include "jit/asmjit/x64_encoder.h"
 
-#include "jit/asmjit/encoder.h"
+#include "jit/x64/selector.h"
 
 namespace weir::detail {
 namespace {
@@ -40,17 +40,46 @@ constexpr std::array<asmjit::InstId, 25> kX64Instructions = {
   return {};
 }
 
+constexpr std::array<asmjit::Operand, 3> kNoOperands{};
+
+// _emit is what asmjit's emit() calls, after copying the operands once more.
+[[gnu::always_inline]] inline void encode(asmjit::BaseEmitter& emitter, asmjit::InstId id,
+                                          const asmjit::Operand& a,
+                                          const asmjit::Operand& b = kNoOperands[0],
+                                          const asmjit::Operand& c = kNoOperands[0]) {
+  check(emitter._emit(id, a, b, c, kNoOperands.data()));
+}
+
+[[gnu::always_inline]] inline void encode(asmjit::BaseEmitter& emitter, x64::Mnemonic mnemonic,
+                                          const x64::Arg& a, const x64::Arg& b, const x64::Arg& c) {
+  if (mnemonic == x64::Mnemonic::kLockCmpxchg || mnemonic == x64::Mnemonic::kLockAdd) {
+    compat::add_options(emitter, asmjit::InstOptions::kX86_Lock);
+  }
+  const asmjit::InstId id = kX64Instructions[static_cast<std::size_t>(mnemonic)];
+  if (c.kind == x64::Arg::Kind::kNone) return encode(emitter, id, x86_operand(a), x86_operand(b));
+  encode(emitter, id, x86_operand(a), x86_operand(b), x86_operand(c));
+}
+
+class InlinedX64Encoder final : public AsmjitX64Encoder {
+ public:
+  using AsmjitX64Encoder::AsmjitX64Encoder;
+
+  [[gnu::always_inline]] void emit(x64::Mnemonic mnemonic, const x64::Arg& a = {},
+                                   const x64::Arg& b = {}, const x64::Arg& c = {}) override {
+    encode(emitter_, mnemonic, a, b, c);
+  }
+};
+
 }  // namespace
+
+std::unique_ptr<Backend> make_x64_backend(asmjit::BaseAssembler& assembler) {
+  return std::make_unique<x64::Selector<InlinedX64Encoder>>(
+      std::make_unique<InlinedX64Encoder>(assembler));
+}
 
 void AsmjitX64Encoder::emit(x64::Mnemonic mnemonic, const x64::Arg& a, const x64::Arg& b,
                             const x64::Arg& c) {
-  if (mnemonic == x64::Mnemonic::kLockCmpxchg || mnemonic == x64::Mnemonic::kLockAdd) {
-    compat::add_options(emitter_, asmjit::InstOptions::kX86_Lock);
-  }
-  // _emit is what emit() calls, after copying the operands once more.
-  const std::array<asmjit::Operand, 3> none;
-  check(emitter_._emit(kX64Instructions[static_cast<std::size_t>(mnemonic)], x86_operand(a),
-                       x86_operand(b), x86_operand(c), none.data()));
+  encode(emitter_, mnemonic, a, b, c);
 }
 
 void AsmjitX64Encoder::jump(x64::Condition condition, Label label, bool is_near) {
@@ -59,15 +88,13 @@ void AsmjitX64Encoder::jump(x64::Condition condition, Label label, bool is_near)
                                 ? x86::Inst::kIdJmp
                                 : x86::Inst::WEIR_ASMJIT(jccFromCond, jcc_from_cond)(
                                       static_cast<x86::CondCode>(condition));
-  check(emitter_.emit(id, to_asmjit(label)));
+  encode(emitter_, id, to_asmjit(label));
 }
 
-void AsmjitX64Encoder::call(Label label) {
-  check(emitter_.emit(x86::Inst::kIdCall, to_asmjit(label)));
-}
+void AsmjitX64Encoder::call(Label label) { encode(emitter_, x86::Inst::kIdCall, to_asmjit(label)); }
 
 void AsmjitX64Encoder::load_address(Reg dst, Label label) {
-  check(emitter_.emit(x86::Inst::kIdLea, x86::gpq(dst.id()), x86::ptr(to_asmjit(label))));
+  encode(emitter_, x86::Inst::kIdLea, x86::gpq(dst.id()), x86::ptr(to_asmjit(label)));
 }
 
 }  // namespace weir::detail

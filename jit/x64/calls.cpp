@@ -1,8 +1,26 @@
-// Calls, frames and thunks on x86-64.
-#include "jit/x64/selector.h"
+#include "jit/x64/calls.h"
+
+#include "jit/x64/moves.h"
 
 namespace weir::detail::x64 {
 namespace {
+
+constexpr Target kTarget = {
+    .isa = Isa::kX64,
+    .register_count = 16,
+    .sp = kRsp,
+    .fp = kRbp,
+    .link = {},
+    .callee_saved = {kRbx, kRbp, kR12, kR13, kR14, kR15},
+    .scratch = {},
+    .arguments = {kRdi, kRsi, kRdx, kRcx},
+    .results = {kRax, kRdx},
+    .stub_result = kRax,
+    .stub_temps = {kR8, kR9, kR10, kR11},
+    .thunk_temps = {kRbx, kR12},
+    .min_displacement = INT32_MIN,
+    .max_displacement = INT32_MAX,
+};
 
 constexpr std::int32_t kRedZoneBytes = 128;
 constexpr std::int32_t kRegisterBytes = 16 * 8;
@@ -37,108 +55,89 @@ std::int32_t unpushed_bytes(const FrameInfo& frame) {
 
 }  // namespace
 
-std::int32_t Selector::site_bytes() const {
-  return out_->has_virtual_registers() ? 0 : kRedZoneBytes + SiteArea::kBytes;
-}
+CallSelector::CallSelector(Encoder& encoder)
+    : Backend(kTarget, encoder),
+      out_(encoder),
+      site_bytes_(encoder.has_virtual_registers() ? 0 : kRedZoneBytes + SiteArea::kBytes) {}
 
-void Selector::adjust_sp(std::int32_t bytes) {
-  if (bytes == 0) return;
-  out_->emit(bytes < 0 ? Mnemonic::kSub : Mnemonic::kAdd, reg(kRsp),
-             imm(bytes < 0 ? -bytes : bytes));
-}
-
-void Selector::transfer(Mnemonic mnemonic, const Op& op) {
+void CallSelector::transfer(Mnemonic mnemonic, const Op& op) {
   if (op.label.is_valid()) {
-    mnemonic == Mnemonic::kCall ? out_->call(op.label)
-                                : out_->jump(Condition::kAlways, op.label, false);
+    mnemonic == Mnemonic::kCall ? out_.call(op.label)
+                                : out_.jump(Condition::kAlways, op.label, false);
   } else {
     // Through r11, which is no argument: the code can then be placed at any distance.
-    if (!op.b.is_reg()) move(kR11, op.b);
-    out_->emit(mnemonic, reg(op.b.is_reg() ? op.b.reg : kR11));
+    if (!op.b.is_reg()) move(out_, kR11, op.b);
+    out_.emit(mnemonic, reg(op.b.is_reg() ? op.b.reg : kR11));
   }
   place_mark(op);
 }
 
-void Selector::call_thunk(const Op& op, EntryId entry) {
-  adjust_sp(-site_bytes());
-  store({kRsp, SiteArea::kThread}, op.mem.base, 8);
-  if (op.label.is_valid()) out_->load_address(kR11, op.label);
-  if (argument_count(entry) > 0) {
-    store({kRsp, SiteArea::kFirst}, op.label.is_valid() ? kR11 : op.b, 8);
-  }
-  if (argument_count(entry) > 1) store({kRsp, SiteArea::kSecond}, op.c, 8);
-  out_->call(thunk(entry));
-  place_mark(op);
-  if (op.dst.is_valid()) load(op.dst, {kRsp, SiteArea::kFirst}, 8);
-  adjust_sp(site_bytes());
-}
-
-void Selector::prologue(const FrameInfo& frame) {
+void CallSelector::prologue(const FrameInfo& frame) {
   const FrameLayout layout = layout_of(frame, target());
   for (const FrameLayout::Spill& spill : layout.spills) {
-    if (!spill.is_fp) out_->emit(Mnemonic::kPush, reg(Reg(spill.reg)));
+    if (!spill.is_fp) out_.emit(Mnemonic::kPush, reg(Reg(spill.reg)));
   }
-  adjust_sp(-unpushed_bytes(frame));
+  adjust_sp(out_, -unpushed_bytes(frame));
   for (const FrameLayout::Spill& spill : layout.spills) {
     if (!spill.is_fp) continue;
-    out_->emit(Mnemonic::kMovsd, mem({kRsp, layout.cfa_offset + spill.offset}), xmm(spill.reg));
+    out_.emit(Mnemonic::kMovsd, mem({kRsp, layout.cfa_offset + spill.offset}), xmm(spill.reg));
   }
 }
 
-void Selector::epilogue(const FrameInfo& frame) {
+void CallSelector::epilogue(const FrameInfo& frame) {
   const FrameLayout layout = layout_of(frame, target());
   for (const FrameLayout::Spill& spill : layout.spills) {
     if (!spill.is_fp) continue;
-    out_->emit(Mnemonic::kMovsd, xmm(spill.reg), mem({kRsp, layout.cfa_offset + spill.offset}));
+    out_.emit(Mnemonic::kMovsd, xmm(spill.reg), mem({kRsp, layout.cfa_offset + spill.offset}));
   }
-  adjust_sp(unpushed_bytes(frame));
+  adjust_sp(out_, unpushed_bytes(frame));
   for (auto spill = layout.spills.rbegin(); spill != layout.spills.rend(); ++spill) {
-    if (!spill->is_fp) out_->emit(Mnemonic::kPop, reg(Reg(spill->reg)));
+    if (!spill->is_fp) out_.emit(Mnemonic::kPop, reg(Reg(spill->reg)));
   }
 }
 
-void Selector::select_vector_state() {
-  move(kRax, kXsaveComponents);
-  move(kRdx, 0);
+void CallSelector::select_vector_state() {
+  move(out_, kRax, kXsaveComponents);
+  move(out_, kRdx, 0);
 }
 
-void Selector::enter_thunk(bool with_vectors) {
-  out_->emit(Mnemonic::kPush, reg(kRbp));
-  move(kRbp, kRsp);
+void CallSelector::enter_thunk(bool with_vectors) {
+  out_.emit(Mnemonic::kPush, reg(kRbp));
+  move(out_, kRbp, kRsp);
   for (std::uint32_t id = 16; id-- > 0;) {
     const bool own = Reg(id) == kRbp || Reg(id) == kRsp;
-    out_->emit(Mnemonic::kPush, own ? mem({kRbp}) : reg(Reg(id)));
+    out_.emit(Mnemonic::kPush, own ? mem({kRbp}) : reg(Reg(id)));
   }
-  adjust_sp(-kRecordBytes);
-  out_->emit(Mnemonic::kAnd, reg(kRsp), imm(with_vectors ? -64 : -16));
+  adjust_sp(out_, -kRecordBytes);
+  out_.emit(Mnemonic::kAnd, reg(kRsp), imm(with_vectors ? -64 : -16));
   if (!with_vectors) return;
 
   if (!has_avx()) {
-    adjust_sp(-kXsaveLegacyBytes);
-    return out_->embed(kFxsaveAtRsp);
+    adjust_sp(out_, -kXsaveLegacyBytes);
+    return out_.embed(kFxsaveAtRsp);
   }
   // xrstor faults unless the header's unused bytes are zero.
   select_vector_state();
-  adjust_sp(kXsaveLegacyBytes + kXsaveHeaderBytes - kXsaveBytes);
-  for (int i = 0; i < kXsaveHeaderBytes / 8; i++) out_->emit(Mnemonic::kPush, reg(kRdx));
-  adjust_sp(-kXsaveLegacyBytes);
-  out_->embed(kXsaveAtRsp);
-  out_->embed(kVzeroupper);
+  adjust_sp(out_, kXsaveLegacyBytes + kXsaveHeaderBytes - kXsaveBytes);
+  for (int i = 0; i < kXsaveHeaderBytes / 8; i++) out_.emit(Mnemonic::kPush, reg(kRdx));
+  adjust_sp(out_, -kXsaveLegacyBytes);
+  out_.embed(kXsaveAtRsp);
+  out_.embed(kVzeroupper);
 }
 
-void Selector::leave_thunk(bool with_vectors) {
+void CallSelector::leave_thunk(bool with_vectors) {
   if (with_vectors) {
     if (has_avx()) select_vector_state();
-    out_->embed(has_avx() ? kXrstorAtRsp : kFxrstorAtRsp);
+    out_.embed(has_avx() ? kXrstorAtRsp : kFxrstorAtRsp);
   }
   // The collector may have changed any word, so rbp's goes to where the last pop finds it.
-  address(kRsp, {kRbp, -kRegisterBytes});
+  address(out_, kRsp, {kRbp, -kRegisterBytes});
   for (std::uint32_t id = 0; id < 16; id++) {
     const bool own = Reg(id) == kRbp || Reg(id) == kRsp;
-    out_->emit(Mnemonic::kPop, own ? mem({kRbp}) : reg(Reg(id)));
+    out_.emit(Mnemonic::kPop, own ? mem({kRbp}) : reg(Reg(id)));
   }
-  out_->emit(Mnemonic::kPop, reg(kRbp));
-  out_->emit(Mnemonic::kRet);
+  out_.emit(Mnemonic::kPop, reg(kRbp));
+  out_.emit(Mnemonic::kRet);
 }
 
 }  // namespace weir::detail::x64

@@ -8,6 +8,9 @@
 
 namespace weir::detail::x64 {
 
+inline constexpr Reg kRax{0}, kRcx{1}, kRdx{2}, kRbx{3}, kRsp{4}, kRbp{5}, kRsi{6}, kRdi{7}, kR8{8},
+    kR9{9}, kR10{10}, kR11{11}, kR12{12}, kR13{13}, kR14{14}, kR15{15};
+
 // clang-format off
 enum class Mnemonic : std::uint8_t {
   kMov, kMovzx, kLea, kAdd, kSub, kAnd, kOr, kXor, kImul, kNeg, kShl, kShr, kBts, kCmp, kTest,

@@ -231,6 +231,31 @@ TEST(Refusals, EmitNothing) {
   EXPECT_EQ(after_a_refusal, assemble(config, options, store));
 }
 
+// Enough stores to fill several lists of waiting cold paths, and to refuse at every place in one.
+TEST(Refusals, LeaveWaitingColdPathsAsTheyWere) {
+  Checker checker{VmConfig(spec_of(Barrier::kG1))};
+  EmitterOptions options = c_function_options();
+  options.temps.resize(2);
+  const auto stores = [&](bool with_refusals) {
+    return assemble(checker.config(), options, [&](Emitter& e) {
+      for (int i = 0; i < 100; ++i) {
+        if (with_refusals) {
+          EXPECT_THROW(e.copy_slots({{kArgument1}}, {{kArgument2}}, kHostAbi.arguments[3]), Error);
+        }
+        // Only the last store runs, and its cold paths are in the last list.
+        const Label next = e.new_label();
+        if (i < 99) e.builder().jump(next);
+        e.store({{kArgument1, 16}}, kArgument2);
+        e.bind(next);
+      }
+      emit_return(e);
+    });
+  };
+  EXPECT_EQ(stores(true), stores(false));
+  const Code code = load_bare(stores(true));
+  EXPECT_PASSES(checker.check({}, Candidate(code.start()), {.cases = 200}));
+}
+
 TEST(Refusals, NameAnEntryThatTheConfigLacks) {
   VmSpec spec = spec_of(Barrier::kG1);
   spec.entries.card_queue_full = {};

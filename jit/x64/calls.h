@@ -1,0 +1,28 @@
+// The part of x86-64 selection that knows the calling convention: calls, frames and thunks.
+#pragma once
+
+#include "jit/x64/encoder.h"
+
+namespace weir::detail::x64 {
+
+class CallSelector : public Backend {
+ public:
+  explicit CallSelector(Encoder& encoder);
+
+  std::int32_t site_bytes() const final { return site_bytes_; }
+
+ protected:
+  void transfer(Mnemonic mnemonic, const Op& op);
+  void prologue(const FrameInfo& frame);
+  void epilogue(const FrameInfo& frame);
+  void enter_thunk(bool with_vectors);
+  void leave_thunk(bool with_vectors);
+
+ private:
+  void select_vector_state();
+
+  Encoder& out_;
+  std::int32_t site_bytes_;
+};
+
+}  // namespace weir::detail::x64
