@@ -1,4 +1,5 @@
-target_sources(weir_emit PRIVATE a64/calls.cpp a64/selector.cpp x64/calls.cpp x64/selector.cpp)
+target_sources(weir_emit PRIVATE a64/calls.cpp a64/selector.cpp x64/calls.cpp x64/selector.cpp
+  x64/vector_state.cpp)
 add_subdirectory(code)
 
 if(TARGET asmjit::asmjit)

@@ -76,11 +76,18 @@ enum class OpCode : std::uint8_t {
   kReturn,
   kPrologue,  // a FrameInfo: size in mem.displacement, core mask in b.imm, FP mask above that
   kEpilogue,  // likewise
-  // Build and leave a thunk's frame (see SiteArea). The vectors are saved if b is not 0.
+  // Build and leave a thunk's frame (see SiteArea). `index` is a Saved.
   kEnterThunk,
   kLeaveThunk,
 
   kMark,  // emits nothing: names a place for CodeInfo
+};
+
+// What a thunk saves besides the general registers.
+enum class Saved : std::uint8_t {
+  kNoVectors,
+  kVectors,
+  kAllState,  // on x86-64, also x87 and MXCSR
 };
 
 struct Op {

@@ -18,24 +18,29 @@ class Thunk {
         temp_(target_.thunk_temps[1]) {}
 
   void emit() {
-    // The exit trampoline makes a plain C call, which keeps no vector.
-    const bool is_exit = id_ == EntryId::kExitTrampoline;
+    const auto state = static_cast<std::uint8_t>(saved_state());
     b_.begin_range(concat("weir_thunk_", name_of(id_)), layout());
     b_.note("thunk for ", name_of(id_), ": save the registers");
     b_.bind(b_.backend().used_thunk(id_));
-    b_.emit({.code = OpCode::kEnterThunk, .b = is_exit ? 0 : 1});
+    b_.emit({.code = OpCode::kEnterThunk, .index = state});
     b_.end_prologue();
     b_.load(thread_, site(SiteArea::kThread));
 
     if (may_collect()) publish_frame();
-    is_exit ? call_site_callee() : call_entry();
+    is_exit() ? call_site_callee() : call_entry();
     if (may_collect()) retract_frame();
     b_.note("restore the registers");
-    b_.emit({.code = OpCode::kLeaveThunk, .b = is_exit ? 0 : 1});
+    b_.emit({.code = OpCode::kLeaveThunk, .index = state});
   }
 
  private:
+  bool is_exit() const { return id_ == EntryId::kExitTrampoline; }
   bool may_collect() const { return id_ >= EntryId::kAllocateInstance; }
+  Saved saved_state() const {
+    // The exit trampoline makes a plain C call, which keeps no vector.
+    if (is_exit()) return Saved::kNoVectors;
+    return b_.entry(id_).uses_floating_point ? Saved::kAllState : Saved::kVectors;
+  }
   Mem site(std::int32_t offset) const { return {target_.fp, SiteArea::kFromThunkFp + offset}; }
   Mem saved(Reg reg) const {
     return {target_.fp, -8 * static_cast<std::int32_t>(target_.register_count - reg.id())};

@@ -165,7 +165,8 @@ VmSpec random_spec(Random& random) {
   draw_descriptor(spec, random);
   for (const GateInfo& gate : kGates) {
     const bool is_present = !gate.is_optional || !random.one_in(5);
-    spec.entries.*gate.entry = {Address(is_present ? 0x1000 : 0), !random.one_in(3)};
+    spec.entries.*
+        gate.entry = {Address(is_present ? 0x1000 : 0), !random.one_in(3), random.one_in(2)};
   }
   return spec;
 }

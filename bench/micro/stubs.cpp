@@ -20,7 +20,7 @@ constexpr VmSpec kFolded{};
 constexpr std::int32_t kSlotOffset = 16;
 constexpr plain::Shape kFoldedShape{.header = 1, .size_bytes = 24};
 
-// The rig supplies the entries.
+// The rig supplies the entries, which make the same promises as those of Weir's heap.
 VmSpec spec_for(Barrier barrier) {
   VmSpec spec{.barrier = barrier};
   Entries& entries = spec.entries;
@@ -29,6 +29,8 @@ VmSpec spec_for(Barrier barrier) {
         &entries.allocate_array, &entries.clone, &entries.safepoint}) {
     entry->address = Address(1);
   }
+  entries.satb_queue_full.uses_floating_point = false;
+  entries.card_queue_full.uses_floating_point = false;
   return spec;
 }
 

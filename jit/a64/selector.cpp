@@ -128,8 +128,8 @@ void Selector::lower_one(const Op& op, bool is_local_branch) {
     case OpCode::kReturn: return out_->emit(kRet, reg(kLr));
     case OpCode::kPrologue: return prologue(frame_of(op));
     case OpCode::kEpilogue: return epilogue(frame_of(op));
-    case OpCode::kEnterThunk: return enter_thunk(op.b.imm != 0);
-    case OpCode::kLeaveThunk: return leave_thunk(op.b.imm != 0);
+    case OpCode::kEnterThunk: return enter_thunk(Saved{op.index} != Saved::kNoVectors);
+    case OpCode::kLeaveThunk: return leave_thunk(Saved{op.index} != Saved::kNoVectors);
   }
   // clang-format on
 }

@@ -8,14 +8,14 @@ namespace {
 namespace x86 = asmjit::x86;
 
 // In the order of x64::Mnemonic.
-constexpr std::array<asmjit::InstId, 25> kX64Instructions = {
-    x86::Inst::kIdMov,     x86::Inst::kIdMovzx, x86::Inst::kIdLea,  x86::Inst::kIdAdd,
-    x86::Inst::kIdSub,     x86::Inst::kIdAnd,   x86::Inst::kIdOr,   x86::Inst::kIdXor,
-    x86::Inst::kIdImul,    x86::Inst::kIdNeg,   x86::Inst::kIdShl,  x86::Inst::kIdShr,
-    x86::Inst::kIdBts,     x86::Inst::kIdCmp,   x86::Inst::kIdTest, x86::Inst::kIdXchg,
-    x86::Inst::kIdCmpxchg, x86::Inst::kIdAdd,   x86::Inst::kIdPush, x86::Inst::kIdPop,
-    x86::Inst::kIdCall,    x86::Inst::kIdJmp,   x86::Inst::kIdRet,  x86::Inst::kIdUd2,
-    x86::Inst::kIdMovsd};
+constexpr std::array<asmjit::InstId, 27> kX64Instructions = {
+    x86::Inst::kIdMov,     x86::Inst::kIdMovzx,   x86::Inst::kIdLea,  x86::Inst::kIdAdd,
+    x86::Inst::kIdSub,     x86::Inst::kIdAnd,     x86::Inst::kIdOr,   x86::Inst::kIdXor,
+    x86::Inst::kIdImul,    x86::Inst::kIdNeg,     x86::Inst::kIdShl,  x86::Inst::kIdShr,
+    x86::Inst::kIdBts,     x86::Inst::kIdCmp,     x86::Inst::kIdTest, x86::Inst::kIdXchg,
+    x86::Inst::kIdCmpxchg, x86::Inst::kIdAdd,     x86::Inst::kIdPush, x86::Inst::kIdPop,
+    x86::Inst::kIdCall,    x86::Inst::kIdJmp,     x86::Inst::kIdRet,  x86::Inst::kIdUd2,
+    x86::Inst::kIdMovsd,   x86::Inst::kIdVmovaps, x86::Inst::kIdVorps};
 
 [[gnu::always_inline]] inline asmjit::Operand x86_operand(const x64::Arg& arg) {
   using Kind = x64::Arg::Kind;
@@ -34,6 +34,8 @@ constexpr std::array<asmjit::InstId, 25> kX64Instructions = {
       return asmjit::Imm(arg.imm);
     case Kind::kXmm:
       return x86::xmm(id);
+    case Kind::kYmm:
+      return x86::ymm(id);
     case Kind::kNone:
       break;
   }

@@ -1,6 +1,7 @@
 #include "jit/x64/calls.h"
 
 #include "jit/x64/moves.h"
+#include "jit/x64/vector_state.h"
 
 namespace weir::detail::x64 {
 namespace {
@@ -25,28 +26,6 @@ constexpr Target kTarget = {
 constexpr std::int32_t kRedZoneBytes = 128;
 constexpr std::int32_t kRegisterBytes = 16 * 8;
 constexpr std::int32_t kRecordBytes = 24;
-
-// xsave's standard format, for x87, SSE, AVX and AVX-512.
-constexpr std::uint32_t kXsaveComponents = 0xe7;
-constexpr std::int32_t kXsaveLegacyBytes = 512;
-constexpr std::int32_t kXsaveHeaderBytes = 64;
-constexpr std::int32_t kXsaveBytes = 2688;
-
-// As bytes, because xbyak has no xsave.
-constexpr std::array<std::uint8_t, 5> kXsaveAtRsp = {0x48, 0x0f, 0xae, 0x24, 0x24};
-constexpr std::array<std::uint8_t, 5> kXrstorAtRsp = {0x48, 0x0f, 0xae, 0x2c, 0x24};
-constexpr std::array<std::uint8_t, 5> kFxsaveAtRsp = {0x48, 0x0f, 0xae, 0x04, 0x24};
-constexpr std::array<std::uint8_t, 5> kFxrstorAtRsp = {0x48, 0x0f, 0xae, 0x0c, 0x24};
-constexpr std::array<std::uint8_t, 3> kVzeroupper = {0xc5, 0xf8, 0x77};
-
-// Without AVX there may be no xsave, and fxsave holds all there is.
-bool has_avx() {
-#if defined(__x86_64__)
-  return __builtin_cpu_supports("avx");
-#else
-  return true;
-#endif
-}
 
 // What lies below the pushed registers: the FP spills and the locals.
 std::int32_t unpushed_bytes(const FrameInfo& frame) {
@@ -96,12 +75,7 @@ void CallSelector::epilogue(const FrameInfo& frame) {
   }
 }
 
-void CallSelector::select_vector_state() {
-  move(out_, kRax, kXsaveComponents);
-  move(out_, kRdx, 0);
-}
-
-void CallSelector::enter_thunk(bool with_vectors) {
+void CallSelector::enter_thunk(Saved saved) {
   out_.emit(Mnemonic::kPush, reg(kRbp));
   move(out_, kRbp, kRsp);
   for (std::uint32_t id = 16; id-- > 0;) {
@@ -109,27 +83,11 @@ void CallSelector::enter_thunk(bool with_vectors) {
     out_.emit(Mnemonic::kPush, own ? mem({kRbp}) : reg(Reg(id)));
   }
   adjust_sp(out_, -kRecordBytes);
-  out_.emit(Mnemonic::kAnd, reg(kRsp), imm(with_vectors ? -64 : -16));
-  if (!with_vectors) return;
-
-  if (!has_avx()) {
-    adjust_sp(out_, -kXsaveLegacyBytes);
-    return out_.embed(kFxsaveAtRsp);
-  }
-  // xrstor faults unless the header's unused bytes are zero.
-  select_vector_state();
-  adjust_sp(out_, kXsaveLegacyBytes + kXsaveHeaderBytes - kXsaveBytes);
-  for (int i = 0; i < kXsaveHeaderBytes / 8; i++) out_.emit(Mnemonic::kPush, reg(kRdx));
-  adjust_sp(out_, -kXsaveLegacyBytes);
-  out_.embed(kXsaveAtRsp);
-  out_.embed(kVzeroupper);
+  save_vector_state(out_, saved);
 }
 
-void CallSelector::leave_thunk(bool with_vectors) {
-  if (with_vectors) {
-    if (has_avx()) select_vector_state();
-    out_.embed(has_avx() ? kXrstorAtRsp : kFxrstorAtRsp);
-  }
+void CallSelector::leave_thunk(Saved saved) {
+  restore_vector_state(out_, saved);
   // The collector may have changed any word, so rbp's goes to where the last pop finds it.
   address(out_, kRsp, {kRbp, -kRegisterBytes});
   for (std::uint32_t id = 0; id < 16; id++) {

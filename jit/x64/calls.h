@@ -15,12 +15,10 @@ class CallSelector : public Backend {
   void transfer(Mnemonic mnemonic, const Op& op);
   void prologue(const FrameInfo& frame);
   void epilogue(const FrameInfo& frame);
-  void enter_thunk(bool with_vectors);
-  void leave_thunk(bool with_vectors);
+  void enter_thunk(Saved saved);
+  void leave_thunk(Saved saved);
 
  private:
-  void select_vector_state();
-
   Encoder& out_;
   std::int32_t site_bytes_;
 };

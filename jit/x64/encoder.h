@@ -15,6 +15,7 @@ inline constexpr Reg kRax{0}, kRcx{1}, kRdx{2}, kRbx{3}, kRsp{4}, kRbp{5}, kRsi{
 enum class Mnemonic : std::uint8_t {
   kMov, kMovzx, kLea, kAdd, kSub, kAnd, kOr, kXor, kImul, kNeg, kShl, kShr, kBts, kCmp, kTest,
   kXchg, kLockCmpxchg, kLockAdd, kPush, kPop, kCall, kJmp, kRet, kUd2, kMovsd,
+  kVmovaps, kVorps,
 };
 
 // By their hardware numbers.
@@ -25,7 +26,7 @@ enum class Condition : std::uint8_t {
 // clang-format on
 
 struct Arg {
-  enum class Kind : std::uint8_t { kNone, kReg, kMem, kImm, kXmm };
+  enum class Kind : std::uint8_t { kNone, kReg, kMem, kImm, kXmm, kYmm };
 
   Kind kind = Kind::kNone;
   std::uint8_t bytes = 8;
@@ -39,6 +40,7 @@ constexpr Arg imm(std::integral auto number) {
   return {Arg::Kind::kImm, 8, {}, static_cast<std::int64_t>(number)};
 }
 constexpr Arg xmm(std::uint8_t number) { return {Arg::Kind::kXmm, 8, {Reg(number)}}; }
+constexpr Arg ymm(std::uint8_t number) { return {Arg::Kind::kYmm, 32, {Reg(number)}}; }
 
 class Encoder : public detail::Encoder {
  public:

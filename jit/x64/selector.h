@@ -87,8 +87,8 @@ class Selector : public CallSelector {
       case OpCode::kReturn: return out_->emit(kRet);
       case OpCode::kPrologue: return prologue(frame_of(op));
       case OpCode::kEpilogue: return epilogue(frame_of(op));
-      case OpCode::kEnterThunk: return enter_thunk(op.b.imm != 0);
-      case OpCode::kLeaveThunk: return leave_thunk(op.b.imm != 0);
+      case OpCode::kEnterThunk: return enter_thunk(static_cast<Saved>(op.index));
+      case OpCode::kLeaveThunk: return leave_thunk(static_cast<Saved>(op.index));
       case OpCode::kMark: return place_mark(op);
     }
     // clang-format on

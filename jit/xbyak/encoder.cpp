@@ -97,6 +97,7 @@ void XbyakEncoder::encode(Mnemonic mnemonic, const Arg& a, const Arg& b, const A
     });
   };
   const auto xmm = [](const Arg& arg) { return Xbyak::Xmm(number_of(arg.mem.base)); };
+  const auto ymm = [](const Arg& arg) { return Xbyak::Ymm(number_of(arg.mem.base)); };
 
   // clang-format off
   switch (mnemonic) {
@@ -135,6 +136,10 @@ void XbyakEncoder::encode(Mnemonic mnemonic, const Arg& a, const Arg& b, const A
     case Mnemonic::kMovsd:
       return a.kind == Arg::Kind::kMem ? g_.movsd(xbyak_address(a), xmm(b))
                                        : g_.movsd(xmm(a), xbyak_address(b));
+    case Mnemonic::kVmovaps:
+      return a.kind == Arg::Kind::kMem ? g_.vmovaps(xbyak_address(a), ymm(b))
+                                       : g_.vmovaps(ymm(a), xbyak_address(b));
+    case Mnemonic::kVorps: return g_.vorps(ymm(a), ymm(b), ymm(c));
   }
   // clang-format on
 }

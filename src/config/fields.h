@@ -11,9 +11,10 @@ static_assert(sizeof(VmSpec) == 376, "VmSpec has changed: update for_each_field 
 // C++ and in JSON, with dots between the levels.
 void for_each_field(auto& spec, auto&& visit) {
 #define WEIR_FIELD(path) visit(#path, spec.path)
-#define WEIR_ENTRY(name)            \
-  WEIR_FIELD(entries.name.address); \
-  WEIR_FIELD(entries.name.thread_first)
+#define WEIR_ENTRY(name)                 \
+  WEIR_FIELD(entries.name.address);      \
+  WEIR_FIELD(entries.name.thread_first); \
+  WEIR_FIELD(entries.name.uses_floating_point)
 
   WEIR_FIELD(barrier);
   WEIR_FIELD(card_shift);

@@ -252,9 +252,13 @@ void assign(RefEncoding& field, const Json& value) {
   field = parse_ref_encoding(spelling_of(value));
 }
 
-// A default would be a guess about someone else's runtime, so every field must be there.
+// True is right for any runtime, so JSON has this key only where it is false.
+bool is_true_if_absent(std::string_view path) { return path.ends_with(".uses_floating_point"); }
+
+// Any other default would be a guess about someone else's runtime, so the field must be there.
 void read_field(const JsonFields& fields, std::string_view path, auto& field) {
   const std::optional<Json>& value = fields.find(path);
+  if (!value && is_true_if_absent(path)) return;
   if (!value) refuse(path, ": missing");
   try {
     assign(field, *value);
@@ -290,7 +294,8 @@ std::string weir::VmConfig::to_json() const {
   detail::Json root;
   root["format"] = detail::kJsonFormat;
   detail::for_each_field(spec_, [&](std::string_view path, auto field) {
-    detail::member_at(root, path) = detail::json_of(field);
+    const detail::Json value = detail::json_of(field);
+    if (!detail::is_true_if_absent(path) || value == false) detail::member_at(root, path) = value;
   });
   return root.dump(2) + "\n";
 }

@@ -111,6 +111,7 @@ Ref clone_entry(Thread thread, Ref original) {
 
 // ---- Barriers and polls
 
+// The config promises that these two, with all that they call, do no floating-point arithmetic.
 void satb_queue_full_entry(Thread thread, Ref object) {
   ThreadRecord& self = running(thread);
   self.runtime->flush_satb_queue(self);
@@ -189,8 +190,10 @@ Ref allocate_sized_object(ThreadRecord& thread, const Type& type, std::uint64_t 
 
 Entries heap_entries() {
   return {
-      .satb_queue_full = {Address::of(satb_queue_full_entry)},
-      .card_queue_full = {Address::of(card_queue_full_entry)},
+      .satb_queue_full = {.address = Address::of(satb_queue_full_entry),
+                          .uses_floating_point = false},
+      .card_queue_full = {.address = Address::of(card_queue_full_entry),
+                          .uses_floating_point = false},
       .object_size = {Address::of(object_size_entry)},
       .is_fresh = {Address::of(is_fresh_entry)},
       .fail = {Address::of(fail_entry)},

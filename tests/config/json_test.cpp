@@ -59,6 +59,21 @@ TEST(ConfigJson, ReadsFormat1) {
 
 TEST(ConfigJson, WritesWhatItRead) { EXPECT_EQ(VmConfig::parse(sample()).to_json(), sample()); }
 
+TEST(ConfigJson, HasUsesFloatingPointOnlyWhereItIsFalse) {
+  const auto with = [](const std::string& value) {
+    return edited(sample(), "\"thread_first\": false",
+                  "\"thread_first\": false,\n      \"uses_floating_point\": " + value);
+  };
+  const VmConfig plain = VmConfig::parse(sample());
+  const VmConfig promising = VmConfig::parse(with("false"));
+  EXPECT_TRUE(plain->entries.card_queue_full.uses_floating_point);
+  EXPECT_FALSE(promising->entries.card_queue_full.uses_floating_point);
+  EXPECT_NE(promising.fingerprint(), plain.fingerprint());
+  EXPECT_EQ(promising.to_json(), with("false"));
+  EXPECT_EQ(VmConfig::parse(with("true")), plain);
+  EXPECT_TRUE(is_refused(with("0"), "entries.card_queue_full.uses_floating_point:"));
+}
+
 TEST(ConfigJson, EncodingAndLineEndsMakeNoDifference) { expect_same_however_saved(sample()); }
 
 TEST(ConfigJson, KeysComeInAnyOrder) {

@@ -14,7 +14,7 @@ namespace weir::costs {
 namespace {
 
 constexpr std::uint64_t kTlabBytes = 256 << 10;
-constexpr std::uint64_t kQueueEntries = 2048;
+constexpr std::uint64_t kQueueEntries = 512;  // as in Weir's heap
 // At the heap's very start, a slot, its card and the thread would compete for one cache set.
 constexpr std::uint64_t kTargetOffset = 0x19500;
 // The thread's block lies in the middle of a range that every 32-bit offset stays inside, and that
@@ -104,7 +104,7 @@ VmSpec Rig::relocate(VmSpec spec) {
 
   // An entry that the config lacks stays absent, so the same stubs are refused.
   const auto replace = [](Entry& entry, auto* function) {
-    if (entry.address) entry = {Address::of(function)};
+    if (entry.address) entry = {Address::of(function), true, entry.uses_floating_point};
   };
   Entries& entries = spec.entries;
   replace(entries.satb_queue_full, &satb_queue_full);
