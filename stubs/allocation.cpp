@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "stubs/recipes.h"
+#include "weir/detail/alignment.h"
 #include "weir/detail/limits.h"
 
 namespace weir {
@@ -12,10 +13,6 @@ namespace {
 
 constexpr std::uint64_t kMaxUnrolledBytes = 128;
 constexpr std::uint64_t kMaxShortLength = std::numeric_limits<std::int32_t>::max();
-
-constexpr std::uint64_t round_up(std::uint64_t bytes, std::uint64_t alignment) {
-  return (bytes + alignment - 1) & ~(alignment - 1);
-}
 
 // The first words of a new object, as far as they are constant.
 class HeaderImage {
@@ -121,7 +118,7 @@ void allocate_fixed(Builder& b, Reg result, const HeaderImage& header, std::uint
   claim(b, end, slow);
 
   b.note("header ", Hex{header.word_at(0)}, ", and zeros");
-  const std::uint64_t header_bytes = round_up(header.end(), 8);
+  const std::uint64_t header_bytes = align_up(header.end(), 8);
   if (size_bytes <= header_bytes + kMaxUnrolledBytes) {
     return write_words(b, result, header, size_bytes, skipped);
   }
@@ -155,9 +152,9 @@ void allocate_variable(Builder& b, Reg result, const TypeInfo& type, Reg length,
   const HeaderImage header(b, type);
   const Field length_field{vm.array_length_offset, vm.array_length_bytes};
   b.note("header ", Hex{header.word_at(0)}, ", and the length at ", length_field.offset);
-  write_words(b, result, header, round_up(header_bytes, 8), {&length_field, 1});
+  write_words(b, result, header, align_up(header_bytes, 8), {&length_field, 1});
   b.store({result, length_field.offset}, length, length_field.size_bytes);
-  zero_until(b, result, round_up(header_bytes, 8), end, true);
+  zero_until(b, result, align_up(header_bytes, 8), end, true);
 }
 
 void check_array_type(const Builder& b, const TypeInfo& type) {
@@ -224,7 +221,7 @@ void Emitter::allocate_unpublished(Reg result, const TypeInfo& type,
     if (type.layout.is_array()) b.refuse_operation("the type is an array: use allocate_array");
     const HeaderImage header(b, type);
     const std::uint64_t size_bytes =
-        round_up(type.layout.instance_bytes(), b.vm().object_alignment);
+        align_up(type.layout.instance_bytes(), b.vm().object_alignment);
     if (type.layout.is_instance() && size_bytes < header.end()) {
       b.refuse_operation("an instance of ", size_bytes, " bytes has no room for its header");
     }

@@ -62,7 +62,7 @@ void Arena::set_writable(Address begin, std::uint64_t size_bytes, bool writable)
 
 void Arena::fill_pages(Address begin, std::uint64_t size_bytes, std::uint8_t byte) const {
   const Address first = page_of(begin);
-  std::memset(first.as<void>(), byte, round_up(begin + size_bytes - first, page_bytes_));
+  std::memset(first.as<void>(), byte, align_up(begin + size_bytes - first, page_bytes_));
 }
 
 void Arena::reset() const {

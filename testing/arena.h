@@ -6,9 +6,13 @@
 #include <vector>
 
 #include "testing/random.h"
+#include "weir/detail/alignment.h"
 #include "weir/value.h"
 
 namespace weir::testing {
+
+using detail::align_down;
+using detail::align_up;
 
 // Like a pointer, a const Arena has a fixed place and a changing content.
 class Arena {
@@ -40,7 +44,7 @@ class Arena {
 
  private:
   Address page_of(Address address) const {
-    return Address(round_down(address.bits(), page_bytes_));
+    return Address(align_down(address.bits(), page_bytes_));
   }
   bool map(Address page, int protection) const;
 

@@ -17,7 +17,7 @@ constexpr std::uint32_t kMaxObjectBytes = 1280;
 Ref object_near(const World& world, Address address, Random& random) {
   const std::uint64_t alignment = world.spec().object_alignment;
   for (;;) {
-    const Address aligned(round_down(address.bits(), alignment));
+    const Address aligned(align_down(address.bits(), alignment));
     if (world.heap.contains(aligned) && aligned != world.spec().refs.base) return Ref(aligned);
     address = world.heap.begin + random.below(world.heap.size_bytes);
   }
@@ -32,13 +32,13 @@ std::uint64_t spare_tag(const RefCodec& codec, Random& random) {
 Address draw_place(const World& world, Span area, std::uint64_t size_bytes, std::uint64_t alignment,
                    Random& random) {
   const Address anywhere = area.begin + random.below(area.size_bytes);
-  const Address card_edge(round_down(anywhere.bits(), 1ULL << world.spec().card_shift));
+  const Address card_edge(align_down(anywhere.bits(), 1ULL << world.spec().card_shift));
   const Address middle = area.begin + area.size_bytes / 2;
   const Address edge = random.pick({area.begin, area.end(), card_edge, card_edge, middle, middle});
   const Address place = random.pick(
       {anywhere, edge, edge - alignment, edge - size_bytes, edge - size_bytes + alignment});
   const Address last = area.end() - std::max(size_bytes, alignment);
-  return Address(round_down(std::clamp(place, area.begin, last).bits(), alignment));
+  return Address(align_down(std::clamp(place, area.begin, last).bits(), alignment));
 }
 
 void draw_barrier_state(const World& world, Case& c, Random& random) {
@@ -163,7 +163,7 @@ void draw_allocation(const Setting& setting, Case& c, Random& random) {
   }
 
   const bool is_too_long = stub.recipe != Recipe::kClone && c.length > detail::kMaxInlineLength;
-  const std::uint64_t size_bytes = round_up(
+  const std::uint64_t size_bytes = align_up(
       c.layout.is_array() ? c.layout.array_bytes(c.length) : c.layout.instance_bytes(), alignment);
   c.tlab_top = world.window.begin + kObjectAreaBytes + alignment * random.below(512 / alignment);
   if (is_too_long) {
@@ -242,7 +242,7 @@ Value draw_value(const Setting& setting, Address near, Random& random) {
   // On either side of a region's edge, or with just one bit of the address changed.
   const World& world = *setting.world;
   const std::uint64_t region_bytes = 1ULL << world.spec().region_shift;
-  const Address region(round_down(near.bits(), region_bytes));
+  const Address region(align_down(near.bits(), region_bytes));
   const auto flipped = [near](std::uint64_t bit) { return Address(near.bits() ^ bit); };
   const Address address = random.pick(
       {near, region, region - 1, region + (region_bytes - 1), region + region_bytes,
@@ -256,7 +256,7 @@ Value draw_value(const Setting& setting, Address near, Random& random) {
 LayoutHelper draw_array_layout(const World& world, Random& random) {
   const auto shift = random.pick<std::uint8_t>({0, 1, 2, 3, 3, 4});
   const std::uint64_t padding = random.pick({0U, 0U, 4U, 8U, 40U});
-  const std::uint64_t header_bytes = round_up(
+  const std::uint64_t header_bytes = align_up(
       std::min<std::uint64_t>(world.header_bytes(true) + padding, 248), shift >= 3 ? 8 : 4);
   const bool of_refs = shift == world.spec().refs.slot_shift() && random.one_in(2);
   return LayoutHelper::array(of_refs, static_cast<std::uint8_t>(header_bytes), shift,
@@ -267,7 +267,7 @@ LayoutHelper draw_instance_layout(const World& world, std::uint32_t most_bytes, 
   const std::uint64_t size_bytes = std::max<std::uint64_t>(
       world.header_bytes(false),
       random.pick<std::uint64_t>({0, 24, random.below(80), random.below(most_bytes)}));
-  return LayoutHelper::instance(static_cast<std::uint32_t>(round_up(size_bytes, 8)));
+  return LayoutHelper::instance(static_cast<std::uint32_t>(align_up(size_bytes, 8)));
 }
 
 Case draw_case(const Setting& setting, Random& random) {

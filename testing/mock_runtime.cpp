@@ -40,7 +40,7 @@ std::uint64_t MockRuntime::stop(const char* complaint) {
 std::uint64_t MockRuntime::on_call(const NativeCall& native) {
   const World& world = *routine_->setting.world;
   const VmSpec& spec = world.spec();
-  const auto gate = static_cast<Gate>(native.gate);
+  const auto gate = static_cast<EntryId>(native.gate);
   const GateInfo& info = info_of(gate);
   if (transcript_->call_count == Transcript::kMaxCalls) return stop("again and again");
 
@@ -57,40 +57,40 @@ std::uint64_t MockRuntime::on_call(const NativeCall& native) {
 
   const std::uint64_t garbage = machine_.state().garbage.general[0];
   switch (gate) {
-    case Gate::kCardQueueFull:
+    case EntryId::kCardQueueFull:
       // A runtime may refine the card at once, which leaves it clean.
       if (const Address card(call.arguments[0]);
           case_->refines_cards && world.cards().contains(card)) {
         *card.as<std::uint8_t>() = spec.clean_card;
       }
       [[fallthrough]];
-    case Gate::kSatbQueueFull:
+    case EntryId::kSatbQueueFull:
       replace_buffer(gate);
       return garbage;
-    case Gate::kIsFresh:
+    case EntryId::kIsFresh:
       // The interpreter path checks no facts, so this call is not compared.
       if (call.arguments[0] != card_place(routine_->setting, *case_).bits()) {
         return stop("with another address than the slot's");
       }
       --transcript_->call_count;
       return case_->is_fresh ? garbage : 0;
-    case Gate::kFail:
+    case EntryId::kFail:
       transcript_->failure = static_cast<Failure>(call.arguments[0]);
       return stop(nullptr);
-    case Gate::kSafepoint:
+    case EntryId::kSafepoint:
       return garbage;
     default:
-      if (gate == Gate::kObjectSize || !spec.result_offset) return case_->runtime_result;
+      if (gate == EntryId::kObjectSize || !spec.result_offset) return case_->runtime_result;
       thread_word(*spec.result_offset) = case_->runtime_result;
       return garbage;
   }
 }
 
 // The new buffer follows the old one, whose entries stay to be compared.
-void MockRuntime::replace_buffer(Gate gate) {
+void MockRuntime::replace_buffer(EntryId gate) {
   if (routine_->setting.force_slow_paths) return;
   const VmSpec& spec = routine_->setting.world->spec();
-  const bool is_satb = gate == Gate::kSatbQueueFull;
+  const bool is_satb = gate == EntryId::kSatbQueueFull;
   if (is_satb ? !has_satb(spec.barrier) : spec.barrier != Barrier::kG1) return;
 
   std::uint64_t& buffer_bytes = buffer_bytes_[is_satb ? 0 : 1];

@@ -11,7 +11,7 @@
 namespace weir::testing {
 
 struct RuntimeCall {
-  Gate gate = Gate::kFail;
+  EntryId gate = EntryId::kFail;
   std::array<std::uint64_t, 2> arguments{};
 
   bool operator==(const RuntimeCall&) const = default;
@@ -45,7 +45,7 @@ class MockRuntime {
  private:
   std::uint64_t on_call(const NativeCall& native);
   std::uint64_t stop(const char* complaint);
-  void replace_buffer(Gate gate);
+  void replace_buffer(EntryId gate);
   const char* collect();
   bool has_stack_map(Address pc) const;
   std::uint64_t& thread_word(std::int32_t offset) const;

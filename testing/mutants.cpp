@@ -53,7 +53,7 @@ std::vector<VmSpec> specs_to_mutate() {
 }
 
 Stub stub_to_mutate(const World& world, Recipe recipe) {
-  const auto header_bytes = static_cast<std::uint8_t>(round_up(world.header_bytes(true), 8));
+  const auto header_bytes = static_cast<std::uint8_t>(align_up(world.header_bytes(true), 8));
   const bool is_array = recipe == Recipe::kAllocateArray || recipe == Recipe::kAllocateFixedArray;
   const LayoutHelper layout = is_array ? LayoutHelper::array(false, header_bytes, 1)
                                        : LayoutHelper::instance(header_bytes + 16U);

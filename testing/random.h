@@ -53,11 +53,4 @@ class Random {
   std::uint64_t state_;
 };
 
-constexpr std::uint64_t round_down(std::uint64_t number, std::uint64_t power_of_two) {
-  return number & ~(power_of_two - 1);
-}
-constexpr std::uint64_t round_up(std::uint64_t number, std::uint64_t power_of_two) {
-  return round_down(number + power_of_two - 1, power_of_two);
-}
-
 }  // namespace weir::testing

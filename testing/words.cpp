@@ -56,7 +56,7 @@ std::optional<Place> thread_place(const World& world, Address address) {
 
 Place place_of(const Setting& setting, const Case& c, Address address) {
   const World& world = *setting.world;
-  const Address word(round_down(address.bits(), 8));
+  const Address word(align_down(address.bits(), 8));
   const auto is_near = [address](Address base) { return address - base + 0x1'0000 < 0x2'0000; };
 
   if (const std::uint32_t step = setting.codec().slot_bytes(); address - c.slot < c.count * step) {

@@ -100,11 +100,11 @@ Address World::place(const std::vector<Span>& parts) {
 
 bool World::try_heap(Span range, WindowAt window_at) {
   const std::uint64_t region_bytes = 1ULL << std::max<int>(spec_.region_shift, 12);
-  Address begin(round_up(range.begin.bits(), 256));
+  Address begin(align_up(range.begin.bits(), 256));
   if (window_at == WindowAt::kHeapEnd) {
-    begin = Address(round_down((range.end() - kWindowBytes).bits(), 256));
+    begin = Address(align_down((range.end() - kWindowBytes).bits(), 256));
   } else if (window_at == WindowAt::kRegionBorder) {
-    const Address border(round_up((range.begin + kWindowBytes).bits(), region_bytes));
+    const Address border(align_up((range.begin + kWindowBytes).bits(), region_bytes));
     begin =
         range.contains(border + kWindowBytes) ? border - kWindowBytes / 2 : begin + kWindowBytes;
   }
@@ -134,8 +134,8 @@ void World::place_heap(WindowAt window_at) {
 
   // Elsewhere. A compression base moves along, unless it is zero; then the heap must lie low, and
   // may have to shrink to end below a sanitizer's shadow.
-  const std::uint64_t lead = round_down(std::min(lead_bytes, reach / 2), 256);
-  for (; wanted_bytes != 0; wanted_bytes = round_down(wanted_bytes / 2, 4096)) {
+  const std::uint64_t lead = align_down(std::min(lead_bytes, reach / 2), 256);
+  for (; wanted_bytes != 0; wanted_bytes = align_down(wanted_bytes / 2, 4096)) {
     for (int i = 0; i < kSiteCount; ++i) {
       if (try_at(site(i), spec_.refs.base ? site(i) - lead : Address())) return;
     }
@@ -171,8 +171,8 @@ void World::place_cards() {
 // Next to the window if that is at an edge, so that a bounds test is met from both sides.
 void World::place_native(WindowAt window_at) {
   const Address beside = window_at == WindowAt::kHeapStart
-                             ? Address(round_down(heap.begin.bits(), 8)) - kNativeBytes
-                             : Address(round_up(heap.end().bits(), 8));
+                             ? Address(align_down(heap.begin.bits(), 8)) - kNativeBytes
+                             : Address(align_up(heap.end().bits(), 8));
   native = {beside, kNativeBytes};
   if (window_at != WindowAt::kRegionBorder && arena.claim(beside, kNativeBytes)) return;
   do {
@@ -245,7 +245,7 @@ void World::place_types() {
     high = std::max(high, static_cast<std::int64_t>(field.end().bits()));
   }
   const std::uint64_t step = 1ULL << std::max<int>(spec_.type_shift, 3);
-  const std::uint64_t stride = round_up(static_cast<std::uint64_t>(high - low), step);
+  const std::uint64_t stride = align_up(static_cast<std::uint64_t>(high - low), step);
 
   // A type word reaches this far from the base.
   const int reach_shift = 8 * spec_.type_bytes - spec_.type_bit_offset + spec_.type_shift;
@@ -260,12 +260,12 @@ void World::place_types() {
   // Prefer words with their top bit set, which show a sign extension or a narrow immediate.
   const std::uint64_t room = reach - 4 * stride;
   for (int i = 0; i < 32; ++i) {
-    const std::uint64_t distance = round_down(room / 7 * 6 >> i, step);
+    const std::uint64_t distance = align_down(room / 7 * 6 >> i, step);
     if (try_types(spec_.type_base + distance, stride)) return;
   }
   for (int i = 0; i < kSiteCount; ++i) {
     const Address first = site(i) + (i < kSiteCount / 2 ? 1ULL << 37 : 1 << 20);
-    spec_.type_base = first - round_down(std::min<std::uint64_t>(room / 7 * 6, 1ULL << 40), step);
+    spec_.type_base = first - align_down(std::min<std::uint64_t>(room / 7 * 6, 1ULL << 40), step);
     if (try_types(first, stride)) return;
   }
   no_room_for("the types");

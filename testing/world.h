@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "stubs/backend.h"
 #include "testing/arena.h"
 #include "testing/machine.h"
 #include "weir/layout.h"
@@ -14,19 +15,9 @@
 
 namespace weir::testing {
 
-// The runtime's entries, in the order of the Machine's gates.
-enum class Gate : std::uint8_t {
-  kSatbQueueFull,
-  kCardQueueFull,
-  kObjectSize,
-  kIsFresh,
-  kFail,
-  kAllocateInstance,
-  kAllocateArray,
-  kClone,
-  kSafepoint,
-};
+using detail::EntryId;
 
+// What the checker expects of each entry. A Machine's gates are in the order of EntryId.
 struct GateInfo {
   const char* name;
   Entry Entries::* entry;
@@ -45,7 +36,7 @@ inline constexpr std::array<GateInfo, Harness::kGateCount> kGates{{
     {"clone", &Entries::clone, 1, false, true},
     {"safepoint", &Entries::safepoint, 0, false, true},
 }};
-constexpr const GateInfo& info_of(Gate gate) { return kGates[static_cast<std::size_t>(gate)]; }
+constexpr const GateInfo& info_of(EntryId gate) { return kGates[static_cast<std::size_t>(gate)]; }
 
 // Which part of the heap is mapped. Values point anywhere in the heap, since no barrier follows
 // one.

@@ -7,15 +7,13 @@
 
 #include "src/object/descriptor.h"
 #include "src/object/header.h"
+#include "weir/detail/alignment.h"
 #include "weir/ref_codec.h"
 
 namespace weir::detail {
 
 inline constexpr std::uint64_t kWordBytes = 8;
 
-constexpr std::uint64_t align_up(std::uint64_t number, std::uint64_t alignment) {
-  return (number + alignment - 1) & ~(alignment - 1);
-}
 constexpr Address align_up(Address address, std::uint64_t alignment) {
   return Address(align_up(address.bits(), alignment));
 }

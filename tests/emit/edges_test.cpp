@@ -41,7 +41,7 @@ TEST(Reach, EntriesJustInsideAndOutsideADirectCall) {
     e.store({{kArgument1, 16}}, kArgument2);
     emit_return(e);
   });
-  const Address entry(round_down(checker.config()->entries.satb_queue_full.address.bits(), kStep));
+  const Address entry(align_down(checker.config()->entries.satb_queue_full.address.bits(), kStep));
 
   int placed = 0;
   for (const std::int64_t reach : {1LL << 27, 1LL << 31, -(1LL << 27), -(1LL << 31)}) {
@@ -299,7 +299,7 @@ TEST(CheckFacts, EachFalseFactStopsWithItsFailure) {
     EXPECT_EQ(rig.compare(rig.build(specimen), c), "");
     const MachineState& state = rig.machine.state();
     EXPECT_EQ(state.ending, Ending::kStopped);
-    EXPECT_EQ(static_cast<Gate>(state.call.gate), Gate::kFail);
+    EXPECT_EQ(static_cast<EntryId>(state.call.gate), EntryId::kFail);
     return static_cast<Failure>(state.call.arguments[1]);
   };
   const auto as_it_is = [](Case&) {};

@@ -37,7 +37,7 @@ struct ToyRuntime {
     card_buffer = queued_cards.data();
   }
 
-  Address heap() { return Address(round_up(Address::of(memory.data()).bits(), 1024)); }
+  Address heap() { return Address(align_up(Address::of(memory.data()).bits(), 1024)); }
   Slot slot(int offset) { return {heap() + offset}; }
   std::uint64_t& word(int offset) { return *(heap() + offset).as<std::uint64_t>(); }
   Value object(int offset) { return Value((heap() + offset).bits()); }

@@ -46,7 +46,7 @@ TEST(VectorState, ALoneByteSurvives) {
         vectors = {};
         vectors[i][byte] = 0x80;
         ASSERT_EQ(rig.compare(routine, rig.plain_store()), "");
-        ASSERT_EQ(static_cast<Gate>(rig.machine.state().call.gate), Gate::kCardQueueFull);
+        ASSERT_EQ(static_cast<EntryId>(rig.machine.state().call.gate), EntryId::kCardQueueFull);
       }
     }
   }

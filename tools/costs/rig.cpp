@@ -8,10 +8,13 @@
 #include <cerrno>
 #include <cstring>
 
+#include "weir/detail/alignment.h"
 #include "weir/detail/message.h"
 
 namespace weir::costs {
 namespace {
+
+using detail::align_up;
 
 constexpr std::uint64_t kTlabBytes = 256 << 10;
 constexpr std::uint64_t kQueueEntries = 512;  // as in Weir's heap
@@ -26,10 +29,6 @@ constexpr std::int32_t kDisplayOffset = 1024;
 constexpr std::int32_t kListOffset = 2048;
 constexpr int kDescriptorCount = 4;
 constexpr int kListLength = 4;
-
-constexpr std::uint64_t align_up(std::uint64_t number, std::uint64_t alignment) {
-  return (number + alignment - 1) & ~(alignment - 1);
-}
 
 void* map_pages(Address wanted, std::uint64_t size_bytes) {
   const int flags =

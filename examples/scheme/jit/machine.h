@@ -61,9 +61,11 @@ class Machine {
   Gp multiply(const Gp& a, const Gp& b, const Label& overflow);
 
   void jump(const Label& target);
-  void branch(const Gp& a, Condition condition, const Gp& b, const Label& target);
-  // `small` is below 4096.
-  void branch(const Gp& a, Condition condition, std::uint64_t small, const Label& target);
+  // `b` is a register, or a number below 4096.
+  void branch(const Gp& a, Condition condition, const auto& b, const Label& target) {
+    cc_.cmp(a, b);
+    branch_on_flags(condition, target);
+  }
 
  private:
   void branch_on_flags(Condition condition, const Label& target);

@@ -60,16 +60,6 @@ Gp Machine::multiply(const Gp& a, const Gp& b, const Label& overflow) {
 
 void Machine::jump(const Label& target) { cc_.jmp(target); }
 
-void Machine::branch(const Gp& a, Condition condition, const Gp& b, const Label& target) {
-  cc_.cmp(a, b);
-  branch_on_flags(condition, target);
-}
-
-void Machine::branch(const Gp& a, Condition condition, std::uint64_t small, const Label& target) {
-  cc_.cmp(a, small);
-  branch_on_flags(condition, target);
-}
-
 void Machine::branch_on_flags(Condition condition, const Label& target) {
   using enum isa::CondCode;
   constexpr std::array kCodes = {kE, kNE, kL, kLE, kG, kGE, kB, kAE};
