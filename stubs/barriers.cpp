@@ -126,7 +126,7 @@ void mark_card(Builder& b, const Mem& card, Label done) {
 
 }  // namespace
 
-[[gnu::flatten]] void log_slot(Builder& b, const RefCodec& codec, const Mem& slot, Label done) {
+WEIR_INLINE_CALLEES void log_slot(Builder& b, const RefCodec& codec, const Mem& slot, Label done) {
   // if (old = *slot; is_ref(old)) satb.push(old)
   b.note("log the old value, if it is a reference");
   const Temp old(b);
@@ -146,8 +146,8 @@ void log_value(Builder& b, const RefCodec& codec, Reg value, Label done) {
   enqueue(b, satb_queue(b.vm()), object, done);
 }
 
-[[gnu::flatten]] void post_barrier(Builder& b, const RefCodec& codec, const Mem& place, Reg value,
-                                   Facts facts) {
+WEIR_INLINE_CALLEES void post_barrier(Builder& b, const RefCodec& codec, const Mem& place,
+                                      Reg value, Facts facts) {
   if (!needs_post_barrier(facts)) return;
   const VmSpec& vm = b.vm();
   const Label done = vm.barrier == Barrier::kCard ? Label() : b.new_label();

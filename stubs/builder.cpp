@@ -198,8 +198,8 @@ const Entry& Builder::entry(EntryId id) const {
 
 namespace {
 
-[[gnu::always_inline]] inline Op slow_call_op(Builder& builder, EntryId id, Reg result,
-                                              Operand first, Reg second) {
+WEIR_ALWAYS_INLINE Op slow_call_op(Builder& builder, EntryId id, Reg result, Operand first,
+                                   Reg second) {
   const Address address = builder.entry(id).address;
   if (!address) builder.refuse_operation("the config has no ", name_of(id), " entry");
   builder.note("call ", name_of(id), " at ", Hex{address.bits()}, ", keeping every register");

@@ -9,6 +9,7 @@
 
 #include "stubs/backend.h"
 #include "stubs/code_map.h"
+#include "stubs/inlining.h"
 #include "stubs/op.h"
 #include "stubs/op_list.h"
 #include "weir/detail/message.h"
@@ -49,12 +50,10 @@ class Builder {
   template <class Body>
   void operation(const char* name, const Body& recipe) {
     const bool is_outermost = operation_ == nullptr;
-    if (is_outermost) [[likely]]
-      open(name);
+    if (is_outermost) open(name);
     try {
       recipe();
-      if (is_outermost) [[likely]]
-        commit();
+      if (is_outermost) commit();
     } catch (...) {
       if (is_outermost) abandon();
       throw;
@@ -84,8 +83,7 @@ class Builder {
 
   // ---- Ops
 
-  // Inlined, so that the op is built in place and most of the tests fold away.
-  [[gnu::always_inline]] void emit(const Op& op) {
+  WEIR_ALWAYS_INLINE void emit(const Op& op) {
     ops_.push(op);
     if (lacks_base(op) || lacks_label(op) || may_need_scratch(op) || operation_ == nullptr)
         [[unlikely]] {
@@ -140,8 +138,7 @@ class Builder {
 
   // A line of the annotated listing.
   void note(const auto&... pieces) {
-    if (options_.annotate) [[unlikely]]
-      annotate_with(pieces...);
+    if (options_.annotate) annotate_with(pieces...);
   }
 
   // Builds `body` out of line, and gives its entry. The body must end in a jump. It sees the
@@ -238,8 +235,7 @@ class Builder {
     annotate(concat(pieces...));
   }
   Reg take_temp() {
-    if (temps_taken_ >= temp_count_) [[unlikely]]
-      return take_unusual_temp();
+    if (temps_taken_ >= temp_count_) return take_unusual_temp();
     const Reg temp = options_.temps[temps_taken_++];
     clobbers_.add(temp);
     return temp;

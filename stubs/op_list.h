@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 
+#include "stubs/inlining.h"
 #include "stubs/op.h"
 
 namespace weir::detail {
@@ -22,7 +23,7 @@ class OpList {
   std::span<Op> from(std::size_t first) { return {begin_.get() + first, end_}; }
 
   // There is always room for one more.
-  [[gnu::always_inline]] void push(const Op& op) {
+  WEIR_ALWAYS_INLINE void push(const Op& op) {
     new (end_) Op(op);
     if (++end_ == limit_) reserve(2 * size());
   }

@@ -65,20 +65,17 @@ inline void check_value_facts(Builder& b, const RefCodec& codec, Reg value, Fact
   if (facts.any(kNonNull) && facts.any(kNull | kNotRef)) {
     b.refuse_operation("kNonNull contradicts kNull and kNotRef");
   }
-  if (b.options().check_facts) [[unlikely]]
-    test_value_facts(b, codec, value, facts);
+  if (b.options().check_facts) test_value_facts(b, codec, value, facts);
 }
 inline void check_place_facts(Builder& b, const Mem& place, Facts facts) {
   // A barrier would mark a card far outside the table.
   if ((place.base == b.target().sp || place.base == b.thread()) && !facts.any(kRoot)) {
     b.refuse_operation("a slot based on ", b.name(place.base), " is outside the heap: claim kRoot");
   }
-  if (b.options().check_facts) [[unlikely]]
-    test_place_facts(b, place, facts);
+  if (b.options().check_facts) test_place_facts(b, place, facts);
 }
 inline void check_old_value_facts(Builder& b, const RefCodec& codec, const Mem& slot, Facts facts) {
-  if (b.options().check_facts) [[unlikely]]
-    test_old_value_facts(b, codec, slot, facts);
+  if (b.options().check_facts) test_old_value_facts(b, codec, slot, facts);
 }
 
 // ---- types.cpp

@@ -126,7 +126,7 @@ void Emitter::load_root(Reg result, Slot root) {
   });
 }
 
-[[gnu::flatten]] void Emitter::store(const SlotAt& slot, Reg value, Facts facts) {
+WEIR_INLINE_CALLEES void Emitter::store(const SlotAt& slot, Reg value, Facts facts) {
   builder_->operation("store",
                       [&] { store_slot(*builder_, OpCode::kStore, slot, slot.mem, value, facts); });
 }

@@ -17,7 +17,7 @@ constexpr std::array<asmjit::InstId, 27> kX64Instructions = {
     x86::Inst::kIdCall,    x86::Inst::kIdJmp,     x86::Inst::kIdRet,  x86::Inst::kIdUd2,
     x86::Inst::kIdMovsd,   x86::Inst::kIdVmovaps, x86::Inst::kIdVorps};
 
-[[gnu::always_inline]] inline asmjit::Operand x86_operand(const x64::Arg& arg) {
+WEIR_ALWAYS_INLINE asmjit::Operand x86_operand(const x64::Arg& arg) {
   using Kind = x64::Arg::Kind;
   const std::uint32_t id = arg.mem.base.id();
   switch (arg.kind) {
@@ -45,15 +45,14 @@ constexpr std::array<asmjit::InstId, 27> kX64Instructions = {
 constexpr std::array<asmjit::Operand, 3> kNoOperands{};
 
 // _emit is what asmjit's emit() calls, after copying the operands once more.
-[[gnu::always_inline]] inline void encode(asmjit::BaseEmitter& emitter, asmjit::InstId id,
-                                          const asmjit::Operand& a,
-                                          const asmjit::Operand& b = kNoOperands[0],
-                                          const asmjit::Operand& c = kNoOperands[0]) {
+WEIR_ALWAYS_INLINE void encode(asmjit::BaseEmitter& emitter, asmjit::InstId id,
+                               const asmjit::Operand& a, const asmjit::Operand& b = kNoOperands[0],
+                               const asmjit::Operand& c = kNoOperands[0]) {
   check(emitter._emit(id, a, b, c, kNoOperands.data()));
 }
 
-[[gnu::always_inline]] inline void encode(asmjit::BaseEmitter& emitter, x64::Mnemonic mnemonic,
-                                          const x64::Arg& a, const x64::Arg& b, const x64::Arg& c) {
+WEIR_ALWAYS_INLINE void encode(asmjit::BaseEmitter& emitter, x64::Mnemonic mnemonic,
+                               const x64::Arg& a, const x64::Arg& b, const x64::Arg& c) {
   if (mnemonic == x64::Mnemonic::kLockCmpxchg || mnemonic == x64::Mnemonic::kLockAdd) {
     compat::add_options(emitter, asmjit::InstOptions::kX86_Lock);
   }
@@ -66,8 +65,8 @@ class InlinedX64Encoder final : public AsmjitX64Encoder {
  public:
   using AsmjitX64Encoder::AsmjitX64Encoder;
 
-  [[gnu::always_inline]] void emit(x64::Mnemonic mnemonic, const x64::Arg& a = {},
-                                   const x64::Arg& b = {}, const x64::Arg& c = {}) override {
+  WEIR_ALWAYS_INLINE void emit(x64::Mnemonic mnemonic, const x64::Arg& a = {},
+                               const x64::Arg& b = {}, const x64::Arg& c = {}) override {
     encode(emitter_, mnemonic, a, b, c);
   }
 };

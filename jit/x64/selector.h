@@ -9,6 +9,7 @@
 
 #include "jit/x64/calls.h"
 #include "jit/x64/moves.h"
+#include "stubs/inlining.h"
 
 namespace weir::detail::x64 {
 
@@ -28,7 +29,7 @@ class Selector : public CallSelector {
   explicit Selector(std::unique_ptr<Out> encoder)
       : CallSelector(*encoder), out_(std::move(encoder)) {}
 
-  [[gnu::flatten]] void lower(std::span<const Op> ops) override {
+  WEIR_INLINE_CALLEES void lower(std::span<const Op> ops) override {
     for (const Op& op : ops) lower_one(op, {ops.data(), &op}, {&op + 1, ops.data() + ops.size()});
   }
   bool needs_scratch(const Op& op) const override { return x64::needs_scratch(op); }
