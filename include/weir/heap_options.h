@@ -40,7 +40,8 @@ struct StressOptions {
   // Limits that make the collector's own rare paths common.
   std::optional<std::uint64_t> copy_limit_objects = {};  // copy space ends after so many a pause
   std::optional<std::uint32_t> work_stack_entries =
-      {};  // mark and copy stacks overflow beyond this
+      {};                           // mark and copy stacks overflow beyond this
+  std::uint32_t promote_every = 0;  // every nth young collection is untraced, if allocation asks
 
   static constexpr std::uint8_t kPoisonByte = 0xdb;
   static constexpr StressOptions all() {

@@ -19,12 +19,13 @@ class MarkBitmap {
  public:
   static constexpr std::uint64_t kBlockBytes = 64 * kWordBytes;  // what one word of bits covers
 
-  static Mapping map(Span heap, bool huge_pages) {
-    Mapping memory = Mapping::anywhere(heap.size_bytes() / 64, "a mark bitmap");
-    if (huge_pages) memory.prefer_huge_pages();
-    return memory;
+  static constexpr std::uint64_t kHeapBytesPerByte = 64;
+
+  static Mapping map(Span heap) {
+    return Mapping::anywhere(heap.size_bytes() / kHeapBytesPerByte, "a mark bitmap");
   }
-  MarkBitmap(const Mapping& memory, Span heap) : biased_(memory.begin() - heap.begin.bits() / 64) {}
+  MarkBitmap(const Mapping& memory, Span heap)
+      : biased_(memory.begin() - heap.begin.bits() / kHeapBytesPerByte) {}
 
   std::uint64_t* word(Address place) const {
     return biased_.as<std::uint64_t>() + place.bits() / kBlockBytes;
@@ -105,10 +106,10 @@ class MarkBitmap {
 
   // Faults in the span's bits, and leaves them as they are.
   void populate(Span span) const {
-    Mapping::populate(Address::of(word(span.begin)), span.size_bytes() / 64);
+    Mapping::populate(Address::of(word(span.begin)), span.size_bytes() / kHeapBytesPerByte);
   }
   void clear(Span span) const {
-    std::memset(word(span.begin), 0, align_up(span.size_bytes(), kBlockBytes) / 64);
+    std::memset(word(span.begin), 0, align_up(span.size_bytes(), kBlockBytes) / kHeapBytesPerByte);
   }
 
  private:
@@ -131,7 +132,7 @@ class MarkBitmap {
       const auto* const end = reinterpret_cast<const std::uint8_t*>(word(span.end - 1) + 1);
       const std::uint8_t* const found = skip_bytes(next, end, static_cast<std::uint8_t>(skipped));
       if (found == end) return span.end;
-      from = Address((Address::of(found) - biased_) * 64);
+      from = Address((Address::of(found) - biased_) * kHeapBytesPerByte);
       differing = *found ^ skipped;
     }
     const auto distance = static_cast<std::uint64_t>(std::countr_zero(differing));

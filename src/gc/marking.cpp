@@ -14,10 +14,11 @@ constexpr std::uint64_t kNoBudget = std::numeric_limits<std::uint64_t>::max();
 Marking::Marking(Runtime& runtime, Workers& workers, RememberedSets& remembered)
     : runtime_(runtime),
       workers_(workers),
-      bitmap_memory_(MarkBitmap::map(runtime.space.range(), runtime.options.huge_pages)),
+      bitmap_memory_(MarkBitmap::map(runtime.space.range())),
       bitmap_(bitmap_memory_, runtime.space.range()),
       limits_(runtime.space.range(), runtime.space.region_shift()),
       pool_(runtime.space.range(), runtime.options) {
+  bitmap_memory_.prepare(runtime.options, MarkBitmap::kHeapBytesPerByte);
   for (std::uint32_t i = 0; i < workers.count(); ++i) {
     markers_.emplace_back(runtime, bitmap_, limits_, pool_, remembered);
   }

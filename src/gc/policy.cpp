@@ -84,7 +84,9 @@ std::uint64_t Policy::promoted_between_mixed_bytes() const {
 
 EvacuationPlan Policy::plan_young(bool may_skip_trace, std::uint64_t allocated_bytes) const {
   EvacuationPlan plan;
-  plan.promotes_in_place = may_skip_trace && promotes_next();
+  const StressOptions& stress = options_.stress;
+  const bool is_turn = stress.promote_every != 0 && young_count_ % stress.promote_every == 0;
+  plan.promotes_in_place = may_skip_trace && (promotes_next() || is_turn);
 
   // Ageing gives objects time to die, but copies those that do not once more.
   const std::uint32_t adapted_age = survival_ < 0.05                    ? 3
@@ -95,7 +97,6 @@ EvacuationPlan Policy::plan_young(bool may_skip_trace, std::uint64_t allocated_b
   const std::uint64_t expected_bytes =
       std::max(whole(survival_ * real(allocated_bytes)), survived_bytes_) +
       cards_scanned_ * kCardBytes / 4 + space_.occupied_bytes() / kCardBytes / 32;
-  const StressOptions& stress = options_.stress;
   const bool is_forced = stress.copy_limit_objects || stress.work_stack_entries;
   const std::uint64_t useful = is_forced ? options_.workers : 1 + expected_bytes / kParallelBytes;
   plan.workers = static_cast<std::uint32_t>(std::min<std::uint64_t>(useful, options_.workers));
@@ -116,10 +117,11 @@ bool Policy::old_regions_can_wait() const {
 }
 
 void Policy::learn(const YoungOutcome& outcome) {
+  ++young_count_;
   cards_scanned_ = outcome.cards_scanned;
   if (is_low_pause()) learn_times(outcome);
   if (outcome.was_traced) return learn_survival(outcome);
-  --promotions_left_;
+  if (promotes_next()) --promotions_left_;
   untraced_bytes_ += outcome.allocated_bytes;
 }
 

@@ -80,6 +80,7 @@ class Policy {
   Space& space_;
   std::uint64_t cache_bytes_;
 
+  std::uint64_t young_count_ = 0;
   std::uint64_t survived_bytes_ = 0;  // by the last traced young collection
   double average_survived_bytes_ = 0;
   double survival_ = 1;

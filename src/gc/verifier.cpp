@@ -148,7 +148,7 @@ class Verifier::Run {
 };
 
 std::optional<std::string> Verifier::find_fault(bool is_marking) {
-  if (!starts_) starts_ = MarkBitmap::map(runtime_.space.range(), false);
+  if (!starts_) starts_ = MarkBitmap::map(runtime_.space.range());
   runtime_.make_walkable();
   return Run(*this, is_marking).find_fault();
 }

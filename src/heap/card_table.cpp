@@ -16,7 +16,7 @@ CardTable::CardTable(Span heap, const HeapOptions& options)
   const std::uint64_t size_bytes = heap.size_bytes() >> kCardShift;
   if (options.fixed_mappings) table_ = Mapping::at(unbiased, size_bytes);
   if (!table_) table_ = Mapping::anywhere(size_bytes, "the card table");
-  if (options.huge_pages) table_.prefer_huge_pages();
+  table_.prepare(options, kCardBytes);
   biased_base_ = table_.begin() - unbiased.bits();
 }
 

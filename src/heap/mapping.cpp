@@ -63,11 +63,11 @@ Mapping::~Mapping() {
   if (size_bytes_ != 0) munmap(begin_.as<void>(), size_bytes_);
 }
 
-void Mapping::prefer_huge_pages() const { madvise(begin_.as<void>(), size_bytes_, MADV_HUGEPAGE); }
-
-void Mapping::touch(std::uint64_t size_bytes) const {
+void Mapping::prepare(const HeapOptions& options, std::uint64_t heap_bytes_per_byte) const {
+  if (options.huge_pages) madvise(begin_.as<void>(), size_bytes_, MADV_HUGEPAGE);
+  if (!options.pretouch) return;
   const std::uint64_t step = page_bytes();
-  for (std::uint64_t offset = 0; offset < std::min(size_bytes, size_bytes_); offset += step) {
+  for (std::uint64_t offset = 0; offset < options.min_bytes / heap_bytes_per_byte; offset += step) {
     atomic_write(begin_ + offset, std::uint8_t{0});
   }
 }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "weir/heap_options.h"
 #include "weir/value.h"
 
 namespace weir::detail {
@@ -33,9 +34,9 @@ class Mapping {
   Address begin() const { return begin_; }
   std::uint64_t size_bytes() const { return size_bytes_; }
 
-  void prefer_huge_pages() const;
-  // Faults in the first `size_bytes`.
-  void touch(std::uint64_t size_bytes) const;
+  // For the heap, or a new table with a byte for each `heap_bytes_per_byte` of it: applies the
+  // options `huge_pages` and `pretouch`.
+  void prepare(const HeapOptions& options, std::uint64_t heap_bytes_per_byte) const;
   // Faults in a range that other threads may be using, if the system can.
   static void populate(Address begin, std::uint64_t size_bytes);
   // Gives the range's memory back to the system. It reads as zero afterwards.

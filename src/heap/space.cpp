@@ -42,15 +42,14 @@ Space::Space(const HeapOptions& options)
       marks_young_cards_(has_satb(*options.barrier)),
       stress_(options.stress),
       cards_(range_, options),
-      starts_(range_, options.huge_pages),
+      starts_(range_, options),
       regions_(options.max_bytes >> region_shift_),
       flags_(range_, region_shift_),
       free_(regions_.size()),
       young_(regions_.size()),
       old_(regions_.size()),
       capacity_bytes_(options.min_bytes) {
-  if (options.huge_pages) memory_.prefer_huge_pages();
-  if (options.pretouch) memory_.touch(options.min_bytes);
+  memory_.prepare(options, 1);
   for (std::uint32_t i = 0; i < region_count(); ++i) {
     Region& region = regions_[i];
     region.index = i;

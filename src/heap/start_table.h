@@ -14,11 +14,11 @@ namespace weir::detail {
 // in place pay nothing for it.
 class StartTable {
  public:
-  StartTable(Span heap, bool huge_pages)
+  StartTable(Span heap, const HeapOptions& options)
       : table_(Mapping::anywhere((heap.size_bytes() >> kCardShift) * sizeof(std::uint32_t),
                                  "the object-start table")),
         biased_(table_.begin() - (heap.begin.bits() >> kCardShift) * sizeof(std::uint32_t)) {
-    if (huge_pages) table_.prefer_huge_pages();
+    table_.prepare(options, kCardBytes / sizeof(std::uint32_t));
   }
 
   // A compaction voids the table, and borrows its entries.

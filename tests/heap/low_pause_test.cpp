@@ -1,18 +1,13 @@
 // Concurrent marking, mostly in deterministic steps, and the evacuation of old regions.
 #include <gtest/gtest.h>
 
+#include <atomic>
 #include <thread>
 
 #include "tests/heap/world.h"
 
 namespace weir::test {
 namespace {
-
-std::vector<HeapOptions> low_pause_setups() {
-  std::vector<HeapOptions> setups = all_setups(stepped());
-  std::erase_if(setups, [](const HeapOptions& setup) { return !setup.manual_marking; });
-  return setups;
-}
 
 // Moves the only reference to a node from an object that is not scanned yet to one that never is.
 void hide_a_node(World& world, Facts facts) {
@@ -184,6 +179,74 @@ TEST(Cycle, TheBackgroundThreadReclaimsOldGarbage) {
   EXPECT_EQ(world.sum(table.ref()), sum);
   EXPECT_EQ(world.heap.verify(), std::nullopt);
   EXPECT_GT(world.heap.statistics().concurrent_cycles, 0);
+  EXPECT_GT(world.heap.statistics().mixed_collections, 0);
+}
+
+TEST(Cycle, MarkingCountsEachSizeOfObjectAtEachOffset) {
+  World world(stepped(16 * kMiB));
+  constexpr std::uint32_t kMostWords = 70;
+  const Root table(world.heap, world.mutator.allocate_array(world.table, 64 * kMostWords));
+  std::uint64_t live_bytes = world.heap.size_of(table.ref());
+  std::vector<FieldSpec> fields;
+  for (std::uint32_t words = 1; words <= kMostWords; ++words) {
+    const Type& type = world.heap.define_type("Of" + std::to_string(words), fields);
+    fields.push_back(data("field" + std::to_string(words)));
+    for (std::uint32_t i = 0; i < 64; ++i) {
+      const Ref object = world.mutator.allocate_non_moving(type);
+      world.mutator.store(world.mutator.element(table.ref(), (words - 1) * 64 + i), object);
+      live_bytes += type.size_bytes();
+      // Dead, and such that the next object is an odd number of words away.
+      world.mutator.allocate_non_moving(world.bytes, words % 2 == 0 ? 8 : 0);
+    }
+  }
+  world.heap.start_marking();
+  world.heap.finish_marking();
+  EXPECT_EQ(world.heap.statistics().live_bytes, live_bytes);
+  EXPECT_EQ(world.count(world.bytes), 0);
+  EXPECT_EQ(world.heap.verify(), std::nullopt);
+}
+
+// Counts the pacing holds in which the workers marked.
+class HurryCounter final : public Listener {
+ public:
+  std::atomic<int> count{0};
+
+  void on_phase_begin(Phase phase, Clock::time_point /*now*/) override {
+    count += phase == Phase::kMark && last_ == Phase::kPacing ? 1 : 0;
+    last_ = phase;
+  }
+
+ private:
+  Phase last_ = Phase::kYoung;
+};
+
+TEST(Cycle, TheWorkersMarkWhenAllocationOutrunsTheBackgroundThread) {
+  World world({.max_bytes = 4 * kMiB,
+               .collector = Collector::kLowPause,
+               .workers = 2,
+               .pause_target = std::chrono::microseconds(400),
+               .verify = true,
+               .stress = {.promote_every = 1},
+               .young_bytes = 256 * kKiB});
+  // These hold up the background thread, but not a pause.
+  const auto size_of = [&](Ref) -> std::uint64_t {
+    if (world.mutator.block().poll == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    return 16;
+  };
+  const Type& slow = world.heap.define_type({.name = "Slow", .size_of = size_of});
+  const Root slows(world.heap, world.mutator.allocate_array(world.table, 10'000));
+  const Ref first = world.mutator.allocate_sized(slow, 16);
+  for (std::uint64_t i = 0; i < 10'000; ++i) {
+    world.mutator.store(world.mutator.element(slows.ref(), i), first);
+  }
+  const Root table = world.make_table(10'000);
+
+  HurryCounter hurries;
+  const Registration listening = world.heap.add_listener(hurries);
+  world.heap.start_marking();
+  const std::uint64_t sum = world.churn(table, 150'000);
+  EXPECT_GT(hurries.count, 0);
+  EXPECT_EQ(world.sum(table.ref()), sum);
   EXPECT_GT(world.heap.statistics().mixed_collections, 0);
 }
 

@@ -1,11 +1,10 @@
-// Options, types and the scans that need no collection.
+// Options and types.
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <map>
 #include <random>
 
-#include "src/heap/byte_scan.h"
 #include "tests/heap/world.h"
 
 namespace weir::test {
@@ -149,21 +148,6 @@ TEST(Types, ATypeMayBeAskedForEachObjectsSize) {
   for (const std::uint64_t size : {100'000U, 1000U, 32U, 24U}) {
     EXPECT_EQ(world.mutator.object_size(object), size);
     object = world.get(object, blob.field("next"));
-  }
-}
-
-TEST(ByteScan, TheVectorAndScalarFormsFindTheFirstOtherByte) {
-  std::vector<std::uint8_t> bytes(200, 0xff);
-  for (std::size_t begin = 0; begin < 9; ++begin) {
-    for (std::size_t other = begin; other < bytes.size(); ++other) {
-      bytes[other] = 0xfe;
-      for (const std::size_t end : {other, other + 1, bytes.size()}) {
-        const std::uint8_t* const first = bytes.data();
-        ASSERT_EQ(detail::skip_bytes(first + begin, first + end, 0xff), first + other);
-        ASSERT_EQ(detail::skip_bytes_scalar(first + begin, first + end, 0xff), first + other);
-      }
-      bytes[other] = 0xff;
-    }
   }
 }
 

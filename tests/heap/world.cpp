@@ -39,6 +39,12 @@ std::vector<HeapOptions> all_setups(const HeapOptions& base) {
   return setups;
 }
 
+std::vector<HeapOptions> low_pause_setups() {
+  std::vector<HeapOptions> setups = all_setups(stepped());
+  std::erase_if(setups, [](const HeapOptions& setup) { return !setup.manual_marking; });
+  return setups;
+}
+
 std::string setup_name(const HeapOptions& options) {
   std::string name(name_of(options.collector));
   name.append("_").append(name_of(*options.barrier)).append("_").append(name_of(options.refs));

@@ -18,6 +18,8 @@ HeapOptions checked(std::uint64_t max_bytes = 4 * kMiB);
 HeapOptions stepped(std::uint64_t max_bytes = 4 * kMiB);
 // Each collector with each barrier that suits it and each encoding.
 std::vector<HeapOptions> all_setups(const HeapOptions& base);
+// Those of stepped() that are for low-pause.
+std::vector<HeapOptions> low_pause_setups();
 // "low_pause_g1_lean_raw"
 std::string setup_name(const HeapOptions& options);
 

@@ -51,6 +51,7 @@ Scenario draw_scenario(Collector collector, Barrier barrier, RefEncoding refs, s
                    .force_slow_paths = random.one_in(6),
                    .check_facts = random.one_in(2)};
   scenario.watches_objects = random.one_in(5);
+  if (random.one_in(2)) heap.stress.promote_every = 1 + random.below(3);
   return scenario;
 }
 
@@ -69,6 +70,7 @@ std::string describe(const Scenario& scenario) {
   add(stress.always_move, "always move");
   add(stress.copy_limit_objects.has_value(), "copy limit ", stress.copy_limit_objects.value_or(0));
   add(stress.work_stack_entries.has_value(), "work stack ", stress.work_stack_entries.value_or(0));
+  add(stress.promote_every != 0, "promote every ", stress.promote_every);
   add(stress.collect_every != 0, "collect every ", stress.collect_every);
   add(scenario.is_crowded, "crowded");
   add(scenario.code.xbyak, "xbyak");

@@ -62,7 +62,8 @@ TEST_P(ManyThreads, LoseNothingInEmittedCode) {
 }
 
 constexpr StressOptions kCramped{
-    .poison = true, .copy_limit_objects = 300, .work_stack_entries = 8};
+    .poison = true, .copy_limit_objects = 300, .work_stack_entries = 8, .promote_every = 3};
+constexpr StressOptions kUntraced{.poison = true, .promote_every = 1};
 constexpr StressOptions kMoving{.always_move = true, .poison = true};
 
 std::string setting_name(const ::testing::TestParamInfo<Setting>& info) {
@@ -86,7 +87,9 @@ INSTANTIATE_TEST_SUITE_P(
         Setting{Collector::kLowPause, Barrier::kG1Lean, RefEncoding::kRaw, 2},
         Setting{Collector::kLowPause, Barrier::kG1Lean, RefEncoding::kTagged, 2, kCramped},
         Setting{Collector::kLowPause, Barrier::kG1, RefEncoding::kCompressed, 1, {}, true},
-        Setting{Collector::kLowPause, Barrier::kG1, RefEncoding::kNanBox, 3, kMoving}),
+        Setting{Collector::kLowPause, Barrier::kG1, RefEncoding::kNanBox, 3, kMoving},
+        Setting{Collector::kLowPause, Barrier::kG1Lean, RefEncoding::kCompressed, 3, kUntraced,
+                true}),
     setting_name);
 
 }  // namespace
