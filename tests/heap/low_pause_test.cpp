@@ -234,12 +234,14 @@ TEST(Cycle, TheWorkersMarkWhenAllocationOutrunsTheBackgroundThread) {
     return 16;
   };
   const Type& slow = world.heap.define_type({.name = "Slow", .size_of = size_of});
-  const Root slows(world.heap, world.mutator.allocate_array(world.table, 10'000));
+  const Root table = world.make_table(10'000);
+  const Root slows = world.make_table(20'000);
   const Ref first = world.mutator.allocate_sized(slow, 16);
   for (std::uint64_t i = 0; i < 10'000; ++i) {
-    world.mutator.store(world.mutator.element(slows.ref(), i), first);
+    // Between them lie nodes that refer to other regions, which the workers have to remember.
+    world.mutator.store(world.mutator.element(slows.ref(), 2 * i), first);
+    world.mutator.store(world.get(slows.ref(), 2 * i + 1), world.left, world.get(table.ref(), i));
   }
-  const Root table = world.make_table(10'000);
 
   HurryCounter hurries;
   const Registration listening = world.heap.add_listener(hurries);

@@ -45,7 +45,12 @@ enum class When : std::uint8_t { kBeforeMarking, kDuringMarking, kAfterMarking }
 constexpr std::uint64_t kIndex = 200;
 template <class Link>
 void expect_follows(Link&& link) {
-  for (const HeapOptions& options : low_pause_setups()) {
+  // Below 4 GiB, half of a raw slot would pass for a compressed one.
+  std::vector<HeapOptions> setups = low_pause_setups();
+  HeapOptions& based = setups.emplace_back(setups.front());
+  based.refs = RefEncoding::kCompressed;
+  based.fixed_mappings = false;
+  for (const HeapOptions& options : setups) {
     for (const When when : {When::kBeforeMarking, When::kDuringMarking, When::kAfterMarking}) {
       SCOPED_TRACE(setup_name(options) + ", time " + std::to_string(static_cast<int>(when)));
       SparseWorld world(options);
@@ -85,6 +90,11 @@ TEST(Remembered, ATracedSlotFollowsItsObject) {
       native = Value();
       const auto trace = [&](Ref, SlotVisitor& visitor) { visitor.visit(slot); };
       const Type& type = world.heap.define_type({.name = "Box", .trace = trace});
+      if (non_moving && world.heap.is_marking()) {
+        // The owner's region is then indexed before the owner is there.
+        world.mutator.allocate_non_moving(world.node);
+        world.promote();
+      }
       Root owner(world.heap, non_moving ? world.mutator.allocate_non_moving(type)
                                         : world.mutator.allocate(type));
       const Root target(world.heap, world.sparse_node(kIndex));

@@ -45,7 +45,7 @@ int soak(int seconds) {
   const bool is_long = seconds >= kSecondsToSettle;
   Heap heap({.max_bytes = std::uint64_t{is_long ? 128U : 16U} << 20,
              .collector = Collector::kLowPause,
-             .stress = {.poison = true}});
+             .stress = {.poison = true, .promote_every = 3}});
   SharedGraph graph(heap, is_long ? 1 << 18 : 1 << 14, CodeStyle());
 
   // The threads are joined for each audit, so they also come and go.
