@@ -17,9 +17,10 @@ class SparseWorld : public World {
   Ref sparse_node(std::uint64_t index) const { return get(nodes.ref(), index * 10); }
   static std::uint64_t number_at(std::uint64_t index) { return index * 10 + 1; }
 
+  // The garbage holds no number large enough to pass for a compressed reference.
   void promote() {
     const std::uint64_t before = heap.statistics().young_collections;
-    while (heap.statistics().young_collections == before) make_garbage(kKiB);
+    while (heap.statistics().young_collections == before) mutator.allocate_array(bytes, 400);
   }
   // Runs mixed collections until a sparse node has moved.
   bool evacuate(std::uint64_t index) {
