@@ -24,6 +24,12 @@ weir_status weir_config_get(const weir_config* config, const char* key, uint64_t
       const std::string_view step = rest.substr(0, rest.find('.'));
       rest.remove_prefix(std::min(rest.size(), step.size() + 1));
       const auto found = node->find(step);
+      // An entry's JSON leaves this out while it is true.
+      if (found == node->end() && step == "uses_floating_point" && rest.empty() &&
+          node->contains("thread_first")) {
+        *value = 1;
+        return;
+      }
       if (found == node->end()) weir::detail::refuse("the config has no key '", key, "'");
       node = &*found;
     }

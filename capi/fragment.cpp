@@ -69,6 +69,7 @@ class FragmentMaker {
  public:
   FragmentMaker(const weir_config* config, const EmitterOptions& options)
       : emitter_(required(config, "config")->config, options) {
+    emitter_->builder().prefer_short_thunks();
     emitter_->builder().set_filter([this](std::vector<Op>& hot, std::vector<Op>& cold) {
       label_branches(emitter_->builder(), hot, branches_);
       label_branches(emitter_->builder(), cold, branches_);

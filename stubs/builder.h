@@ -43,6 +43,9 @@ class Builder {
   Mem thread_field(std::int32_t offset) const { return {options_.thread, offset}; }
   void use_registers(Reg thread, std::vector<Reg> temps);
   void set_filter(OpFilter filter) { filter_ = std::move(filter); }
+  // For code in which each site has thunks of its own: the faster form is twice as long.
+  void prefer_short_thunks() { prefers_short_thunks_ = true; }
+  bool prefers_short_thunks() const { return prefers_short_thunks_; }
 
   // ---- Operations
 
@@ -254,6 +257,7 @@ class Builder {
   RegSet temp_set_;
   RegSet operands_;  // the hardware registers that an operation may be given
   OpFilter filter_;
+  bool prefers_short_thunks_ = false;
   CodeMap map_;
   std::optional<FrameInfo> function_;
 

@@ -39,7 +39,8 @@ class Thunk {
   Saved saved_state() const {
     // The exit trampoline makes a plain C call, which keeps no vector.
     if (is_exit()) return Saved::kNoVectors;
-    return b_.entry(id_).uses_floating_point ? Saved::kAllState : Saved::kVectors;
+    const bool saves_all = b_.entry(id_).uses_floating_point || b_.prefers_short_thunks();
+    return saves_all ? Saved::kAllState : Saved::kVectors;
   }
   Mem site(std::int32_t offset) const { return {target_.fp, SiteArea::kFromThunkFp + offset}; }
   Mem saved(Reg reg) const {

@@ -23,7 +23,7 @@ struct Entry {
   Address address;  // null: the runtime has none, and operations that need it are refused
   bool thread_first = true;
   // False promises that it does no floating-point arithmetic, though it may move data in vectors as
-  // memcpy does. On x86-64 a call then has no x87 or MXCSR state to save, and is much faster.
+  // memcpy does. A call then has no x87 or MXCSR state to save, which on AVX2 is much faster.
   bool uses_floating_point = true;
 
   bool operator==(const Entry&) const = default;

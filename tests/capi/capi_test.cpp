@@ -104,6 +104,11 @@ TEST_F(CApi, ConfigGivesItsConstantsAndReadsBack) {
   EXPECT_EQ(value, 9U);
   ASSERT_OK(weir_config_get(config, "heap_base", &value));
   EXPECT_LT(reinterpret_cast<std::uintptr_t>(make_pair(0)) - value, 8U << 20);
+  ASSERT_OK(weir_config_get(config, "entries.satb_queue_full.uses_floating_point", &value));
+  EXPECT_EQ(value, 0U);
+  ASSERT_OK(weir_config_get(config, "entries.clone.uses_floating_point", &value));
+  EXPECT_EQ(value, 1U);
+  expect_invalid(weir_config_get(config, "uses_floating_point", &value), "no key");
   expect_invalid(weir_config_get(config, "card_shfit", &value), "card_shfit");
   expect_invalid(weir_config_get(config, "barrier", &value), "not a number");
 
