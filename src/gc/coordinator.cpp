@@ -103,23 +103,21 @@ void Coordinator::pace(ThreadRecord& thread) {
   if (runtime_.options.manual_marking) return;
   const auto due_hold = [this] {
     const std::scoped_lock guard(runtime_.lock);
-    return policy_.pacing_hold(cycle_.marked_bytes(), runtime_.allocator.spent_bytes());
+    return policy_.pacing_hold(cycle_.marked_bytes(), runtime_.allocator.spent_bytes(),
+                               runtime_.external_bytes.total());
   };
   const std::chrono::microseconds length = due_hold();
   if (length.count() == 0) return;
 
   const Clock::time_point start = Clock::now();
-  if (workers_.count() == 1 || !cycle_.is_marking() || !hurry_marking(thread)) hold(thread, length);
+  if (workers_.count() == 1 || !cycle_.is_marking()) {
+    hold(thread, length);
+  } else if (runtime_.threads.try_stop_world(thread)) {
+    Pause pause(runtime_, "marking", start);
+    cycle_.hurry(pause);
+  }
   const std::scoped_lock guard(runtime_.lock);
   policy_.note_held(start, Clock::now());
-}
-
-// True if the thread has been held for long enough.
-bool Coordinator::hurry_marking(ThreadRecord& thread) {
-  const Clock::time_point start = Clock::now();
-  if (!runtime_.threads.try_stop_world(thread)) return true;
-  Pause pause(runtime_, "marking", start);
-  return !cycle_.is_marking() || cycle_.hurry(pause);
 }
 
 void Coordinator::hold(ThreadRecord& thread, std::chrono::microseconds length) {
@@ -220,7 +218,8 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const std::uint64_t allocated_bytes = runtime_.allocator.spent_bytes();
   EvacuationPlan plan = policy_.plan_young(request.may_skip_trace, allocated_bytes);
   const std::uint64_t work_budget = policy_.old_work_budget(plan, allocated_bytes);
-  const bool waits = request.marking == YoungRequest::kIfDue && policy_.old_regions_can_wait();
+  const bool waits = request.marking == YoungRequest::kIfDue && policy_.old_regions_can_wait() &&
+                     !external_wants_old();
   const Cycle::Batch batch = waits ? Cycle::Batch() : cycle_.take_batch(work_budget);
   const bool starts_marking =
       request.marking == YoungRequest::kNow ||
@@ -252,7 +251,7 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
                  .old_work = batch.work,
                  .duration = Clock::now() - start});
   policy_.note_held(pause.start(), Clock::now());
-  policy_.note_external(runtime_.external_bytes.total(), false);
+  policy_.note_external(runtime_.external_bytes.total());
   ++runtime_.observer.statistics.young_collections;
   runtime_.observer.statistics.mixed_collections += is_mixed ? 1 : 0;
   conclude("after a young collection");
@@ -284,7 +283,8 @@ void Coordinator::collect_fully(Pause& pause, Compaction::Effort effort,
   ++runtime_.observer.statistics.full_collections;
   runtime_.observer.statistics.live_bytes = live_bytes;
   policy_.resize(live_bytes, pending_bytes);
-  policy_.note_external(runtime_.external_bytes.total(), true);
+  policy_.note_external(runtime_.external_bytes.total());
+  policy_.note_live_external(runtime_.external_bytes.total());
   conclude("after a full collection");
 }
 

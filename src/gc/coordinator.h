@@ -56,7 +56,6 @@ class Coordinator {
 
   void stress(ThreadRecord& thread);
   void pace(ThreadRecord& thread);
-  bool hurry_marking(ThreadRecord& thread);
   void hold(ThreadRecord& thread, std::chrono::microseconds length);
   Block make_room(Pause& pause, ThreadRecord& thread, const Request& request);
   Block make_room_briefly(Pause& pause, ThreadRecord& thread, const Request& request);

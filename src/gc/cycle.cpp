@@ -88,7 +88,7 @@ void Cycle::populate_bitmap(ThreadRecord& self) {
 void Cycle::mark_concurrently(ThreadRecord& self) {
   {
     const PhaseScope phase(runtime_.observer, Phase::kConcurrentMark);
-    if (remark_attempts_ == 0) populate_bitmap(self);
+    if (!std::exchange(has_populated_, true)) populate_bitmap(self);
     for (std::uint32_t rounds = 0; is_marking() && !is_ending_; runtime_.threads.yield(self)) {
       if (!step(Marking::kStepTasks, false)) continue;
       if (rounds++ == kEphemeronRounds || !marking_.push_ephemeron_values()) break;
@@ -115,6 +115,8 @@ void Cycle::begin() {
   marking_.begin(true);
   marked_bytes_ = 0;
   remark_attempts_ = 0;
+  has_populated_ = false;
+  external_at_begin_ = runtime_.external_bytes.total();
   policy_.note_marking_began();
   set_logging(true);
   state_ = State::kMarking;
@@ -157,13 +159,19 @@ bool Cycle::step_in_pause(std::uint64_t budget) {
   return step(budget, true);
 }
 
-bool Cycle::hurry(Pause& pause) {
-  const PhaseScope phase = pause.begin(Phase::kPacing);
-  const PhaseScope marking_phase(runtime_.observer, Phase::kMark);
-  const Clock::time_point deadline = Clock::now() + runtime_.options.pause_target / 8;
-  const bool is_drained = marking_.work_in_parallel(deadline);
-  marked_bytes_.store(marking_.marked_bytes(), std::memory_order_relaxed);
-  return !is_drained;
+void Cycle::hurry(Pause& pause) {
+  if (!is_marking()) return;
+  {
+    const PhaseScope phase = pause.begin(Phase::kPacing);
+    const PhaseScope marking_phase(runtime_.observer, Phase::kMark);
+    const Clock::time_point deadline = Clock::now() + runtime_.options.pause_target / 8;
+    // A step takes in the SATB entries, and does what only one thread may.
+    while (!step(Marking::kStepTasks, true)) {
+      if (Clock::now() > deadline) return;
+      marking_.work_in_parallel(deadline);
+    }
+  }
+  remark(pause, false);
 }
 
 // The threads' last entries, and trace callbacks, may lead to any amount of work. If it does not
@@ -180,11 +188,20 @@ void Cycle::remark(Pause& pause, bool must_finish) {
   }
   set_logging(false);
   marking_.finish();
-  runtime_.sweep_weak_tables(marking_);
+  sweep_weak_tables();
   marking_.report_dead();
   ++runtime_.observer.statistics.concurrent_cycles;
   begin_sweep();
   verifier_.check("at the end of marking", false);
+}
+
+// Outside memory that came during marking has not been judged, and must not raise the next limit.
+void Cycle::sweep_weak_tables() {
+  const auto excess = [](std::uint64_t a, std::uint64_t b) { return a - std::min(a, b); };
+  const std::uint64_t new_bytes = excess(runtime_.external_bytes.total(), external_at_begin_);
+  runtime_.sweep_weak_tables(marking_);
+  policy_.note_external(runtime_.external_bytes.total());
+  policy_.note_live_external(excess(runtime_.external_bytes.total(), new_bytes));
 }
 
 void Cycle::finish(Pause& pause) {
@@ -194,6 +211,7 @@ void Cycle::finish(Pause& pause) {
 
 void Cycle::abandon() {
   // The embedder has been told who is dead, so a sweep is completed.
+  array_parts_.clear();
   while (state_ == State::kSweeping) sweep_next();
   if (is_marking()) {
     set_logging(false);
@@ -217,11 +235,13 @@ void Cycle::begin_sweep() {
   });
   remembered_.large_arrays = RememberedSets::LargeArrays::kBeingAdded;
   swept_count_ = 0;
+  has_freed_ = false;
   state_ = State::kSweeping;
 }
 
 void Cycle::sweep_next() {
-  if (swept_count_ != marking_.regions().size()) return sweep(*marking_.regions()[swept_count_++]);
+  if (swept_count_ < marking_.regions().size()) return sweep(*marking_.regions()[swept_count_++]);
+  if (!std::exchange(has_freed_, true)) return free_dead_regions();
   if (array_parts_.empty() || swept_.empty()) return end_sweep();
   Span& part = array_parts_.back();
   const Span slice{part.begin, std::min(part.begin + kArraySliceBytes, part.end)};
@@ -249,20 +269,23 @@ void Cycle::sweep(Region& region) {
   marking_.forget(region);
 }
 
-void Cycle::end_sweep() {
+void Cycle::free_dead_regions() {
   const std::uint64_t live_bytes = marking_.marked_bytes();
   for (const Region* region : dead_regions_) remembered_.untrack(region->bottom);
   marking_.end();
-  array_parts_.clear();
-  remembered_.large_arrays = RememberedSets::LargeArrays::kCovered;
 
   const std::scoped_lock guard(runtime_.lock);
   policy_.note_marking_ended();
   for (Region* region : std::exchange(dead_regions_, {})) space_.release(*region);
   runtime_.observer.statistics.live_bytes = live_bytes;
   policy_.resize(live_bytes, 0);
-  policy_.note_external(runtime_.external_bytes.total(), true);
-  choose_candidates(live_bytes);
+}
+
+void Cycle::end_sweep() {
+  array_parts_.clear();
+  remembered_.large_arrays = RememberedSets::LargeArrays::kCovered;
+  const std::scoped_lock guard(runtime_.lock);
+  choose_candidates(marking_.marked_bytes());
   state_ = State::kIdle;
 }
 

@@ -42,8 +42,8 @@ class Cycle {
   // Nothing is young, and no old region is open for promotions.
   void begin();
   bool step_in_pause(std::uint64_t budget);
-  // Has all workers mark for a part of the pause target. False if they ran out of work.
-  bool hurry(Pause& pause);
+  // Has all workers mark for a part of the pause target, and remarks if that is all it takes.
+  void hurry(Pause& pause);
   // Runs the cycle to the end of its sweep.
   void finish(Pause& pause);
   // Before a full collection.
@@ -75,10 +75,12 @@ class Cycle {
   void mark_concurrently(ThreadRecord& self);
   bool step(std::uint64_t budget, bool is_in_pause);
   void remark(Pause& pause, bool must_finish);
+  void sweep_weak_tables();
   void set_logging(bool is_on);
   void begin_sweep();
   void sweep_next();
   void sweep(Region& region);
+  void free_dead_regions();
   void end_sweep();
   void choose_candidates(std::uint64_t live_bytes);
   bool can_evacuate(const Region& region) const;
@@ -95,7 +97,10 @@ class Cycle {
   std::atomic<State> state_{State::kIdle};
   std::atomic<std::uint64_t> marked_bytes_{0};
   std::uint32_t remark_attempts_ = 0;
+  bool has_populated_ = false;
+  std::uint64_t external_at_begin_ = 0;
   std::size_t swept_count_ = 0;
+  bool has_freed_ = false;
   std::vector<Span> array_parts_;  // what the remembered sets still lack
   std::vector<Region*> dead_regions_;
   std::vector<Candidate> swept_;

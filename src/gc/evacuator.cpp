@@ -326,7 +326,7 @@ void Evacuator::flush() {
     if (!buffer.is_empty()) shared_.copy_space.retire(buffer);
     buffer = {};
   }
-  if (to_remember_.is_empty()) return;
+  if (to_remember_.size() == 0) return;
   const std::scoped_lock lock(shared_.remembered_mutex);
   to_remember_.move_to(shared_.remembered);
 }

@@ -11,6 +11,7 @@ namespace {
 constexpr std::uint32_t kPrefetchDepth = 64;
 constexpr std::ptrdiff_t kNoRoom = std::numeric_limits<std::ptrdiff_t>::max();
 constexpr std::uint64_t kMarkSliceSlots = 256;
+constexpr std::uint64_t kSliceCost = 16;  // in objects
 
 }  // namespace
 
@@ -59,7 +60,7 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
     const Task task = cursor.pop();
     if (task.kind() != Task::kObject) [[unlikely]] {
       cursor.lend([&] { scan_slice<kEncoding>(task); });
-      --budget;
+      budget -= std::min(kSliceCost, budget - entered);
       return false;
     }
     prefetch_object(task.object());

@@ -35,7 +35,9 @@ class alignas(64) Marker {
   // Scans the marked objects of a region whose tasks were dropped.
   void rescan(const Region& region);
   void trace(Ref object);
-  // Once no marker is at work: passes on its tasks, and what it has kept for the remembered sets.
+  // The references that it has kept for the remembered sets, as one of several markers.
+  std::size_t logged_count() const { return to_remember_.size(); }
+  // Once no marker is at work: passes on its tasks, and those references.
   void hand_over(Marker& heir);
 
  private:

@@ -7,6 +7,8 @@
 namespace weir::detail {
 namespace {
 
+// One thread adds the workers' logs to the remembered sets, so they are kept short.
+constexpr std::uint64_t kMostLogged = 16 << 10;
 constexpr std::uint64_t kNoBudget = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
@@ -66,9 +68,8 @@ void Marking::drain_in_parallel() {
   drain();
 }
 
-bool Marking::work_in_parallel(Clock::time_point deadline) {
+void Marking::work_in_parallel(Clock::time_point deadline) {
   const std::uint64_t budget = deadline == Clock::time_point::max() ? kNoBudget : kStepTasks;
-  std::atomic<bool> is_late{false};
   pool_.open();
   workers_.run(workers_.count(), [&](std::uint32_t worker) {
     if (worker != 0 && !pool_.join()) return;
@@ -77,15 +78,14 @@ bool Marking::work_in_parallel(Clock::time_point deadline) {
     marker.is_shared = workers_.count() > 1;
     while (!marker.stack.is_empty() || pool_.wait_for_work(marker.stack)) {
       marker.drain(budget);
-      if (Clock::now() < deadline) continue;
-      is_late = true;
+      if (Clock::now() < deadline && marker.logged_count() < kMostLogged / markers_.size())
+        continue;
       pool_.close();
       break;
     }
     marker.is_shared = false;
   });
   for (Marker& marker : markers_) marker.hand_over(markers_[0]);
-  return !is_late;
 }
 
 bool Marking::push_ephemeron_values() {

@@ -28,8 +28,8 @@ class Marking final : public Tracer {
   void push(Ref object) { markers_[0].push(object); }
   // Does up to `budget` tasks on the calling thread. True if none is left that it may do.
   bool step(std::uint64_t budget, bool is_in_pause);
-  // In a pause: has all workers mark until the deadline. True if their tasks ran out first.
-  bool work_in_parallel(Clock::time_point deadline);
+  // In a pause: has all workers mark until the deadline at the latest.
+  void work_in_parallel(Clock::time_point deadline);
   void drain_in_parallel();
   // Pushes the values of ephemerons whose keys are marked by now, which shortens the last pause.
   // False if there were none.

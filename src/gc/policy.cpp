@@ -194,8 +194,10 @@ bool Policy::wants_marking(std::uint64_t freed_bytes) const {
 
 // Allocation may use a little of the free space at once, and most of the rest as marking advances.
 // So a program that outruns marking is slowed evenly from the start, and not stopped near the end.
-std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes,
-                                              std::uint64_t young_bytes) const {
+std::chrono::microseconds Policy::pacing_hold(std::uint64_t marked_bytes, std::uint64_t young_bytes,
+                                              std::uint64_t external_bytes) const {
+  // Outside memory has doubled again since it called for a cycle.
+  if (external_wants_old(external_bytes / 2)) return options_.pause_target / 8;
   if (space_.capacity_bytes() < options_.max_bytes) return {};
   const double expected = real(live_bytes_ != 0 ? live_bytes_ : occupied_at_marking_);
   const double progress = std::min(1.0, real(marked_bytes) / std::max(expected, 1.0));
@@ -251,11 +253,6 @@ bool Policy::external_wants_young(std::uint64_t external_bytes) const {
 
 bool Policy::external_wants_old(std::uint64_t external_bytes) const {
   return external_bytes > 2 * external_after_old_ + std::max(live_bytes_, 2 * kExternalStepBytes);
-}
-
-void Policy::note_external(std::uint64_t external_bytes, bool after_old) {
-  external_after_young_ = external_bytes;
-  if (after_old) external_after_old_ = external_bytes;
 }
 
 }  // namespace weir::detail

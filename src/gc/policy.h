@@ -52,8 +52,8 @@ class Policy {
   void note_marking_began() { occupied_at_marking_ = space_.occupied_bytes(); }
   // How long to hold a thread for a buffer; 0 unless allocation has run ahead of a marking that has
   // done `marked_bytes`. The young generation has taken `young_bytes`.
-  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes,
-                                        std::uint64_t young_bytes) const;
+  std::chrono::microseconds pacing_hold(std::uint64_t marked_bytes, std::uint64_t young_bytes,
+                                        std::uint64_t external_bytes) const;
   void note_marking_ended();
   // After a full collection: learns whether promoting untraced has paid.
   void judge_promotion(std::uint64_t live_bytes, std::uint64_t untraced_live_bytes);
@@ -66,7 +66,10 @@ class Policy {
 
   bool external_wants_young(std::uint64_t external_bytes) const;
   bool external_wants_old(std::uint64_t external_bytes) const;
-  void note_external(std::uint64_t external_bytes, bool after_old);
+  // After any collection.
+  void note_external(std::uint64_t external_bytes) { external_after_young_ = external_bytes; }
+  // What a full collection or a marking has found to be alive.
+  void note_live_external(std::uint64_t external_bytes) { external_after_old_ = external_bytes; }
 
  private:
   bool is_low_pause() const { return options_.collector == Collector::kLowPause; }

@@ -97,7 +97,7 @@ class RememberedSets {
 // What one of several workers has for the sets, until it is its turn.
 class RememberedLog {
  public:
-  bool is_empty() const { return entries_.empty(); }
+  std::size_t size() const { return entries_.size(); }
   void add(Address place, Ref target) { entries_.emplace_back(place, target); }
   void move_to(RememberedSets& sets) {
     for (const auto& [place, target] : entries_) sets.add(place, target);

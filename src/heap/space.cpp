@@ -132,7 +132,8 @@ void Space::release(Region& region) {
 void Space::make_old(Region& region) {
   young_.remove(region.index);
   old_.add(region.index);
-  flags_[region.bottom] = 0;
+  // While one worker takes a free region, another's card sieve may be reading its flags.
+  if (flags_[region.bottom] != 0) flags_[region.bottom] = 0;
   region.generation = Generation::kOld;
   region.is_untraced = region.may_hold_traced = false;
   region.indexed_top = region.bottom;

@@ -252,6 +252,21 @@ TEST(Cycle, TheWorkersMarkWhenAllocationOutrunsTheBackgroundThread) {
   EXPECT_GT(world.heap.statistics().mixed_collections, 0);
 }
 
+// The heap stays nearly empty and the mutator does nothing but cause pauses.
+TEST(Cycle, KeepsUpWithOutsideMemory) {
+  World world({.max_bytes = 64 * kMiB, .collector = Collector::kLowPause, .workers = 2});
+  const Root ballast = world.make_table(50'000);
+  const Root ring = world.make_table(64);
+  std::uint64_t peak_bytes = 0;
+  for (std::uint64_t i = 0; i < 16'000; ++i) {
+    world.put(ring, i % 64, i);
+    world.mutator.set_external_bytes(world.get(ring.ref(), i % 64), 4 * kMiB);
+    peak_bytes = std::max(peak_bytes, world.heap.statistics().external_bytes);
+  }
+  EXPECT_LT(peak_bytes, 4000 * 4 * kMiB);
+  EXPECT_EQ(world.heap.statistics().full_collections, 0);
+}
+
 TEST(Cycle, ATraceCallbackRunsOnlyInPauses) {
   World world({.max_bytes = 4 * kMiB, .collector = Collector::kLowPause, .verify = true});
   Value native;
