@@ -264,6 +264,7 @@ TEST(Cycle, KeepsUpWithOutsideMemory) {
     peak_bytes = std::max(peak_bytes, world.heap.statistics().external_bytes);
   }
   EXPECT_LT(peak_bytes, 4000 * 4 * kMiB);
+  EXPECT_GT(world.heap.statistics().pacing_holds, 0);
   EXPECT_EQ(world.heap.statistics().full_collections, 0);
 }
 
