@@ -17,7 +17,7 @@ enum class Phase : std::uint8_t {
   kMixed,
   kFull,
   kRemark,  // ends concurrent marking, or tries to
-  kPacing,  // holds one allocating thread
+  kPacing,  // lets marking catch up: the workers mark, or one allocating thread waits
   // Steps of a pause.
   kRoots,
   kCards,

@@ -22,7 +22,7 @@ struct Statistics {
   std::uint64_t failed_allocations = 0;
 
   // A pause lasts from the request to stop until the threads may go on. A pacing hold, which
-  // delays one allocating thread so that marking can keep up, counts as a pause too.
+  // delays allocation so that marking can keep up, counts as a pause too.
   std::uint64_t pauses = 0;
   std::uint64_t pacing_holds = 0;
   std::chrono::nanoseconds pause_total{};

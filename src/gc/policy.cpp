@@ -14,7 +14,7 @@ constexpr std::uint64_t kParallelBytes = 256 << 10;
 constexpr double kHighSurvival = 0.75;
 constexpr double kMostOldWorkNs = 8;
 // Of recent time, how much mixed pauses may take while space is ample, and while it is not.
-constexpr double kUsualHeldShare = 0.42;
+constexpr double kUsualHeldShare = 0.38;
 constexpr double kMostHeldShare = 0.47;
 constexpr std::uint32_t kMaxPromotionStreak = 64;
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
@@ -62,12 +62,11 @@ std::uint64_t Policy::wanted_young_bytes(bool is_hurried) const {
   return std::min({timely, promotes_next() ? timely : roomy, space_.capacity_bytes() / 8});
 }
 
-// Mixed pauses that keep the next cycle waiting come twice as often, unless the mutators have had
-// too little of late.
+// While space is short, mixed pauses come twice as often, unless the mutators have had too little
+// time of late.
 std::uint64_t Policy::young_budget_bytes(bool is_mixed) const {
   if (options_.young_bytes != 0) return options_.young_bytes;
-  const bool is_hurried =
-      is_mixed && held_share_ < kMostHeldShare && wants_marking(0) && !old_regions_can_wait();
+  const bool is_hurried = is_mixed && held_share_ < kMostHeldShare && !is_space_ample();
   const std::uint64_t free_bytes = space_.free_bytes();
   const std::uint64_t expected_bytes = whole(1.2 * real(free_bytes) * survival_ / (1 + survival_));
   const std::uint64_t copy_reserve =
@@ -111,9 +110,13 @@ std::uint64_t Policy::old_work_budget(const EvacuationPlan& plan,
   return whole(std::max(pause_budget_ns() - young_ns, 0.3 * pause_budget_ns()) / old_work_ns_);
 }
 
+// Whether a cycle that began now would end with room to spare.
+bool Policy::is_space_ample() const {
+  return space_.free_bytes() > marking_needs_bytes_ + space_.capacity_bytes() / 16;
+}
+
 bool Policy::old_regions_can_wait() const {
-  return !options_.manual_marking && held_share_ > kUsualHeldShare &&
-         space_.free_bytes() > marking_needs_bytes_ + space_.capacity_bytes() / 16;
+  return !options_.manual_marking && held_share_ > kUsualHeldShare && is_space_ample();
 }
 
 void Policy::learn(const YoungOutcome& outcome) {

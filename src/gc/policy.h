@@ -74,6 +74,7 @@ class Policy {
  private:
   bool is_low_pause() const { return options_.collector == Collector::kLowPause; }
   bool promotes_next() const { return promotions_left_ != 0; }
+  bool is_space_ample() const;
   double pause_budget_ns() const;
   std::uint64_t wanted_young_bytes(bool is_hurried) const;
   void learn_survival(const YoungOutcome& outcome);
