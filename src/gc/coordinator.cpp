@@ -15,8 +15,9 @@ Coordinator::Coordinator(Runtime& runtime)
       evacuation_(runtime, workers_, marking_, remembered_),
       compaction_(runtime, workers_, marking_),
       policy_(runtime.options, space_),
+      candidates_(runtime.options, space_, remembered_),
       verifier_(runtime, marking_, remembered_),
-      cycle_(runtime, marking_, remembered_, policy_, verifier_) {
+      cycle_(runtime, marking_, remembered_, policy_, candidates_, verifier_) {
   restart_allocation();
 }
 
@@ -73,7 +74,7 @@ Block Coordinator::make_room_briefly(Pause& pause, ThreadRecord& thread, const R
   }
   if (const Block block = retry()) return block;
   if (!runtime_.options.manual_marking) cycle_.finish(pause);
-  while (cycle_.has_candidates()) {
+  while (!candidates_.is_empty()) {
     if (const Block block = retry()) return block;
     collect_young(pause, {});
   }
@@ -90,11 +91,11 @@ bool Coordinator::may_start_marking() const {
 
 // `batch` is about to be evacuated. If the next would free less than is promoted meanwhile, the
 // regions that are left only delay the cycle, and will be emptier after it.
-bool Coordinator::is_marking_due(const Cycle::Batch& batch, std::uint64_t work_budget) const {
+bool Coordinator::is_marking_due(const Candidates::Batch& batch, std::uint64_t work_budget) const {
   if (!may_start_marking()) return false;
   if (!policy_.wants_marking(batch.freed_bytes) && !external_wants_old()) return false;
-  return !cycle_.has_candidates() ||
-         cycle_.next_batch(work_budget).freed_bytes < policy_.promoted_between_mixed_bytes();
+  return candidates_.is_empty() ||
+         candidates_.next_batch(work_budget).freed_bytes < policy_.promoted_between_mixed_bytes();
 }
 
 // If allocation is using up the free space faster than marking advances, all workers mark in a
@@ -148,7 +149,7 @@ void Coordinator::stress(ThreadRecord& thread) {
   }
   stress_count_ = 0;
   if (is_low_pause() && (++stress_rounds_ % 8 != 0 || runtime_.options.manual_marking)) {
-    const bool starts = may_start_marking() && !cycle_.has_candidates();
+    const bool starts = may_start_marking() && candidates_.is_empty();
     return collect_young(pause, {.marking = starts ? YoungRequest::kNow : YoungRequest::kNever});
   }
   collect_fully(pause, Compaction::Effort::kUsual, 0);
@@ -220,7 +221,7 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const std::uint64_t work_budget = policy_.old_work_budget(plan, allocated_bytes);
   const bool waits = request.marking == YoungRequest::kIfDue && policy_.old_regions_can_wait() &&
                      !external_wants_old();
-  const Cycle::Batch batch = waits ? Cycle::Batch() : cycle_.take_batch(work_budget);
+  const Candidates::Batch batch = waits ? Candidates::Batch() : candidates_.take_batch(work_budget);
   const bool starts_marking =
       request.marking == YoungRequest::kNow ||
       (request.marking == YoungRequest::kIfDue && is_marking_due(batch, work_budget));
@@ -235,7 +236,8 @@ void Coordinator::collect_young(Pause& pause, YoungRequest request) {
   const Clock::time_point start = Clock::now();
   const bool is_tracking = remembered_.is_active();
   const EvacuationWork work = evacuation_.run(plan);
-  cycle_.note_evacuated();
+  // Tracking ends with the last candidate.
+  if (!cycle_.is_active() && candidates_.is_empty()) remembered_.untrack_all();
   if (starts_marking) {
     evacuation_.close_old_region();
     cycle_.begin();
@@ -325,7 +327,7 @@ void Coordinator::conclude(std::string_view when) {
 }
 
 void Coordinator::restart_allocation() {
-  runtime_.allocator.restart(policy_.young_budget_bytes(cycle_.has_candidates()),
+  runtime_.allocator.restart(policy_.young_budget_bytes(!candidates_.is_empty()),
                              runtime_.threads.attached().size());
 }
 

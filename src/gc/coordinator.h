@@ -51,7 +51,7 @@ class Coordinator {
   bool is_low_pause() const { return runtime_.options.collector == Collector::kLowPause; }
   bool external_wants_old() const;
   bool may_start_marking() const;
-  bool is_marking_due(const Cycle::Batch& batch, std::uint64_t work_budget) const;
+  bool is_marking_due(const Candidates::Batch& batch, std::uint64_t work_budget) const;
   void require_low_pause(std::string_view function) const;
 
   void stress(ThreadRecord& thread);
@@ -76,6 +76,7 @@ class Coordinator {
   Evacuation evacuation_;
   Compaction compaction_;
   Policy policy_;
+  Candidates candidates_;
   Verifier verifier_;
   Cycle cycle_;
   std::uint64_t stress_count_ = 0;  // young collections since stress last collected old regions

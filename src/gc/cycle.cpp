@@ -3,29 +3,26 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <ranges>
 #include <system_error>
 
 namespace weir::detail {
 namespace {
 
-constexpr std::uint64_t kArraySliceBytes = 32 << 10;
-// A region that is mostly empty is always worth evacuating, and a fuller one while space is short.
-constexpr std::uint64_t kPercentAlways = 40;
-constexpr std::uint64_t kPercentWhenShort = 80;
 constexpr std::uint32_t kEphemeronRounds = 4;
 constexpr std::uint32_t kMaxRemarkAttempts = 16;
 
 }  // namespace
 
 Cycle::Cycle(Runtime& runtime, Marking& marking, RememberedSets& remembered, Policy& policy,
-             Verifier& verifier)
+             Candidates& candidates, Verifier& verifier)
     : runtime_(runtime),
       space_(runtime.space),
       marking_(marking),
       remembered_(remembered),
       policy_(policy),
-      verifier_(verifier) {}
+      candidates_(candidates),
+      verifier_(verifier),
+      sweep_(runtime, marking, remembered, policy, candidates) {}
 
 // ---- The background thread
 
@@ -105,7 +102,6 @@ void Cycle::mark_concurrently(ThreadRecord& self) {
 
 void Cycle::begin() {
   candidates_.clear();
-  remembered_.untrack_all();
   // An object in a hole would lie below its region's limit, and not count as live.
   runtime_.allocator.forget_holes();
   space_.for_each(Generation::kOld, [this](const Region& region) {
@@ -191,7 +187,8 @@ void Cycle::remark(Pause& pause, bool must_finish) {
   sweep_weak_tables();
   marking_.report_dead();
   ++runtime_.observer.statistics.concurrent_cycles;
-  begin_sweep();
+  sweep_.begin();
+  state_ = State::kSweeping;
   verifier_.check("at the end of marking", false);
 }
 
@@ -211,7 +208,7 @@ void Cycle::finish(Pause& pause) {
 
 void Cycle::abandon() {
   // The embedder has been told who is dead, so a sweep is completed.
-  array_parts_.clear();
+  sweep_.skip_arrays();
   while (state_ == State::kSweeping) sweep_next();
   if (is_marking()) {
     set_logging(false);
@@ -222,139 +219,10 @@ void Cycle::abandon() {
     state_ = State::kIdle;
   }
   candidates_.clear();
-  remembered_.untrack_all();
-}
-
-// ---- Sweeping
-
-void Cycle::begin_sweep() {
-  const ObjectModel& model = runtime_.model;
-  space_.for_each(Generation::kOld, [&](const Region& region) {
-    if (!region.holds_large_array(model) || !marking_.is_live(Ref(region.head->bottom))) return;
-    array_parts_.push_back(model.elements(Ref(region.head->bottom)).within(region.used()));
-  });
-  remembered_.large_arrays = RememberedSets::LargeArrays::kBeingAdded;
-  swept_count_ = 0;
-  has_freed_ = false;
-  state_ = State::kSweeping;
 }
 
 void Cycle::sweep_next() {
-  if (swept_count_ < marking_.regions().size()) return sweep(*marking_.regions()[swept_count_++]);
-  if (!std::exchange(has_freed_, true)) return free_dead_regions();
-  if (array_parts_.empty() || swept_.empty()) return end_sweep();
-  Span& part = array_parts_.back();
-  const Span slice{part.begin, std::min(part.begin + kArraySliceBytes, part.end)};
-  remembered_.add_elements(slice, runtime_.model);
-  part.begin = slice.end;
-  if (part.is_empty()) array_parts_.pop_back();
-}
-
-// Dead objects become fillers before any region that they may point into is freed.
-void Cycle::sweep(Region& region) {
-  const std::uint64_t live_bytes = marking_.live_bytes(region);
-  if (live_bytes == 0) return dead_regions_.push_back(&region);
-  if (region.is_large()) return;
-
-  marking_.fill_gaps(region);
-  if (is_sparse(live_bytes, kPercentWhenShort)) {
-    swept_.push_back({&region, live_bytes});
-  } else {
-    remembered_.untrack(region.bottom);
-  }
-  if (!region.is_non_moving) return marking_.forget(region);
-  const std::scoped_lock guard(runtime_.lock);
-  marking_.bitmap().for_each_gap(region.used(),
-                                 [&](Span gap) { runtime_.allocator.add_hole(gap); });
-  marking_.forget(region);
-}
-
-void Cycle::free_dead_regions() {
-  const std::uint64_t live_bytes = marking_.marked_bytes();
-  for (const Region* region : dead_regions_) remembered_.untrack(region->bottom);
-  marking_.end();
-
-  const std::scoped_lock guard(runtime_.lock);
-  policy_.note_marking_ended();
-  for (Region* region : std::exchange(dead_regions_, {})) space_.release(*region);
-  runtime_.observer.statistics.live_bytes = live_bytes;
-  policy_.resize(live_bytes, 0);
-}
-
-void Cycle::end_sweep() {
-  array_parts_.clear();
-  remembered_.large_arrays = RememberedSets::LargeArrays::kCovered;
-  const std::scoped_lock guard(runtime_.lock);
-  choose_candidates(marking_.marked_bytes());
-  state_ = State::kIdle;
-}
-
-// ---- Choosing regions to evacuate
-
-std::uint64_t Cycle::work_of(const Candidate& candidate) const {
-  return candidate.live_bytes + remembered_.size(*candidate.region) * Policy::kCardCost;
-}
-
-bool Cycle::is_sparse(std::uint64_t live_bytes, std::uint64_t percent) const {
-  return live_bytes * 100 <= space_.region_bytes() * percent || runtime_.options.stress.always_move;
-}
-
-void Cycle::choose_candidates(std::uint64_t live_bytes) {
-  std::ranges::sort(swept_, {}, [this](const Candidate& candidate) { return work_of(candidate); });
-  const std::uint64_t region_bytes = space_.region_bytes();
-  const std::uint64_t comfortable_bytes = (2 * live_bytes + space_.capacity_bytes()) / 3;
-  std::uint64_t occupied_bytes = space_.occupied_bytes();
-  for (const Candidate& candidate : std::exchange(swept_, {})) {
-    const std::uint64_t percent =
-        occupied_bytes > comfortable_bytes ? kPercentWhenShort : kPercentAlways;
-    if (is_sparse(candidate.live_bytes, percent) &&
-        remembered_.is_tracked(candidate.region->bottom)) {
-      candidates_.push_back(candidate);
-      occupied_bytes -= region_bytes - candidate.live_bytes;
-    } else {
-      remembered_.untrack(candidate.region->bottom);
-    }
-  }
-  std::ranges::reverse(candidates_);
-  if (candidates_.empty()) remembered_.untrack_all();
-}
-
-// A candidate may have been pinned, or too much may have come to point into it.
-bool Cycle::can_evacuate(const Region& region) const {
-  return remembered_.is_tracked(region.bottom) && region.is_movable();
-}
-
-Cycle::Batch Cycle::next_batch(std::uint64_t work_budget) const {
-  Batch batch;
-  const std::uint64_t room_bytes = (runtime_.options.max_bytes - space_.occupied_bytes()) / 2;
-  for (const Candidate& candidate : std::views::reverse(candidates_)) {
-    if (!can_evacuate(*candidate.region)) continue;
-    const bool fits = batch.work + work_of(candidate) <= work_budget &&
-                      batch.live_bytes + candidate.live_bytes <= room_bytes;
-    if (!fits && !batch.regions.empty()) break;
-    batch.regions.push_back(candidate.region);
-    batch.live_bytes += candidate.live_bytes;
-    batch.freed_bytes += space_.region_bytes() - candidate.live_bytes;
-    batch.work += work_of(candidate);
-  }
-  return batch;
-}
-
-Cycle::Batch Cycle::take_batch(std::uint64_t work_budget) {
-  Batch batch = next_batch(work_budget);
-  for (std::size_t taken = 0; !candidates_.empty(); candidates_.pop_back()) {
-    const Region& region = *candidates_.back().region;
-    if (!can_evacuate(region)) {
-      remembered_.untrack(region.bottom);
-    } else if (taken++ == batch.regions.size()) {
-      break;
-    }
-  }
-  return batch;
-}
-
-void Cycle::note_evacuated() {
-  if (!is_active() && candidates_.empty()) remembered_.untrack_all();
+  if (sweep_.step()) state_ = State::kIdle;
 }
 
 }  // namespace weir::detail

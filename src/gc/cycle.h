@@ -1,5 +1,4 @@
-// The low-pause collector's cycle: snapshot, concurrent marking, remark, concurrent sweep, and then
-// a list of regions for the young pauses to evacuate.
+// The low-pause collector's cycle: snapshot, concurrent marking, remark and concurrent sweep.
 #pragma once
 
 #include <atomic>
@@ -13,6 +12,7 @@
 #include "src/gc/marking.h"
 #include "src/gc/pause.h"
 #include "src/gc/policy.h"
+#include "src/gc/sweep.h"
 #include "src/gc/verifier.h"
 
 namespace weir::detail {
@@ -25,7 +25,7 @@ namespace weir::detail {
 class Cycle {
  public:
   Cycle(Runtime& runtime, Marking& marking, RememberedSets& remembered, Policy& policy,
-        Verifier& verifier);
+        Candidates& candidates, Verifier& verifier);
   // Ends the background thread. No mutator is attached.
   void shut_down();
 
@@ -49,25 +49,8 @@ class Cycle {
   // Before a full collection.
   void abandon();
 
-  bool has_candidates() const { return !candidates_.empty(); }
-  struct Batch {
-    std::vector<Region*> regions;
-    std::uint64_t live_bytes = 0;
-    std::uint64_t freed_bytes = 0;
-    std::uint64_t work = 0;
-  };
-  // The cheapest regions, within a budget of Policy's units but at least one.
-  Batch next_batch(std::uint64_t work_budget) const;
-  Batch take_batch(std::uint64_t work_budget);
-  // Stops tracking once the last candidate has been evacuated.
-  void note_evacuated();
-
  private:
   enum class State : std::uint8_t { kIdle, kMarking, kSweeping };
-  struct Candidate {
-    Region* region;
-    std::uint64_t live_bytes;
-  };
 
   void wake();
   void serve();
@@ -77,34 +60,22 @@ class Cycle {
   void remark(Pause& pause, bool must_finish);
   void sweep_weak_tables();
   void set_logging(bool is_on);
-  void begin_sweep();
   void sweep_next();
-  void sweep(Region& region);
-  void free_dead_regions();
-  void end_sweep();
-  void choose_candidates(std::uint64_t live_bytes);
-  bool can_evacuate(const Region& region) const;
-  bool is_sparse(std::uint64_t live_bytes, std::uint64_t percent) const;
-  std::uint64_t work_of(const Candidate& candidate) const;
 
   Runtime& runtime_;
   Space& space_;
   Marking& marking_;
   RememberedSets& remembered_;
   Policy& policy_;
+  Candidates& candidates_;
   Verifier& verifier_;
+  Sweep sweep_;
 
   std::atomic<State> state_{State::kIdle};
   std::atomic<std::uint64_t> marked_bytes_{0};
   std::uint32_t remark_attempts_ = 0;
   bool has_populated_ = false;
   std::uint64_t external_at_begin_ = 0;
-  std::size_t swept_count_ = 0;
-  bool has_freed_ = false;
-  std::vector<Span> array_parts_;  // what the remembered sets still lack
-  std::vector<Region*> dead_regions_;
-  std::vector<Candidate> swept_;
-  std::vector<Candidate> candidates_;  // the cheapest last
 
   std::mutex log_mutex_;
   std::vector<Ref> logged_;

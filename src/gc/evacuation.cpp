@@ -174,15 +174,7 @@ Ref Evacuation::survivor(Ref object) const {
   return header.is_reached() ? header.destination(object) : Ref();
 }
 
-Findings& Evacuation::findings() {
-  std::vector<Ref>& all = evacuators_[0].findings.weak_holders;
-  for (std::size_t i = 1; i < evacuators_.size(); ++i) {
-    for (const Ref holder : std::exchange(evacuators_[i].findings.weak_holders, {})) {
-      all.push_back(holder);
-    }
-  }
-  return evacuators_[0].findings;
-}
+Findings& Evacuation::findings() { return gather_findings(evacuators_); }
 
 // ---- Finishing
 

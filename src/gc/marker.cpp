@@ -13,22 +13,8 @@ constexpr std::ptrdiff_t kNoRoom = std::numeric_limits<std::ptrdiff_t>::max();
 constexpr std::uint64_t kMarkSliceSlots = 256;
 constexpr std::uint64_t kSliceCost = 16;  // in objects
 
-}  // namespace
-
-Marker::Marker(Runtime& runtime, MarkBitmap bitmap, const RegionMap<Address>& limits,
-               WorkPool& pool, RememberedSets& remembered)
-    : stack(pool, runtime.options),
-      model_(runtime.model),
-      bitmap_(bitmap),
-      limits_(limits.view()),
-      space_(runtime.space),
-      pool_(pool),
-      remembered_(remembered) {}
-
-// ---- The inner loop
-
 // Whether a leaf follows a branch is more than a processor can guess, so null is dealt with by
-// arithmetic. Gives the address bits in which any target differs from its slot.
+// arithmetic. Gives the address bits in which any target differs from the object.
 template <RefEncoding kEncoding>
 [[gnu::always_inline]] inline std::uint64_t push_targets(WorkStack::Cursor& cursor,
                                                          const ObjectModel& model, Ref object,
@@ -43,6 +29,20 @@ template <RefEncoding kEncoding>
       });
   return differing;
 }
+
+}  // namespace
+
+Marker::Marker(Runtime& runtime, MarkBitmap bitmap, const RegionMap<Address>& limits,
+               WorkPool& pool, RememberedSets& remembered)
+    : stack(pool, runtime.options),
+      model_(runtime.model),
+      bitmap_(bitmap),
+      limits_(limits.view()),
+      space_(runtime.space),
+      pool_(pool),
+      remembered_(remembered) {}
+
+// ---- The inner loop
 
 template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
 [[gnu::noinline]] std::uint64_t Marker::drain(std::uint64_t budget) {

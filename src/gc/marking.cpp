@@ -117,15 +117,7 @@ Ref Marking::retain(Ref object) {
   return object;
 }
 
-Findings& Marking::findings() {
-  std::vector<Ref>& all = markers_[0].findings.weak_holders;
-  for (std::size_t i = 1; i < markers_.size(); ++i) {
-    for (const Ref holder : std::exchange(markers_[i].findings.weak_holders, {})) {
-      all.push_back(holder);
-    }
-  }
-  return markers_[0].findings;
-}
+Findings& Marking::findings() { return gather_findings(markers_); }
 
 // ---- Results
 

@@ -1,6 +1,8 @@
 // Weak slots, ephemerons and finalizers, in the same order for every kind of collection.
 #pragma once
 
+#include <deque>
+#include <utility>
 #include <vector>
 
 #include "weir/value.h"
@@ -15,6 +17,17 @@ struct Findings {
   std::vector<Ref> weak_holders;        // scanned objects that have weak slots; some twice
   std::vector<Ref>* reached = nullptr;  // if set, takes each newly reached object's old address
 };
+
+// Moves every worker's weak holders to the first one's findings, and gives those.
+template <class Worker>
+Findings& gather_findings(std::deque<Worker>& workers) {
+  std::vector<Ref>& all = workers[0].findings.weak_holders;
+  for (std::size_t i = 1; i < workers.size(); ++i) {
+    const std::vector<Ref> holders = std::exchange(workers[i].findings.weak_holders, {});
+    all.insert(all.end(), holders.begin(), holders.end());
+  }
+  return workers[0].findings;
+}
 
 // A trace that has reached all that is strongly reachable, and can be taken further by one thread.
 // survivor() gives null for an object that it has not reached.
