@@ -184,11 +184,11 @@ TEST(Cycle, TheBackgroundThreadReclaimsOldGarbage) {
 
 TEST(Cycle, MarkingCountsEachSizeOfObjectAtEachOffset) {
   World world(stepped(16 * kMiB));
-  constexpr std::uint32_t kMostWords = 70;
+  constexpr std::uint64_t kMostWords = 70;
   const Root table(world.heap, world.mutator.allocate_array(world.table, 64 * kMostWords));
   std::uint64_t live_bytes = world.heap.size_of(table.ref());
   std::vector<FieldSpec> fields;
-  for (std::uint32_t words = 1; words <= kMostWords; ++words) {
+  for (std::uint64_t words = 1; words <= kMostWords; ++words) {
     const Type& type = world.heap.define_type("Of" + std::to_string(words), fields);
     fields.push_back(data("field" + std::to_string(words)));
     for (std::uint32_t i = 0; i < 64; ++i) {
@@ -263,7 +263,7 @@ TEST(Cycle, KeepsUpWithOutsideMemory) {
     world.mutator.set_external_bytes(world.get(ring.ref(), i % 64), 4 * kMiB);
     peak_bytes = std::max(peak_bytes, world.heap.statistics().external_bytes);
   }
-  EXPECT_LT(peak_bytes, 4000 * 4 * kMiB);
+  EXPECT_LT(peak_bytes, 16'000 * kMiB);
   EXPECT_GT(world.heap.statistics().pacing_holds, 0);
   EXPECT_EQ(world.heap.statistics().full_collections, 0);
 }
