@@ -84,13 +84,15 @@ class Contender:
 class Weir(Contender):
     is_weir = True
 
-    def __init__(self, tools, refs, collector="throughput", traced=False):
+    def __init__(self, tools, refs, collector="throughput", traced=False, default_barrier=False):
         self.tools, self.traced = tools, traced
         self.options = ["--refs", refs, "--collector", collector]
         if collector == "throughput":
             self.options.append("--pretouch")  # as the tuned JVM does
+            self.options += [] if default_barrier else ["--barrier", "card-cond"]
         self.is_raw = refs == "raw"
-        self.label = "Weir, raw" if self.is_raw else "Weir"
+        self.label = "Weir" + (", raw" if self.is_raw else "")
+        self.label += ", default barrier" if default_barrier else ""
 
     def launch(self, job):
         trace = self.tools.scratch / "trace.json"
@@ -182,4 +184,5 @@ def choose(tools, peers):
             note("Serial, Parallel and G1 are left out: java or javac is not on the path")
             peers = [name for name in peers if name.startswith(("tuned", "boehm", "malloc"))]
     others = [(Native if name in ("boehm", "malloc") else Jvm)(tools, name) for name in peers]
-    return [Weir(tools, "compressed"), Weir(tools, "raw"), *others]
+    default = Weir(tools, "compressed", default_barrier=True)
+    return [Weir(tools, "compressed"), Weir(tools, "raw"), default, *others]

@@ -59,6 +59,7 @@ def targets(field, results):
     # Each figure is compared with that of the fastest rival on the workload.
     comparisons = (
         ("Time against the fastest peer", "Weir", "ms", peers, 0.8),
+        ("The same, with the default barrier", "Weir, default barrier", "ms", peers, 0.8),
         ("Time, raw, against the fastest raw JVM", "Weir, raw", "ms", raw_jvms, 0.8),
         ("Resident size against the fastest JVM", "Weir", "rss_mib", jvms, 1.0),
     )
