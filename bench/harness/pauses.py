@@ -1,5 +1,6 @@
 """The low-pause collector on the long form of lru: against G1, and at ten times the size."""
 
+import time
 from functools import partial
 
 from .common import interleave, note, number, table, verdict
@@ -8,6 +9,7 @@ from .contenders import Job, Jvm, Weir
 LONG_LRU = Job("lru", 5_000_000, 600, "36d405ecd7b10608")
 LARGE_LRU = Job("lru", 5_000_000, 6000, "e142654fae9733d0", scale=10)
 WINDOW_MS = 100
+STALL_S, QUIET_S, MOST_WAIT_S = 0.010, 3, 30
 
 
 def least_mutator_share(pauses, total_ms):
@@ -28,7 +30,25 @@ def least_mutator_share(pauses, total_ms):
     return max(0, 1 - worst / window)
 
 
+def wait_until_quiet():
+    """Spins until the machine has not stalled for a while.
+
+    A virtual machine may stop its cores for tens of milliseconds, some seconds after a process has
+    exited, to hand the memory back to its host. That would count as the next program's pauses.
+    """
+    start = last = stalled = time.monotonic()
+    while last - stalled < QUIET_S:
+        if last - start > MOST_WAIT_S:
+            note("the machine keeps stalling, which will show as pauses")
+            return
+        now = time.monotonic()
+        if now - last > STALL_S:
+            stalled = now
+        last = now
+
+
 def run(contender, job):
+    wait_until_quiet()
     figures = contender.run(job)
     figures["share"] = least_mutator_share(figures.pop("pauses"), figures["ms"])
     return figures
