@@ -31,6 +31,7 @@ Block Coordinator::allocate(ThreadRecord& thread, const Request& request) {
     if (const Block block = Allocator::take_from_tlab(thread, request.size_bytes)) return block;
   }
   if (request.size_bytes > runtime_.options.max_bytes) return {};
+  if (is_low_pause()) populate_ahead(thread);
   if (cycle_.is_active()) pace(thread);
 
   for (;;) {
@@ -96,6 +97,19 @@ bool Coordinator::is_marking_due(const Candidates::Batch& batch, std::uint64_t w
   if (!policy_.wants_marking(batch.freed_bytes) && !external_wants_old()) return false;
   return candidates_.is_empty() ||
          candidates_.next_batch(work_budget).freed_bytes < policy_.promoted_between_mixed_bytes();
+}
+
+// A new huge page can take milliseconds. So the regions that allocation and the next copies will
+// take are faulted in by a parked thread, for which no pause has to wait.
+void Coordinator::populate_ahead(ThreadRecord& thread) {
+  constexpr std::uint64_t kAheadBytes = 8 << 20;
+  std::unique_lock guard(runtime_.lock);
+  const Span regions = space_.commit_ahead(std::min(kAheadBytes, space_.capacity_bytes() / 16));
+  guard.unlock();
+  if (regions.is_empty()) return;
+  runtime_.threads.park(thread);
+  space_.populate(regions);
+  runtime_.threads.unpark(thread);
 }
 
 // If allocation is using up the free space faster than marking advances, all workers mark in a

@@ -55,6 +55,7 @@ class Coordinator {
   void require_low_pause(std::string_view function) const;
 
   void stress(ThreadRecord& thread);
+  void populate_ahead(ThreadRecord& thread);
   void pace(ThreadRecord& thread);
   void hold(ThreadRecord& thread, std::chrono::microseconds length);
   Block make_room(Pause& pause, ThreadRecord& thread, const Request& request);

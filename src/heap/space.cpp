@@ -159,6 +159,30 @@ std::uint64_t Space::used_bytes() {
   return total;
 }
 
+Span Space::commit_ahead(std::uint64_t ahead_bytes) {
+  Span run;
+  std::uint32_t index = 0;
+  for (std::uint64_t left = ahead_bytes >> region_shift_;
+       left != 0 && committed_bytes() < capacity_bytes_; --left) {
+    index = free_.next(index);
+    if (index == RegionSet::kNone) break;
+    Region& region = regions_[index++];
+    if (region.is_committed) continue;
+    if (run.is_empty()) run = {region.bottom, region.bottom};
+    if (run.end != region.bottom) break;
+    run.end = extent(region).end;
+    region.is_committed = true;
+    ++committed_count_;
+  }
+  return run;
+}
+
+void Space::populate(Span regions) const {
+  Mapping::populate(regions.begin, regions.size_bytes());
+  Mapping::populate(Address::of(&starts_.entry(regions.begin)),
+                    card_count(regions) * sizeof(std::uint32_t));
+}
+
 // From the top down, with one system call for each run of regions.
 void Space::uncommit(std::uint64_t keep_bytes) {
   Span run;

@@ -73,6 +73,11 @@ class Space {
   }
   std::uint64_t committed_bytes() const { return std::uint64_t{committed_count_} << region_shift_; }
   std::uint64_t used_bytes();
+  // Among the first `ahead_bytes` of free regions, counts a run of uncommitted ones as committed,
+  // within the capacity. Gives that run, which may be empty, for populate().
+  Span commit_ahead(std::uint64_t ahead_bytes);
+  // Faults in regions and their start table. It changes nothing, so it needs no lock.
+  void populate(Span regions) const;
   // Gives free regions back to the system, until at most `keep_bytes` are committed.
   void uncommit(std::uint64_t keep_bytes);
 

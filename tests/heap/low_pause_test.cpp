@@ -286,6 +286,16 @@ TEST(Cycle, ATraceCallbackRunsOnlyInPauses) {
   EXPECT_EQ(world.count(world.node), 100);
 }
 
+TEST(LowPause, CommitsASixteenthOfTheCapacityAheadOfAllocation) {
+  HeapOptions options = stepped(16 * kMiB);
+  options.region_bytes = 64 * kKiB;
+  World world(options);
+  world.make(1);
+  EXPECT_EQ(world.heap.statistics().committed_bytes, kMiB);
+  world.heap.shrink();
+  EXPECT_EQ(world.heap.statistics().committed_bytes, 0);
+}
+
 TEST(Cycle, ThroughputHasNone) {
   World world;
   EXPECT_EQ(error_of([&] { world.heap.start_marking(); }),
