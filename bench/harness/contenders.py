@@ -172,7 +172,7 @@ class Jvm(Contender):
 
 
 def choose(tools, peers):
-    """Weir in both encodings, then `peers`, or the default ones that this machine has."""
+    """Weir in three settings, then `peers`, or the default ones that this machine has."""
     if peers is None:
         # To save time: G1 is the slowest, and the tuned JVM is Parallel with faster settings.
         left_out = ("g1-raw", "parallel-raw") if tools.tuned_java else ("g1-raw",)

@@ -59,13 +59,14 @@ class Harness(unittest.TestCase):
 
     def test_compares_with_the_fastest_rival(self):
         field = [contenders.Weir(TOOLS, refs) for refs in ("compressed", "raw")]
+        field += [contenders.Weir(TOOLS, "compressed", default_barrier=True)]
         field += [contenders.Jvm(TOOLS, name) for name in ("g1", "serial-raw")]
-        runs = zip(field, (50, 90, 100, 100.5), (30, 40, 60, 10))
+        runs = zip(field, (50, 90, 70, 100, 100.5), (30, 40, 50, 60, 10))
         results = {"trees": {one.label: {"ms": ms, "rss_mib": mib} for one, ms, mib in runs}}
         cells = [row.split(" | ")[-1] for row in workloads.targets(field, results).splitlines()]
-        self.assertEqual(cells[-3:], ["0.50 |", "0.90 (missed) |", "0.50 |"])
+        self.assertEqual(cells[-4:], ["0.50 |", "0.70 |", "0.90 (missed) |", "0.50 |"])
         bars = ElementTree.fromstring(chart.draw(field, results)).findall(".//{*}rect[@class]")
-        self.assertEqual([bar.get("class") for bar in bars], ["weir", "weir", "peer", "peer"])
+        self.assertEqual([bar.get("class") for bar in bars], ["weir"] * 3 + ["peer"] * 2)
 
 
 if __name__ == "__main__":
