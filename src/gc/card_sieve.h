@@ -20,18 +20,17 @@ class CardSieve {
   // card may have. Raw slots occur under every encoding, and a tag never hides one.
   template <class Test>
   bool any_target(Address card, Test&& test) const {
-    const Address bottom(card.bits() & ~(region_bytes_ - 1));
-    const Span own{bottom, bottom + region_bytes_};
+    const Address bottom(align_down(card.bits(), region_bytes_));
     const auto* const words = card.as<std::uint64_t>();
     const Sought<std::uint64_t> wide{codec_.address_mask, heap_.begin.bits(), heap_.size_bytes(),
-                                     own.begin.bits(), region_bytes_};
+                                     bottom.bits(), region_bytes_};
     for (std::uint64_t found = find_words(words, wide); found != 0; found &= found - 1) {
       if (test(Address(words[std::countr_zero(found)] & codec_.address_mask))) return true;
     }
     if (codec_.encoding != RefEncoding::kCompressed) return false;
 
     const Sought<std::uint32_t> narrow{~0U, encode(heap_.begin), scale(heap_.size_bytes()),
-                                       encode(own.begin), scale(region_bytes_)};
+                                       encode(bottom), scale(region_bytes_)};
     for (const Address half : {card, card + kCardBytes / 2}) {
       const auto* const slots = half.as<std::uint32_t>();
       for (std::uint64_t found = find_words(slots, narrow); found != 0; found &= found - 1) {
@@ -47,7 +46,9 @@ class CardSieve {
   std::uint32_t scale(std::uint64_t size_bytes) const {
     return static_cast<std::uint32_t>(size_bytes >> codec_.shift);
   }
-  std::uint32_t encode(Address place) const { return scale(place - codec_.base); }
+  std::uint32_t encode(Address place) const {
+    return static_cast<std::uint32_t>(codec_.encode(Value(place.bits())));
+  }
 
   Span heap_;
   std::uint64_t region_bytes_;

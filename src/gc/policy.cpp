@@ -130,6 +130,7 @@ void Policy::learn(const YoungOutcome& outcome) {
 
 // An average that fades over some five pause targets.
 void Policy::note_held(Clock::time_point start, Clock::time_point end) {
+  if (!is_low_pause()) return;
   const auto fading = [&](Clock::duration time) {
     return std::exp(-std::chrono::duration<double>(time) / (5 * options_.pause_target));
   };
@@ -156,8 +157,8 @@ void Policy::learn_survival(const YoungOutcome& outcome) {
 
 void Policy::learn_times(const YoungOutcome& outcome) {
   if (outcome.allocated_bytes < kMiB / 8) return;
-  // Promoting costs ten times as much once a cycle has begun. That can happen at any pause, so the
-  // young generation is always sized for it.
+  // Promoting costs several times as much once a cycle has begun. That can happen at any pause, so
+  // the young generation is always sized for it.
   if (!outcome.was_traced && !outcome.fed_remembered_sets) return;
   double& young_ns = outcome.was_traced ? traced_ns_ : promoted_ns_;
   const double total_ns = real(static_cast<std::uint64_t>(outcome.duration.count()));

@@ -36,8 +36,7 @@ class RememberedSets {
   RegionMap<std::uint8_t>::View tracked() const { return tracked_.view(); }
   // Whether a slot at `place` that refers to `target` belongs in a set.
   bool wants(Address place, Ref target) const {
-    return (place.bits() ^ target.address().bits()) >> space_.region_shift() != 0 &&
-           is_tracked(target.address());
+    return leaves_region(place, target, space_.region_shift()) && is_tracked(target.address());
   }
 
   void track(const Region& region) {

@@ -290,7 +290,7 @@ void TypeTable::describe_shape(TypeRecord& record, Descriptor& out) const {
     const std::int32_t index = field.offset >> codec_.slot_shift();
     if (field.is_weak) {
       record.weak_slots.push_back(field);
-    } else if (codec_.of(field.kind) == codec_ && index < 64) {
+    } else if (codec_.of(field.kind) == codec_ && index < Shape::kMaxMappedSlots) {
       shape.slot_map |= std::uint64_t{1} << index;
     } else {
       record.other_slots.push_back(field);
