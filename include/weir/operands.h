@@ -15,8 +15,10 @@ enum class Isa : std::uint8_t { kX64, kA64 };
 
 #if defined(__aarch64__)
 inline constexpr Isa kHostIsa = Isa::kA64;
-#else
+#elif defined(__x86_64__)
 inline constexpr Isa kHostIsa = Isa::kX64;
+#else
+#error "Weir runs only on x86-64 and AArch64"
 #endif
 
 namespace detail {
