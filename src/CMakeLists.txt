@@ -1,5 +1,4 @@
 add_subdirectory(config)
-add_subdirectory(interpreter)
 
 add_subdirectory(heap)
 

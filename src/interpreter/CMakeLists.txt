@@ -1,1 +1,0 @@
-target_sources(weir_config PRIVATE slow_paths.cpp)
