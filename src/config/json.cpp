@@ -1,7 +1,6 @@
 // A config as JSON, in both directions.
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 #include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -10,6 +9,7 @@
 
 #include "src/config/fields.h"
 #include "src/config/formats.h"
+#include "src/config/json_walker.h"
 #include "src/config/text.h"
 #include "weir/detail/message.h"
 
@@ -72,9 +72,20 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// Takes the parser's events, and keeps the value of each known path. It builds no tree, so a
-// hostile file costs little memory, and it sees a key that is given twice.
-class JsonFields final : public nlohmann::json_sax<Json> {
+struct JsonScalar {
+  JsonValue::Kind kind;
+  std::string spelling;
+};
+
+JsonScalar scalar_of(const JsonValue& value) {
+  if (value.kind == JsonValue::Kind::kWholeNumber) return {value.kind, concat(value.number)};
+  if (value.kind == JsonValue::Kind::kNegativeNumber)
+    return {value.kind, concat("-", value.number)};
+  return {value.kind, std::string(value.string)};
+}
+
+// The value of each known path.
+class JsonFields {
  public:
   explicit JsonFields(std::string_view text) : text_(quote_hex_numbers(text)) {
     const VmSpec spec;
@@ -85,7 +96,9 @@ class JsonFields final : public nlohmann::json_sax<Json> {
     if (const std::size_t zero = text_.find('\0'); zero != std::string::npos) {
       refuse("line ", line_of(zero), ": not valid JSON: a zero byte");
     }
-    Json::sax_parse(text_, this);
+    const auto fault =
+        walk_json(text_, kMaxJsonDepth, [&](const JsonValue& value) { take(value); });
+    if (fault) refuse_fault(*fault);
   }
 
   // Throws for the first key that is unknown, repeated or of the wrong shape.
@@ -93,65 +106,15 @@ class JsonFields final : public nlohmann::json_sax<Json> {
     if (!problem_.empty()) refuse(problem_);
   }
 
-  const std::optional<Json>& find(std::string_view path) const {
+  const std::optional<JsonScalar>& find(std::string_view path) const {
     return members_.find(path)->second.value;
-  }
-
-  bool null() override { return take(nullptr); }
-  bool boolean(bool value) override { return take(value); }
-  bool number_integer(std::int64_t value) override { return take(value); }
-  bool number_unsigned(std::uint64_t value) override { return take(value); }
-  bool number_float(double value, const std::string& spelling) override {
-    // 16.0 is 16. Anything that may have been rounded is kept as text, to be refused.
-    const bool is_exact = std::abs(value) < 0x1p53 && value == std::trunc(value);
-    return is_exact ? take(static_cast<std::int64_t>(value)) : take(spelling);
-  }
-  bool string(std::string& value) override { return take(std::move(value)); }
-  bool binary(binary_t& /*value*/) override { return false; }
-
-  bool start_object(std::size_t /*size*/) override {
-    if (path_ && !members_[*path_].is_group) reject("must be a single value, not an object");
-    return descend();
-  }
-  bool start_array(std::size_t /*size*/) override {
-    if (path_) reject("must not be a list");
-    return descend();
-  }
-  bool end_object() override { return ascend(); }
-  bool end_array() override { return ascend(); }
-
-  bool key(std::string& name) override {
-    path_.reset();
-    const std::optional<std::string>& group = groups_.back();
-    if (!group) return true;
-    const std::string path = group->empty() ? name : concat(*group, ".", name);
-    const auto member = members_.find(path);
-    if (member == members_.end() || name.empty()) {
-      if (problem_.empty()) problem_ = concat("unknown field ", excerpt(path), suggestion(path));
-      return true;
-    }
-    path_ = path;
-    if (std::exchange(member->second.is_seen, true)) reject("is given twice");
-    return true;
-  }
-
-  bool parse_error(std::size_t position, const std::string& /*token*/,
-                   const Json::exception& /*error*/) override {
-    if (position > text_.size()) refuse("truncated: the JSON ends before its last bracket");
-    // The parser has just read the first character that does not fit.
-    std::string_view read = std::string_view(text_).substr(0, position);
-    read.remove_prefix(read.size() - std::min<std::size_t>(read.size(), 24));
-    std::string tail(trim(read));
-    std::ranges::replace_if(tail, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
-    refuse("line ", line_of(position - 1), ": not valid JSON", last_field(), ", at the end of ",
-           excerpt(tail));
   }
 
  private:
   struct Member {
     bool is_group = false;
     bool is_seen = false;
-    std::optional<Json> value;
+    std::optional<JsonScalar> value;
   };
 
   void declare(std::string_view path) {
@@ -161,29 +124,55 @@ class JsonFields final : public nlohmann::json_sax<Json> {
     }
   }
 
-  bool take(Json value) {
-    if (path_ && members_[*path_].is_group) reject("must be an object");
-    if (path_) members_[*path_].value = std::move(value);
-    return true;
+  // Absent for what lies in a list, or in an object that was rejected.
+  std::optional<std::string> path_of(std::span<const JsonStep> steps) const {
+    if (steps.empty()) return "";
+    if (steps.size() > groups_.size()) return std::nullopt;
+    const std::string& group = groups_[steps.size() - 1];
+    return concat(group, group.empty() ? "" : ".", steps.back().key);
   }
 
-  bool descend() {
-    if (groups_.size() == kMaxJsonDepth) refuse("nested deeper than ", kMaxJsonDepth, " levels");
-    groups_.push_back(std::exchange(path_, std::nullopt));
-    return true;
+  void take(const JsonValue& value) {
+    const std::optional<std::string> path = path_of(value.path);
+    if (!path) return;
+    groups_.resize(value.path.size());
+
+    const auto found = members_.find(*path);
+    if (found == members_.end() || (path->empty() && !value.path.empty())) {
+      if (problem_.empty()) problem_ = concat("unknown field ", excerpt(*path), suggestion(*path));
+      return;
+    }
+    Member& member = found->second;
+    if (std::exchange(member.is_seen, true)) return reject(*path, "is given twice");
+    if (value.kind == JsonValue::Kind::kArray) return reject(*path, "must not be a list");
+    if (value.kind == JsonValue::Kind::kObject) {
+      if (!member.is_group) return reject(*path, "must be a single value, not an object");
+      groups_.push_back(*path);
+    } else {
+      if (member.is_group) return reject(*path, "must be an object");
+      member.value = scalar_of(value);
+    }
   }
 
-  bool ascend() {
-    groups_.pop_back();
-    path_.reset();
-    return true;
+  // The walk goes on, since a later `format` may explain the problem.
+  void reject(const std::string& path, std::string_view reason) {
+    if (problem_.empty()) problem_ = concat(path.empty() ? "the JSON" : path + ":", " ", reason);
   }
 
-  // Parsing goes on, since a later `format` may explain the problem.
-  void reject(std::string_view reason) {
-    if (problem_.empty())
-      problem_ = concat(path_->empty() ? "the JSON" : *path_ + ":", " ", reason);
-    path_.reset();
+  [[noreturn]] void refuse_fault(const JsonFault& fault) const {
+    if (fault.kind == JsonFault::Kind::kTooDeep)
+      refuse("nested deeper than ", kMaxJsonDepth, " levels");
+    if (fault.kind == JsonFault::Kind::kTruncated) {
+      refuse("truncated: the JSON ends before its last bracket");
+    }
+    std::string_view read = std::string_view(text_).substr(0, fault.offset + 1);
+    read.remove_prefix(read.size() - std::min<std::size_t>(read.size(), 24));
+    std::string tail(trim(read));
+    std::ranges::replace_if(tail, [](unsigned char c) { return std::isspace(c) != 0; }, ' ');
+    const std::string path = path_of(fault.path).value_or("");
+    const bool is_known = !path.empty() && members_.contains(path);
+    refuse("line ", line_of(fault.offset), ": not valid JSON", is_known ? " after " + path : "",
+           ", at the end of ", excerpt(tail));
   }
 
   std::string suggestion(std::string_view path) const {
@@ -198,58 +187,50 @@ class JsonFields final : public nlohmann::json_sax<Json> {
     return text;
   }
 
-  std::string last_field() const { return path_ && !path_->empty() ? " after " + *path_ : ""; }
-
   std::ptrdiff_t line_of(std::size_t offset) const {
     return 1 + std::ranges::count(std::string_view(text_).substr(0, offset), '\n');
   }
 
   std::string text_;
   std::map<std::string, Member, std::less<>> members_;
-  // The path of the next value, and of each open bracket; empty where the content is skipped.
-  std::optional<std::string> path_ = "";
-  std::vector<std::optional<std::string>> groups_;
+  std::vector<std::string> groups_;  // the path of each open object, down to the first rejected one
   std::string problem_;
 };
 
 // ---- Reading: from a value to a field
 
-std::string spelling_of(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : value.dump();
-}
-
 template <std::integral T>
-void assign(T& field, const Json& value) {
+void assign(T& field, const JsonScalar& value) {
   using Limits = std::numeric_limits<T>;
-  const std::string text = spelling_of(value);
-  const std::optional<WideInt> number = parse_integer(trim(text));
+  const std::optional<WideInt> number = parse_integer(trim(value.spelling));
   if (!number || *number < Limits::min() || *number > Limits::max()) {
-    refuse(excerpt(text), " is not a whole number from ", Limits::min(), " to ", Limits::max());
+    refuse(excerpt(value.spelling), " is not a whole number from ", Limits::min(), " to ",
+           Limits::max());
   }
   field = static_cast<T>(*number);
 }
 
-void assign(bool& field, const Json& value) {
-  if (!value.is_boolean()) refuse(excerpt(spelling_of(value)), " is not true or false, unquoted");
-  field = value.get<bool>();
+void assign(bool& field, const JsonScalar& value) {
+  if (value.kind != JsonValue::Kind::kBoolean)
+    refuse(excerpt(value.spelling), " is not true or false, unquoted");
+  field = value.spelling == "true";
 }
 
 // Address arithmetic wraps, so a biased base may be written as a negative number.
-void assign(Address& field, const Json& value) {
-  const std::string text = spelling_of(value);
-  const std::optional<WideInt> number = parse_integer(trim(text));
-  if (!number || *number < INT64_MIN) refuse(excerpt(text), " is not a 64-bit address");
+void assign(Address& field, const JsonScalar& value) {
+  const std::optional<WideInt> number = parse_integer(trim(value.spelling));
+  if (!number || *number < INT64_MIN) refuse(excerpt(value.spelling), " is not a 64-bit address");
   field = Address(static_cast<std::uint64_t>(*number));
 }
 
-void assign(OptionalOffset& field, const Json& value) {
+void assign(OptionalOffset& field, const JsonScalar& value) {
   field.reset();
-  if (!value.is_null()) assign(field.emplace(), value);
+  if (value.kind != JsonValue::Kind::kNull) assign(field.emplace(), value);
 }
 
-void assign(Barrier& field, const Json& value) { field = parse_barrier(spelling_of(value)); }
-void assign(RefEncoding& field, const Json& value) {
-  field = parse_ref_encoding(spelling_of(value));
+void assign(Barrier& field, const JsonScalar& value) { field = parse_barrier(value.spelling); }
+void assign(RefEncoding& field, const JsonScalar& value) {
+  field = parse_ref_encoding(value.spelling);
 }
 
 // True is right for any runtime, so JSON has this key only where it is false.
@@ -257,7 +238,7 @@ bool is_true_if_absent(std::string_view path) { return path.ends_with(".uses_flo
 
 // Any other default would be a guess about someone else's runtime, so the field must be there.
 void read_field(const JsonFields& fields, std::string_view path, auto& field) {
-  const std::optional<Json>& value = fields.find(path);
+  const std::optional<JsonScalar>& value = fields.find(path);
   if (!value && is_true_if_absent(path)) return;
   if (!value) refuse(path, ": missing");
   try {

@@ -257,6 +257,13 @@ TEST(DumpReader, ReadsV8Snapshots) {
   EXPECT_THAT(edge_lines(graph), ElementsAre("1 [1] 3", "3 x 5", "3 weak:x 7"));
 }
 
+TEST(DumpReader, ReadsASnapshotThatAnotherToolRespelt) {
+  std::string text = kV8Snapshot;
+  text.replace(text.find("3,32,"), 5, "3.0,\r\n\t3.2e1,");
+  text.replace(text.find("Point"), 5, R"(P\u00e9\ud83d\ude00\/€)");
+  EXPECT_THAT(node_lines(parse_dump(text)), Contains("3 Pé😀/€ 'Pé😀/€' 32+0"));
+}
+
 TEST(DumpReader, RefusesFaultySnapshots) {
   const std::array<const char*, 3> cases[] = {
       {"2,3,21]", "2,3,28]", "'edges[8]' ends an edge that leads to no node"},

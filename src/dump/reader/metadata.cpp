@@ -4,7 +4,7 @@
 #include <string>
 
 #include "src/dump/rawheap_format.h"
-#include "src/dump/reader/json_walker.h"
+#include "src/dump/reader/json_value.h"
 #include "src/dump/reader/parsers.h"
 
 namespace weir::dump {
@@ -38,7 +38,7 @@ class MetadataParser {
 
   Metadata parse() {
     empty_string_ = graph_.add_string("");
-    walk_json(json_, offset_, [this](const JsonValue& value) { read(value); });
+    read_json_values(json_, offset_, [this](const JsonValue& value) { read(value); });
     if (!has_version_) refuse_at(offset_, "the metadata has no 'version'");
     if (!has_type_list_) refuse_at(offset_, "the metadata has no 'type_list'");
     if (enum_.empty()) refuse_at(offset_, "the metadata has no types in 'type_enum'");

@@ -3,7 +3,7 @@
 #include <array>
 #include <string>
 
-#include "src/dump/reader/json_walker.h"
+#include "src/dump/reader/json_value.h"
 #include "src/dump/reader/parsers.h"
 #include "src/dump/ticker.h"
 
@@ -83,7 +83,7 @@ class SnapshotParser {
 
   Graph parse() {
     graph_.format = DumpFormat::kHeapSnapshot;
-    walk_json(bytes_, 0, [this](const JsonValue& value) { read(value); });
+    read_json_values(bytes_, 0, [this](const JsonValue& value) { read(value); });
     check_whole();
     if (node_.type_name == RowReader::kAbsent) derive_type_names();
     return std::move(graph_);
