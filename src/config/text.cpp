@@ -1,58 +1,40 @@
 #include "src/config/text.h"
 
-#include <array>
 #include <charconv>
 
+#include "src/config/decoder.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
 namespace {
 
-struct WideEncoding {
-  std::size_t unit_bytes;
-  bool is_big_endian;
+constexpr char32_t kByteOrderMark = 0xfeff;
 
-  std::uint32_t unit_at(std::string_view bytes, std::size_t offset) const {
-    std::uint32_t unit = 0;
-    for (std::size_t i = 0; i < unit_bytes; ++i) {
-      const char byte = bytes[offset + (is_big_endian ? i : unit_bytes - 1 - i)];
-      unit = unit << 8 | static_cast<unsigned char>(byte);
-    }
-    return unit;
+std::string narrow_from(Encoding encoding, std::string_view bytes) {
+  if (bytes.size() % encoding.unit_bytes != 0) {
+    refuse("truncated in the middle of a UTF-", 8 * encoding.unit_bytes, " character");
   }
-};
-
-constexpr std::uint32_t kByteOrderMark = 0xfeff;
-
-// Wide text starts with a byte-order mark, or with an ASCII character padded with zeros.
-std::optional<WideEncoding> wide_encoding_of(std::string_view bytes) {
-  constexpr std::array<WideEncoding, 4> kEncodings{{{4, false}, {4, true}, {2, false}, {2, true}}};
-  for (const WideEncoding encoding : kEncodings) {
-    if (bytes.size() < encoding.unit_bytes) continue;
-    const std::uint32_t first = encoding.unit_at(bytes, 0);
-    if (first == kByteOrderMark || (first >= '\t' && first <= '~')) return encoding;
+  Decoder decoder(encoding);
+  std::string text;
+  for (; !bytes.empty(); bytes.remove_prefix(encoding.unit_bytes)) {
+    const char32_t code = decoder.first_character(bytes).code.value_or('?');
+    if (code != kByteOrderMark) text += code < 0x80 ? static_cast<char>(code) : '?';
   }
-  return std::nullopt;
+  return text;
 }
 
 }  // namespace
 
 std::string narrow_text(std::string_view bytes) {
-  const std::optional<WideEncoding> encoding = wide_encoding_of(bytes);
-  if (!encoding) {
-    constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
-    while (bytes.starts_with(kUtf8Mark)) bytes.remove_prefix(kUtf8Mark.size());
-    return std::string(bytes);
+  // iconv must be told the encoding. Wide text starts with a byte-order mark or with ASCII.
+  for (const Encoding encoding : kWideEncodings) {
+    const char32_t first = Decoder(encoding).first_character(bytes).code.value_or(0);
+    if (first == kByteOrderMark || (first >= '\t' && first <= '~'))
+      return narrow_from(encoding, bytes);
   }
-  if (bytes.size() % encoding->unit_bytes != 0) {
-    refuse("truncated in the middle of a UTF-", 8 * encoding->unit_bytes, " character");
-  }
-  std::string text;
-  for (std::size_t offset = 0; offset < bytes.size(); offset += encoding->unit_bytes) {
-    const std::uint32_t unit = encoding->unit_at(bytes, offset);
-    if (unit != kByteOrderMark) text += unit < 0x80 ? static_cast<char>(unit) : '?';
-  }
-  return text;
+  constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
+  while (bytes.starts_with(kUtf8Mark)) bytes.remove_prefix(kUtf8Mark.size());
+  return std::string(bytes);
 }
 
 std::string_view trim(std::string_view text) {

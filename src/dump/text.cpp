@@ -1,37 +1,24 @@
 #include "src/dump/text.h"
 
-#include <bit>
-#include <cstddef>
 #include <cstdint>
+#include <optional>
+
+#include "src/config/decoder.h"
 
 namespace weir::dump {
 namespace {
 
-// A code point, or one byte that is not part of any.
-struct Character {
-  std::uint32_t code;
-  std::size_t size_bytes;
-  bool is_valid;
-};
-
-Character first_character(std::string_view text) {
-  const auto lead = static_cast<std::uint8_t>(text[0]);
-  if (lead < 0x80) return {lead, 1, true};
-
-  const Character invalid{lead, 1, false};
-  const auto size = static_cast<std::size_t>(std::countl_one(lead));
-  if (size < 2 || size > 4 || size > text.size()) return invalid;
-  std::uint32_t code = lead & (0x7fU >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if ((byte & 0xc0) != 0x80) return invalid;
-    code = code << 6 | static_cast<std::uint32_t>(byte & 0x3f);
+// Calls visit(bytes, code) for each character of UTF-8, and with no code for each invalid byte.
+void for_each_character(std::string_view text, const auto& visit) {
+  std::optional<detail::Decoder> decoder;  // most names are ASCII, and need none
+  while (!text.empty()) {
+    const auto lead = static_cast<unsigned char>(text[0]);
+    if (lead >= 0x80 && !decoder) decoder.emplace(detail::kUtf8);
+    const detail::Character next =
+        lead < 0x80 ? detail::Character{lead, 1} : decoder->first_character(text);
+    visit(text.substr(0, next.size_bytes), next.code);
+    text.remove_prefix(next.size_bytes);
   }
-
-  // Overlong forms and surrogates are not UTF-8.
-  constexpr std::uint32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < kSmallest[size] || code > 0x10ffff || is_surrogate) return invalid;
-  return {code, size, true};
 }
 
 // C0, DEL and C1; line and paragraph separators; bidirectional overrides and isolates.
@@ -48,17 +35,15 @@ void append_escape(std::string& out, char letter, std::uint32_t code, int digits
 
 std::string escape_controls(std::string_view text, std::string_view kept) {
   std::string out;
-  while (!text.empty()) {
-    const Character next = first_character(text);
-    if (next.is_valid && (!is_control(next.code) || kept.find(text[0]) != std::string_view::npos)) {
-      out += text.substr(0, next.size_bytes);
-    } else if (next.size_bytes == 1) {
-      append_escape(out, 'x', next.code, 2);
+  for_each_character(text, [&](std::string_view bytes, std::optional<char32_t> code) {
+    if (code && (!is_control(*code) || kept.find(bytes[0]) != std::string_view::npos)) {
+      out += bytes;
+    } else if (code && bytes.size() > 1) {
+      append_escape(out, 'u', *code, 4);
     } else {
-      append_escape(out, 'u', next.code, 4);
+      append_escape(out, 'x', static_cast<unsigned char>(bytes[0]), 2);
     }
-    text.remove_prefix(next.size_bytes);
-  }
+  });
   return out;
 }
 
@@ -70,18 +55,11 @@ std::string rawheap_text(std::string_view text) { return escape_controls(text, "
 
 std::string json_string(std::string_view text) {
   std::string out = "\"";
-  while (!text.empty()) {
-    const Character next = first_character(text);
-    if (!next.is_valid) {
-      append_escape(out, 'u', 0xfffd, 4);
-    } else if (is_control(next.code)) {
-      append_escape(out, 'u', next.code, 4);
-    } else {
-      if (next.code == '"' || next.code == '\\') out += '\\';
-      out += text.substr(0, next.size_bytes);
-    }
-    text.remove_prefix(next.size_bytes);
-  }
+  for_each_character(text, [&](std::string_view bytes, std::optional<char32_t> code) {
+    if (!code || is_control(*code)) return append_escape(out, 'u', code.value_or(0xfffd), 4);
+    if (*code == '"' || *code == '\\') out += '\\';
+    out += bytes;
+  });
   return out += '"';
 }
 

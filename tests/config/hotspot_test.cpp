@@ -103,6 +103,17 @@ TEST(HotSpotImport, EncodingAndOtherLinesMakeNoDifference) {
   EXPECT_EQ(VmConfig::parse(edited(text, "[vmconfig", "12:00:01 [vmconfig")), clean);
 }
 
+TEST(HotSpotImport, OtherLinesOfWideTextMayHoldAnything) {
+  const std::string text = fixture("jdk25-G1.txt");
+  // A second byte-order mark, a surrogate pair, lone surrogates, and no code point at all.
+  std::u32string units = {'[', 0xfeff, 0xe9, 0xd83d, 0xde00, 0xdc00, 0xffffffff, 0xd800, '\n'};
+  units.append(text.begin(), text.end());
+  for (int form = 0; form < 8; ++form) {
+    const std::string wide = widened(units, (form & 4) != 0 ? 4 : 2, form & 2, form & 1);
+    EXPECT_EQ(VmConfig::parse(wide), VmConfig::parse(text)) << form;
+  }
+}
+
 TEST(HotSpotImport, NamesUnsupportedCollectors) {
   for (const std::string jdk : {"unsupported/jdk17", "unsupported/jdk25"}) {
     EXPECT_TRUE(is_refused(fixture(jdk + "-Z.txt"), "ZGC is not supported"));

@@ -76,6 +76,13 @@ TEST(ConfigJson, HasUsesFloatingPointOnlyWhereItIsFalse) {
 
 TEST(ConfigJson, EncodingAndLineEndsMakeNoDifference) { expect_same_however_saved(sample()); }
 
+TEST(ConfigJson, AWideCharacterIsNotTakenForItsLowByte) {
+  const std::string text = with_card_shift("\"1#\"");
+  std::u32string units(text.begin(), text.end());
+  units[text.find('#')] = 0x100 + '0';
+  EXPECT_TRUE(is_refused(widened(units, 2, false, true), "card_shift: '1?' is not a whole number"));
+}
+
 TEST(ConfigJson, KeysComeInAnyOrder) {
   std::string text = edited(sample(), "\"format\": 1,\n  \"barrier\": \"g1\",", "");
   text.insert(text.rfind('}'), R"(, "barrier": "g1", "format": 1)");

@@ -46,8 +46,8 @@ inline testing::AssertionResult is_refused(const std::string& text, const std::s
   return testing::AssertionFailure() << "wanted '" << cause << "', got: " << message;
 }
 
-// ASCII text as UTF-16 or UTF-32.
-inline std::string widened(const std::string& text, int unit_bytes, bool big_endian, bool marked) {
+// As UTF-16 or UTF-32, with one unit for each element of the text.
+std::string widened(const auto& text, int unit_bytes, bool big_endian, bool marked) {
   std::string bytes;
   const auto append = [&](std::uint32_t unit) {
     for (int i = 0; i < unit_bytes; ++i) {
@@ -55,7 +55,7 @@ inline std::string widened(const std::string& text, int unit_bytes, bool big_end
     }
   };
   if (marked) append(0xfeff);
-  for (const char c : text) append(static_cast<unsigned char>(c));
+  for (const auto unit : text) append(static_cast<std::uint32_t>(unit));
   return bytes;
 }
 

@@ -104,6 +104,12 @@ TEST(DumpText, EscapesAllThatATerminalWouldObey) {
   EXPECT_EQ(json_string("\"\\\n\xff"), R"("\"\\\u000a\ufffd")");
 }
 
+TEST(DumpText, KeepsWhatSurroundsAnInvalidByte) {
+  EXPECT_EQ(printable("é\xff€\xe2\x82😀\xe9t"), R"(é\xff€\xe2\x82😀\xe9t)");
+  EXPECT_EQ(json_string("\U0010ffff\xf8\x88\x80\ufeff"),
+            "\"\U0010ffff\\ufffd\\ufffd\\ufffd\ufeff\"");
+}
+
 TEST_P(DumpContents, TypesMayHaveTheNamesThatRawheapReserves) {
   HandleScope scope(mutator);
   push();
