@@ -12,6 +12,7 @@ import os
 import platform
 import sys
 import tempfile
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from harness import chart, contenders, micro, pauses, workloads
@@ -20,10 +21,10 @@ from harness.common import BenchError
 PARTS = ("workloads", "pauses", "micro")
 
 
-def names_from(choices):
+def names_from(choices: Collection[str]) -> Callable[[str], list[str]]:
     """An argparse type: a comma-separated subset of `choices`."""
 
-    def parse(text):
+    def parse(text: str) -> list[str]:
         names = list(dict.fromkeys(name.strip() for name in text.split(",")))
         for name in names:
             if name not in choices:
@@ -33,13 +34,13 @@ def names_from(choices):
     return parse
 
 
-def run_count(text):
+def run_count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a positive whole number")
     return int(text)
 
 
-def parse_arguments():
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -66,7 +67,7 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def describe_machine():
+def describe_machine() -> str:
     cpuinfo = Path("/proc/cpuinfo").read_text().splitlines()
     models = [line.partition(":")[2].strip() for line in cpuinfo if line.startswith("model name")]
     setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
@@ -79,7 +80,7 @@ def describe_machine():
     )
 
 
-def main():
+def main() -> None:
     arguments = parse_arguments()
     with tempfile.TemporaryDirectory(prefix="weir-bench-") as scratch:
         tools = contenders.Tools(arguments.build, Path(scratch), arguments.tuned_jdk)

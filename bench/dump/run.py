@@ -17,8 +17,11 @@ HERE = pathlib.Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 TARGET = "rawheap2"
 
+Command = list[object]
+Figures = dict[str, float]
 
-def parse_arguments():
+
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--objects", type=int, default=8_000_000)
     parser.add_argument("--runs", type=int, default=5)
@@ -33,12 +36,12 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def contenders(arguments, graph):
+def contenders(arguments: argparse.Namespace, graph: str) -> dict[str, tuple[int, Command]]:
     """Maps a name to its object count and its command, which lacks only the file."""
-    def weir(objects, dump_format):
+    def weir(objects: int, dump_format: str) -> tuple[int, Command]:
         return objects, [ROOT / "build/bench/dump/weir-dump-bench", graph, objects, dump_format]
 
-    def hotspot(objects, which):
+    def hotspot(objects: int, which: str) -> tuple[int, Command]:
         heap = f"{objects * 80 // 2**20 + 64}m"
         return objects, [arguments.java, f"-XX:+Use{arguments.gc}GC", f"-Xms{heap}", f"-Xmx{heap}",
                          HERE / "DumpPeer.java", graph, objects, which]
@@ -54,7 +57,7 @@ def contenders(arguments, graph):
     return found
 
 
-def run_once(command, objects, folder):
+def run_once(command: Command, objects: int, folder: str | pathlib.Path) -> Figures:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         file = pathlib.Path(scratch, "dump.hprof")  # the JVM insists on this extension
         output = subprocess.run([*map(str, command), file], check=True, stdout=subprocess.PIPE)
@@ -64,8 +67,8 @@ def run_once(command, objects, folder):
     return result
 
 
-def report(graph, results):
-    def median(name, key):
+def report(graph: str, results: dict[str, list[Figures]]) -> None:
+    def median(name: str, key: str) -> float:
         return statistics.median(run[key] for run in results[name])
 
     base = f"Weir {TARGET}"
@@ -81,14 +84,14 @@ def report(graph, results):
               f"{f'{max(extra):.1%}' if extra else '':>14}   {', '.join(ratios)}", flush=True)
 
 
-def main():
+def main() -> None:
     arguments = parse_arguments()
     subprocess.run([ROOT / "dev", "build", "bench", "weir-dump-bench"], check=True)
     print(f"{arguments.objects} objects, medians of {arguments.runs} runs. "
           "Extra memory is the peak, as a share of the live heap.")
     for graph in arguments.graphs:
         commands = contenders(arguments, graph)
-        results = {name: [] for name in commands}
+        results: dict[str, list[Figures]] = {name: [] for name in commands}
         for _ in range(arguments.runs):
             for name, (objects, command) in commands.items():
                 results[name].append(run_once(command, objects, arguments.folder))

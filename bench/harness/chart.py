@@ -1,6 +1,11 @@
 """The README's chart: one panel of bars for each workload's times."""
 
+from collections.abc import Iterator
 from html import escape
+
+from .common import Figures
+from .contenders import Contender
+from .workloads import Results
 
 PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, ROW_HEIGHT, MARGIN = 440, 150, 190, 19, 16
 STYLE = (
@@ -9,7 +14,7 @@ STYLE = (
 )
 
 
-def draw(field, results):
+def draw(field: list[Contender], results: Results) -> str:
     panel_height = (len(field) + 2) * ROW_HEIGHT
     columns = min(2, len(results))
     width = columns * PANEL_WIDTH + MARGIN
@@ -26,7 +31,7 @@ def draw(field, results):
     return "\n".join([*parts, "</svg>\n"])
 
 
-def panel(field, workload, result):
+def panel(field: list[Contender], workload: str, result: dict[str, Figures]) -> Iterator[str]:
     yield f'<text class="title" x="{LABEL_WIDTH}" y="12">{workload}</text>'
     slowest = max(run["ms"] for run in result.values())
     for row, one in enumerate(sorted(field, key=lambda one: result[one.label]["ms"]), start=1):

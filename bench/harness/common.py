@@ -4,32 +4,38 @@ import shlex
 import statistics
 import subprocess
 import sys
+from collections.abc import Callable, Iterable, Mapping
+
+# What a program measured, by the figure's name.
+Figures = dict[str, float]
 
 
 class BenchError(Exception):
     """A program is missing, failed, or gave a wrong result."""
 
 
-def output_of(command):
-    command = [str(word) for word in command]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+def output_of(command: Iterable[object]) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         last_line = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-        raise BenchError(f"{shlex.join(command)} ended with {done.returncode}: {last_line}")
+        raise BenchError(f"{shlex.join(words)} ended with {done.returncode}: {last_line}")
     return done.stdout
 
 
-def note(text):
+def note(text: str) -> None:
     print(f"bench: {text}", file=sys.stderr)
 
 
-def interleave(title, jobs, runs):
+def interleave(
+    title: str, jobs: Mapping[str, Callable[[], Figures]], runs: int
+) -> dict[str, Figures]:
     """Calls each of `jobs`, {name: function giving {figure: number}}, once a round.
 
     Each round starts at another job, so drift in the machine's speed falls on all alike.
     Gives {name: {figure: median}}.
     """
-    samples = {name: [] for name in jobs}
+    samples: dict[str, list[Figures]] = {name: [] for name in jobs}
     names = list(jobs)
     for run in range(runs):
         first = run * len(names) // runs
@@ -43,23 +49,23 @@ def interleave(title, jobs, runs):
     }
 
 
-def show_progress(text):
+def show_progress(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
 
 
-def table(title, header, rows):
+def table(title: str, header: list[str], rows: list[list[str]]) -> str:
     """A Markdown section. Every column but the first is aligned right."""
     lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
     return f"### {title}\n\n" + "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
-def number(value):
+def number(value: float) -> str:
     """Three significant digits, or a whole number."""
     return (
         f"{value:.0f}" if value >= 99.95 else f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
     )
 
 
-def verdict(value, most):
+def verdict(value: float, most: float) -> str:
     return f"{value:.2f}" if round(value, 2) <= most else f"{value:.2f} (missed)"

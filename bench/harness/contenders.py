@@ -3,10 +3,15 @@
 import json
 import re
 import shutil
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from .common import BenchError, note, output_of
+
+# Figures, with a `checksum` and perhaps a list of `pauses`.
+Report = dict[str, Any]
 
 PEER_SOURCES = Path(__file__).parent.parent / "peers"
 
@@ -38,7 +43,7 @@ class Job:
 class Tools:
     """Finds the programs, and compiles the Java classes when they are first needed."""
 
-    def __init__(self, build, scratch, tuned_jdk):
+    def __init__(self, build: Path, scratch: Path, tuned_jdk: Path | None) -> None:
         self.build, self.scratch = build, scratch
         self.weir = self.built("weir")
         self.java = shutil.which("java") if shutil.which("javac") else None
@@ -46,19 +51,20 @@ class Tools:
         if self.tuned_java and not self.tuned_java.exists():
             raise BenchError(f"{tuned_jdk} is not a JDK: it has no bin/java")
 
-    def built(self, name):
+    def built(self, name: str) -> Path:
         if not (self.build / name).exists():
             raise BenchError(f"{self.build / name} is not built; ./dev bench builds it")
         return self.build / name
 
-    def classes(self):
+    def classes(self) -> Path:
         folder = self.scratch / "classes"
         if not folder.exists():
-            javac = shutil.which("javac") or self.tuned_java.with_name("javac")
+            tuned_javac = self.tuned_java and self.tuned_java.with_name("javac")
+            javac = shutil.which("javac") or tuned_javac
             output_of([javac, "--release", "17", "-d", folder, *PEER_SOURCES.glob("*.java")])
         return folder
 
-    def describe(self):
+    def describe(self) -> str:
         jvms = {"JVM": self.java, "tuned JVM": self.tuned_java}
         versions = [
             f"{role}: {' '.join(output_of([java, '--version']).split()[:2])}"
@@ -68,12 +74,16 @@ class Tools:
         return "; ".join(versions) or "No JVM"
 
 
-class Contender:
+class Contender(ABC):
     """run() gives `ms`, `cpu_ms`, `rss_mib`, and what else the program reports."""
 
+    label: str
     is_weir = is_jvm = is_raw = False
 
-    def run(self, job):
+    @abstractmethod
+    def launch(self, job: Job) -> Report: ...
+
+    def run(self, job: Job) -> Report:
         report = self.launch(job)
         if report.pop("checksum") != job.checksum:
             raise BenchError(f"{self.label} gave a wrong checksum on {job.workload}")
@@ -84,7 +94,14 @@ class Contender:
 class Weir(Contender):
     is_weir = True
 
-    def __init__(self, tools, refs, collector="throughput", traced=False, default_barrier=False):
+    def __init__(
+        self,
+        tools: Tools,
+        refs: str,
+        collector: str = "throughput",
+        traced: bool = False,
+        default_barrier: bool = False,
+    ) -> None:
         self.tools, self.traced = tools, traced
         self.options = ["--refs", refs, "--collector", collector]
         if collector == "throughput":
@@ -94,7 +111,7 @@ class Weir(Contender):
         self.label = "Weir" + (", raw" if self.is_raw else "")
         self.label += ", default barrier" if default_barrier else ""
 
-    def launch(self, job):
+    def launch(self, job: Job) -> Report:
         trace = self.tools.scratch / "trace.json"
         command = [self.tools.weir, "run", job.workload, "--n", job.n, "--scale", job.scale]
         command += ["--heap", f"{job.heap_mib}M", "--mode", "jit", "--json", *self.options]
@@ -106,7 +123,7 @@ class Weir(Contender):
         return figures
 
     @staticmethod
-    def pauses_in(events):
+    def pauses_in(events: list[dict[str, Any]]) -> list[tuple[float, float]]:
         """(start, length) in ms from START."""
         start = next(event["ts"] for event in events if event.get("cat") == "measured")
         return [
@@ -116,7 +133,7 @@ class Weir(Contender):
         ]
 
 
-def read_peer_report(output):
+def read_peer_report(output: str) -> Report:
     """The last line of a peer's output, which is `key=value ...`."""
     words = dict(
         word.split("=") for word in output[output.rindex("workload=") :].split("\n")[0].split()
@@ -128,11 +145,11 @@ def read_peer_report(output):
 
 
 class Native(Contender):
-    def __init__(self, tools, name):
+    def __init__(self, tools: Tools, name: str) -> None:
         self.program = tools.built(f"bench/workloads-{name}")
         self.label = "Boehm" if name == "boehm" else name
 
-    def launch(self, job):
+    def launch(self, job: Job) -> Report:
         return read_peer_report(output_of([self.program, job.workload, job.n]))
 
 
@@ -141,7 +158,7 @@ class Jvm(Contender):
     # [end in ns] GC(3) Pause Young (Normal) 40M->3M(96M) 2.125ms
     PAUSE = re.compile(r"^\[(\d+)ns\s*\] GC\(\d+\) Pause (\w+).* ([\d.]+)ms$", re.MULTILINE)
 
-    def __init__(self, tools, name, traced=False):
+    def __init__(self, tools: Tools, name: str, traced: bool = False) -> None:
         kind = name.removesuffix("-raw")
         self.tools, self.traced, self.is_raw = tools, traced, kind != name
         self.java = tools.tuned_java if kind == "tuned" else tools.java
@@ -153,14 +170,16 @@ class Jvm(Contender):
         self.label = f"HotSpot {'tuned' if kind == 'tuned' else kind.capitalize()}"
         self.label += ", raw" if self.is_raw else ""
 
-    def command(self, heap_mib, *arguments):
+    def command(self, heap_mib: int, *arguments: object) -> list[object]:
         heap = [f"-Xms{heap_mib}m", f"-Xmx{heap_mib}m"]
         return [self.java, "-cp", self.tools.classes(), *heap, *self.flags, *arguments]
 
-    def launch(self, job):
+    def launch(self, job: Job) -> Report:
         log = "-Xlog:gc:stdout:timenanos"
         output = output_of(self.command(job.heap_mib, log, "Workloads", job.workload, job.n))
         begin = re.search(r"^BEGIN (\d+)$", output, re.MULTILINE)
+        if not begin:
+            raise BenchError(f"{self.label} printed no BEGIN line on {job.workload}")
         logged = self.PAUSE.findall(output[begin.end() : output.rindex("\nEND\n")])
         pauses = [
             ((int(end) - int(begin[1])) / 1e6 - float(ms), float(ms)) for end, _, ms in logged
@@ -171,7 +190,7 @@ class Jvm(Contender):
         return figures | ({"pauses": pauses} if self.traced else {})
 
 
-def choose(tools, peers):
+def choose(tools: Tools, peers: list[str] | None) -> list[Contender]:
     """Weir in three settings, then `peers`, or the default ones that this machine has."""
     if peers is None:
         # To save time: G1 is the slowest, and the tuned JVM is Parallel with faster settings.

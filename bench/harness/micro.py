@@ -2,9 +2,10 @@
 
 import json
 from functools import partial
+from pathlib import Path
 
-from .common import BenchError, interleave, note, number, output_of, table, verdict
-from .contenders import Jvm
+from .common import BenchError, Figures, interleave, note, number, output_of, table, verdict
+from .contenders import Jvm, Tools
 
 NS_PER_UNIT = {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}
 SUITES = "^(store|allocate|pattern|emit|young|full)/"
@@ -34,7 +35,7 @@ PAIRS = (
 )
 
 
-def run_suites(program):
+def run_suites(program: Path) -> Figures:
     """Gives {case: nanoseconds}."""
     options = [
         f"filter={SUITES}",
@@ -54,13 +55,13 @@ def run_suites(program):
     return times
 
 
-def run_pattern(tools, name):
+def run_pattern(tools: Tools, name: str) -> Figures:
     jvm, holders = PATTERNS[name]
     command = Jvm(tools, jvm).command(256, "Stores", holders)
     return {f"pattern/{name}/c2": float(output_of(command))}
 
 
-def report(tools, runs):
+def report(tools: Tools, runs: int) -> str:
     jobs = {"suites": partial(run_suites, tools.built("bench/weir-micro"))}
     pairs = list(PAIRS)
     if tools.java:
@@ -71,13 +72,13 @@ def report(tools, runs):
         ]
     else:
         note("C2 is left out: java or javac is not on the path")
-    times = {}
+    times: Figures = {}
     for result in interleave("micro", jobs, runs).values():
         times |= result
     return variant_table(times) + "\n" + pair_table(times, pairs)
 
 
-def variant_table(times):
+def variant_table(times: Figures) -> str:
     paths = sorted(name.removesuffix("/compiled") for name in times if name.endswith("/compiled"))
     rows = [
         [f"`{path}`", *(number(times[f"{path}/{variant}"]) for variant in VARIANTS)]
@@ -88,12 +89,12 @@ def variant_table(times):
     return table(title, ["", *VARIANTS.values(), "Emitted against folded"], rows)
 
 
-def duration(ns):
+def duration(ns: float) -> str:
     unit = next(unit for unit in ("ms", "us", "ns") if ns >= NS_PER_UNIT[unit] or unit == "ns")
     return f"{number(ns / NS_PER_UNIT[unit])} {unit}"
 
 
-def pair_table(times, pairs):
+def pair_table(times: Figures, pairs: list[tuple[str, str, str, float]]) -> str:
     rows = [
         [title, duration(times[case]), duration(times[base]), f"{most:.2f}"]
         + [verdict(times[case] / times[base], most)]

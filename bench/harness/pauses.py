@@ -3,8 +3,8 @@
 import time
 from functools import partial
 
-from .common import interleave, note, number, table, verdict
-from .contenders import Job, Jvm, Weir
+from .common import Figures, interleave, note, number, table, verdict
+from .contenders import Contender, Job, Jvm, Tools, Weir
 
 LONG_LRU = Job("lru", 5_000_000, 600, "36d405ecd7b10608")
 LARGE_LRU = Job("lru", 5_000_000, 6000, "e142654fae9733d0", scale=10)
@@ -12,25 +12,25 @@ WINDOW_MS = 100
 STALL_S, QUIET_S, MOST_WAIT_S = 0.010, 3, 30
 
 
-def least_mutator_share(pauses, total_ms):
+def least_mutator_share(pauses: list[tuple[float, float]], total_ms: float) -> float:
     """The least share of any window that none of `pauses`, (start, length) in ms, takes."""
     window = min(WINDOW_MS, total_ms)
     # Join pauses that overlap.
-    spans = []
+    spans: list[list[float]] = []
     for start, length in sorted(pauses):
         if spans and start <= spans[-1][1]:
             spans[-1][1] = max(spans[-1][1], start + length)
         else:
             spans.append([start, start + length])
     # A worst window starts where a pause does, or ends where the run does.
-    worst = 0
+    worst = 0.0
     for left in (max(0, min(start, total_ms - window)) for start, _ in spans):
         held = sum(max(0, min(end, left + window) - max(start, left)) for start, end in spans)
         worst = max(worst, held)
     return max(0, 1 - worst / window)
 
 
-def wait_until_quiet():
+def wait_until_quiet() -> None:
     """Spins until the machine has not stalled for a while.
 
     A virtual machine may stop its cores for tens of milliseconds, some seconds after a process has
@@ -47,14 +47,14 @@ def wait_until_quiet():
         last = now
 
 
-def run(contender, job):
+def run(contender: Contender, job: Job) -> Figures:
     wait_until_quiet()
     figures = contender.run(job)
     figures["share"] = least_mutator_share(figures.pop("pauses"), figures["ms"])
     return figures
 
 
-def report(tools, runs):
+def report(tools: Tools, runs: int) -> str:
     weir = Weir(tools, "raw", "low-pause", traced=True)
     jobs = {
         "Weir": partial(run, weir, LONG_LRU),
@@ -78,7 +78,7 @@ def report(tools, runs):
     )
 
 
-def targets(results):
+def targets(results: dict[str, Figures]) -> str:
     usual, large = results["Weir"], results["Weir, ten times the size"]
     measures = [
         ("Longest pause, ms", usual["pause_max_ms"], 10),

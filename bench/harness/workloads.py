@@ -2,8 +2,11 @@
 
 from functools import partial
 
-from .common import interleave, number, table, verdict
-from .contenders import Job
+from .common import Figures, interleave, number, table, verdict
+from .contenders import Contender, Job
+
+# {workload: {contender's label: {figure: median}}}
+Results = dict[str, dict[str, Figures]]
 
 WORKLOADS = {
     job.workload: job
@@ -22,8 +25,7 @@ FIGURES = {
 }
 
 
-def measure(field, names, runs):
-    """Gives {workload: {contender's label: {figure: median}}}."""
+def measure(field: list[Contender], names: list[str], runs: int) -> Results:
     return {
         name: interleave(
             name, {one.label: partial(one.run, WORKLOADS[name]) for one in field}, runs
@@ -32,7 +34,7 @@ def measure(field, names, runs):
     }
 
 
-def report(field, results):
+def report(field: list[Contender], results: Results) -> str:
     sections = [targets(field, results)]
     for figure, title in FIGURES.items():
         rows = [
@@ -43,7 +45,7 @@ def report(field, results):
     return "\n".join(sections)
 
 
-def cell(result, label, figure):
+def cell(result: dict[str, Figures], label: str, figure: str) -> str:
     if figure not in result[label]:
         return "none"
     value, base = result[label][figure], result["Weir"][figure]
@@ -52,7 +54,7 @@ def cell(result, label, figure):
     )
 
 
-def targets(field, results):
+def targets(field: list[Contender], results: Results) -> str:
     peers = [one for one in field if not one.is_weir]
     jvms = [one for one in peers if one.is_jvm]
     raw_jvms = [one for one in jvms if one.is_raw]

@@ -10,11 +10,11 @@ import sys
 from pathlib import Path
 
 
-def blocks(page, language):
+def blocks(page: str, language: str) -> list[str]:
     return re.findall(rf"^```{language}\n(.*?)^```$", page, re.M | re.S)
 
 
-def main(page_file, source_file, program):
+def main(page_file: str, source_file: str, program: str) -> None:
     page, source = Path(page_file).read_text(), Path(source_file).read_text()
     code = blocks(page, "cpp")
     if not code:

@@ -61,8 +61,8 @@ def without_appended_members(current: str, released: str) -> str:
 
 def is_compatible(released: Path, current: str, scratch: Path) -> bool:
     (scratch / "current.abi").write_text(current)
-    command = ["abidiff", "--no-default-suppression", "--no-added-syms", released,
-               scratch / "current.abi"]
+    command: list[str | Path] = ["abidiff", "--no-default-suppression", "--no-added-syms",
+                                 released, scratch / "current.abi"]
     return subprocess.run(command, check=False).returncode == 0
 
 
