@@ -9,18 +9,12 @@
 
 #include "stubs/op.h"
 #include "weir/code.h"
+#include "weir/detail/isa_traits.h"
 
 namespace weir::detail {
 
-// An ISA's registers by role, under the C calling convention.
-struct Target {
-  Isa isa;
-  std::uint32_t register_count;
-  Reg sp;
-  Reg fp;
-  Reg link;  // not valid if calls push their return address
-  RegSet callee_saved;
-  RegSet scratch;  // instruction selection's own; never an operand
+// An ISA's traits, and the registers that its back end gives each role under the C convention.
+struct Target : IsaTraits {
   std::array<Reg, 4> arguments;
   std::array<Reg, 2> results;
   Reg stub_result;                 // callable stubs compute here, then move it to results[0]

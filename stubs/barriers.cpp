@@ -71,8 +71,8 @@ Mem card_of(Builder& b, Reg card, const Mem& place, std::optional<Temp>& base_re
       base <= b.target().max_displacement) {
     return {card, static_cast<std::int32_t>(base)};
   }
-  // g1 enqueues the card's address, and needs the other temporary for that.
-  if (vm.card_table_base_offset || vm.barrier == Barrier::kG1) {
+  // A card queue takes the card's address, and needs the other temporary for that.
+  if (vm.card_table_base_offset || b.preset().has_card_queue) {
     add_card_base(b, card);
     return {card};
   }
@@ -106,20 +106,20 @@ void store_load_fence(Builder& b) {
   b.emit({.code = OpCode::kStoreLoadFence});
 }
 
-// What each preset does to a card, after g1's young test and fence. Falls through or jumps to
-// `done`. With g1, the card's register ends up holding the card's address.
+// What each preset does to a card, after any young test and fence. Falls through or jumps to
+// `done`. With a card queue, the card's register ends up holding the card's address.
 void mark_card(Builder& b, const Mem& card, Label done) {
   const VmSpec& vm = b.vm();
-  if (vm.barrier == Barrier::kG1Lean) {
+  if (b.preset().card_mark == CardMark::kIfClean) {
     b.note("skip unless the card is clean (", vm.clean_card, ")");
     b.branch_mem(card, Cond::kNotEqual, vm.clean_card, done, "card not clean", 1);
-  } else if (vm.barrier != Barrier::kCard) {
+  } else if (b.preset().card_mark == CardMark::kUnlessDirty) {
     b.note("skip if the card is dirty (", vm.dirty_card, ")");
     b.branch_mem(card, Cond::kEqual, vm.dirty_card, done, "card dirty", 1);
   }
   b.note("dirty the card (", vm.dirty_card, ")");
   b.store(card, vm.dirty_card, 1);
-  if (vm.barrier != Barrier::kG1) return;
+  if (!b.preset().has_card_queue) return;
   b.add(card.base, card.base, card.displacement);
   enqueue(b, card_queue(vm), card.base, done);
 }
@@ -150,12 +150,15 @@ WEIR_INLINE_CALLEES void post_barrier(Builder& b, const RefCodec& codec, const M
                                       Reg value, Facts facts) {
   if (!needs_post_barrier(facts)) return;
   const VmSpec& vm = b.vm();
-  const Label done = vm.barrier == Barrier::kCard ? Label() : b.new_label();
-  if (has_satb(vm.barrier)) filter_by_region(b, codec, place, value, facts, done);
+  const BarrierTraits& preset = b.preset();
+  const bool has_branch = preset.card_mark != CardMark::kAlways || preset.has_region_filter ||
+                          preset.has_fence || preset.has_card_queue;
+  const Label done = has_branch ? b.new_label() : Label();
+  if (preset.has_region_filter) filter_by_region(b, codec, place, value, facts, done);
   const Temp address(b);
   std::optional<Temp> base;
   const Mem card = card_of(b, address, place, base);
-  if (vm.barrier == Barrier::kG1) {
+  if (preset.has_fence) {
     const Label old = b.cold_path([&] {
       store_load_fence(b);
       mark_card(b, card, done);
@@ -180,12 +183,12 @@ void post_barrier_range(Builder& b, const RefCodec& codec, Reg first, Reg count)
     b.shift_right(end, end, vm.card_shift);
     add_card_base(b, end);
   }
-  if (vm.barrier == Barrier::kG1) store_load_fence(b);
+  if (b.preset().has_fence) store_load_fence(b);
 
   const Label loop = b.new_label();
   const Label next = b.new_label();
   b.bind(loop);
-  if (vm.barrier == Barrier::kG1) {
+  if (b.preset().has_fence) {
     b.branch_mem({card}, Cond::kEqual, vm.young_card, next, "card young", 1);
   }
   mark_card(b, {card}, next);

@@ -29,6 +29,7 @@ Builder::Builder(std::unique_ptr<Backend> backend, const VmConfig& config, Emitt
     : backend_(std::move(backend)),
       target_(backend_->target()),
       config_(config),
+      preset_(traits_of(config->barrier)),
       codecs_{config->refs.of(SlotKind::kEncoded), config->refs.of(SlotKind::kRaw),
               config->refs.of(SlotKind::kValue)},
       options_(std::move(options)),

@@ -12,6 +12,7 @@
 #include "stubs/inlining.h"
 #include "stubs/op.h"
 #include "stubs/op_list.h"
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 #include "weir/emitter.h"
 
@@ -34,6 +35,7 @@ class Builder {
 
   const VmConfig& config() const { return config_; }
   const VmSpec& vm() const { return *config_; }
+  const BarrierTraits& preset() const { return preset_; }
   const RefCodec& codec(SlotKind kind) const { return codecs_[static_cast<std::size_t>(kind)]; }
   const EmitterOptions& options() const { return options_; }
   const Target& target() const { return target_; }
@@ -250,6 +252,7 @@ class Builder {
   std::unique_ptr<Backend> backend_;
   Target target_;
   VmConfig config_;
+  BarrierTraits preset_;
   std::array<RefCodec, 3> codecs_;  // by SlotKind
   EmitterOptions options_;
   bool virtual_registers_;

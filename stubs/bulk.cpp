@@ -35,7 +35,7 @@ void write_range(Builder& b, const SlotAt& target, Reg count, Facts facts, const
       check_old_value_facts(b, codec, {first, 0, index, codec.slot_shift()}, facts);
     });
   }
-  if (needs_pre_barrier(b.vm(), facts)) {
+  if (needs_pre_barrier(b.preset(), facts)) {
     while_marking(b, [&](Label) {
       for_each_index(b, count, "more to log", [&](Reg index, Label next) {
         log_slot(b, codec, {first, 0, index, codec.slot_shift()}, next);

@@ -2,17 +2,17 @@
 #include "weir/emitter.h"
 
 #include "stubs/builder.h"
+#include "weir/detail/isa_traits.h"
 
 namespace weir {
 
 std::string name_of(Isa isa, Reg reg) {
-  static constexpr std::array<const char*, 8> kLegacy = {"rax", "rcx", "rdx", "rbx",
-                                                         "rsp", "rbp", "rsi", "rdi"};
   if (!reg.is_valid()) return "none";
   if (reg.is_virtual()) return detail::concat("%", reg.id() - 256);
-  if (isa == Isa::kX64) return reg.id() < 8 ? kLegacy[reg.id()] : detail::concat("r", reg.id());
-  if (reg.id() < 31) return detail::concat("x", reg.id());
-  return reg.id() == 31 ? "sp" : "xzr";
+  const detail::IsaTraits& traits = detail::traits_of(isa);
+  if (reg.id() < traits.register_names.size()) return std::string(traits.register_names[reg.id()]);
+  // Messages also name numbers that are out of range. asmjit has one such for AArch64's xzr.
+  return isa == Isa::kA64 ? "xzr" : detail::concat("r", reg.id());
 }
 
 Emitter::Emitter(std::unique_ptr<detail::Backend> backend, const VmConfig& config,

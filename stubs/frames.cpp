@@ -67,7 +67,7 @@ void check_frame(const Builder& b, const FrameInfo& frame) {
     const Reg reg(static_cast<std::uint32_t>(std::countr_zero(others)));
     b.refuse_operation("core_spills has ", b.name(reg), ", which is not callee-saved");
   }
-  if (b.target().isa == Isa::kX64 && frame.fp_spill_mask >> 16 != 0) {
+  if (std::uint64_t{frame.fp_spill_mask} >> b.target().vector_register_count != 0) {
     b.refuse_operation("fp_spill_mask names a register that does not exist");
   }
 }

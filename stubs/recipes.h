@@ -26,8 +26,8 @@ void decode(Builder& b, const RefCodec& codec, Reg bits, bool known_non_zero = f
 
 // ---- barriers.cpp
 
-constexpr bool needs_pre_barrier(const VmSpec& vm, Facts facts) {
-  return has_satb(vm.barrier) && !facts.any(kFresh | kUninitialized | kRoot | kWeakSlot);
+constexpr bool needs_pre_barrier(const BarrierTraits& preset, Facts facts) {
+  return preset.has_satb && !facts.any(kFresh | kUninitialized | kRoot | kWeakSlot);
 }
 constexpr bool needs_post_barrier(Facts facts) {
   return !facts.any(kNull | kNotRef | kFresh | kRoot);

@@ -20,7 +20,7 @@ void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
 
 // The caller now holds strongly what the snapshot may reach only through this weak slot.
 void keep_weakly_loaded(Builder& b, const SlotAt& slot, Reg value) {
-  if (!has_satb(b.vm().barrier)) return;
+  if (!b.preset().has_satb) return;
   while_marking(b, [&](Label done) { log_value(b, b.codec(slot.kind), value, done); });
 }
 
@@ -38,7 +38,7 @@ void store_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, R
                 Facts facts) {
   check_write(b, slot, place, value, facts);
   const RefCodec& codec = b.codec(slot.kind);
-  if (needs_pre_barrier(b.vm(), facts)) {
+  if (needs_pre_barrier(b.preset(), facts)) {
     while_marking(b, [&](Label done) { log_slot(b, codec, slot.mem, done); });
   }
   {
@@ -63,7 +63,7 @@ Reg encode_in_register(Builder& b, const RefCodec& codec, Reg value, Facts facts
 // end in between, since that takes a safepoint.
 void barriers_after_update(Builder& b, const SlotAt& slot, Reg old, Reg value, Facts facts) {
   const RefCodec& codec = b.codec(slot.kind);
-  if (needs_pre_barrier(b.vm(), facts)) {
+  if (needs_pre_barrier(b.preset(), facts)) {
     while_marking(b, [&](Label done) { log_value(b, codec, old, done); });
   }
   post_barrier(b, codec, slot.mem, value, facts);
@@ -186,7 +186,7 @@ void Emitter::compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg
               .mem = slot.mem});
     }
     decode(b, codec, result);
-    if (needs_pre_barrier(b.vm(), facts) || needs_post_barrier(facts)) {
+    if (needs_pre_barrier(b.preset(), facts) || needs_post_barrier(facts)) {
       const Label done = b.new_label();
       b.branch(result, Cond::kNotEqual, expected, done, "not swapped");
       barriers_after_update(b, slot, result, desired, facts);

@@ -72,9 +72,9 @@ void use_convention(Routine& routine, const Convention& convention) {
     refuse("Convention::inputs: ", info.name, " takes ", info.input_count, ", not ",
            convention.inputs.size());
   }
-  const RegSet link = kHostIsa == Isa::kA64 ? RegSet{Reg(16), Reg(17), Reg(30)} : RegSet();
   const auto check_register = [&](const char* role, Reg reg) {
-    if (reg.id() >= kHostAbi.general_count || (kHostAbi.reserved | link).contains(reg)) {
+    if (reg.id() >= kHostAbi.general_count || kHostAbi.reserved.contains(reg) ||
+        reg == kHostAbi.link) {
       refuse("Convention::", role, " cannot be ", name_of(kHostIsa, reg));
     }
   };
@@ -89,7 +89,7 @@ void use_convention(Routine& routine, const Convention& convention) {
   routine.thread = convention.thread;
   routine.setting.inputs = convention.inputs;
   routine.result = convention.result;
-  routine.clobbers = convention.clobbers | link;
+  routine.clobbers = convention.clobbers | kHostAbi.scratch | RegSet{kHostAbi.link};
 }
 
 }  // namespace

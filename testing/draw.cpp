@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "testing/barrier_promises.h"
 #include "testing/case.h"
 #include "weir/detail/limits.h"
 #include "weir/detail/message.h"
@@ -47,7 +48,7 @@ void draw_barrier_state(const World& world, Case& c, Random& random) {
   c.marking = random.pick<std::uint8_t>({0, 1, 1, any_byte()});
   c.card = random.pick<std::uint8_t>({spec.clean_card, spec.clean_card, spec.clean_card,
                                       spec.dirty_card, spec.young_card, any_byte()});
-  c.cards_are_read_only = spec.barrier != Barrier::kCard && random.one_in(32);
+  c.cards_are_read_only = promises_of(spec.barrier).spares_marked_cards && random.one_in(32);
   c.refines_cards = !c.cards_are_read_only && random.one_in(4);
   for (std::uint64_t* room : {&c.satb_room, &c.card_room, &c.refill_room}) {
     *room = random.pick<std::uint64_t>({0, 1, 2, random.below(40)});

@@ -92,8 +92,8 @@ Ending Machine::jump(Address code) {
 
 Ending Machine::call(Address code) {
   const Address landing = code_.start() + harness_.landing;
-  if (kHostIsa == Isa::kA64) {
-    state_.in.general[30] = landing.bits();
+  if constexpr (kHostAbi.link.is_valid()) {
+    state_.in.general[kHostAbi.link.id()] = landing.bits();
     return jump(code);
   }
   std::uint64_t& sp = state_.in.general[kHostAbi.sp.id()];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "testing/host.h"
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/frame_record.h"
 
 namespace weir::testing {
@@ -91,7 +92,7 @@ void MockRuntime::replace_buffer(EntryId gate) {
   if (routine_->setting.force_slow_paths) return;
   const VmSpec& spec = routine_->setting.world->spec();
   const bool is_satb = gate == EntryId::kSatbQueueFull;
-  if (is_satb ? !has_satb(spec.barrier) : spec.barrier != Barrier::kG1) return;
+  if (is_satb ? !has_satb(spec.barrier) : !detail::traits_of(spec.barrier).has_card_queue) return;
 
   std::uint64_t& buffer_bytes = buffer_bytes_[is_satb ? 0 : 1];
   thread_word(is_satb ? spec.satb_buffer_offset : spec.card_queue_buffer_offset) += buffer_bytes;

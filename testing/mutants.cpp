@@ -9,6 +9,8 @@
 #include "testing/ordering.h"
 #include "testing/specimen_parts.h"
 #include "testing/trial.h"
+#include "weir/detail/barrier_traits.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/testing/verify.h"
 
 namespace weir::testing {
@@ -19,37 +21,45 @@ using Fate = Mutant::Fate;
 
 constexpr std::uint64_t kCasesPerMutant = 20'000;
 
-// Each preset and each encoding once, with the three forms of the card base, and constants that are
-// not zero, so that the ops that fold them are there to be changed.
+// Each encoding once, with the three forms of the card base, and constants that are not zero, so
+// that the ops that fold them are there to be changed.
+std::array<VmSpec, 4> layouts_to_mutate() {
+  VmSpec raw{.frame_link_offset = 64};
+  raw.entries.object_size.address = Address(1);
+
+  VmSpec nanbox = raw;
+  nanbox.refs = RefCodec::nanbox();
+  nanbox.card_table_base_offset = 72;
+
+  VmSpec compressed = raw;
+  compressed.refs = RefCodec::compressed(Address(0x2800'0000'1000));
+  compressed.card_table_base = Address(0x3000'0000'0000);
+  compressed.header_prototype = 1;
+  compressed.type_offset = 8;
+  compressed.type_shift = 3;
+  compressed.type_base = Address(0x3800'0000'0000);
+  compressed.array_length_offset = 12;
+  compressed.array_length_bytes = 4;
+
+  VmSpec tagged = raw;
+  tagged.refs = RefCodec::tagged(3, 1);
+  tagged.card_table_base = Address(2048);
+  tagged.header_prototype = 5;
+  tagged.type_offset = 4;
+  tagged.type_bit_offset = 10;
+  tagged.type_shift = 9;
+  return {raw, nanbox, compressed, tagged};
+}
+
+// Each preset once, with the layouts in turn.
 std::vector<VmSpec> specs_to_mutate() {
-  VmSpec plain{.frame_link_offset = 64};
-  plain.entries.object_size.address = Address(1);
-
-  VmSpec card_cond = plain;
-  card_cond.barrier = Barrier::kCardCond;
-  card_cond.refs = RefCodec::nanbox();
-  card_cond.card_table_base_offset = 72;
-
-  VmSpec g1 = plain;
-  g1.barrier = Barrier::kG1;
-  g1.refs = RefCodec::compressed(Address(0x2800'0000'1000));
-  g1.card_table_base = Address(0x3000'0000'0000);
-  g1.header_prototype = 1;
-  g1.type_offset = 8;
-  g1.type_shift = 3;
-  g1.type_base = Address(0x3800'0000'0000);
-  g1.array_length_offset = 12;
-  g1.array_length_bytes = 4;
-
-  VmSpec g1_lean = plain;
-  g1_lean.barrier = Barrier::kG1Lean;
-  g1_lean.refs = RefCodec::tagged(3, 1);
-  g1_lean.card_table_base = Address(2048);
-  g1_lean.header_prototype = 5;
-  g1_lean.type_offset = 4;
-  g1_lean.type_bit_offset = 10;
-  g1_lean.type_shift = 9;
-  return {plain, card_cond, g1, g1_lean};
+  const auto layouts = layouts_to_mutate();
+  std::vector<VmSpec> specs;
+  for (const detail::BarrierTraits& preset : detail::kBarrierTraits) {
+    specs.push_back(layouts[specs.size() % layouts.size()]);
+    specs.back().barrier = preset.barrier;
+  }
+  return specs;
 }
 
 Stub stub_to_mutate(const World& world, Recipe recipe) {
@@ -74,7 +84,9 @@ class Laboratory {
       for (const RecipeInfo& info : all_recipes()) {
         const Stub stub = stub_to_mutate(world, info.recipe);
         mutate(world, Specimen::of(stub, kHostIsa, assemblers[done % assemblers.size()]));
-        mutate(world, Specimen::of(stub, kHostIsa == Isa::kX64 ? Isa::kA64 : Isa::kX64));
+        for (const detail::IsaTraits& other : detail::kIsaTraits) {
+          if (other.isa != kHostIsa) mutate(world, Specimen::of(stub, other.isa));
+        }
         ++done;
         if (options_.on_progress) options_.on_progress(done, specs.size() * all_recipes().size());
       }

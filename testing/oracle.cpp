@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "weir/detail/barrier_traits.h"
 #include "weir/interpreter.h"
 
 namespace weir::testing {
@@ -88,7 +89,8 @@ std::uint64_t interpret(const Setting& setting, const Case& c) {
   std::vector<std::pair<std::int32_t, std::uint64_t>> words{{spec.tlab_end_offset, 0},
                                                             {spec.poll_offset, 1}};
   if (has_satb(spec.barrier)) words.emplace_back(spec.satb_index_offset, 0);
-  if (spec.barrier == Barrier::kG1) words.emplace_back(spec.card_queue_index_offset, 0);
+  if (detail::traits_of(spec.barrier).has_card_queue)
+    words.emplace_back(spec.card_queue_index_offset, 0);
   const auto swap_words = [&] {
     for (auto& [offset, bits] : words) {
       std::swap(*(setting.world->thread.address() + offset).as<std::uint64_t>(), bits);

@@ -4,6 +4,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "testing/barrier_promises.h"
 #include "testing/case.h"
 #include "testing/specimen_parts.h"
 
@@ -74,7 +75,7 @@ bool ends_with_store_store_fence(Instructions code) {
 bool needs_card_fence(const VmSpec& spec, const Stub& stub) {
   const Facts no_post_barrier =
       kFresh | kRoot | (takes_value(stub.recipe) ? kNull | kNotRef : Facts());
-  return spec.barrier == Barrier::kG1 && writes_slot(stub.recipe) &&
+  return promises_of(spec.barrier).orders_card_load && writes_slot(stub.recipe) &&
          !stub.facts.any(no_post_barrier);
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "testing/world.h"
+#include "weir/detail/barrier_traits.h"
 
 namespace weir::testing {
 namespace {
@@ -31,9 +32,17 @@ class OffsetDealer {
   std::set<std::int32_t> taken_;
 };
 
+// A preset with a card queue has the most exits, so it comes twice as often.
+Barrier draw_barrier(Random& random) {
+  std::vector<Barrier> presets;
+  for (const detail::BarrierTraits& preset : detail::kBarrierTraits) {
+    presets.insert(presets.end(), preset.has_card_queue ? 2 : 1, preset.barrier);
+  }
+  return presets[random.below(presets.size())];
+}
+
 void draw_cards(VmSpec& spec, Random& random) {
-  spec.barrier = random.pick(
-      {Barrier::kCard, Barrier::kCardCond, Barrier::kG1, Barrier::kG1, Barrier::kG1Lean});
+  spec.barrier = draw_barrier(random);
   spec.card_shift = random.pick<std::uint8_t>({9, 9, 7, random.between<std::uint8_t>(4, 16)});
   const auto any_region = random.between<std::uint8_t>(spec.card_shift, 36);
   spec.region_shift = random.pick<std::uint8_t>({20, 22, any_region, any_region});

@@ -9,8 +9,6 @@
 namespace weir::testing {
 namespace {
 
-constexpr Reg kLinkRegister{30};
-
 Facts draw_facts(Random& random) {
   if (random.one_in(3)) return {};
   Facts facts = random.pick<Facts>({{}, {}, kNonNull, kNonNull, kNull, kNotRef});
@@ -73,10 +71,10 @@ void draw_registers(const World& world, Specimen& specimen, Random& random) {
   const RecipeInfo& info = info_of(specimen.stub.recipe);
   std::vector<Reg> free;
   for (std::uint32_t id = 0; id < kHostAbi.general_count; ++id) {
-    if (!kHostAbi.reserved.contains(Reg(id)) && Reg(id) != kLinkRegister) free.emplace_back(id);
+    if (!kHostAbi.reserved.contains(Reg(id)) && Reg(id) != kHostAbi.link) free.emplace_back(id);
   }
   specimen.options.thread = random.take(free);
-  if (kHostIsa == Isa::kA64) free.push_back(kLinkRegister);
+  if (kHostAbi.link.is_valid()) free.push_back(kHostAbi.link);
 
   if (info.has_result) specimen.result = random.take(free);
   for (int i = 0; i < info.input_count; ++i) specimen.inputs.push_back(random.take(free));
@@ -86,7 +84,7 @@ void draw_registers(const World& world, Specimen& specimen, Random& random) {
   if (!info.may_collect || !world.spec().frame_link_offset) return;
   if (info.recipe == Recipe::kClone) free.push_back(specimen.inputs[0]);
   for (const Reg reg : free) {
-    if (random.one_in(4) && reg != kLinkRegister) specimen.live.add(reg);
+    if (random.one_in(4) && reg != kHostAbi.link) specimen.live.add(reg);
   }
 }
 

@@ -6,6 +6,7 @@
 #include "testing/host.h"
 #include "testing/routine.h"
 #include "testing/specimen_parts.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {
@@ -78,21 +79,12 @@ std::vector<Assembler> assemblers_for([[maybe_unused]] Isa isa) {
 
 Specimen Specimen::of(const Stub& stub, Isa isa, Assembler assembler) {
   const RecipeInfo& info = info_of(stub.recipe);
-  const auto first = [](std::size_t count, std::initializer_list<std::uint32_t> ids) {
-    std::vector<Reg> regs;
-    for (const std::uint32_t id : std::span(ids).first(count)) regs.emplace_back(id);
-    return regs;
-  };
-
-  // rax; rdi, rsi, rdx; r15; r10, r11, r8, r9. Or x0; x1 to x3; x28; x9 to x12.
-  const bool is_x64 = isa == Isa::kX64;
+  const CallingConvention& abi = c_convention(isa);
   Specimen specimen{.stub = stub, .isa = isa, .assembler = assembler};
-  if (info.has_result) specimen.result = Reg(0);
-  specimen.inputs =
-      is_x64 ? first(info.input_count, {7, 6, 2}) : first(info.input_count, {1, 2, 3});
-  specimen.options.thread = Reg(is_x64 ? 15 : 28);
-  specimen.options.temps = is_x64 ? first(info.temp_count, {10, 11, 8, 9, 1})
-                                  : first(info.temp_count, {9, 10, 11, 12, 13});
+  if (info.has_result) specimen.result = abi.result;
+  specimen.inputs.assign(abi.usual_inputs.begin(), abi.usual_inputs.begin() + info.input_count);
+  specimen.options.thread = abi.usual_thread;
+  specimen.options.temps.assign(abi.usual_temps.begin(), abi.usual_temps.begin() + info.temp_count);
   return specimen;
 }
 
@@ -125,8 +117,8 @@ std::string describe(const Stub& stub) {
 std::string describe(const Specimen& specimen) {
   const EmitterOptions& options = specimen.options;
   const Isa isa = specimen.isa;
-  std::string text = concat(describe(specimen.stub), "; ", name_of(specimen.assembler),
-                            isa == Isa::kX64 ? " x64" : " a64");
+  std::string text = concat(describe(specimen.stub), "; ", name_of(specimen.assembler), " ",
+                            detail::traits_of(isa).name);
   if (options.far_branches) text += ", far_branches";
   if (options.force_slow_paths) text += ", force_slow_paths";
   if (options.trash_temps) text += ", trash_temps";
@@ -206,7 +198,7 @@ Routine build_routine(const World& world, const Machine& machine, const Specimen
   routine.entry = routine.code.start();
 
   // Whatever the Emitter declares, it may change no more than its temporaries.
-  RegSet allowed = kHostIsa == Isa::kA64 ? RegSet{Reg(16), Reg(17)} : RegSet();
+  RegSet allowed = kHostAbi.scratch;
   for (const Reg temp : options.temps) allowed.add(temp);
   routine.clobbers = RegSet::from_mask(routine.sample->clobbers.mask() & allowed.mask());
   if (specimen.is_callable) use_c_convention(routine);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "testing/case.h"
+#include "weir/detail/barrier_traits.h"
 
 namespace weir::testing {
 namespace {
@@ -24,7 +25,7 @@ void stage_queues(const World& world, const Case& c) {
     poke(thread + spec.satb_index_offset, 8 * c.satb_room);
     poke(thread + spec.satb_buffer_offset, world.satb_buffer.begin);
   }
-  if (spec.barrier == Barrier::kG1) {
+  if (detail::traits_of(spec.barrier).has_card_queue) {
     poke(thread + spec.card_queue_index_offset, 8 * c.card_room);
     poke(thread + spec.card_queue_buffer_offset, world.card_buffer.begin);
   }

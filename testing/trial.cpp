@@ -199,7 +199,8 @@ Difference Trial::compare_vectors(const Routine& routine) const {
   const bool is_c_function = routine.linkage == Linkage::kCFunction;
 
   for (std::size_t i = 0; i < std::size_t(harness.vector_count); ++i) {
-    const bool is_half_kept = kHostIsa == Isa::kA64 && i >= 8 && i <= 15;
+    const bool is_half_kept =
+        kHostAbi.half_kept_vectors.contains(Reg(static_cast<std::uint32_t>(i)));
     const int kept_bytes = !is_c_function ? harness.vector_bytes : is_half_kept ? 8 : 0;
     const auto before = std::span(state.in.vectors[i]).first(std::size_t(kept_bytes));
     if (std::memcmp(before.data(), state.out.vectors[i].data(), before.size()) == 0) continue;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "testing/routine.h"
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {
@@ -32,15 +33,15 @@ std::optional<Place> thread_place(const World& world, Address address) {
   const auto if_used = [](bool is_used, std::int32_t offset) {
     return is_used ? OptionalOffset(offset) : std::nullopt;
   };
-  const bool is_g1 = spec.barrier == Barrier::kG1;
+  const bool has_card_queue = detail::traits_of(spec.barrier).has_card_queue;
   const std::pair<OptionalOffset, const char*> fields[] = {
       {spec.tlab_top_offset, "the TLAB's top"},
       {spec.tlab_end_offset, "the TLAB's end"},
       {spec.poll_offset, "the poll word"},
       {if_used(has_satb(spec.barrier), spec.satb_index_offset), "the SATB queue's index"},
       {if_used(has_satb(spec.barrier), spec.satb_buffer_offset), "the SATB queue's buffer"},
-      {if_used(is_g1, spec.card_queue_index_offset), "the card queue's index"},
-      {if_used(is_g1, spec.card_queue_buffer_offset), "the card queue's buffer"},
+      {if_used(has_card_queue, spec.card_queue_index_offset), "the card queue's index"},
+      {if_used(has_card_queue, spec.card_queue_buffer_offset), "the card queue's buffer"},
       {spec.frame_link_offset, "the frame link"},
       {spec.anchor_sp_offset, "the anchor's sp"},
       {spec.anchor_pc_offset, "the anchor's pc"},
@@ -96,7 +97,7 @@ Place place_of(const Setting& setting, const Case& c, Address address) {
 }
 
 std::string card_in_words(const VmSpec& spec, std::uint64_t card) {
-  const bool is_young = has_satb(spec.barrier) && card == spec.young_card;
+  const bool is_young = detail::traits_of(spec.barrier).has_young_cards && card == spec.young_card;
   const char* const name = card == spec.dirty_card   ? "dirty"
                            : card == spec.clean_card ? "clean"
                            : is_young                ? "young"
@@ -108,7 +109,8 @@ std::string value_in_words(const Setting& setting, const Case& c, Value value) {
   if (value == Value()) return "null";
   const Ref object = setting.codec().unbox(value);
   if (!object) return hex(value.bits()) + ", which is no reference";
-  if (!c.slot || !has_satb(setting.world->spec().barrier)) return hex(value.bits());
+  if (!c.slot || !detail::traits_of(setting.world->spec().barrier).has_region_filter)
+    return hex(value.bits());
 
   const int shift = setting.world->spec().region_shift;
   const std::uint64_t apart = object.address().bits() ^ card_place(setting, c).bits();
@@ -165,7 +167,8 @@ void add_slot_lines(Lines& lines, const Setting& setting, const Case& c) {
   lines.add_if(has_satb(spec.barrier) && c.marking == 0, "marking is off");
   lines.add_if(has_satb(spec.barrier) && c.marking != 0, "marking is on (", hex(c.marking),
                "), and the SATB queue has room for ", c.satb_room);
-  lines.add_if(spec.barrier == Barrier::kG1, "the card queue has room for ", c.card_room,
+  lines.add_if(detail::traits_of(spec.barrier).has_card_queue, "the card queue has room for ",
+               c.card_room,
                c.refines_cards ? ", and the runtime cleans the card that it is given" : "");
 }
 

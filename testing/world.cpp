@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {
@@ -193,7 +194,7 @@ void World::place_thread() {
     add(spec_.satb_index_offset);
     add(spec_.satb_buffer_offset);
   }
-  if (spec_.barrier == Barrier::kG1) {
+  if (detail::traits_of(spec_.barrier).has_card_queue) {
     add(spec_.card_queue_index_offset);
     add(spec_.card_queue_buffer_offset);
   }

@@ -1,5 +1,6 @@
 #include "tools/config_options.h"
 
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
 
@@ -12,7 +13,11 @@ void ConfigOptions::add_to(Command& command) {
 }
 
 void ConfigOptions::add_presets_to(Command& command) {
-  command.option("--barrier", "The barrier preset", "card|card-cond|g1|g1-lean",
+  std::string presets;
+  for (const detail::BarrierTraits& preset : detail::kBarrierTraits) {
+    presets += detail::concat(presets.empty() ? "" : "|", preset.name);
+  }
+  command.option("--barrier", "The barrier preset", presets,
                  [this](const std::string& name) { barrier = parse_barrier(name); });
   command.option("--refs", "The reference encoding", "raw|compressed|tagged|nanbox",
                  [this](const std::string& name) { refs = parse_ref_encoding(name); });

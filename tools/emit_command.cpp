@@ -7,6 +7,7 @@
 #include "testing/specimen_parts.h"
 #include "tools/commands.h"
 #include "tools/config_options.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 #include "weir/testing/listing.h"
 
@@ -16,7 +17,7 @@ namespace {
 struct EmitArguments {
   ConfigOptions config;
   std::string stub;
-  std::string isa = kHostIsa == Isa::kX64 ? "x64" : "a64";
+  std::string isa{detail::kHostTraits.name};
   std::string assembler = "asmjit";
   std::string format = "text";
   Facts facts;
@@ -128,7 +129,7 @@ Exit run_emit(const EmitArguments& arguments) {
                   .type = example_type(*config, recipe, arguments.instance_bytes),
                   .length = 4};
   auto specimen = testing::Specimen::of(
-      stub, arguments.isa == "x64" ? Isa::kX64 : Isa::kA64,
+      stub, std::ranges::find(detail::kIsaTraits, arguments.isa, &detail::IsaTraits::name)->isa,
       arguments.assembler == "asmjit" ? testing::Assembler::kAsmjit : testing::Assembler::kXbyak);
   specimen.is_callable = arguments.callable;
   specimen.options.annotate = true;
@@ -143,7 +144,9 @@ void add_emit_command(Command& weir) {
   auto& arguments = command.state<EmitArguments>();
   command.text("stub", "Such as store or alloc", arguments.stub);
   arguments.config.add_to(command);
-  command.choice("--isa", "The instruction set", arguments.isa, {"x64", "a64"});
+  std::vector<std::string> isas(detail::kIsaTraits.size());
+  std::ranges::transform(detail::kIsaTraits, isas.begin(), &detail::IsaTraits::name);
+  command.choice("--isa", "The instruction set", arguments.isa, isas);
   command.choice("--assembler", "The back end", arguments.assembler, {"asmjit", "xbyak"});
   command.choice("--format", "An annotated listing, the bytes, or their counts", arguments.format,
                  {"text", "bin", "json"});

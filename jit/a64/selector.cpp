@@ -7,22 +7,17 @@
 namespace weir::detail::a64 {
 namespace {
 
-constexpr Target kA64Target = {
-    .isa = Isa::kA64,
-    .register_count = 31,
-    .sp = kSp,
-    .fp = kFp,
-    .link = kLr,
-    .callee_saved = RegSet::from_mask(0x3ff8'0000),  // x19 to x29
-    .scratch = {kIp0, kIp1},
-    .arguments = {Reg(0), Reg(1), Reg(2), Reg(3)},
-    .results = {Reg(0), Reg(1)},
-    .stub_result = Reg(9),
-    .stub_temps = {Reg(10), Reg(11), Reg(12), Reg(13)},
-    .thunk_temps = {Reg(19), Reg(20)},
-    .min_displacement = -256,
-    .max_displacement = 4095,
-};
+constexpr Target kA64Target = [] {
+  Target target{traits_of(Isa::kA64)};
+  target.arguments = {Reg(0), Reg(1), Reg(2), Reg(3)};
+  target.results = {Reg(0), Reg(1)};
+  target.stub_result = Reg(9);
+  target.stub_temps = {Reg(10), Reg(11), Reg(12), Reg(13)};
+  target.thunk_temps = {Reg(19), Reg(20)};
+  target.min_displacement = -256;
+  target.max_displacement = 4095;
+  return target;
+}();
 
 // In the order of Cond.
 constexpr std::array kConditionCodes = {

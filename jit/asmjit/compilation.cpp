@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "jit/asmjit/compiler_frame.h"
+#include "weir/detail/isa_traits.h"
 
 namespace weir::detail {
 namespace {
@@ -68,7 +69,7 @@ void Compilation::begin_function(std::string_view name, Reg thread) {
   asmjit::FuncNode* const node = cc_.func();
   if (node == nullptr) refuse("adopt_function: the compiler has no function open");
   if (node->frame().WEIR_ASMJIT(preservedRegs, preserved_regs)(asmjit::RegGroup::kVec) !=
-      (isa_ == Isa::kX64 ? 0 : 0xff00)) {
+      traits_of(isa_).callee_saved_vectors.mask()) {
     refuse("adopt_function: the function must have the C calling convention");
   }
   builder_->use_registers(thread, {});

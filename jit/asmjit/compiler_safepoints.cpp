@@ -100,7 +100,7 @@ void CompiledSafepoints::save_around(const Site& site, const asmjit::BaseMem& ar
   // On AArch64 a thunk's call is between a store and a load of x30, which the allocator may be
   // using. Nothing must come between those.
   const Isa isa = builder_.target().isa;
-  const bool keeps_link = isa == Isa::kA64 && !compat::is_invoke(*site.call);
+  const bool keeps_link = builder_.target().link.is_valid() && !compat::is_invoke(*site.call);
   asmjit::BaseNode* const first = keeps_link ? site.call->prev() : site.call;
   asmjit::BaseNode* const last = keeps_link ? site.call->next() : site.call;
 

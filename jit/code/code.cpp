@@ -9,6 +9,7 @@
 #include "jit/code/code_memory.h"
 #include "jit/code/symbols.h"
 #include "jit/code/unwind_table.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir {
@@ -21,7 +22,7 @@ bool environment_asks_for_perf_map() {
 
 void check_loadable(const CodeInfo& info) {
   if (info.isa != kHostIsa) {
-    detail::refuse("code for ", info.isa == Isa::kX64 ? "x86-64" : "AArch64",
+    detail::refuse("code for ", detail::traits_of(info.isa).title,
                    " cannot be loaded on this machine; bytes() gives it as data");
   }
   if (info.size_bytes == 0) detail::refuse("there is no code to load: nothing was emitted");

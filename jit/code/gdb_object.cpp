@@ -7,6 +7,7 @@
 
 #include "jit/code/byte_writer.h"
 #include "jit/code/symbols.h"
+#include "weir/detail/isa_traits.h"
 
 namespace weir::detail {
 
@@ -43,7 +44,7 @@ Elf64_Ehdr elf_header(std::uint32_t section_table_offset) {
   return {
       .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
       .e_type = ET_EXEC,
-      .e_machine = kHostIsa == Isa::kX64 ? EM_X86_64 : EM_AARCH64,
+      .e_machine = kHostTraits.elf_machine,
       .e_version = EV_CURRENT,
       .e_shoff = section_table_offset,
       .e_ehsize = sizeof(Elf64_Ehdr),

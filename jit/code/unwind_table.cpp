@@ -5,10 +5,10 @@
 #include <unwind.h>
 
 #include <algorithm>
-#include <array>
 
 #include "jit/code/byte_writer.h"
 #include "weir/detail/frame_record.h"
+#include "weir/detail/isa_traits.h"
 
 // libgcc's. Each takes a whole section that ends with a zero length.
 extern "C" void __register_frame(void* section);    // NOLINT(bugprone-reserved-identifier)
@@ -24,16 +24,7 @@ constexpr std::uint8_t kCfaOffsetExtendedSigned = 0x11;
 
 constexpr std::uint8_t kAbsolutePointer = 0x00;
 
-// DWARF's register numbers.
-constexpr bool kDwarfIsX64 = kHostIsa == Isa::kX64;
-constexpr std::uint8_t kDwarfStackPointer = kDwarfIsX64 ? 7 : 31;
-constexpr std::uint8_t kDwarfReturnAddress = kDwarfIsX64 ? 16 : 30;
-constexpr std::uint32_t kDwarfFirstVector = kDwarfIsX64 ? 17 : 64;
-
-std::uint32_t dwarf_number(std::uint32_t core_register) {
-  constexpr std::array<std::uint8_t, 8> kLowX64 = {0, 2, 1, 3, 7, 6, 4, 5};
-  return kDwarfIsX64 && core_register < kLowX64.size() ? kLowX64[core_register] : core_register;
-}
+constexpr const DwarfNumbers& kDwarf = kHostTraits.dwarf;
 
 void define_cfa(ByteWriter& out, std::uint32_t dwarf_register, std::int32_t offset) {
   out.put_byte(kCfaDefCfa);
@@ -65,7 +56,7 @@ _Unwind_Reason_Code unlink_exit_record(int /*version*/, _Unwind_Action actions,
                                        _Unwind_Exception* /*exception*/, _Unwind_Context* context) {
   if ((actions & _UA_CLEANUP_PHASE) != 0) {
     const Mem& link = *static_cast<const Mem*>(_Unwind_GetLanguageSpecificData(context));
-    const Address thread(_Unwind_GetGR(context, static_cast<int>(dwarf_number(link.base.id()))));
+    const Address thread(_Unwind_GetGR(context, static_cast<int>(kDwarf.of_general(link.base))));
     FrameRecord*& newest = *(thread + link.displacement).as<FrameRecord*>();
     newest = newest->previous;
   }
@@ -79,15 +70,16 @@ void write_common_entry(ByteWriter& out, bool has_personality) {
   out.put_string(has_personality ? "zPL" : "");
   out.put_unsigned(1);  // code offsets are in bytes
   out.put_signed(1);    // and so are stack offsets
-  out.put_byte(kDwarfReturnAddress);
+  out.put_byte(kDwarf.return_address);
   if (has_personality) {
     out.put_unsigned(2 + sizeof(Address));  // z: the size of the next two items
     out.put_byte(kAbsolutePointer);         // P: the routine
     out.put(Address::of(&unlink_exit_record));
     out.put_byte(kAbsolutePointer);  // L: how an FDE points to its data
   }
-  define_cfa(out, kDwarfStackPointer, kDwarfIsX64 ? 8 : 0);
-  if (kDwarfIsX64) define_saved(out, kDwarfReturnAddress, -8);
+  constexpr std::int32_t kPushedBytes = kHostTraits.pushed_return_bytes();
+  define_cfa(out, kDwarf.of_general(kHostTraits.sp), kPushedBytes);
+  if (kPushedBytes != 0) define_saved(out, kDwarf.return_address, -kPushedBytes);
   end_entry(out, content);
 }
 
@@ -105,10 +97,11 @@ void write_range_entry(ByteWriter& out, std::uint32_t common_entry, Address star
 
   out.put_byte(kCfaAdvanceLoc4);
   out.put(std::max(range.body, range.begin) - range.begin);
-  define_cfa(out, dwarf_number(frame.cfa_register.id()), frame.cfa_offset);
-  if (frame.return_pc_offset) define_saved(out, kDwarfReturnAddress, *frame.return_pc_offset);
+  define_cfa(out, kDwarf.of_general(frame.cfa_register), frame.cfa_offset);
+  if (frame.return_pc_offset) define_saved(out, kDwarf.return_address, *frame.return_pc_offset);
   for (const FrameLayout::Spill& spill : frame.spills) {
-    define_saved(out, spill.is_fp ? kDwarfFirstVector + spill.reg : dwarf_number(spill.reg),
+    define_saved(out,
+                 spill.is_fp ? kDwarf.first_vector + spill.reg : kDwarf.of_general(Reg(spill.reg)),
                  spill.offset);
   }
   end_entry(out, content);

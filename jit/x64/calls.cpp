@@ -6,22 +6,17 @@
 namespace weir::detail::x64 {
 namespace {
 
-constexpr Target kTarget = {
-    .isa = Isa::kX64,
-    .register_count = 16,
-    .sp = kRsp,
-    .fp = kRbp,
-    .link = {},
-    .callee_saved = {kRbx, kRbp, kR12, kR13, kR14, kR15},
-    .scratch = {},
-    .arguments = {kRdi, kRsi, kRdx, kRcx},
-    .results = {kRax, kRdx},
-    .stub_result = kRax,
-    .stub_temps = {kR8, kR9, kR10, kR11},
-    .thunk_temps = {kRbx, kR12},
-    .min_displacement = INT32_MIN,
-    .max_displacement = INT32_MAX,
-};
+constexpr Target kTarget = [] {
+  Target target{traits_of(Isa::kX64)};
+  target.arguments = {kRdi, kRsi, kRdx, kRcx};
+  target.results = {kRax, kRdx};
+  target.stub_result = kRax;
+  target.stub_temps = {kR8, kR9, kR10, kR11};
+  target.thunk_temps = {kRbx, kR12};
+  target.min_displacement = INT32_MIN;
+  target.max_displacement = INT32_MAX;
+  return target;
+}();
 
 constexpr std::int32_t kRedZoneBytes = 128;
 constexpr std::int32_t kRegisterBytes = 16 * 8;

@@ -4,20 +4,18 @@
 #include <mutex>
 #include <utility>
 
-#include "src/code/host_registers.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
 namespace {
-
-const char* isa_title(Isa isa) { return isa == Isa::kX64 ? "x86-64" : "AArch64"; }
 
 const CodeRange* range_at(const std::vector<CodeRange>& ranges, std::uint32_t offset) {
   const auto range = std::ranges::upper_bound(ranges, offset, {}, &CodeRange::end);
   return range != ranges.end() && range->begin <= offset ? &*range : nullptr;
 }
 
-bool is_recorded(Reg reg) { return reg.id() < kRecordedRegisters && reg != kHostStackPointer; }
+bool is_recorded(Reg reg) { return reg.id() < kHostTraits.register_count && reg != kHostTraits.sp; }
 
 void check_walkable(const CodeRange& range) {
   if (!range.frame || !range.frame->return_pc_offset) {
@@ -27,7 +25,7 @@ void check_walkable(const CodeRange& range) {
   const bool spills_known = std::ranges::all_of(range.frame->spills, [](const auto& spill) {
     return spill.is_fp || is_recorded(Reg(spill.reg));
   });
-  if (!spills_known || (cfa != kHostStackPointer && !is_recorded(cfa))) {
+  if (!spills_known || (cfa != kHostTraits.sp && !is_recorded(cfa))) {
     refuse("the frame of code range '", range.name, "' names a register that does not exist");
   }
 }
@@ -45,7 +43,7 @@ void check_ranges(const CodeInfo& info) {
 
 // Where the locals of a range end, as an offset from sp, if its frame says.
 std::int64_t end_of_locals(const CodeRange& range) {
-  if (!range.is_mapped || range.frame->cfa_register != kHostStackPointer) return INT64_MAX;
+  if (!range.is_mapped || range.frame->cfa_register != kHostTraits.sp) return INT64_MAX;
   std::int32_t lowest = range.frame->return_pc_offset.value_or(0);
   for (const FrameLayout::Spill& spill : range.frame->spills) {
     lowest = std::min(lowest, spill.offset);
@@ -55,7 +53,7 @@ std::int64_t end_of_locals(const CodeRange& range) {
 
 void check_location(const StackMap& map, const CodeRange& range, const Location& location) {
   if (const Reg reg = location.reg; reg.is_valid()) {
-    if (is_recorded(reg) && reg != kHostLink) return;
+    if (is_recorded(reg) && reg != kHostTraits.link) return;
     refuse("the stack map at offset ", map.return_offset, " lists register ", reg.id(),
            ", which cannot hold a reference");
   }
@@ -106,8 +104,8 @@ void check_stack_maps(const CodeInfo& info) {
 
 void CodeRegistry::add(Address start, const CodeInfo& info) {
   if (info.isa != kHostIsa) {
-    refuse("the code was emitted for ", isa_title(info.isa), ", but this process runs on ",
-           isa_title(kHostIsa));
+    refuse("the code was emitted for ", traits_of(info.isa).title, ", but this process runs on ",
+           kHostTraits.title);
   }
   if (info.fingerprint != fingerprint_) {
     refuse("the code was emitted for another config: its fingerprint is ", hex(info.fingerprint),

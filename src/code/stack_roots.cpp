@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <array>
 
-#include "src/code/host_registers.h"
 #include "weir/detail/enter.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 
 extern "C" [[gnu::visibility("hidden")]] const char weir_enter_return[];
@@ -24,7 +24,7 @@ bool is_entry_record(const FrameRecord* record) { return record != nullptr && !r
 class StoppedFrame {
  public:
   explicit StoppedFrame(FrameRecord& exit) : pc_(exit.pc), sp_(exit.sp) {
-    for (std::uint32_t id = 0; id < kRecordedRegisters; ++id)
+    for (std::uint32_t id = 0; id < kHostTraits.register_count; ++id)
       registers_[id] = exit.registers() + id;
   }
 
@@ -39,7 +39,7 @@ class StoppedFrame {
 
   // Becomes its caller, whose registers are where this frame spilled them, or else where they were.
   void step(const FrameLayout& layout) {
-    const bool from_sp = layout.cfa_register == kHostStackPointer;
+    const bool from_sp = layout.cfa_register == kHostTraits.sp;
     const Address cfa = (from_sp ? sp_ : Address(*word(layout.cfa_register))) + layout.cfa_offset;
     for (const FrameLayout::Spill& spill : layout.spills) {
       if (!spill.is_fp) registers_[spill.reg] = (cfa + spill.offset).as<std::uint64_t>();
@@ -51,7 +51,8 @@ class StoppedFrame {
  private:
   Address pc_;
   Address sp_;
-  std::array<std::uint64_t*, kRecordedRegisters> registers_{};  // where each one's value is kept
+  std::array<std::uint64_t*, kHostTraits.register_count>
+      registers_{};  // where each one's value is kept
 };
 
 // `callee` is the frame that would return there, or null for an exit record.
@@ -73,7 +74,7 @@ class StoppedFrame {
 // Only the newest frame of a run has all its registers: a function keeps just the callee-saved.
 void check_kept_by_callee(const CodeRegistry::Site& site, const CodeRange& callee) {
   const auto check = [&](const Location& location) {
-    if (!location.reg.is_valid() || kHostCalleeSaved.contains(location.reg)) return;
+    if (!location.reg.is_valid() || kHostTraits.callee_saved.contains(location.reg)) return;
     fatal("'", site.range->name, "' lists register ", location.reg.id(),
           " as live across its call of '", callee.name, "', but it is not callee-saved");
   };

@@ -3,6 +3,7 @@
 #include <bit>
 #include <vector>
 
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
@@ -46,7 +47,7 @@ class Structure {
 };
 
 void check_cards(const VmSpec& spec) {
-  if (spec.barrier > Barrier::kG1Lean) refuse("barrier: not one of the presets");
+  if (!is_preset(spec.barrier)) refuse("barrier: not one of the presets");
   check_range("card_shift", spec.card_shift, 4, 16);
   check_range("region_shift", spec.region_shift, 4, 40);
   if (spec.region_shift < spec.card_shift) {
@@ -56,7 +57,7 @@ void check_cards(const VmSpec& spec) {
   if (spec.dirty_card == spec.clean_card) {
     refuse("dirty_card: ", spec.dirty_card, " is also the value of clean_card");
   }
-  if (!has_satb(spec.barrier)) return;
+  if (!traits_of(spec.barrier).has_young_cards) return;
   if (spec.young_card == spec.dirty_card || spec.young_card == spec.clean_card) {
     refuse("young_card: ", spec.young_card, " is also the value of ",
            spec.young_card == spec.dirty_card ? "dirty_card" : "clean_card");
@@ -69,12 +70,12 @@ void check_thread(const VmSpec& spec) {
   thread.add("tlab_top_offset", spec.tlab_top_offset, 8);
   thread.add("tlab_end_offset", spec.tlab_end_offset, 8);
   thread.add("poll_offset", spec.poll_offset, 8);
-  if (has_satb(spec.barrier)) {
+  if (traits_of(spec.barrier).has_satb) {
     thread.add("satb_active_offset", spec.satb_active_offset, 1);
     thread.add("satb_index_offset", spec.satb_index_offset, 8);
     thread.add("satb_buffer_offset", spec.satb_buffer_offset, 8);
   }
-  if (spec.barrier == Barrier::kG1) {
+  if (traits_of(spec.barrier).has_card_queue) {
     thread.add("card_queue_index_offset", spec.card_queue_index_offset, 8);
     thread.add("card_queue_buffer_offset", spec.card_queue_buffer_offset, 8);
   }

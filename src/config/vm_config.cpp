@@ -1,26 +1,38 @@
 #include "weir/vm_config.h"
 
+#include <algorithm>
 #include <array>
+#include <span>
+#include <string>
 
 #include "src/config/fields.h"
 #include "src/config/text.h"
 #include "src/config/validate.h"
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir {
 namespace {
 
-using Names = std::array<std::string_view, 4>;
-constexpr Names kBarrierNames = {"card", "card-cond", "g1", "g1-lean"};
-constexpr Names kEncodingNames = {"raw", "compressed", "tagged", "nanbox"};
+constexpr auto kBarrierNames = [] {
+  std::array<std::string_view, detail::kBarrierTraits.size()> names;
+  std::ranges::transform(detail::kBarrierTraits, names.begin(), &detail::BarrierTraits::name);
+  return names;
+}();
+constexpr std::array<std::string_view, 4> kEncodingNames = {"raw", "compressed", "tagged",
+                                                            "nanbox"};
 
 template <class Enum>
-Enum parse_name(std::string_view what, const Names& names, std::string_view name) {
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    if (names[i] == name) return static_cast<Enum>(i);
+Enum parse_name(std::string_view what, std::span<const std::string_view> names,
+                std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return static_cast<Enum>(found - names.begin());
+
+  std::string choices(names.front());
+  for (std::size_t i = 1; i < names.size(); ++i) {
+    choices += detail::concat(i + 1 < names.size() ? ", " : " or ", names[i]);
   }
-  detail::refuse("unknown ", what, " ", detail::excerpt(name), "; choose ", names[0], ", ",
-                 names[1], ", ", names[2], " or ", names[3]);
+  detail::refuse("unknown ", what, " ", detail::excerpt(name), "; choose ", choices);
 }
 
 std::uint64_t word_of(auto field) { return static_cast<std::uint64_t>(field); }
@@ -49,9 +61,7 @@ VmConfig::VmConfig(const VmSpec& spec) : spec_(spec), fingerprint_(fingerprint_o
   detail::validate(spec);
 }
 
-std::string_view name_of(Barrier barrier) {
-  return kBarrierNames.at(static_cast<std::size_t>(barrier));
-}
+std::string_view name_of(Barrier barrier) { return detail::traits_of(barrier).name; }
 
 std::string_view name_of(RefEncoding encoding) {
   return kEncodingNames.at(static_cast<std::size_t>(encoding));

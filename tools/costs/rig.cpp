@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "weir/detail/alignment.h"
+#include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 
 namespace weir::costs {
@@ -46,15 +47,18 @@ std::string_view name_of(Path path) {
 
 std::vector<Path> paths_of(Barrier barrier) {
   using enum Path;
-  if (barrier == Barrier::kCard) return {kCardDirty};
-  if (barrier == Barrier::kCardCond) return {kCardDirty, kCardClean};
-  std::vector paths{kSameRegion, kNull, kCardYoung, kCardDirty, kCardClean, kMarking, kQueueFull};
-  if (barrier == Barrier::kG1Lean) std::erase(paths, kCardYoung);
+  const detail::BarrierTraits& preset = detail::traits_of(barrier);
+  std::vector<Path> paths;
+  if (preset.has_region_filter) paths = {kSameRegion, kNull};
+  if (preset.has_fence) paths.push_back(kCardYoung);
+  paths.push_back(kCardDirty);
+  if (preset.card_mark != detail::CardMark::kAlways) paths.push_back(kCardClean);
+  if (preset.has_satb) paths.insert(paths.end(), {kMarking, kQueueFull});
   return paths;
 }
 
 Path usual_path(Barrier barrier) {
-  return barrier == Barrier::kG1 ? Path::kCardYoung : Path::kCardDirty;
+  return detail::traits_of(barrier).has_fence ? Path::kCardYoung : Path::kCardDirty;
 }
 
 Rig::Rig(const VmSpec& spec)
@@ -221,7 +225,7 @@ Value Rig::prepare(Path path) {
     word(vm.satb_buffer_offset) = Address::of(satb_queue_.data()).bits();
     satb_queue_full(thread_);
   }
-  if (vm.barrier == Barrier::kG1) {
+  if (detail::traits_of(vm.barrier).has_card_queue) {
     word(vm.card_queue_buffer_offset) = Address::of(card_queue_.data()).bits();
     card_queue_full(thread_);
   }

@@ -35,7 +35,8 @@ struct IsaTraits {
   Reg fp;
   Reg link;  // not valid if calls push their return address
   RegSet callee_saved;
-  RegSet scratch;  // instruction selection's own; never an operand
+  RegSet callee_saved_vectors;  // by number; perhaps only a part of each
+  RegSet scratch;               // instruction selection's own; never an operand
 
   std::span<const std::uint8_t> no_op;
   std::uint16_t elf_machine;
@@ -69,6 +70,7 @@ inline constexpr std::array kIsaTraits = {
         .fp = Reg(5),
         .link = {},
         .callee_saved = RegSet::from_mask(0xf028),  // rbx, rbp, and r12 to r15
+        .callee_saved_vectors = {},
         .scratch = {},
         .no_op = kX64NoOp,
         .elf_machine = 62,  // EM_X86_64
@@ -86,7 +88,8 @@ inline constexpr std::array kIsaTraits = {
         .sp = Reg(31),
         .fp = Reg(29),
         .link = Reg(30),
-        .callee_saved = RegSet::from_mask(0x3ff8'0000),  // x19 to x29
+        .callee_saved = RegSet::from_mask(0x3ff8'0000),     // x19 to x29
+        .callee_saved_vectors = RegSet::from_mask(0xff00),  // d8 to d15
         .scratch = {Reg(16), Reg(17)},
         .no_op = kA64NoOp,
         .elf_machine = 183,  // EM_AARCH64
