@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "testing/specimen_parts.h"
 #include "tools/commands.h"
 #include "tools/config_options.h"
+#include "verify/report/describe_specimen.h"
 #include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 #include "weir/testing/listing.h"

@@ -141,7 +141,7 @@ void add_verify_command(Command& weir) {
   auto& arguments = command.state<VerifyArguments>();
   arguments.config.add_to(command);
   command.number("--cases", "How many machine states to try", arguments.cases, 1);
-  command.number("--seed", "Decides all that is drawn", arguments.seed);
+  command.number("--seed", "Decides all that is generated", arguments.seed);
   command.flag("--mutants", "Also check that each faulty recipe is caught", arguments.mutants);
   command.flag("--exits", "List every exit of every recipe", arguments.exits);
   command.flag("--json", "Print the result as JSON", arguments.json);

@@ -4,8 +4,8 @@
 #include <set>
 #include <sstream>
 
-#include "testing/specimen_parts.h"
 #include "tests/emit/support.h"
+#include "verify/report/describe_specimen.h"
 
 namespace weir::testing {
 namespace {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "tests/emit/support.h"
+#include "verify/run/set_up.h"
 
 namespace weir::testing {
 namespace {
@@ -107,9 +108,9 @@ TEST(Reach, ARuntimeCallOfADistantLabel) {
       e.builder().move(Reg(0), 42);
       emit_return(e);
     };
-    const std::vector<std::uint8_t> bytes = assemble(rig.world.config(), options, body, isa);
+    const std::vector<std::uint8_t> bytes = assemble(rig.sandbox.config(), options, body, isa);
     if (isa != kHostIsa) continue;
-    EXPECT_EQ(load_bare(bytes).entry<int(Thread)>()(rig.world.thread), 42);
+    EXPECT_EQ(load_bare(bytes).entry<int(Thread)>()(rig.sandbox.thread), 42);
   }
 }
 
@@ -136,7 +137,7 @@ TEST(Cards, ARootOutsideTheHeapMarksNone) {
   for (const Barrier barrier : kPresets) {
     Rig rig(spec_of(barrier));
     Case c = rig.plain_store();
-    c.slot = rig.world.native.begin;
+    c.slot = rig.sandbox.native.begin;
     const Routine root_store = rig.build(Specimen::of({.facts = kRoot}));
     EXPECT_EQ(rig.compare(root_store, c), "");
 
@@ -151,11 +152,11 @@ TEST(Cards, TheHeapsLastWordMarksTheLastCard) {
   for (const Barrier barrier : kPresets) {
     Rig rig(spec_of(barrier), WindowAt::kHeapEnd);
     Case c = rig.plain_store();
-    c.slot = rig.world.heap.end() - 8;
-    c.value = Value(rig.world.heap.begin.bits());
+    c.slot = rig.sandbox.heap.end() - 8;
+    c.value = Value(rig.sandbox.heap.begin.bits());
     for (const Recipe recipe : {Recipe::kStore, Recipe::kFillSlots}) {
       EXPECT_EQ(rig.compare(rig.build(Specimen::of({.recipe = recipe})), c), "");
-      EXPECT_EQ(rig.card(c.slot), rig.world.spec().dirty_card);
+      EXPECT_EQ(rig.card(c.slot), rig.sandbox.spec().dirty_card);
     }
   }
 }
@@ -177,7 +178,7 @@ TEST(Ranges, OverACardEdgeOverlappingBothWays) {
           std::tie(c.count, c.marking, c.noise, c.card_room, c.refill_room) =
               std::tuple(count, 1, 7, 1, 5);
           EXPECT_EQ(rig.compare(copy, c), "") << count << " slots from " << distance;
-          EXPECT_EQ(rig.card(c.slot) == rig.world.spec().dirty_card, count != 0);
+          EXPECT_EQ(rig.card(c.slot) == rig.sandbox.spec().dirty_card, count != 0);
         }
       }
     }
@@ -188,19 +189,19 @@ TEST(Ranges, StartAtAnOffsetPast2GiB) {
   Rig rig(spec_of(Barrier::kG1));
   const Reg index = kArgument2;
   const Reg count = kHostAbi.arguments[3];
-  const Code code = load_bare(assemble(rig.world.config(), c_function_options(), [&](Emitter& e) {
+  const Code code = load_bare(assemble(rig.sandbox.config(), c_function_options(), [&](Emitter& e) {
     e.copy_slots({{kArgument1, 16, index, 3}}, {{kArgument1, 24, index, 3}}, count);
     emit_return(e);
   }));
 
   const Address slot = rig.plain_store().slot;
   for (const std::uint64_t first : {1ULL << 28, 1ULL << 29, (1ULL << 32) + 1}) {
-    stage({&rig.world, {}}, rig.plain_store());
+    set_up({&rig.sandbox, {}}, rig.plain_store());
     *(slot + 8).as<std::uint64_t>() = first;
     code.entry<void(Thread, Address, std::uint64_t, std::uint64_t)>()(
-        rig.world.thread, slot - 16 - 8 * first, first, 1);
+        rig.sandbox.thread, slot - 16 - 8 * first, first, 1);
     EXPECT_EQ(*slot.as<std::uint64_t>(), first);
-    EXPECT_EQ(rig.card(slot), rig.world.spec().dirty_card);
+    EXPECT_EQ(rig.card(slot), rig.sandbox.spec().dirty_card);
   }
 }
 
@@ -213,14 +214,15 @@ TEST(Arrays, AnImpossibleLengthFailsAndLeavesTheTlab) {
     Rig rig(spec);
     for (std::uint8_t shift = 0; shift <= 3; ++shift) {
       Stub stub{.recipe = Recipe::kAllocateArray,
-                .type = rig.world.type(LayoutHelper::array(false, 16, shift), false)};
+                .type = rig.sandbox.type(LayoutHelper::array(false, 16, shift), false)};
       const Routine variable = rig.build(Specimen::of(stub));
       stub.recipe = Recipe::kAllocateFixedArray;
       for (const std::uint64_t length :
            {~0ULL, 1ULL << 29, (1ULL << 31) - 1, (1ULL << 32) - 1, 1ULL << 61}) {
         stub.length = length;
         const Routine fixed = rig.build(Specimen::of(stub));
-        const Case c{.length = length, .tlab_top = rig.world.window.begin, .tlab_room_bytes = 4096};
+        const Case c{
+            .length = length, .tlab_top = rig.sandbox.window.begin, .tlab_room_bytes = 4096};
         for (const Routine* routine : {&variable, &fixed}) {
           EXPECT_EQ(rig.compare(*routine, c), "") << length << " << " << int{shift};
           EXPECT_EQ(rig.result(*routine), kFailureMark);
@@ -234,15 +236,15 @@ TEST(Arrays, AnImpossibleLengthFailsAndLeavesTheTlab) {
 TEST(Arrays, AnExactFitIsInlineAndOneWordLessIsNot) {
   Rig rig(spec_of(Barrier::kCard));
   const Stub stub{.recipe = Recipe::kAllocateArray,
-                  .type = rig.world.type(LayoutHelper::array(false, 16, 0), false)};
+                  .type = rig.sandbox.type(LayoutHelper::array(false, 16, 0), false)};
   const Routine routine = rig.build(Specimen::of(stub));
   Case c{.length = 9,
-         .tlab_top = rig.world.window.begin,
+         .tlab_top = rig.sandbox.window.begin,
          .tlab_room_bytes = 32,
          .runtime_result = 0x4000'0000};
   EXPECT_EQ(rig.compare(routine, c), "");
   EXPECT_EQ(rig.result(routine), c.tlab_top.bits());
-  EXPECT_EQ(rig.thread_word(rig.world.spec().tlab_top_offset), c.tlab_top.bits() + 32);
+  EXPECT_EQ(rig.thread_word(rig.sandbox.spec().tlab_top_offset), c.tlab_top.bits() + 32);
 
   c.tlab_room_bytes = 24;
   EXPECT_EQ(rig.compare(routine, c), "");
@@ -254,9 +256,9 @@ TEST(Arrays, AnExactFitIsInlineAndOneWordLessIsNot) {
 // A C function of the thread, with the result in its place.
 Routine allocating_function(Rig& rig, const Stub& stub,
                             const std::function<void(Emitter&, Reg)>& body) {
-  Routine routine{.setting = {&rig.world, stub}};
+  Routine routine{.setting = {&rig.sandbox, stub}};
   use_c_convention(routine);
-  routine.code = load_bare(assemble(rig.world.config(), c_function_options(), [&](Emitter& e) {
+  routine.code = load_bare(assemble(rig.sandbox.config(), c_function_options(), [&](Emitter& e) {
     body(e, kArgument1);
     e.builder().move(kHostAbi.result, kArgument1);
     emit_return(e);
@@ -267,7 +269,7 @@ Routine allocating_function(Rig& rig, const Stub& stub,
 
 TEST(Allocation, ExhaustionWithoutALabelIsReported) {
   Rig rig(spec_of(Barrier::kCard));
-  const Stub stub = stub_of(Recipe::kAllocate, rig.world.type({}, false));
+  const Stub stub = stub_of(Recipe::kAllocate, rig.sandbox.type({}, false));
   const Routine routine = allocating_function(
       rig, stub, [&](Emitter& e, Reg object) { e.allocate(object, stub.type); });
   EXPECT_EQ(rig.compare(routine, {.runtime_result = 0x4000'0000}), "");
@@ -276,14 +278,14 @@ TEST(Allocation, ExhaustionWithoutALabelIsReported) {
 
 TEST(Allocation, UnpublishedSkipsOnlyTheListedFields) {
   Rig rig(spec_of(Barrier::kCard));
-  const Stub stub = stub_of(Recipe::kAllocate, rig.world.type({}, false));
+  const Stub stub = stub_of(Recipe::kAllocate, rig.sandbox.type({}, false));
   const Routine routine = allocating_function(rig, stub, [&](Emitter& e, Reg object) {
     e.allocate_unpublished(object, stub.type, {{.offset = 16}});
     e.publish();
   });
-  EXPECT_HAS(rig.compare(routine, {.tlab_top = rig.world.window.begin, .tlab_room_bytes = 24}),
+  EXPECT_HAS(rig.compare(routine, {.tlab_top = rig.sandbox.window.begin, .tlab_room_bytes = 24}),
              "the word at the new object + 16 is");
-  EXPECT_EQ(*(rig.world.window.begin + 8).as<std::uint64_t>(), 0U);
+  EXPECT_EQ(*(rig.sandbox.window.begin + 8).as<std::uint64_t>(), 0U);
 }
 
 // ---- check_facts
@@ -310,7 +312,7 @@ TEST(CheckFacts, EachFalseFactStopsWithItsFailure) {
   EXPECT_EQ(failure_of(kUninitialized, [](Case& c) { c.old = c.value; }),
             Failure::kNotUninitialized);
   EXPECT_EQ(failure_of(kRoot, as_it_is), Failure::kNotRoot);
-  EXPECT_EQ(failure_of({}, [&](Case& c) { c.slot = rig.world.native.begin; }),
+  EXPECT_EQ(failure_of({}, [&](Case& c) { c.slot = rig.sandbox.native.begin; }),
             Failure::kSlotOutsideHeap);
   EXPECT_EQ(failure_of(kFresh, [](Case& c) { c.is_fresh = false; }), Failure::kNotFresh);
 }

@@ -6,8 +6,8 @@
 #include <iostream>
 #include <sstream>
 
-#include "testing/specimen_parts.h"
 #include "tests/emit/support.h"
+#include "verify/report/describe_specimen.h"
 
 namespace weir::testing {
 namespace {
@@ -32,7 +32,7 @@ std::size_t count_executed(Rig& rig, const Specimen& specimen, const Case& c) {
     std::memset(&bytes[begin], kHostIsa == Isa::kX64 ? 0xcc : 0, end - begin);
     routine.code = load_bare(bytes);
     routine.entry = routine.code.start();
-    rig.trial.run(routine, c);
+    rig.runner.run(routine, c);
     return rig.machine.state().ending == Ending::kFaulted;
   };
   const auto size = static_cast<std::uint32_t>(sample.bytes.size());
@@ -46,9 +46,10 @@ std::size_t count_executed(Rig& rig, const Specimen& specimen, const Case& c) {
 TEST(Length, CrossRegionStoreExecutesFewInstructions) {
   for (const Barrier barrier : {Barrier::kCard, Barrier::kG1, Barrier::kG1Lean}) {
     Rig rig(spec_of(barrier));
-    ASSERT_EQ(rig.world.spec().card_table_base, Address());
+    ASSERT_EQ(rig.sandbox.spec().card_table_base, Address());
     Case c = rig.plain_store();
-    c.card = barrier == Barrier::kG1 ? rig.world.spec().young_card : rig.world.spec().dirty_card;
+    c.card =
+        barrier == Barrier::kG1 ? rig.sandbox.spec().young_card : rig.sandbox.spec().dirty_card;
     for (const Assembler assembler : assemblers_for(kHostIsa)) {
       const std::size_t count = count_executed(rig, Specimen::of({}, kHostIsa, assembler), c);
       std::cout << name_of(barrier) << ", " << name_of(assembler) << ": " << count << "\n";
@@ -62,7 +63,7 @@ TEST(Length, AllocationExecutesFewInstructions) {
   Rig rig(spec_of(Barrier::kCard));
   const Stub stub = stub_of(Recipe::kAllocate, kListedType);
   const Stub wide = stub_of(Recipe::kAllocate, {Address(0xdb6d'b6d8)});
-  const Case c{.tlab_top = rig.world.window.begin, .tlab_room_bytes = 24};
+  const Case c{.tlab_top = rig.sandbox.window.begin, .tlab_room_bytes = 24};
   for (const Assembler assembler : assemblers_for(kHostIsa)) {
     const std::size_t count = count_executed(rig, Specimen::of(stub, kHostIsa, assembler), c);
     std::cout << "alloc, " << name_of(assembler) << ": " << count << "\n";

@@ -20,7 +20,7 @@ TEST(SlowPaths, KeepEveryRegisterThatIsNotDeclaredClobbered) {
 
 TEST(SlowPaths, UpdateEveryLiveRegister) {
   Rig rig(spec_of(Barrier::kCard));
-  Specimen specimen = Specimen::of(stub_of(Recipe::kAllocate, rig.world.type({}, false)));
+  Specimen specimen = Specimen::of(stub_of(Recipe::kAllocate, rig.sandbox.type({}, false)));
   const RegSet taken =
       kHostAbi.reserved | RegSet{specimen.result, specimen.options.thread, Reg(30),
                                  specimen.options.temps[0], specimen.options.temps[1]};
@@ -119,7 +119,7 @@ TEST(Assignments, ARootMayLieOnTheStackOrInTheThread) {
   const EmitterOptions options = c_function_options();
   const SlotAt in_thread{{options.thread, 512}, SlotKind::kValue};
   const SlotAt on_stack{{kHostAbi.sp, 8}, SlotKind::kValue};
-  const Code code = load_bare(assemble(rig.world.config(), options, [&](Emitter& e) {
+  const Code code = load_bare(assemble(rig.sandbox.config(), options, [&](Emitter& e) {
     e.begin_function("roots", FrameInfo::with(16));
     e.store(on_stack, kArgument1, kRoot);
     e.load(kArgument2, on_stack);
@@ -127,7 +127,7 @@ TEST(Assignments, ARootMayLieOnTheStackOrInTheThread) {
     e.leave();
     e.end_function();
   }));
-  code.entry<void(Thread, Value)>()(rig.world.thread, Value(0x4000'1230));
+  code.entry<void(Thread, Value)>()(rig.sandbox.thread, Value(0x4000'1230));
   EXPECT_EQ(rig.thread_word(512), 0x4000'1230U);
 }
 

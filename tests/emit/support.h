@@ -1,4 +1,4 @@
-// What the tests of emitted code share. They need no heap: the checker's world stands in for one.
+// What the tests of emitted code share. They need no heap: the checker's sandbox stands in for one.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "stubs/builder.h"
-#include "testing/containment.h"
-#include "testing/host.h"
-#include "testing/trial.h"
+#include "verify/run/runner.h"
+#include "verify/sandbox/calling_convention.h"
+#include "verify/sandbox/containment.h"
 #include "weir/testing/checker.h"
 #include "weir/testing/listing.h"
 
@@ -28,8 +28,8 @@ inline VmSpec spec_of(Barrier barrier, RefCodec refs = RefCodec::raw()) {
               .heap_bytes = 64 << 20,
               .frame_link_offset = 64,
               .refs = refs};
-  for (Address next(0x7f00'0000'1000); const GateInfo& gate : kGates) {
-    (spec.entries.*gate.entry).address = next += 0x100;
+  for (Address next(0x7f00'0000'1000); const EntryInfo& info : kEntryInfos) {
+    (spec.entries.*info.entry).address = next += 0x100;
   }
   return spec;
 }
@@ -90,18 +90,20 @@ inline std::vector<std::uint8_t> assemble(const VmConfig& config, const EmitterO
 // The checker's parts, for cases that a test chooses itself.
 struct Rig {
   explicit Rig(const VmSpec& spec, WindowAt at = WindowAt::kRegionBorder)
-      : world(spec, at, machine) {}
+      : sandbox(spec, at, machine) {}
 
-  Routine build(const Specimen& specimen) const { return build_routine(world, machine, specimen); }
+  Routine build(const Specimen& specimen) const {
+    return build_routine(sandbox, machine, specimen);
+  }
   // The difference from the interpreter path, or "".
   std::string compare(const Routine& routine, const Case& c) {
-    return trial.compare(routine, c).value_or("");
+    return runner.compare(routine, c).value_or("");
   }
 
   // A store of a reference to another region, at the window's middle, on a clean card.
   Case plain_store() const {
-    const VmSpec& spec = world.spec();
-    const Address slot = world.window.begin + World::kWindowBytes / 2;
+    const VmSpec& spec = sandbox.spec();
+    const Address slot = sandbox.window.begin + Sandbox::kWindowBytes / 2;
     return {.slot = slot,
             .value = spec.refs.box(Ref(slot + (4ULL << spec.region_shift))),
             .card = spec.clean_card,
@@ -109,17 +111,17 @@ struct Rig {
             .card_room = 8};
   }
   std::uint64_t thread_word(std::int32_t offset) const {
-    return *(world.thread.address() + offset).as<std::uint64_t>();
+    return *(sandbox.thread.address() + offset).as<std::uint64_t>();
   }
-  std::uint8_t card(Address address) const { return *world.card_of(address).as<std::uint8_t>(); }
+  std::uint8_t card(Address address) const { return *sandbox.card_of(address).as<std::uint8_t>(); }
   std::uint64_t result(const Routine& routine) const {
     return machine.state().out.general[routine.result.id()];
   }
 
   Machine machine;
-  World world;
+  Sandbox sandbox;
   Containment containment{machine};
-  Trial trial{machine};
+  Runner runner{machine};
 };
 
 }  // namespace weir::testing

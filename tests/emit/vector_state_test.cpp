@@ -14,7 +14,7 @@ namespace {
 
 VmSpec spec_that_uses_floating_point(bool uses) {
   VmSpec spec = spec_of(Barrier::kG1);
-  for (const GateInfo& gate : kGates) (spec.entries.*gate.entry).uses_floating_point = uses;
+  for (const EntryInfo& info : kEntryInfos) (spec.entries.*info.entry).uses_floating_point = uses;
   return spec;
 }
 

@@ -32,10 +32,10 @@ struct Exit {
 
 struct Verdict {
   std::uint64_t cases = 0;
-  std::uint64_t extra_cases = 0;   // drawn afterwards, for exits that the others had not reached
-  std::uint64_t configs = 0;       // distinct
-  std::uint64_t pairs = 0;         // distinct pairs of config and register assignment
-  std::uint64_t mismatches = 0;    // pieces of code; each is left at its first
+  std::uint64_t extra_cases = 0;  // generated afterwards, for exits that the others had not reached
+  std::uint64_t configs = 0;      // distinct
+  std::uint64_t pairs = 0;        // distinct pairs of config and register assignment
+  std::uint64_t mismatches = 0;   // pieces of code; each is left at its first
   std::vector<Mismatch> examples;  // the first few
   std::vector<Exit> exits;
 
@@ -43,7 +43,7 @@ struct Verdict {
   bool ok() const { return mismatches == 0 && missed_exits().empty(); }
 };
 
-// Draws configs, recipes, back ends, registers, facts, options and states.
+// Generates configs, recipes, back ends, registers, facts, options and states.
 Verdict verify(const VerifyOptions& options = {});
 
 struct Mutant {

@@ -1,0 +1,105 @@
+#include "verify/run/oracle.h"
+
+#include <utility>
+#include <vector>
+
+#include "weir/detail/barrier_traits.h"
+#include "weir/interpreter.h"
+
+namespace weir::testing {
+namespace {
+
+std::uint64_t run_slot_operation(const Interpreter& in, const Stub& stub, const Case& c) {
+  const Slot slot{c.slot, stub.kind};
+  switch (stub.recipe) {
+    case Recipe::kLoad:
+    case Recipe::kLoadElement:
+      return in.load(slot).bits();
+    case Recipe::kLoadAcquire:
+      return in.load_acquire(slot).bits();
+    case Recipe::kLoadWeak:
+      return in.load_weak(slot).bits();
+    case Recipe::kCompareAndSwap:
+      return in.compare_and_swap(slot, c.expected, c.value, stub.facts).bits();
+    case Recipe::kExchange:
+      return in.exchange(slot, c.value, stub.facts).bits();
+    case Recipe::kStoreRelease:
+      in.store_release(slot, c.value, stub.facts);
+      break;
+    case Recipe::kStoreOwned:
+      in.store_owned(c.owner, slot, c.value, stub.facts);
+      break;
+    case Recipe::kCopySlots:
+      in.copy_slots(slot, {c.source, stub.kind}, c.count, stub.facts);
+      break;
+    case Recipe::kFillSlots:
+      in.fill_slots(slot, c.count, c.value, stub.facts);
+      break;
+    default:
+      in.store(slot, c.value, stub.facts);
+      break;
+  }
+  return 0;
+}
+
+std::uint64_t run_operation(const Setting& setting, const Case& c) {
+  const Sandbox& sandbox = *setting.sandbox;
+  const Stub& stub = setting.stub;
+  const Interpreter in(sandbox.config(), sandbox.thread);
+  switch (stub.recipe) {
+    case Recipe::kAllocate:
+      return in.allocate(stub.type).address().bits();
+    case Recipe::kAllocateArray:
+      return in.allocate_array(stub.type, c.length).address().bits();
+    case Recipe::kAllocateFixedArray:
+      return in.allocate_array(stub.type, stub.length).address().bits();
+    case Recipe::kClone:
+      return in.clone(c.object).address().bits();
+    case Recipe::kObjectSize:
+      return in.object_size(c.object);
+    case Recipe::kLoadType:
+      return in.load_type(c.object).bits();
+    case Recipe::kIsSubtype:
+      return in.is_subtype(c.is_same_type ? sandbox.supertype : sandbox.subtype, sandbox.supertype);
+    case Recipe::kIsInstance:
+      return in.is_instance(c.object, stub.type);
+    case Recipe::kCanStore:
+      return in.can_store(c.object, c.value);
+    case Recipe::kBox:
+      return in.box(c.object, stub.tag).bits();
+    case Recipe::kUnbox:
+      return in.unbox(c.value).address().bits();
+    case Recipe::kIsRef:
+      return in.is_ref(c.value);
+    case Recipe::kPoll:
+      in.poll();
+      return 0;
+    default:
+      return run_slot_operation(in, stub, c);
+  }
+}
+
+}  // namespace
+
+std::uint64_t interpret(const Setting& setting, const Case& c) {
+  if (!setting.force_slow_paths) return run_operation(setting, c);
+
+  // The interpreter path has no such mode. Show it a thread in which every fast path fails.
+  const VmSpec& spec = setting.sandbox->spec();
+  std::vector<std::pair<std::int32_t, std::uint64_t>> words{{spec.tlab_end_offset, 0},
+                                                            {spec.poll_offset, 1}};
+  if (has_satb(spec.barrier)) words.emplace_back(spec.satb_index_offset, 0);
+  if (detail::traits_of(spec.barrier).has_card_queue)
+    words.emplace_back(spec.card_queue_index_offset, 0);
+  const auto swap_words = [&] {
+    for (auto& [offset, bits] : words) {
+      std::swap(*(setting.sandbox->thread.address() + offset).as<std::uint64_t>(), bits);
+    }
+  };
+  swap_words();
+  const std::uint64_t result = run_operation(setting, c);
+  swap_words();
+  return result;
+}
+
+}  // namespace weir::testing
