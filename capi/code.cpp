@@ -57,7 +57,7 @@ CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
 weir_status weir_stub_new(weir_heap* heap, const weir_recipe* recipe, weir_stub** stub) {
   return guarded([&] {
     weir_stub*& result = output(stub, "stub");
-    HostEmitter emitter(required(heap, "heap")->heap.config(), {});
+    const auto emitter = make_emitter(required(heap, "heap")->heap.config(), {});
     emitter->emit_callable(stub_of(recipe));
     weir::Code code = emitter->finish();
     code.attach(heap->heap);
@@ -73,7 +73,7 @@ weir_status weir_register_code(weir_heap* heap, const weir_code* code,
   return guarded([&] {
     weir_registration*& result = output(registration, "registration");
     const weir_code given = current(code, "code");
-    HostEmitter emitter(required(heap, "heap")->heap.config(), {});
+    const auto emitter = make_emitter(required(heap, "heap")->heap.config(), {});
     const weir::CodeInfo info = code_info_of(given, emitter->builder());
     result = new weir_registration{heap->heap.register_code(weir::Address::of(given.start), info)};
   });

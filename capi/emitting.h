@@ -1,43 +1,22 @@
 // What stubs and fragments share: an emitter for this machine, and the recipe that C names.
 #pragma once
 
-#include "capi/bridge.h"
+#include <memory>
 
-// Debian's x86-64 asmjit is not position-independent, so a shared library cannot hold it.
-#if defined(__x86_64__)
-#include "weir/xbyak.h"
-#else
-#include "weir/asmjit.h"
-#endif
+#include "capi/bridge.h"
+#include "jit/host/owning_emitter.h"
 
 namespace weir::capi {
 
-class HostEmitter {
- public:
-  HostEmitter(const VmConfig& config, const EmitterOptions& options)
-      : emitter_(assembler(), config, options) {}
-
-  Emitter& operator*() { return emitter_; }
-  Emitter* operator->() { return &emitter_; }
-
- private:
-#if defined(__x86_64__)
-  Xbyak::CodeGenerator& assembler() { return generator_; }
-
-  Xbyak::CodeGenerator generator_{4096, Xbyak::DontSetProtectRWE};
-  XbyakEmitter emitter_;
-#else
-  asmjit::BaseAssembler& assembler() {
-    code_.init(asmjit::Environment::host());
-    code_.attach(&assembler_);
-    return assembler_;
+// Debian's x86-64 asmjit is not position-independent, so a shared library cannot hold it.
+inline std::unique_ptr<Emitter> make_emitter(const VmConfig& config,
+                                             const EmitterOptions& options) {
+  if constexpr (kHostIsa == Isa::kX64) {
+    return detail::make_xbyak_emitter(config, options);
+  } else {
+    return detail::make_asmjit_emitter(kHostIsa, config, options);
   }
-
-  asmjit::CodeHolder code_;
-  asmjit::a64::Assembler assembler_;
-  AsmjitEmitter emitter_;
-#endif
-};
+}
 
 inline Stub stub_of(const weir_recipe* recipe) {
   const weir_recipe given = current(recipe, "recipe");

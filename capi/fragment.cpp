@@ -68,7 +68,7 @@ std::uint32_t relocated(std::uint32_t kind, std::uint32_t word, std::int64_t dis
 class FragmentMaker {
  public:
   FragmentMaker(const weir_config* config, const EmitterOptions& options)
-      : emitter_(required(config, "config")->config, options) {
+      : emitter_(make_emitter(required(config, "config")->config, options)) {
     emitter_->builder().prefer_short_thunks();
     emitter_->builder().set_filter([this](std::vector<Op>& hot, std::vector<Op>& cold) {
       label_branches(emitter_->builder(), hot, branches_);
@@ -76,7 +76,7 @@ class FragmentMaker {
     });
   }
 
-  Emitter* operator->() { return &*emitter_; }
+  Emitter* operator->() { return emitter_.get(); }
 
   weir_fragment* finish() {
     auto fragment = std::make_unique<Fragment>();
@@ -129,7 +129,7 @@ class FragmentMaker {
     if (thunk.is_valid()) add_relocation(fragment, map.return_offset, thunk);
   }
 
-  HostEmitter emitter_;
+  std::unique_ptr<Emitter> emitter_;
   std::vector<Branch> branches_;
   std::uint32_t hot_bytes_ = 0;
   std::uint32_t cold_start_ = 0;

@@ -38,10 +38,9 @@ struct Cost {
 std::vector<Cost> measure_costs(const BenchArguments& arguments) {
   constexpr double kSampleNs = 1e6;
   const auto assembler =
-      arguments.assembler == "xbyak" ? workloads::Assembler::kXbyak : workloads::Assembler::kAsmjit;
+      arguments.assembler == "xbyak" ? detail::Assembler::kXbyak : detail::Assembler::kAsmjit;
   costs::Rig rig(*arguments.config.load());
-  workloads::make_host_emitter(rig.config(),
-                               {assembler});  // a missing assembler is no stub's fault
+  detail::make_host_emitter(assembler, rig.config());  // a missing assembler is no stub's fault
 
   const std::vector<costs::Case> cases = costs::cases_of(rig);
   std::vector<Cost> all(cases.size());

@@ -3,7 +3,6 @@ weir_add_library(testing
   sandbox/arena.cpp sandbox/containment.cpp sandbox/machine.cpp sandbox/sandbox.cpp
   generate/case.cpp generate/random_case.cpp generate/random_config.cpp generate/random_specimen.cpp
   report/describe_case.cpp report/describe_specimen.cpp report/listing.cpp
-  run/asmjit_emitter.cpp
   run/exits.cpp run/mock_runtime.cpp run/oracle.cpp run/ordering.cpp run/runner.cpp run/set_up.cpp
   run/specimen.cpp
   mutants/equivalence.cpp mutants/mutants.cpp mutants/mutation.cpp
@@ -18,7 +17,6 @@ else()
 endif()
 
 if(TARGET weir::xbyak)
-  target_sources(weir_testing PRIVATE run/xbyak_emitter.cpp)
   target_compile_definitions(weir_testing PRIVATE WEIR_TESTING_HAS_XBYAK)
   target_link_libraries(weir_testing PRIVATE weir::xbyak)
 endif()

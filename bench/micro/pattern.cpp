@@ -1,20 +1,20 @@
 // holders[i].ref = values[i] on a real heap: the loop that bench/peers/Stores.java gives to C2.
 #include "bench/micro/micro.h"
+#include "jit/host/host_emitter.h"
 #include "stubs/builder.h"
-#include "tools/workloads/host_code.h"
 #include "weir/heap.h"
 
 namespace weir::micro {
 namespace {
 
-using workloads::kRegisters;
+using detail::kRegisters;
 
 constexpr std::uint64_t kHolders = 512;
 constexpr int kStoresPerLap = 4;  // C2 unrolls too
 
 // void(Thread, Ref holders, Ref values)
 Code emit_pattern(Heap& heap, const Type& holder) {
-  const auto emitter = workloads::make_host_emitter(heap.config(), {});
+  const auto emitter = detail::make_host_emitter(detail::Assembler::kAsmjit, heap.config());
   detail::Builder& ops = emitter->builder();
   const auto [thread, holders, values, i, target, value] = kRegisters.scratch;
   emitter->use_registers(thread, {kRegisters.temps[0], kRegisters.temps[1]});

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "jit/host/owning_emitter.h"
 #include "stubs/builder.h"
 #include "verify/run/runner.h"
 #include "verify/sandbox/calling_convention.h"
@@ -78,13 +79,10 @@ inline void emit_return(Emitter& e) { e.builder().emit({.code = detail::OpCode::
 inline std::vector<std::uint8_t> assemble(const VmConfig& config, const EmitterOptions& options,
                                           const std::function<void(Emitter&)>& body,
                                           Isa isa = kHostIsa) {
-  std::vector<std::uint8_t> bytes;
-  with_asmjit_emitter(isa, config, options, [&](Emitter& e) {
-    body(e);
-    e.flush_cold_paths();
-    bytes = e.bytes();
-  });
-  return bytes;
+  const std::unique_ptr<Emitter> emitter = detail::make_asmjit_emitter(isa, config, options);
+  body(*emitter);
+  emitter->flush_cold_paths();
+  return emitter->bytes();
 }
 
 // The checker's parts, for cases that a test chooses itself.

@@ -1,43 +1,7 @@
 #include "tests/frames/fixture.h"
 
-#include "weir/asmjit.h"
-#ifdef WEIR_TEST_XBYAK
-#include "weir/xbyak.h"
-#endif
-
 namespace weir::test {
 namespace {
-
-struct AsmjitBuffer {
-  AsmjitBuffer(const VmConfig& config, const EmitterOptions& options)
-      : emitter(attached(), config, options) {}
-
-  asmjit::BaseAssembler& attached() {
-    code.init(asmjit::Environment::host());
-    code.attach(&assembler);
-    return assembler;
-  }
-
-  asmjit::CodeHolder code;
-  std::conditional_t<kIsX64, asmjit::x86::Assembler, asmjit::a64::Assembler> assembler;
-  AsmjitEmitter emitter;
-};
-
-#ifdef WEIR_TEST_XBYAK
-struct XbyakBuffer {
-  XbyakBuffer(const VmConfig& config, const EmitterOptions& options)
-      : emitter(generator, config, options) {}
-
-  Xbyak::CodeGenerator generator{1 << 16, Xbyak::DontSetProtectRWE};
-  XbyakEmitter emitter;
-};
-#endif
-
-template <class Buffer>
-std::shared_ptr<Emitter> emitter_in(const VmConfig& config, const EmitterOptions& options) {
-  const auto buffer = std::make_shared<Buffer>(config, options);
-  return {buffer, &buffer->emitter};
-}
 
 void embed(Emitter& emitter, const std::vector<std::uint8_t>& x64,
            const std::vector<std::uint8_t>& a64) {
@@ -46,15 +10,11 @@ void embed(Emitter& emitter, const std::vector<std::uint8_t>& x64,
 
 }  // namespace
 
-std::shared_ptr<Emitter> make_emitter([[maybe_unused]] Tool tool, const VmConfig& config,
-                                      EmitterOptions options) {
+std::shared_ptr<Emitter> make_emitter(Tool tool, const VmConfig& config, EmitterOptions options) {
   options.thread = kThread;
   options.temps = {Reg(8), Reg(9), Reg(10), Reg(11)};
   options.trash_temps = true;
-#ifdef WEIR_TEST_XBYAK
-  if (tool == Tool::kXbyak) return emitter_in<XbyakBuffer>(config, options);
-#endif
-  return emitter_in<AsmjitBuffer>(config, options);
+  return detail::make_host_emitter(tool, config, options);
 }
 
 std::vector<Setting> settings_for(const std::vector<Tool>& tools) {
@@ -69,11 +29,8 @@ std::vector<Setting> settings_for(const std::vector<Tool>& tools) {
 }
 
 std::vector<Setting> assembler_settings() {
-#ifdef WEIR_TEST_XBYAK
-  return settings_for({Tool::kAsmjit, Tool::kXbyak});
-#else
+  if (detail::kHasXbyak) return settings_for({Tool::kAsmjit, Tool::kXbyak});
   return settings_for({Tool::kAsmjit});
-#endif
 }
 
 std::string setting_name(const testing::TestParamInfo<Setting>& info) {

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "jit/host/host_emitter.h"
 #include "stubs/builder.h"
 #include "weir/emitter.h"
 #include "weir/heap.h"
@@ -29,7 +30,7 @@ inline constexpr Reg kResult = host(0, 0);
 inline constexpr Reg kThread = host(15, 28);
 inline constexpr Reg kSp = host(4, 31);
 
-enum class Tool { kAsmjit, kXbyak };
+using Tool = detail::Assembler;
 
 // An emitter for the host, with kThread and four caller-saved temporaries.
 std::shared_ptr<Emitter> make_emitter(Tool tool, const VmConfig& config,

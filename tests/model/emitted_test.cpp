@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/model/host_emitter.h"
+#include "tests/model/function_builder.h"
 
 namespace weir::test {
 namespace {
@@ -63,7 +63,7 @@ struct World {
   }
   // (object, value)
   Function emit_store(const Field& field, const CodeStyle& style = {}, Facts facts = {}) {
-    return HostEmitter(heap, style).callable({.offset = field.offset, .facts = facts});
+    return FunctionBuilder(heap, style).callable({.offset = field.offset, .facts = facts});
   }
 
   Heap heap;
@@ -97,7 +97,7 @@ TEST_P(AnyBarrier, FreshStoreIsSafeWhenTheSlowPathGivesAnOldObject) {
   // The field lies several cards from the header.
   const Type& fixed = world.heap.define_type(
       {.name = "Fixed", .fields = {data("padding", 2000), ref("far")}, .non_moving = true});
-  HostEmitter host(world.heap, {.check_facts = true});
+  FunctionBuilder host(world.heap, {.check_facts = true});
   host.begin("make_fixed");
   host.gc().allocate(kObject, fixed, {.live_refs = {kFirst}});
   host.gc().store(kObject, fixed.field("far"), kFirst, kFresh);
@@ -153,7 +153,7 @@ TEST_P(AnyBarrier, AllocationUpdatesEveryLiveRegister) {
   for (const bool xbyak : {false, true}) {
     // Loads each register from native memory, allocates, and writes them back.
     World world(options);
-    HostEmitter host(world.heap, {.xbyak = xbyak});
+    FunctionBuilder host(world.heap, {.xbyak = xbyak});
     const auto word = [](std::size_t i) { return Mem{kFirst, static_cast<std::int32_t>(8 * i)}; };
     host.begin("allocate_between");
     for (std::size_t i = 0; i < live.size(); i++) host.ops().load(live[i], word(i));
@@ -186,7 +186,7 @@ TEST_P(AnyBarrier, CopyTreatsItsTargetWhateverTheSourceHeldAtTheStart) {
   world.heap.collect_young();
   const Handle young = world.make(7);
 
-  HostEmitter host(world.heap);
+  FunctionBuilder host(world.heap);
   host.begin("copy");
   host.ops().move(kObject, kLength);
   host.ops().set_filter([](std::vector<detail::Op>& hot, std::vector<detail::Op>&) {
@@ -301,7 +301,7 @@ TEST(CheckedFacts, AStoreOutsideTheHeapMustClaimARoot) {
     World world(small_heap(Barrier::kCard));
     const Root root(world.heap);
     const Handle value = world.make(7);
-    HostEmitter(world.heap, {.check_facts = true})
+    FunctionBuilder(world.heap, {.check_facts = true})
         .callable({.offset = 0, .kind = SlotKind::kValue, .facts = facts})
         .call(world.mutator, root.slot().address, value.ref());
     return root.ref() == value.ref();

@@ -90,13 +90,13 @@ class EmittedPath final : public Path {
   const Function& stub(Recipe recipe, SlotKind kind = SlotKind::kEncoded, Facts facts = {}) {
     const Key key(recipe, kind, facts.bits());
     if (const auto found = stubs_.find(key); found != stubs_.end()) return found->second;
-    HostEmitter host(mutator_.heap(), style_);
+    FunctionBuilder host(mutator_.heap(), style_);
     return stubs_.emplace(key, host.callable({recipe, 0, kind, facts})).first->second;
   }
 
   // The carried value waits in a caller-saved register, a callee-saved one or a stack word.
   Function emit_allocator(const Type& type) {
-    HostEmitter host(mutator_.heap(), style_);
+    FunctionBuilder host(mutator_.heap(), style_);
     const auto [length, home, saved, object, unused] = reg::kSaved;
     const Reg carried = type.id() % 3 == 0 ? reg::kScratch[1] : saved;
     const bool on_stack = type.id() % 3 == 1;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "tests/model/host_emitter.h"
+#include "tests/model/function_builder.h"
 #include "weir/heap.h"
 
 namespace weir::test {

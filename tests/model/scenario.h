@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string>
 
+#include "tests/model/function_builder.h"
 #include "tests/model/graph.h"
-#include "tests/model/host_emitter.h"
 #include "weir/heap_options.h"
 
 namespace weir::test {

@@ -63,7 +63,7 @@ bool SharedGraph::interpret_batch(Mutator& mutator, std::uint64_t hand, std::uin
 // bool (Thread, hand, dice, rounds)
 Function SharedGraph::emit_batch(const CodeStyle& style) {
   using detail::Cond;
-  HostEmitter host(heap_, style);
+  FunctionBuilder host(heap_, style);
   Emitter& gc = host.gc();
   detail::Builder& ops = host.ops();
   const Reg parcel = reg::kSaved[0];

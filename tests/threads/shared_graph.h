@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "tests/model/host_emitter.h"
+#include "tests/model/function_builder.h"
 #include "weir/heap.h"
 
 namespace weir::test {

@@ -23,7 +23,7 @@ struct Engine {
 constexpr Engine kEngines[] = {
     {"interp", Mode::kInterpreter, Assembler::kAsmjit},
     {"asmjit", Mode::kJit, Assembler::kAsmjit},
-#ifdef WEIR_WITH_XBYAK
+#if WEIR_HAS_XBYAK
     {"xbyak", Mode::kJit, Assembler::kXbyak},
 #endif
 };

@@ -5,7 +5,7 @@
 
 namespace weir::costs {
 
-using workloads::kRegisters;
+using detail::kRegisters;
 
 std::vector<Case> cases_of(Rig& rig) {
   using enum Recipe;
@@ -65,9 +65,9 @@ std::vector<Case> cases_of(Rig& rig) {
   return cases;
 }
 
-EmittedLoop::EmittedLoop(Rig& rig, const Case& timed, workloads::Assembler assembler)
+EmittedLoop::EmittedLoop(Rig& rig, const Case& timed, detail::Assembler assembler)
     : thread_(rig.thread()) {
-  const auto emitter = workloads::make_host_emitter(rig.config(), {assembler});
+  const auto emitter = detail::make_host_emitter(assembler, rig.config());
   detail::Builder& ops = emitter->builder();
   const auto& scratch = kRegisters.scratch;
   const Reg laps = scratch[3];
@@ -84,7 +84,7 @@ EmittedLoop::EmittedLoop(Rig& rig, const Case& timed, workloads::Assembler assem
   for (std::size_t i = 0; i < inputs.size(); ++i) ops.move(inputs[i], timed.inputs[i]);
 
   const Label again = ops.new_label();
-  workloads::align_code(*emitter, 64);
+  detail::align_code(*emitter, 64);
   ops.bind(again);
   for (int i = 0; i < kUnroll; ++i) {
     emitter->emit(timed.stub, kRegisters.result, inputs);

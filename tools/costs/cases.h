@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "jit/host/host_emitter.h"
 #include "tools/costs/rig.h"
-#include "tools/workloads/host_code.h"
 
 namespace weir::costs {
 
@@ -28,7 +28,7 @@ std::vector<Case> cases_of(Rig& rig);
 class EmittedLoop {
  public:
   // Throws an Error if the config lacks an entry that the stub needs.
-  EmittedLoop(Rig& rig, const Case& timed, workloads::Assembler assembler = {});
+  EmittedLoop(Rig& rig, const Case& timed, detail::Assembler assembler = {});
 
   // Runs the operation kUnroll times a lap, and gives its last result. Needs Rig::prepare first.
   std::uint64_t run(std::uint64_t laps) const { return entry_(thread_, laps); }

@@ -329,7 +329,11 @@ class Compiled {
 }  // namespace
 
 Program compiled(Workload workload, const Schema& schema, Heap& heap, const CodeStyle& style) {
-  const std::unique_ptr<Emitter> emitter = make_host_emitter(heap.config(), style);
+  constexpr std::size_t kCapacityBytes = 1 << 20;
+  EmitterOptions options = detail::host_options();
+  options.force_slow_paths = options.trash_temps = options.check_facts = style.stress;
+  const std::unique_ptr<Emitter> emitter =
+      detail::make_host_emitter(style.assembler, heap.config(), options, kCapacityBytes);
   const Label entry = Compiled(schema, *emitter).emit(workload);
   const auto code = std::make_shared<Code>(emitter->finish());
   code->attach(heap);

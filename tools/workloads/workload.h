@@ -7,10 +7,17 @@
 #include <optional>
 #include <string_view>
 
-#include "tools/workloads/host_code.h"
+#include "jit/host/host_emitter.h"
 #include "weir/heap.h"
 
 namespace weir::workloads {
+
+using detail::Assembler;
+
+struct CodeStyle {
+  Assembler assembler = Assembler::kAsmjit;
+  bool stress = false;  // every stress mode of EmitterOptions
+};
 
 enum class Workload : std::uint8_t { kTrees, kChurn, kLru, kAlloc };
 

@@ -13,6 +13,7 @@
 namespace weir::workloads {
 
 using detail::Cond;
+using detail::kRegisters;
 using detail::Operand;
 
 // The places that hold references across a safepoint.
@@ -38,7 +39,7 @@ class Writer {
 
   // A function that returns at the end of `body`. A failed allocation in it throws HeapExhausted.
   void function(std::string_view name, Label entry, const FrameInfo& frame, const auto& body) {
-    align_code(emitter_, 32);
+    detail::align_code(emitter_, 32);
     ops().bind(entry);
     emitter_.begin_function(name, frame);
     // One operation gets short jumps, but trash_temps acts only between operations.

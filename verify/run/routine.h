@@ -47,10 +47,4 @@ Sample emit_sample(const VmConfig& config, const Specimen& specimen,
 Routine build_routine(const Sandbox& sandbox, const Machine& machine, const Specimen& specimen,
                       const Rewrite& rewrite = {});
 
-// Each calls `use` with an Emitter on an empty buffer.
-void with_asmjit_emitter(Isa isa, const VmConfig& config, const EmitterOptions& options,
-                         const std::function<void(Emitter&)>& use);
-void with_xbyak_emitter(const VmConfig& config, const EmitterOptions& options,
-                        const std::function<void(Emitter&)>& use);
-
 }  // namespace weir::testing

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/host/owning_emitter.h"
 #include "stubs/builder.h"
 #include "verify/run/routine.h"
 #include "verify/sandbox/calling_convention.h"
@@ -46,6 +47,14 @@ void emit_as_function(Emitter& e, const Specimen& specimen, Sample& sample) {
   sample.hot_bytes = sample.cold_offset = info.ranges.front().end;
 }
 
+std::unique_ptr<Emitter> emitter_for(const VmConfig& config, const Specimen& specimen) {
+#if defined(WEIR_TESTING_HAS_XBYAK)
+  if (specimen.assembler == Assembler::kXbyak)
+    return detail::make_xbyak_emitter(config, specimen.options);
+#endif
+  return detail::make_asmjit_emitter(specimen.isa, config, specimen.options);
+}
+
 }  // namespace
 
 std::string_view name_of(Assembler assembler) {
@@ -75,23 +84,16 @@ Sample emit_sample(const VmConfig& config, const Specimen& specimen,
   if (std::ranges::count(assemblers_for(specimen.isa), specimen.assembler) == 0) {
     detail::refuse("xbyak emits only for x64, and only in a build for x86-64 that has it");
   }
-  Sample sample;
-  const auto use = [&](Emitter& e) {
-    if (rewrite) {
-      e.builder().set_filter([&](auto& hot, auto& cold) { rewrite(e.builder(), hot, cold); });
-    }
-    specimen.is_callable ? emit_as_function(e, specimen, sample)
-                         : emit_inline(e, specimen, epilogue, sample);
-    sample.bytes = e.bytes();
-    sample.info = e.info();
-  };
-#if defined(WEIR_TESTING_HAS_XBYAK)
-  if (specimen.assembler == Assembler::kXbyak) {
-    with_xbyak_emitter(config, specimen.options, use);
-    return sample;
+  const std::unique_ptr<Emitter> emitter = emitter_for(config, specimen);
+  Emitter& e = *emitter;
+  if (rewrite) {
+    e.builder().set_filter([&](auto& hot, auto& cold) { rewrite(e.builder(), hot, cold); });
   }
-#endif
-  with_asmjit_emitter(specimen.isa, config, specimen.options, use);
+  Sample sample;
+  specimen.is_callable ? emit_as_function(e, specimen, sample)
+                       : emit_inline(e, specimen, epilogue, sample);
+  sample.bytes = e.bytes();
+  sample.info = e.info();
   return sample;
 }
 

@@ -1,34 +1,34 @@
-// An emitter for this machine, with its registers named by role.
+// Builds a function for this machine and a heap, from portable ops.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string_view>
 
+#include "jit/host/register_roles.h"
 #include "stubs/builder.h"
 #include "weir/emitter.h"
 #include "weir/heap.h"
 
 namespace weir::test {
 
+// Unlike detail::kRegisters, these leave four temporaries, and save the frame pointer on both ISAs.
 namespace reg {
+using detail::kRegisters;
+inline constexpr Reg kResult = kRegisters.c_result;
+inline constexpr std::span kArguments = std::span(kRegisters.scratch).first<4>();
+inline constexpr Reg kThread = kRegisters.thread;
+inline constexpr Reg kSp = kRegisters.sp;
 #if defined(__aarch64__)
-inline constexpr Reg kResult{0};
-inline constexpr std::array kArguments{Reg(0), Reg(1), Reg(2), Reg(3)};
 inline constexpr std::array kTemps{Reg(9), Reg(10), Reg(11), Reg(12)};
 inline constexpr std::array kScratch{Reg(0), Reg(1), Reg(2), Reg(3), Reg(4)};  // caller-saved
 inline constexpr std::array kSaved{Reg(19), Reg(20), Reg(21), Reg(22), Reg(29)};
-inline constexpr Reg kThread{28};
-inline constexpr Reg kSp{31};
 #else
-inline constexpr Reg kResult{0};
-inline constexpr std::array kArguments{Reg(7), Reg(6), Reg(2), Reg(1)};
 inline constexpr std::array kTemps{Reg(10), Reg(11), Reg(8), Reg(9)};
 inline constexpr std::array kScratch{Reg(0), Reg(6), Reg(2), Reg(1), Reg(7)};  // caller-saved
 inline constexpr std::array kSaved{Reg(3), Reg(5), Reg(12), Reg(13), Reg(14)};
-inline constexpr Reg kThread{15};
-inline constexpr Reg kSp{4};
 #endif
 }  // namespace reg
 
@@ -61,14 +61,13 @@ class Function {
 };
 
 // Builds one Function, either between begin() and end(), or with callable().
-class HostEmitter {
+class FunctionBuilder {
  public:
   static constexpr std::uint32_t kLocalBytes = 32;
 
-  explicit HostEmitter(Heap& heap, const CodeStyle& style = {});
-  ~HostEmitter();
+  explicit FunctionBuilder(Heap& heap, const CodeStyle& style = {});
 
-  Emitter& gc();
+  Emitter& gc() { return *emitter_; }
   detail::Builder& ops() { return gc().builder(); }
 
   // Opens a frame. The three arguments after the thread go to the first three of reg::kSaved.
@@ -81,9 +80,8 @@ class HostEmitter {
  private:
   Function load(Label entry);
 
-  struct Parts;
   Heap& heap_;
-  std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Emitter> emitter_;
   Label entry_;
 };
 

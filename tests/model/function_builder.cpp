@@ -1,11 +1,8 @@
-#include "tests/model/host_emitter.h"
+#include "tests/model/function_builder.h"
 
 #include <vector>
 
-#include "weir/asmjit.h"
-#if defined(WEIR_TEST_XBYAK)
-#include "weir/xbyak.h"
-#endif
+#include "jit/host/host_emitter.h"
 
 namespace weir::test {
 
@@ -33,45 +30,19 @@ detail::OpFilter drop_satb_logging() {
   };
 }
 
-struct HostEmitter::Parts {
-  asmjit::CodeHolder holder;
-#if defined(__aarch64__)
-  asmjit::a64::Assembler assembler;
-#else
-  asmjit::x86::Assembler assembler;
-#endif
-#if defined(WEIR_TEST_XBYAK)
-  std::unique_ptr<Xbyak::CodeGenerator> generator;
-#endif
-  std::unique_ptr<Emitter> emitter;
-};
-
-HostEmitter::HostEmitter(Heap& heap, const CodeStyle& style)
-    : heap_(heap), parts_(std::make_unique<Parts>()) {
+FunctionBuilder::FunctionBuilder(Heap& heap, const CodeStyle& style) : heap_(heap) {
   const EmitterOptions options{.thread = reg::kThread,
                                .temps = {reg::kTemps.begin(), reg::kTemps.end()},
                                .force_slow_paths = style.force_slow_paths,
                                .trash_temps = style.trash_temps,
                                .check_facts = style.check_facts};
-#if defined(WEIR_TEST_XBYAK)
-  if (style.xbyak) {
-    parts_->generator = std::make_unique<Xbyak::CodeGenerator>(32 << 10, Xbyak::DontSetProtectRWE);
-    parts_->emitter = std::make_unique<XbyakEmitter>(*parts_->generator, heap.config(), options);
-  }
-#endif
-  if (!parts_->emitter) {
-    parts_->holder.init(asmjit::Environment::host());
-    parts_->holder.attach(&parts_->assembler);
-    parts_->emitter = std::make_unique<AsmjitEmitter>(parts_->assembler, heap.config(), options);
-  }
+  using enum detail::Assembler;
+  emitter_ = detail::make_host_emitter(style.xbyak && detail::kHasXbyak ? kXbyak : kAsmjit,
+                                       heap.config(), options);
   ops().set_filter(style.filter);
 }
 
-HostEmitter::~HostEmitter() = default;
-
-Emitter& HostEmitter::gc() { return *parts_->emitter; }
-
-void HostEmitter::begin(std::string_view name) {
+void FunctionBuilder::begin(std::string_view name) {
   RegSet spills{reg::kThread};
   for (const Reg saved : reg::kSaved) spills.add(saved);
   entry_ = gc().new_label();
@@ -83,19 +54,19 @@ void HostEmitter::begin(std::string_view name) {
   }
 }
 
-void HostEmitter::return_value(detail::Operand value) {
+void FunctionBuilder::return_value(detail::Operand value) {
   ops().move(reg::kResult, value);
   gc().leave();
 }
 
-Function HostEmitter::end() {
+Function FunctionBuilder::end() {
   gc().end_function();
   return load(entry_);
 }
 
-Function HostEmitter::callable(const Stub& stub) { return load(gc().emit_callable(stub)); }
+Function FunctionBuilder::callable(const Stub& stub) { return load(gc().emit_callable(stub)); }
 
-Function HostEmitter::load(Label entry) {
+Function FunctionBuilder::load(Label entry) {
   Code code = gc().finish();
   code.attach(heap_);
   return {std::move(code), gc().offset_of(entry)};
