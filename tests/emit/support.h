@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <string>
 #include <vector>
@@ -13,13 +14,17 @@
 #include "verify/run/runner.h"
 #include "verify/sandbox/calling_convention.h"
 #include "verify/sandbox/containment.h"
+#include "weir/detail/barrier_traits.h"
 #include "weir/testing/checker.h"
 #include "weir/testing/listing.h"
 
 namespace weir::testing {
 
-inline constexpr Barrier kPresets[] = {Barrier::kCard, Barrier::kCardCond, Barrier::kG1,
-                                       Barrier::kG1Lean};
+inline constexpr auto kPresets = [] {
+  std::array<Barrier, detail::kBarrierTraits.size()> presets{};
+  std::ranges::transform(detail::kBarrierTraits, presets.begin(), &detail::BarrierTraits::barrier);
+  return presets;
+}();
 inline constexpr Isa kIsas[] = {Isa::kX64, Isa::kA64};
 
 // A runtime with every entry, at addresses that are good only for listings.
