@@ -1,6 +1,7 @@
 # Settings for working on Weir itself. A project that embeds Weir gets none of them.
 
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+option(WEIR_CHECKS "Assert the invariants of src/base/check.h" OFF)
 option(WEIR_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 
 # With relative paths, clones in different folders share their cached objects.
@@ -22,6 +23,9 @@ if(NOT CMAKE_CROSSCOMPILING)
   endif()
 endif()
 
+if(WEIR_CHECKS)
+  add_compile_definitions(WEIR_CHECKS)
+endif()
 if(WEIR_SANITIZE)
   add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WEIR_SANITIZE})

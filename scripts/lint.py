@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Checks all C and C++ code with clang-format and clang-tidy.
+"""Checks all C and C++ code with clang-format and clang-tidy, and the order of includes in src/.
 
 usage: lint.py BUILD_DIR [REGEX]
 
@@ -17,9 +17,12 @@ import shlex
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+
+import layers
 
 ROOT = Path(__file__).resolve().parent.parent
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "lint"
@@ -36,14 +39,14 @@ class Unit:
     flags: list[str]
 
     @functools.cached_property
-    def inputs(self):
+    def inputs(self) -> list[Path]:
         """Every file that the preprocessor reads."""
         rule = subprocess.run([self.compiler, *self.flags, "-M", "-MG", self.file],
                               stdout=subprocess.PIPE, text=True, check=True).stdout
         return [ROOT / os.path.normpath(name) for name in shlex.split(rule.replace("\\\n", " "))[1:]]
 
 
-def project_files():
+def project_files() -> Iterator[Path]:
     """The C and C++ files outside build/ and hidden folders."""
     for folder, subfolders, names in os.walk(ROOT):
         subfolders[:] = [name for name in subfolders
@@ -51,13 +54,13 @@ def project_files():
         yield from (Path(folder, name) for name in names if name.endswith((".h", ".c", ".cpp")))
 
 
-def target_units(build):
+def target_units(build: Path) -> Iterator[Unit]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         compiler, *flags = shlex.split(entry["command"])
         yield Unit(Path(entry["file"]), compiler, flags[:flags.index("-o")])
 
 
-def lone_unit(file):
+def lone_unit(file: Path) -> Unit:
     """A file that no target reads, such as another ISA's."""
     language = ["-xc", "-std=c11"] if file.suffix == ".c" else ["-xc++", "-std=c++20"]
     flags = [*language, f"-I{ROOT}", f"-I{ROOT}/include"]
@@ -66,23 +69,23 @@ def lone_unit(file):
     return Unit(file, "c++", flags)
 
 
-def digest(data):
+def digest(data: bytes) -> str:
     """A hash that is the same in every clone."""
     return hashlib.sha256(data.replace(bytes(ROOT), b"")).hexdigest()
 
 
 @functools.cache
-def file_digest(file):
+def file_digest(file: Path) -> str:
     return digest(file.read_bytes()) if file.exists() else "missing"
 
 
 @functools.cache
-def settings():
+def settings() -> list[str]:
     version = subprocess.check_output([TIDY, "--version"], text=True).splitlines()[0]
     return [version, file_digest(ROOT / ".clang-tidy"), file_digest(Path(__file__).resolve())]
 
 
-def tidy(unit):
+def tidy(unit: Unit) -> bool:
     """Whether the unit is clean."""
     key = [*settings(), *unit.flags, *map(file_digest, unit.inputs)]
     stamp = STAMPS / digest("\n".join(key).encode())
@@ -102,9 +105,12 @@ def tidy(unit):
     return passed
 
 
-def main(build, pattern=""):
+def main(build: str, pattern: str = "") -> int:
     os.chdir(ROOT)
     STAMPS.mkdir(parents=True, exist_ok=True)
+    misplaced = list(layers.faults(ROOT))
+    for fault in misplaced:
+        print(fault, flush=True)
     files = sorted(project_files())
     formatted = subprocess.run([FORMAT, "--dry-run", "--Werror", *files], check=False).returncode == 0
 
@@ -120,9 +126,9 @@ def main(build, pattern=""):
     units.sort(key=lambda unit: -len(unit.inputs))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(tidy, units))
-    print(f"lint: {sum(results)} of {len(results)} units clean; format",
+    print(f"lint: {sum(results)} of {len(results)} units clean; {len(misplaced)} layer faults; format",
           "clean" if formatted else f"FAILED (run {FORMAT} -i on the files named first)")
-    return 0 if formatted and all(results) else 1
+    return 0 if formatted and all(results) and not misplaced else 1
 
 
 if __name__ == "__main__":

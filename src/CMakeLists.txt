@@ -1,7 +1,31 @@
 add_subdirectory(config)
 
-add_subdirectory(heap)
+# The folders are in the order in which they may include each other, which lint enforces.
+weir_add_library(heap
+  base/byte_scan.cpp base/machine.cpp base/mapping.cpp base/word_scan.cpp
+  object/type.cpp object/type_table.cpp
+  code/code_registry.cpp code/enter.cpp code/stack_roots.cpp
+  space/allocator.cpp space/card_table.cpp space/space.cpp
+  threads/safepoints.cpp threads/thread_record.cpp threads/threads.cpp
+  roots/root_set.cpp
+  gc/observer.cpp
+  gc/policy/heap_sizing.cpp gc/policy/pacing.cpp gc/policy/pause_model.cpp gc/policy/survival.cpp
+  gc/policy/young_generation.cpp
+  gc/parts/card_finder.cpp gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
+  gc/parts/evacuator.cpp gc/parts/generations.cpp gc/parts/mark_worker.cpp gc/parts/marker.cpp
+  gc/parts/references.cpp gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
+  gc/throughput/throughput.cpp
+  gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
+  gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
+  gc/low_pause/sweeper.cpp
+  runtime/collectors.cpp runtime/entries.cpp runtime/heap.cpp runtime/inspector.cpp
+  runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp
+  runtime/slow_allocation.cpp)
+target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)
 
-add_subdirectory(code)
+# Compaction counts mark bits for every reference. Each x86-64 processor since 2008 can.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_options(weir_heap PRIVATE -mpopcnt)
+endif()
 
 add_subdirectory(dump)

@@ -40,8 +40,9 @@ struct StressOptions {
   // Limits that make the collector's own rare paths common.
   std::optional<std::uint64_t> copy_limit_objects = {};  // copy space ends after so many a pause
   std::optional<std::uint32_t> work_stack_entries =
-      {};                           // mark and copy stacks overflow beyond this
-  std::uint32_t promote_every = 0;  // every nth young collection is untraced, if allocation asks
+      {};  // mark and copy stacks overflow beyond this
+  std::uint32_t promote_every =
+      0;  // every nth young collection promotes in bulk, if allocation asks
 
   static constexpr std::uint8_t kPoisonByte = 0xdb;
   static constexpr StressOptions all() {
@@ -81,7 +82,7 @@ struct HeapOptions {
   std::uint64_t young_bytes = 0;   // allocation between young collections; by default it adapts
   std::uint64_t region_bytes = 0;  // a power of two, 16 KiB to 32 MiB; by default from max_bytes
   // The young collections that an object survives before it is promoted, up to 15. By default it
-  // adapts, and the whole young generation is promoted in place while most of it survives.
+  // adapts, and the whole young generation is promoted in bulk while most of it survives.
   std::optional<std::uint32_t> tenure_age = {};
   bool huge_pages = true;
   bool pretouch = false;  // faults in min_bytes at the start

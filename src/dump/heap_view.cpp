@@ -31,18 +31,6 @@ Shape HeapView::describe(const Type& type) const {
   return shape;
 }
 
-void HeapView::for_each_traced(Ref object,
-                               const std::function<void(std::uint64_t, Ref)>& visit) const {
-  struct Filter final : detail::EdgeVisitor {
-    explicit Filter(const std::function<void(std::uint64_t, Ref)>& traced) : next(traced) {}
-    void visit(const detail::Edge& edge) override {
-      if (edge.kind == detail::Edge::Kind::kTraced) next(edge.index, edge.target);
-    }
-    const std::function<void(std::uint64_t, Ref)>& next;
-  } filter(visit);
-  inspector_.for_each_edge(object, filter);
-}
-
 void HeapView::fail_not_an_object(Ref object) {
   detail::fatal("a dump reached ", detail::hex(object.address().bits()),
                 ", which is not an object; a root or a slot holds a stale reference "

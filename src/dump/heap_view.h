@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "src/heap/inspector.h"
+#include "src/runtime/inspector.h"
 
 namespace weir::dump {
 
@@ -79,7 +79,7 @@ class HeapView {
         if (target) visit(number + i, target, Strength::kStrong);
       }
     } else if (shape.is_traced) [[unlikely]] {
-      for_each_traced(object, [&visit, number](std::uint64_t index, Ref target) {
+      inspector_.for_each_traced(object, [&visit, number](std::uint64_t index, Ref target) {
         visit(number + index, target, Strength::kStrong);
       });
     }
@@ -89,7 +89,6 @@ class HeapView {
 
  private:
   static Ref load(const RefCodec& codec, Address slot) { return codec.unbox(codec.read(slot)); }
-  void for_each_traced(Ref object, const std::function<void(std::uint64_t, Ref)>& visit) const;
   Shape describe(const Type& type) const;
 
   Heap& heap_;

@@ -39,8 +39,8 @@ struct TypeRecord {
 struct Shape {
   enum class Rest : std::uint8_t {
     kNone,
-    kElements,  // a reference array
-    kRecord,    // the record has other slots, weak slots or a trace callback
+    kElements,   // a reference array
+    kIrregular,  // the record has other slots, weak slots or a trace callback
   };
 
   static constexpr int kMaxMappedSlots = 64;
@@ -52,6 +52,9 @@ struct Shape {
   std::uint32_t fixed_bytes = 0;  // 0 if objects differ in size
   Rest rest = Rest::kNone;        // the slots beyond the map
   const TypeRecord* record = nullptr;
+
+  bool has_slots() const { return slot_map != 0 || rest != Rest::kNone; }
+  bool has_trace_callback() const { return rest == Rest::kIrregular && record->trace; }
 };
 
 struct alignas(128) Descriptor {

@@ -1,34 +1,16 @@
-// Sizes objects, and finds their slots.
+// Sizes objects, reads and writes their slots, and walks over runs of them.
 #pragma once
 
 #include <algorithm>
-#include <bit>
+
 #include <cstdint>
 
+#include "src/base/span.h"
 #include "src/object/descriptor.h"
 #include "src/object/header.h"
-#include "weir/detail/alignment.h"
 #include "weir/ref_codec.h"
 
 namespace weir::detail {
-
-inline constexpr std::uint64_t kWordBytes = 8;
-
-constexpr Address align_up(Address address, std::uint64_t alignment) {
-  return Address(align_up(address.bits(), alignment));
-}
-
-// The addresses from `begin` up to `end`.
-struct Span {
-  Address begin;
-  Address end;
-
-  std::uint64_t size_bytes() const { return end - begin; }
-  bool is_empty() const { return begin >= end; }
-  bool contains(Address address) const { return begin <= address && address < end; }
-  Span within(Span other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
-  static constexpr Span everything() { return {Address(), Address(~std::uint64_t{0})}; }
-};
 
 // Makes dead space walkable. An empty span is left alone, since a live header may follow it.
 inline void write_filler(Span dead) {
@@ -110,62 +92,10 @@ class ObjectModel {
     return {first, first + (length(array) << codec_.slot_shift())};
   }
 
-  // Calls `visit(Address)` for each slot of the shape's map.
-  template <RefEncoding kEncoding, class Visit>
-  [[gnu::always_inline]] void for_each_mapped_slot(Ref object, std::uint64_t slot_map,
-                                                   Visit&& visit) const {
-    for (; slot_map != 0; slot_map &= slot_map - 1) {
-      const std::uint64_t index = static_cast<std::uint32_t>(std::countr_zero(slot_map));
-      visit(object.address() + (index << codec<kEncoding>().slot_shift()));
-    }
-  }
-
-  // Calls `visit(Slot)` for each slot that the trace callback reports, if there is one.
-  template <class Visit>
-  static void for_each_traced_slot(Ref object, const TypeRecord& record, Visit&& visit) {
-    struct Adapter final : SlotVisitor {
-      explicit Adapter(Visit& target) : function(target) {}
-      void visit(Slot slot) override { function(slot); }
-      Visit& function;
-    } adapter(visit);
-    if (record.trace) record.trace(object, adapter);
-  }
-
-  // Calls `visit(Slot, Address place)` for each slot outside the map, weak ones too, whose place is
-  // in `window`. A slot's place picks its card: it is the slot itself, or a traced slot's owner.
-  template <class Visit>
-  void for_each_other_slot(Ref object, const Shape& shape, Span window, Visit&& visit) const {
-    if (shape.rest == Shape::Rest::kElements) {
-      const Span part = elements(object).within(window);
-      for (Address at = part.begin; at < part.end; at += codec_.slot_bytes()) visit(Slot{at}, at);
-    } else if (shape.rest == Shape::Rest::kRecord) {
-      for (const auto* fields : {&shape.record->other_slots, &shape.record->weak_slots}) {
-        for (const Field& field : *fields) {
-          const Slot place = slot(object, field);
-          if (window.contains(place.address)) visit(place, place.address);
-        }
-      }
-      if (!window.contains(object.address())) return;
-      for_each_traced_slot(object, *shape.record,
-                           [&](Slot traced) { visit(traced, object.address()); });
-    }
-  }
-
-  // The same, for every slot. It is for paths that are not hot.
-  template <class Visit>
-  void for_each_slot(Ref object, Visit&& visit) const {
-    const Shape& of_object = shape(object);
-    for (std::uint64_t map = of_object.slot_map; map != 0; map &= map - 1) {
-      const Address at = object.address() + (std::countr_zero(map) << codec_.slot_shift());
-      visit(Slot{at}, at);
-    }
-    for_each_other_slot(object, of_object, Span::everything(), visit);
-  }
-
   // Calls `visit(Ref, size_bytes, const Shape&)` for each object or filler that starts in `span`,
   // which starts with one, and gives the end of the last. It prefetches `kAheadBytes` ahead.
   template <std::uint64_t kAheadBytes = 1024, class Visit>
-  [[gnu::always_inline]] Address walk(Span span, Visit&& visit) const {
+  [[gnu::always_inline]] Address walk_objects(Span span, Visit&& visit) const {
     Address at = span.begin;
     while (at < span.end) {
       // Neighbours often share a type. Guessing so lets the processor run ahead of the loads.

@@ -6,33 +6,11 @@
 #include <new>
 #include <unordered_set>
 
+#include "src/base/check.h"
 #include "src/object/object_model.h"
 #include "weir/detail/message.h"
 
-namespace weir {
-
-Field Type::field(std::string_view name) const {
-  std::string known;
-  for (const NamedField& candidate : fields_) {
-    if (candidate.name == name) return candidate.field;
-  }
-  for (const NamedField& candidate : fields_) known += (known.empty() ? "" : ", ") + candidate.name;
-  detail::refuse("type ", name_, " has no field \"", name, "\"; it has ",
-                 known.empty() ? "none" : known);
-}
-
-Slot Type::static_slot(std::uint32_t index) const {
-  if (index >= statics_.size()) {
-    detail::refuse("type ", name_, " has ", statics_.size(), " static slots, and none at ", index);
-  }
-  return {Address::of(&statics_[index]), SlotKind::kValue};
-}
-
-bool Type::is_subtype_of(const Type& other) const {
-  return std::ranges::find(supertypes_, &other) != supertypes_.end();
-}
-
-namespace detail {
+namespace weir::detail {
 namespace {
 
 constexpr std::uint64_t kMaxTypes = 1 << 20;
@@ -56,10 +34,10 @@ void add_unique(std::vector<const Type*>& to, const std::vector<const Type*>& ty
 
 }  // namespace
 
-TypeTable::TypeTable(const HeapOptions& options, const RefCodec& codec)
+TypeTable::TypeTable(const RefCodec& codec, bool marks_concurrently, bool try_low)
     : codec_(codec),
-      marks_concurrently_(options.collector == Collector::kLowPause),
-      descriptors_(map_descriptors(options.fixed_mappings)) {
+      marks_concurrently_(marks_concurrently),
+      descriptors_(map_descriptors(try_low)) {
   new (&descriptor(kWordFillerId)) Descriptor{.layout = LayoutHelper::instance(kWordBytes),
                                               .shape = {.fixed_bytes = kWordBytes}};
   new (&descriptor(kArrayFillerId))
@@ -104,6 +82,15 @@ void TypeTable::check_own(const std::string& user, const Type* type) const {
   if (type == nullptr) refuse("type ", user, ": one of its interfaces is null");
   if (find(type->id()) != type) {
     refuse("type ", user, ": ", type->name(), " belongs to another heap");
+  }
+}
+
+void TypeTable::check() const {
+  for (std::uint32_t id = kFirstTypeId; id < id_limit(); ++id) {
+    const TypeRecord& record = records_[id - kFirstTypeId];
+    WEIR_CHECK(record.type->id() == id && descriptor(id).shape.record == &record,
+               "a type, its record and its descriptor have one id");
+    WEIR_CHECK(descriptor(id).layout == record.type->layout(), "a type's layout never changes");
   }
 }
 
@@ -298,7 +285,7 @@ void TypeTable::describe_shape(TypeRecord& record, Descriptor& out) const {
   }
   if (out.layout.is_ref_array()) shape.rest = Shape::Rest::kElements;
   if (!record.other_slots.empty() || !record.weak_slots.empty() || record.trace) {
-    shape.rest = Shape::Rest::kRecord;
+    shape.rest = Shape::Rest::kIrregular;
   }
   const std::uint64_t words = shape.fixed_bytes / sizeof(std::uint64_t);
   if (shape.rest == Shape::Rest::kNone && words != 0 && words <= 64) {
@@ -306,5 +293,4 @@ void TypeTable::describe_shape(TypeRecord& record, Descriptor& out) const {
   }
 }
 
-}  // namespace detail
-}  // namespace weir
+}  // namespace weir::detail

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "src/heap/mapping.h"
+#include "src/base/mapping.h"
 #include "src/object/descriptor.h"
-#include "weir/heap_options.h"
+#include "weir/ref_codec.h"
 #include "weir/type.h"
 
 namespace weir::detail {
@@ -26,7 +26,8 @@ struct WeakTypes {
 // Callers serialise definitions. A descriptor never moves, so reading one needs no lock.
 class TypeTable {
  public:
-  TypeTable(const HeapOptions& options, const RefCodec& codec);
+  // `try_low`: descriptors are placed where their addresses are 32-bit immediates, if that is free.
+  TypeTable(const RefCodec& codec, bool marks_concurrently, bool try_low);
 
   // Each throws an Error, and defines nothing, if its input is at fault.
   const Type& define_instance(TypeSpec spec);
@@ -47,6 +48,8 @@ class TypeTable {
   // Whether `address` is where a descriptor of this table may be.
   bool owns(Address address) const { return address - base() < descriptors_.size_bytes(); }
   const std::vector<const Type*>& types_with_statics() const { return with_statics_; }
+
+  void check() const;
 
  private:
   Descriptor& descriptor(std::uint32_t id) const;

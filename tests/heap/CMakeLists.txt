@@ -1,5 +1,5 @@
 weir_add_test(heap
-  SOURCES callbacks_test.cpp
+  SOURCES callbacks_test.cpp checks_test.cpp
     collection_test.cpp limits_test.cpp low_pause_test.cpp remembered_test.cpp roots_test.cpp
     scans_test.cpp types_test.cpp weak_test.cpp world.cpp
   LIBRARIES weir::heap)

@@ -145,9 +145,7 @@ TEST(AddressSpaceDeathTest, MarkingRunsWithLittleOfItLeft) {
     if (setrlimit(RLIMIT_AS, &limits) != 0) _exit(1);
 
     alarm(120);
-    world.heap.start_marking();
-    const Parked parked(world.mutator);
-    while (world.heap.is_marking()) std::this_thread::yield();
+    world.run_background_marking();
     _exit(0);
   };
   EXPECT_EXIT(run(), testing::ExitedWithCode(0), "");

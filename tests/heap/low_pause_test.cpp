@@ -1,9 +1,9 @@
 // Concurrent marking, mostly in deterministic steps, and the evacuation of old regions.
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <thread>
 
+#include "tests/heap/scripted_cycle.h"
 #include "tests/heap/world.h"
 
 namespace weir::test {
@@ -172,10 +172,11 @@ TEST(Cycle, DeadRegionsAreFreedAtOnceAndSparseOnesEvacuated) {
   }
 }
 
-TEST(Cycle, TheBackgroundThreadReclaimsOldGarbage) {
+TEST(Cycle, BeginsByItselfAndReclaimsOldGarbage) {
   World world({.max_bytes = 8 * kMiB, .collector = Collector::kLowPause, .workers = 2});
+  ScriptedCycle cycle(world.mutator);
   const Root table = world.make_table(20'000);
-  const std::uint64_t sum = world.churn(table, 600'000);
+  const std::uint64_t sum = world.churn(table, 600'000, [&] { cycle.run(8); });
   EXPECT_EQ(world.sum(table.ref()), sum);
   EXPECT_EQ(world.heap.verify(), std::nullopt);
   EXPECT_GT(world.heap.statistics().concurrent_cycles, 0);
@@ -206,10 +207,10 @@ TEST(Cycle, MarkingCountsEachSizeOfObjectAtEachOffset) {
   EXPECT_EQ(world.heap.verify(), std::nullopt);
 }
 
-// Counts the pacing holds in which the workers marked.
-class HurryCounter final : public Listener {
+// Counts the pacing pauses in which the workers marked.
+class AssistCounter final : public Listener {
  public:
-  std::atomic<int> count{0};
+  int count = 0;
 
   void on_phase_begin(Phase phase, Clock::time_point /*now*/) override {
     count += phase == Phase::kMark && last_ == Phase::kPacing ? 1 : 0;
@@ -220,7 +221,7 @@ class HurryCounter final : public Listener {
   Phase last_ = Phase::kYoung;
 };
 
-TEST(Cycle, TheWorkersMarkWhenAllocationOutrunsTheBackgroundThread) {
+TEST(Cycle, TheWorkersAssistWhenAllocationOutrunsMarking) {
   World world({.max_bytes = 4 * kMiB,
                .collector = Collector::kLowPause,
                .workers = 2,
@@ -228,26 +229,20 @@ TEST(Cycle, TheWorkersMarkWhenAllocationOutrunsTheBackgroundThread) {
                .verify = true,
                .stress = {.promote_every = 1},
                .young_bytes = 256 * kKiB});
-  // These hold up the background thread, but not a pause.
-  const auto size_of = [&](Ref) -> std::uint64_t {
-    if (world.mutator.block().poll == 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
-    return 16;
-  };
-  const Type& slow = world.heap.define_type({.name = "Slow", .size_of = size_of});
+  // The marking thread never gets to run.
+  const ScriptedCycle starved(world.mutator);
   const Root table = world.make_table(10'000);
-  const Root slows = world.make_table(20'000);
-  const Ref first = world.mutator.allocate_sized(slow, 16);
+  const Root others = world.make_table(20'000);
   for (std::uint64_t i = 0; i < 10'000; ++i) {
-    // Between them lie nodes that refer to other regions, which the workers have to remember.
-    world.mutator.store(world.mutator.element(slows.ref(), 2 * i), first);
-    world.mutator.store(world.get(slows.ref(), 2 * i + 1), world.left, world.get(table.ref(), i));
+    // These refer to other regions, which the workers have to remember.
+    world.mutator.store(world.get(others.ref(), 2 * i), world.left, world.get(table.ref(), i));
   }
 
-  HurryCounter hurries;
-  const Registration listening = world.heap.add_listener(hurries);
+  AssistCounter assists;
+  const Registration listening = world.heap.add_listener(assists);
   world.heap.start_marking();
   const std::uint64_t sum = world.churn(table, 150'000);
-  EXPECT_GT(hurries.count, 0);
+  EXPECT_GT(assists.count, 0);
   EXPECT_EQ(world.sum(table.ref()), sum);
   EXPECT_GT(world.heap.statistics().mixed_collections, 0);
 }
@@ -255,12 +250,15 @@ TEST(Cycle, TheWorkersMarkWhenAllocationOutrunsTheBackgroundThread) {
 // The heap stays nearly empty and the mutator does nothing but cause pauses.
 TEST(Cycle, KeepsUpWithOutsideMemory) {
   World world({.max_bytes = 64 * kMiB, .collector = Collector::kLowPause, .workers = 2});
+  ScriptedCycle cycle(world.mutator);
   const Root ballast = world.make_table(50'000);
   const Root ring = world.make_table(64);
   std::uint64_t peak_bytes = 0;
   for (std::uint64_t i = 0; i < 16'000; ++i) {
     world.put(ring, i % 64, i);
     world.mutator.set_external_bytes(world.get(ring.ref(), i % 64), 4 * kMiB);
+    // The marking thread is far too slow to keep up by itself.
+    if (i % 16 == 0) cycle.run(1);
     peak_bytes = std::max(peak_bytes, world.heap.statistics().external_bytes);
   }
   EXPECT_LT(peak_bytes, 16'000 * kMiB);
@@ -270,6 +268,7 @@ TEST(Cycle, KeepsUpWithOutsideMemory) {
 
 TEST(Cycle, ATraceCallbackRunsOnlyInPauses) {
   World world({.max_bytes = 4 * kMiB, .collector = Collector::kLowPause, .verify = true});
+  ScriptedCycle cycle(world.mutator);
   Value native;
   const Slot slot{Address::of(&native), SlotKind::kValue};
   const auto trace = [&](Ref, SlotVisitor& visitor) {
@@ -281,9 +280,20 @@ TEST(Cycle, ATraceCallbackRunsOnlyInPauses) {
   const Value list = world.make_list(100).value();
   world.mutator.store_owned(owner.ref(), slot, list);
   world.heap.start_marking();
-  for (; world.heap.is_marking(); std::this_thread::yield()) world.mutator.poll();
+  cycle.run();
+  EXPECT_EQ(world.heap.statistics().concurrent_cycles, 1);
   EXPECT_EQ(world.sum(world.mutator.load_ref(slot)), triangle(100));
   EXPECT_EQ(world.count(world.node), 100);
+}
+
+TEST(Cycle, TheMarkingThreadRunsOneCycleAfterAnother) {
+  World world({.max_bytes = 4 * kMiB, .collector = Collector::kLowPause, .verify = true});
+  const Root list = world.make_list(1000);
+  for (std::uint64_t round = 1; round <= 3; ++round) {
+    world.run_background_marking();
+    EXPECT_EQ(world.heap.statistics().concurrent_cycles, round);
+  }
+  EXPECT_EQ(world.sum(list.ref()), triangle(1000));
 }
 
 TEST(LowPause, CommitsASixteenthOfTheCapacityAheadOfAllocation) {

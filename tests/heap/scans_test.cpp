@@ -5,8 +5,8 @@
 #include <random>
 #include <vector>
 
-#include "src/heap/byte_scan.h"
-#include "src/heap/word_scan.h"
+#include "src/base/byte_scan.h"
+#include "src/base/word_scan.h"
 
 namespace weir::test {
 namespace {

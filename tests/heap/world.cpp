@@ -1,6 +1,7 @@
 #include "tests/heap/world.h"
 
 #include <algorithm>
+#include <latch>
 
 namespace weir::test {
 
@@ -129,7 +130,8 @@ void World::make_garbage(std::uint64_t size_bytes) {
   }
 }
 
-std::uint64_t World::churn(const Root& holder, std::uint64_t steps) {
+std::uint64_t World::churn(const Root& holder, std::uint64_t steps,
+                           const std::function<void()>& now_and_then) {
   std::vector<std::uint64_t> sums(mutator.array_length(holder.ref()));
   for (std::size_t i = 0; i < sums.size(); ++i) sums[i] = sum(get(holder.ref(), i));
   std::uint64_t random = 1;
@@ -140,10 +142,26 @@ std::uint64_t World::churn(const Root& holder, std::uint64_t steps) {
     const Ref tail = make(3);
     mutator.store(get(holder.ref(), index), right, tail);
     sums[index] = step + 3;
+    if (now_and_then && step % 1000 == 0) now_and_then();
   }
   std::uint64_t total = 0;
   for (const std::uint64_t part : sums) total += part;
   return total;
+}
+
+void World::run_background_marking() {
+  struct Waiter final : Listener {
+    explicit Waiter(const Heap& watched) : heap(watched) {}
+    void on_pause(const PauseInfo& pause) override {
+      if (pause.kind == Phase::kRemark && !heap.is_marking()) ended.count_down();
+    }
+    const Heap& heap;
+    std::latch ended{1};
+  } waiter(heap);
+  const Registration listening = heap.add_listener(waiter);
+  heap.start_marking();
+  const Parked parked(mutator);
+  waiter.ended.wait();
 }
 
 std::uint64_t World::number(Ref object) const { return object.at<std::uint64_t>(number_offset_); }

@@ -53,7 +53,11 @@ class World {
   void put(const Root& holder, std::uint64_t index, std::uint64_t number);
   void make_garbage(std::uint64_t size_bytes);
   // Replaces random elements of a table from make_table, each with a list of two. Gives its sum.
-  std::uint64_t churn(const Root& holder, std::uint64_t steps);
+  // It calls `now_and_then` after each thousand steps.
+  std::uint64_t churn(const Root& holder, std::uint64_t steps,
+                      const std::function<void()>& now_and_then = {});
+  // Starts marking, and waits, parked, until the marking thread has ended that.
+  void run_background_marking();
 
   std::uint64_t number(Ref object) const;
   Ref get(Ref object, const Field& field) const { return mutator.load_ref(object, field); }

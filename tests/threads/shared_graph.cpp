@@ -161,7 +161,7 @@ void SharedGraph::visit(std::uint64_t hand, const Crew& crew) {
       Mutator mutator(heap_);
       batch(mutator, hand, dice, 1 + (dice >> 58));
       const Parked parked(mutator);
-      std::this_thread::sleep_for(std::chrono::microseconds(dice >> 56));
+      for (std::uint64_t turns = dice >> 61; turns != 0; --turns) std::this_thread::yield();
     }
     if (crew.visitors_collect) intrude(dice);
     visits_++;

@@ -1,0 +1,106 @@
+// Mutexes with ranks. A thread takes locks in ascending order of rank, so no two threads deadlock.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <thread>
+
+#include "src/base/check.h"
+
+namespace weir::detail {
+
+enum class LockRank : std::uint8_t {
+  kHeap,        // HeapLock
+  kSafepoints,  // who is attached, and who is running
+  kLeaf,        // guards one structure, and no lock is taken while it is held
+};
+
+// Checks the order of the calling thread's locks. It is empty unless checks are on.
+class LockOrder {
+ public:
+  static void will_take(LockRank rank) {
+    if constexpr (kChecksAreOn) {
+      WEIR_CHECK(held_ < bit(rank), "locks are taken in ascending order of rank");
+      // A callback of one heap may use another, so heap locks are not recorded.
+      if (rank != LockRank::kHeap) held_ |= bit(rank);
+    }
+  }
+  static void has_released(LockRank rank) {
+    if constexpr (kChecksAreOn) held_ &= ~bit(rank);
+  }
+
+ private:
+  static constexpr std::uint32_t bit(LockRank rank) { return 1U << static_cast<int>(rank); }
+
+  static inline thread_local std::uint32_t held_ = 0;
+};
+
+// Taken only through a Lock.
+class Mutex {
+ public:
+  explicit Mutex(LockRank rank = LockRank::kLeaf) : rank_(rank) {}
+
+ private:
+  friend class Lock;
+  std::mutex mutex_;
+  LockRank rank_;
+};
+
+// Holds a Mutex for a scope. It is a std::unique_lock so that a condition variable can wait on it.
+class Lock : public std::unique_lock<std::mutex> {
+ public:
+  explicit Lock(Mutex& mutex) : unique_lock(mutex.mutex_, std::defer_lock), rank_(mutex.rank_) {
+    lock();
+  }
+  Lock(const Lock&) = delete;
+  Lock& operator=(const Lock&) = delete;
+  ~Lock() {
+    if (owns_lock()) LockOrder::has_released(rank_);
+  }
+
+  void lock() {
+    LockOrder::will_take(rank_);
+    unique_lock::lock();
+  }
+  void unlock() {
+    unique_lock::unlock();
+    LockOrder::has_released(rank_);
+  }
+
+ private:
+  LockRank rank_;
+};
+
+// Guards what mutators share of one heap. A pause holds it throughout, and a running thread never
+// holds it across a safepoint. Its holder may take it again, since the embedder's callbacks may
+// read the statistics or drop a root.
+class HeapLock {
+ public:
+  void lock() {
+    if (!is_held()) {
+      LockOrder::will_take(LockRank::kHeap);
+      mutex_.lock();
+      holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    }
+    ++depth_;
+  }
+  void unlock() {
+    WEIR_CHECK(is_held(), "only its holder releases the heap's lock");
+    if (--depth_ != 0) return;
+    holder_.store({}, std::memory_order_relaxed);
+    mutex_.unlock();
+  }
+
+  // By the calling thread.
+  bool is_held() const {
+    return holder_.load(std::memory_order_relaxed) == std::this_thread::get_id();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::atomic<std::thread::id> holder_;
+  std::uint32_t depth_ = 0;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,201 @@
+#include "src/gc/low_pause/concurrent_cycle.h"
+
+#include <utility>
+#include <vector>
+
+namespace weir::detail {
+namespace {
+
+// Each round follows one link of every chain of ephemerons. The remark pause does the rest.
+constexpr std::uint32_t kEphemeronRounds = 4;
+// After so many remarks that ran out of time, the next one goes on to the end.
+constexpr std::uint32_t kMaxRemarkAttempts = 16;
+// Marking gets these parts of the pause target. A remark needs the rest for weak references, and
+// an assist may end in a remark.
+constexpr int kRemarkDivisor = 4;
+constexpr int kAssistDivisor = 8;
+
+}  // namespace
+
+ConcurrentCycle::ConcurrentCycle(const HeapParts& heap, Generations& generations,
+                                 LowPausePolicy& policy, CollectionSetChooser& chooser)
+    : heap_(heap),
+      generations_(generations),
+      marker_(generations.marker()),
+      policy_(policy),
+      chooser_(chooser),
+      log_(marker_),
+      sweeper_(heap.lock, heap.space, heap.model, heap.allocator, marker_, generations.remembered(),
+               chooser) {}
+
+// ---- Beside the mutators. Any pause may end the cycle, so the state is read again after each.
+
+void ConcurrentCycle::work(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
+  while (is_active()) {
+    if (!is_marking()) {
+      if (!sweep_concurrently(self, may_go_on)) return;
+      continue;
+    }
+    if (!mark_concurrently(self, may_go_on)) return;
+    if (!is_marking()) continue;
+    heap_.try_pause(self, "marking", [this](TimedPause& pause) {
+      remark(pause, ++remark_attempts_ >= kMaxRemarkAttempts);
+    });
+  }
+}
+
+// One step of marking could touch dozens of new huge pages, and a pause would wait for them all.
+void ConcurrentCycle::populate_bitmap(ThreadRecord& self) {
+  std::vector<Span> spans;
+  for (const Region* region : marker_.regions()) {
+    if (!region->has_starts()) continue;
+    if (spans.empty() || spans.back().end != region->bottom) spans.push_back({region->bottom, {}});
+    spans.back().end = heap_.space.extent(*region).end;
+  }
+  heap_.safepoints.park(self);
+  for (const Span span : spans) marker_.bitmap().populate(span);
+  heap_.safepoints.unpark(self);
+}
+
+// These two give false if they were told to stop.
+bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
+  const PhaseScope phase(heap_.observer, Phase::kConcurrentMark);
+  if (!std::exchange(has_populated_, true)) populate_bitmap(self);
+  for (std::uint32_t rounds = 0; is_marking(); heap_.safepoints.yield(self)) {
+    if (!may_go_on()) return false;
+    if (!mark_step(nullptr, Marker::kStepTasks)) continue;
+    if (rounds++ == kEphemeronRounds || !marker_.push_ephemeron_values()) break;
+  }
+  return true;
+}
+
+bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
+  const PhaseScope phase(heap_.observer, Phase::kConcurrentSweep);
+  for (; is_past_marking(); heap_.safepoints.yield(self)) {
+    if (!may_go_on()) return false;
+    sweep_step();
+  }
+  return true;
+}
+
+// ---- Marking
+
+void ConcurrentCycle::begin(Pause& pause) {
+  WEIR_CHECK(!is_active(), "one cycle ends before the next begins");
+  RememberedSets& remembered = generations_.remembered();
+  chooser_.clear();
+  // An object in a hole would lie below its region's TAMS, and not count as live.
+  heap_.allocator.forget_holes();
+  heap_.space.for_each(Generation::kOld, [&](const Region& region) {
+    if (!region.is_large() && !region.is_non_moving) remembered.track(region);
+  });
+  remembered.coverage = RememberedSets::Coverage::kMarkedObjects;
+  marker_.begin(pause, Marker::Mode::kSnapshot, heap_.roots);
+  marked_bytes_ = 0;
+  remark_attempts_ = 0;
+  has_populated_ = false;
+  external_at_begin_ = heap_.weak_tables.external_bytes.total();
+  policy_.cycles.occupied_at_start_bytes = heap_.space.occupied_bytes();
+  heap_.threads.start_logging(pause, log_);
+  state_ = State::kMarking;
+}
+
+// True if nothing is left that the caller may do.
+bool ConcurrentCycle::mark_step(Pause* pause, std::uint64_t budget) {
+  const bool had_entries = log_.feed_marker(budget);
+  const bool is_drained = marker_.step(pause, budget);
+  marked_bytes_.store(marker_.marked_bytes(), std::memory_order_relaxed);
+  return is_drained && (!had_entries || log_.is_empty());
+}
+
+bool ConcurrentCycle::step(Pause& pause, std::uint64_t budget) {
+  if (!is_marking()) return true;
+  heap_.threads.make_walkable(pause);
+  return mark_step(&pause, budget);
+}
+
+void ConcurrentCycle::assist(TimedPause& pause) {
+  if (!is_marking()) return;
+  {
+    const PhaseScope phase = pause.begin(Phase::kPacing);
+    const PhaseScope marking_phase(heap_.observer, Phase::kMark);
+    const Clock::time_point deadline = Clock::now() + heap_.options.pause_target / kAssistDivisor;
+    // A step takes in the SATB entries, and does what only one thread may.
+    while (!mark_step(&pause, Marker::kStepTasks)) {
+      if (Clock::now() > deadline) return;
+      marker_.work_in_parallel(pause, deadline);
+    }
+  }
+  remark(pause, false);
+}
+
+// The threads' last entries, and trace callbacks, may lead to any amount of work. If it does not
+// fit in the pause, marking goes on concurrently.
+void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
+  WEIR_CHECK(is_marking(), "only a marking is remarked");
+  const PhaseScope phase = pause.begin(Phase::kRemark);
+  heap_.threads.make_walkable(pause);
+  {
+    const PhaseScope marking_phase(heap_.observer, Phase::kMark);
+    const Clock::time_point deadline = Clock::now() + heap_.options.pause_target / kRemarkDivisor;
+    while (!mark_step(&pause, Marker::kStepTasks)) {
+      if (!must_finish && Clock::now() > deadline) return;
+    }
+  }
+  heap_.threads.stop_logging(pause);
+  marker_.finish(pause);
+  sweep_weak_tables(pause);
+  marker_.report_dead(pause);
+  ++heap_.observer.statistics.concurrent_cycles;
+  sweeper_.begin(pause);
+  state_ = State::kSweeping;
+  generations_.verify(pause, "at the end of marking");
+}
+
+// Outside memory that came during marking has not been judged, and must not raise the next limit.
+void ConcurrentCycle::sweep_weak_tables(Pause& pause) {
+  const ObjectTable& external = heap_.weak_tables.external_bytes;
+  const std::uint64_t new_bytes = excess(external.total(), external_at_begin_);
+  heap_.weak_tables.sweep(pause, marker_);
+  policy_.history.external = {.after_any_bytes = external.total(),
+                              .live_bytes = excess(external.total(), new_bytes)};
+}
+
+// ---- Sweeping and ending
+
+void ConcurrentCycle::sweep_step() {
+  if (state_ == State::kRemembering) {
+    if (sweeper_.remember_next_array_slice()) return;
+    sweeper_.end();
+    state_ = State::kIdle;
+  } else if (!sweeper_.sweep_next_region()) {
+    const std::scoped_lock guard(heap_.lock);
+    const Occupancy& occupancy = heap_.space.occupancy();
+    policy_.cycles = after_marking(policy_.cycles, occupancy);
+    sweeper_.free_dead_regions();
+    policy_.learn_live_size(marker_.marked_bytes(), occupancy);
+    generations_.resize(0);
+    state_ = State::kRemembering;
+  }
+}
+
+void ConcurrentCycle::finish(TimedPause& pause) {
+  if (is_marking()) remark(pause, true);
+  while (is_past_marking()) sweep_step();
+}
+
+void ConcurrentCycle::abandon(Pause& pause) {
+  // The embedder has been told who is dead, so a sweep is completed.
+  sweeper_.skip_arrays();
+  while (is_past_marking()) sweep_step();
+  if (is_marking()) {
+    heap_.threads.stop_logging(pause);
+    log_.clear(pause);
+    marker_.end();
+    generations_.remembered().coverage = RememberedSets::Coverage::kComplete;
+    state_ = State::kIdle;
+  }
+  chooser_.clear();
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,82 @@
+// The low-pause collector's cycle: snapshot, concurrent marking, remark and concurrent sweep.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "src/base/function_ref.h"
+#include "src/gc/low_pause/low_pause_policy.h"
+#include "src/gc/low_pause/satb_log.h"
+#include "src/gc/low_pause/sweeper.h"
+#include "src/gc/parts/generations.h"
+
+namespace weir::detail {
+
+//          begin()             remark()
+//   kIdle ---------> kMarking ----------> kSweeping ---> kRemembering ---> kIdle
+//     ^                 |                      dead regions are freed
+//     +---- abandon() --+
+//
+// The thread that works on it is attached like a mutator, and polls between short steps. So a pause
+// has all of the cycle's state to itself, and may take the same steps.
+//
+// The snapshot invariant: whatever was reachable when marking began is marked by its end, because a
+// reference that is overwritten, or loaded from a weak slot, is logged first.
+class ConcurrentCycle {
+ public:
+  ConcurrentCycle(const HeapParts& heap, Generations& generations, LowPausePolicy& policy,
+                  CollectionSetChooser& chooser);
+
+  bool is_active() const { return state_ != State::kIdle; }
+  bool is_marking() const { return state_ == State::kMarking; }
+  std::uint64_t marked_bytes() const { return marked_bytes_.load(std::memory_order_relaxed); }
+  std::uint64_t logged_count() const { return log_.total_count(); }
+
+  // Works beside the mutators until the cycle is over, or `may_go_on` refuses the next step. `self`
+  // is the calling thread. One thread at a time may do this, and it is a safepoint for that one.
+  void work(ThreadRecord& self, FunctionRef<bool()> may_go_on);
+
+  // Nothing is young, and no old region is open for promotions.
+  void begin(Pause& pause);
+  // True if nothing is left to mark.
+  bool step(Pause& pause, std::uint64_t budget);
+  // Has all workers mark for a part of the pause target, and remarks if that is all it takes.
+  void assist(TimedPause& pause);
+  // Runs the cycle to its end.
+  void finish(TimedPause& pause);
+  // Before a full collection.
+  void abandon(Pause& pause);
+
+ private:
+  enum class State : std::uint8_t {
+    kIdle,
+    kMarking,
+    kSweeping,     // the marks are final, and dead objects become fillers
+    kRemembering,  // large arrays are added to the remembered sets
+  };
+
+  bool is_past_marking() const { return state_ > State::kMarking; }
+  void populate_bitmap(ThreadRecord& self);
+  bool mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
+  bool sweep_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
+  bool mark_step(Pause* pause, std::uint64_t budget);
+  void remark(TimedPause& pause, bool must_finish);
+  void sweep_weak_tables(Pause& pause);
+  void sweep_step();
+
+  HeapParts heap_;
+  Generations& generations_;
+  Marker& marker_;
+  LowPausePolicy& policy_;
+  CollectionSetChooser& chooser_;
+  SatbLog log_;
+  Sweeper sweeper_;
+
+  std::atomic<State> state_{State::kIdle};
+  std::atomic<std::uint64_t> marked_bytes_{0};
+  std::uint32_t remark_attempts_ = 0;
+  bool has_populated_ = false;
+  std::uint64_t external_at_begin_ = 0;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,79 @@
+// The low-pause collector: marks concurrently, and evacuates old regions a few at a time.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "src/gc/garbage_collector.h"
+#include "src/gc/low_pause/concurrent_cycle.h"
+#include "src/gc/low_pause/marking_thread.h"
+
+namespace weir::detail {
+
+extern const CollectorTraits kLowPauseTraits;
+
+class LowPauseCollector final : public GarbageCollector, private ConcurrentMarking {
+ public:
+  explicit LowPauseCollector(const HeapParts& heap);
+  void shut_down() override { marking_thread_.end(); }
+
+  void pace(ThreadRecord& thread) override;
+  Block make_room(TimedPause& pause, ThreadRecord& thread,
+                  const AllocationRequest& request) override;
+  bool has_external_pressure() const override { return generations_.external_wants_young(); }
+
+  void collect_young(TimedPause& pause) override {
+    collect_young(pause, Tracing::kRequired, Snapshot::kNo);
+  }
+  void collect_fully(TimedPause& pause, Compaction compaction,
+                     std::uint64_t pending_bytes) override;
+  void stress_old_generation(TimedPause& pause) override;
+  ConcurrentMarking* concurrent_marking() override { return this; }
+
+  bool is_dead(Pause& /*pause*/, Ref object) const override {
+    return generations_.marker().is_dead(object);
+  }
+  std::optional<std::string> find_fault(Pause& pause) override {
+    return generations_.find_fault(pause);
+  }
+  void add_counters(Statistics& statistics) const override;
+
+  // A test ends the thread, and then works on the cycle itself, at moments of its own choosing.
+  MarkingThread& marking_thread() { return marking_thread_; }
+  ConcurrentCycle& cycle() { return cycle_; }
+
+ private:
+  // Whether a young collection begins a cycle.
+  enum class Snapshot : std::uint8_t { kNo, kIfDue, kYes };
+  using Batch = CollectionSetChooser::Batch;
+
+  // ConcurrentMarking
+  bool is_marking() const override { return cycle_.is_marking(); }
+  void start_marking(TimedPause& pause) override;
+  bool step_marking(Pause& pause, std::uint64_t objects) override {
+    return cycle_.step(pause, objects);
+  }
+  void finish_marking(TimedPause& pause) override { cycle_.finish(pause); }
+
+  void populate_ahead(ThreadRecord& thread);
+  void stall(ThreadRecord& thread, std::chrono::microseconds length);
+
+  void collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot);
+  bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }
+  bool wants_cycle(const Batch& batch, std::uint64_t work_budget) const;
+  void index_old_regions(Pause& pause);
+  const Occupancy& occupancy() const { return heap_.space.occupancy(); }
+  std::uint64_t young_budget_bytes() const {
+    return policy_.young_budget_bytes(!chooser_.is_empty(), occupancy());
+  }
+
+  HeapParts heap_;
+  LowPausePolicy policy_;
+  Generations generations_;
+  CollectionSetChooser chooser_;
+  ConcurrentCycle cycle_;
+  std::uint64_t stress_rounds_ = 0;
+  MarkingThread marking_thread_;  // last, so that it ends first
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,89 @@
+#include "src/gc/parts/card_finder.h"
+
+#include "src/base/machine.h"
+
+namespace weir::detail {
+namespace {
+
+// It is still in the cache when it has been indexed, and is no great loss to an idle worker.
+constexpr std::uint64_t kMaxRunBytes = 16 << 10;
+// In a large heap most parts are clean, and neighbours are searched faster together.
+constexpr std::size_t kMaxClaims = 512;
+
+}  // namespace
+
+std::span<const CardRun> CardSearch::claim() {
+  if (next.load(std::memory_order_relaxed) >= parts.size()) return {};
+  const std::size_t count = 1 + parts.size() / kMaxClaims;
+  const std::size_t first = std::min(next.fetch_add(count), parts.size());
+  return std::span(parts).subspan(first, std::min(count, parts.size() - first));
+}
+
+CardFinder::CardFinder(CardSearch& search, Space& space, const ObjectModel& model,
+                       const RememberedSets& remembered)
+    : search_(search),
+      space_(space),
+      model_(model),
+      remembered_(remembered),
+      sieve_(space.range(), space.region_shift(), model.codec()) {}
+
+std::optional<CardRun> CardFinder::next() {
+  for (;;) {
+    for (Span& rest = unsieved_.span; !rest.is_empty();) {
+      const Span card = Span{rest.begin, rest.begin + kCardBytes}.within(rest);
+      rest.begin = card.end;
+      if (may_matter(card.begin)) return CardRun{unsieved_.region, card};
+    }
+    const std::optional<CardRun> run = next_fetched();
+    if (!run) return std::nullopt;
+    space_.starts().index(*run->region, run->span.end, model_);
+    if (!search_.is_sieved || run->region->is_large() || run->region->may_hold_traced) return run;
+    unsieved_ = *run;
+  }
+}
+
+std::optional<CardRun> CardFinder::next_fetched() {
+  while (entered_ - left_ < kFetchedRuns) {
+    const std::optional<CardRun> run = take_dirty_run();
+    if (!run) break;
+    const Address card = run->span.begin;
+    if (!search_.is_sieved) {
+      // The card's first object may start in the line before it.
+      space_.starts().prefetch(card);
+      __builtin_prefetch((card - kCacheLineBytes).as<void>());
+    }
+#pragma GCC unroll 8
+    for (std::uint64_t offset = 0; offset < kCardBytes; offset += kCacheLineBytes) {
+      __builtin_prefetch((card + offset).as<void>());
+    }
+    fetched_[entered_++ % kFetchedRuns] = *run;
+  }
+  if (entered_ == left_) return std::nullopt;
+  return fetched_[left_++ % kFetchedRuns];
+}
+
+std::optional<CardRun> CardFinder::take_dirty_run() {
+  for (;;) {
+    const Span run = space_.cards().take_dirty_run(unsearched_.span, kMaxRunBytes);
+    if (!run.is_empty()) {
+      unsearched_.span.begin = run.end;
+      return CardRun{unsearched_.region, run};
+    }
+    unsearched_ = {};
+    if (claimed_.empty()) claimed_ = search_.claim();
+    if (claimed_.empty()) return std::nullopt;
+    unsearched_ = claimed_.front();
+    claimed_ = claimed_.subspan(1);
+    searched_cards_ += card_count(unsearched_.span);
+  }
+}
+
+bool CardFinder::may_matter(Address card) const {
+  return sieve_.any_target(card, [this](Address target) {
+    const RegionState state = space_.racing_state(target);
+    return (state != RegionState::kOld && state != RegionState::kFree) ||
+           remembered_.is_tracked(target);
+  });
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,251 @@
+#include "src/gc/parts/evacuator.h"
+
+#include <optional>
+
+namespace weir::detail {
+
+Evacuator::Evacuator(const HeapOptions& options, Space& space, const ObjectModel& model,
+                     WorkerGang& gang, const Marker& marker, RememberedSets& remembered,
+                     const ReferenceProcessor& references, Observer& observer)
+    : space_(space),
+      model_(model),
+      gang_(gang),
+      references_(references),
+      observer_(observer),
+      shared_{.space = space,
+              .model = model,
+              .marker = marker,
+              .remembered = remembered,
+              .pool{space.range(), options},
+              .copy_space{space, options.stress},
+              .has_kept{space.range(), space.region_shift()}} {
+  for (std::uint32_t i = 0; i < gang.count(); ++i) workers_.emplace_back(options, shared_);
+}
+
+EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
+                                std::span<Region* const> old_regions, RootSet& roots,
+                                WeakTables& weak_tables) {
+  if (plan.promotes_in_bulk) promote_in_bulk();
+  build_collection_set(old_regions);
+  plan_card_search(plan);
+  shared_.copy_space.begin();
+  for (EvacuationWorker& worker : workers_) worker.begin(plan.tenure_age);
+
+  update_roots(pause, roots);
+  trace(plan.workers);
+  {
+    const PhaseScope phase(observer_, Phase::kWeak);
+    references_.process(pause, *this);
+    weak_tables.sweep(pause, *this);
+  }
+  workers_[0].flush();
+  shared_.copy_space.end();
+  report_objects();
+  settle_regions();
+  return count_work();
+}
+
+// ---- Preparing
+
+// With nothing young left, no card needs to be dirty, unless it has a remembered set to feed.
+void Evacuator::promote_in_bulk() {
+  const PhaseScope phase(observer_, Phase::kPromote);
+  CardTable& cards = space_.cards();
+  space_.for_each(Generation::kOld, [&](const Region& region) {
+    if (shared_.remembered.is_fed_by(region, model_)) return;
+    cards.fill(cards_to_search(region), CardTable::kClean);
+    cards.forget_queued(region.bottom);
+  });
+  Statistics& statistics = observer_.statistics;
+  space_.for_each(Generation::kYoung, [&](Region& region) {
+    space_.make_old(region);
+    region.is_bulk_promoted = true;
+    if (shared_.remembered.is_fed_by(region, model_)) cards.dirty_in_pause(region.used());
+    statistics.promoted_bytes += region.used().size_bytes();
+    ++statistics.regions_kept_in_place;
+  });
+}
+
+void Evacuator::build_collection_set(std::span<Region* const> old_regions) {
+  is_young_only_ = old_regions.empty();
+  collection_set_.assign(old_regions.begin(), old_regions.end());
+  space_.for_each(Generation::kYoung, [&](Region& region) { collection_set_.push_back(&region); });
+  for (Region* region : collection_set_) space_.add_to_collection_set(*region);
+
+  // The card table merges the remembered sets, and drops their duplicates.
+  for (const Region* region : old_regions) {
+    shared_.remembered.for_each_card(*region, [&](Address card) {
+      const Region& source = space_.region_of(card);
+      if (space_.state(source) == RegionState::kOld && card < source.top)
+        space_.cards().dirty(card);
+    });
+    shared_.remembered.untrack(region->bottom);
+  }
+}
+
+Span Evacuator::cards_to_search(const Region& region) {
+  const CardTable& cards = space_.cards();
+  return cards.is_queued() ? cards.queued_span(region.bottom).within(region.used()) : region.used();
+}
+
+void Evacuator::plan_card_search(const YoungPlan& plan) {
+  CardSearch& search = shared_.cards;
+  search.parts.clear();
+  search.next = 0;
+  search.is_sieved = plan.promotes_in_bulk;
+  space_.for_each(Generation::kOld, [&](Region& region) {
+    const Span span = cards_to_search(region);
+    if (span.is_empty() || is_from_space(space_.state(region))) return;
+    space_.cards().forget_queued(region.bottom);
+    if (region.is_large() && !model_.shape(Ref(region.head->bottom)).has_slots()) return;
+    search.parts.push_back({&region, span});
+  });
+}
+
+// ---- Tracing
+
+void Evacuator::update_roots(Pause& pause, RootSet& roots) {
+  const PhaseScope phase(observer_, Phase::kRoots);
+  for (const Slot slot : roots.gather(pause)) workers_[0].update(slot);
+  roots.update_derived();
+}
+
+void Evacuator::trace(std::uint32_t workers) {
+  shared_.pool.open();
+  gang_.run(workers, [&](std::uint32_t number) {
+    const bool is_first = number == 0;
+    if (!is_first && !shared_.pool.join()) return;
+    EvacuationWorker& worker = workers_[number];
+    worker.is_shared = workers > 1;
+    std::optional<PhaseScope> phase;
+
+    if (is_first) phase.emplace(observer_, Phase::kCards);
+    worker.scan_cards();
+    if (is_first) phase.emplace(observer_, Phase::kEvacuate);
+    do {
+      worker.drain();
+    } while (shared_.pool.wait_for_work(worker.stack));
+    worker.is_shared = false;
+    if (!is_first) worker.flush();
+  });
+}
+
+void Evacuator::drain() {
+  EvacuationWorker& worker = workers_[0];
+  for (;;) {
+    do {
+      worker.drain();
+    } while (shared_.pool.refill(worker.stack));
+    const std::optional<std::uint32_t> index = shared_.pool.take_overflow();
+    if (!index) return;
+    rescan(space_.region(*index));
+  }
+}
+
+// Calls `visit(Ref, Header, size_bytes)` for all that starts in a region, some of it forwarded.
+template <class Visit>
+void Evacuator::walk_evacuated(const Region& region, Visit&& visit) const {
+  if (!region.has_starts()) return;
+  for (Span rest = region.used(); !rest.is_empty();) {
+    const Ref object(rest.begin);
+    const Header header = Header::of(object);
+    const std::uint64_t size_bytes = model_.size(header.destination(object));
+    visit(object, header, size_bytes);
+    rest.begin += size_bytes;
+  }
+}
+
+void Evacuator::rescan(const Region& region) {
+  EvacuationWorker& worker = workers_[0];
+  worker.flush();
+  const bool is_evacuating = is_from_space(space_.state(region));
+  walk_evacuated(region.is_large() ? *region.head : region,
+                 [&](Ref object, Header header, std::uint64_t) {
+                   if (is_evacuating && !header.is_kept()) return;
+                   worker.rescan(object);
+                   // The pool may hold a slot of the next object, which must not be done twice.
+                   while (shared_.pool.refill(worker.stack)) worker.drain();
+                 });
+}
+
+Ref Evacuator::survivor(Ref object) const {
+  if (!is_from_space(space_.state(object.address()))) return object;
+  const Header header = Header::of(object);
+  return header.is_reached() ? header.destination(object) : Ref();
+}
+
+// ---- Finishing
+
+void Evacuator::report_objects() const {
+  if (!observer_.watches_objects()) return;
+  for (const Region* region : collection_set_) {
+    walk_evacuated(*region, [&](Ref object, Header header, std::uint64_t) {
+      if (header.is_forwarded()) return observer_.moved(object, header.destination(object));
+      if (!header.is_kept() && !is_filler(header)) observer_.freed(object);
+    });
+  }
+}
+
+// A region in which an object was kept is promoted in place, and the others are freed.
+void Evacuator::settle_regions() {
+  std::vector<Region*> kept;
+  for (Region* region : collection_set_) {
+    const bool is_kept = shared_.has_kept[(region->is_large() ? region->head : region)->bottom];
+    is_kept ? kept.push_back(region) : space_.release(*region);
+  }
+  if (kept.empty()) return;
+
+  const PhaseScope phase(observer_, Phase::kPromote);
+  observer_.statistics.regions_kept_in_place += kept.size();
+  for (Region* region : kept) {
+    shared_.has_kept[region->bottom] = false;
+    space_.make_old(*region);
+  }
+  std::atomic<std::size_t> next{0};
+  gang_.run(static_cast<std::uint32_t>(kept.size() / 2), [&](std::uint32_t number) {
+    for (std::size_t i = next++; i < kept.size(); i = next++) {
+      tidy_kept_region(*kept[i], workers_[number]);
+    }
+    workers_[number].flush();
+  });
+}
+
+// The rest of the region becomes fillers, since it points into regions that are now free.
+void Evacuator::tidy_kept_region(const Region& region, EvacuationWorker& worker) const {
+  const auto fill = [this](Span gap) {
+    space_.poison(gap);
+    write_filler(gap);
+  };
+  Address gap_begin = region.bottom;
+  walk_evacuated(region, [&](Ref object, Header header, std::uint64_t size_bytes) {
+    if (!header.is_kept()) return;
+    fill({std::exchange(gap_begin, object.address() + size_bytes), object.address()});
+    header.released().write_to(object);
+    for_each_slot(model_, object, [&](const ObjectSlot& found) {
+      worker.remember(found.place, model_.target(found.slot));
+    });
+  });
+  if (!region.is_large()) fill({gap_begin, region.top});
+}
+
+EvacuationCounts Evacuator::count_work() {
+  EvacuationCounts total;
+  for (const EvacuationWorker& worker : workers_) {
+    total.cards_searched += worker.counts.cards_searched;
+    total.cards_scanned += worker.counts.cards_scanned;
+    total.copied_objects += worker.counts.copied_objects;
+    total.young_copy_bytes += worker.counts.young_copy_bytes;
+    total.old_copy_bytes += worker.counts.old_copy_bytes;
+    total.kept_bytes += worker.counts.kept_bytes;
+    total.tenured_bytes += worker.counts.tenured_bytes;
+  }
+  Statistics& statistics = observer_.statistics;
+  statistics.cards_searched += total.cards_searched;
+  statistics.cards_scanned += total.cards_scanned;
+  statistics.copied_objects += total.copied_objects;
+  statistics.copied_bytes += total.young_copy_bytes + total.old_copy_bytes;
+  statistics.promoted_bytes += total.old_copy_bytes + total.kept_bytes - total.tenured_bytes;
+  return total;
+}
+
+}  // namespace weir::detail

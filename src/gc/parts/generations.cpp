@@ -1,0 +1,133 @@
+#include "src/gc/parts/generations.h"
+
+#include <vector>
+
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+
+Generations::Generations(const HeapParts& heap, History& history)
+    : heap_(heap),
+      history_(history),
+      gang_(heap.options.workers),
+      remembered_(heap.space),
+      references_(heap.space, heap.model, heap.types.weak(), heap.weak_tables.finalizers),
+      marker_(heap.options, heap.space, heap.model, gang_, remembered_, references_, heap.observer),
+      evacuator_(heap.options, heap.space, heap.model, gang_, marker_, remembered_, references_,
+                 heap.observer),
+      compactor_(heap.space, heap.model, heap.allocator, gang_, marker_, heap.observer),
+      verifier_(heap.space, heap.model, heap.types, heap.roots, marker_, remembered_) {}
+
+// ---- Collections
+
+void Generations::prepare(Pause& pause, std::string_view when) {
+  heap_.threads.retire_tlabs(pause);
+  verify(pause, when);
+}
+
+YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
+                                   std::span<Region* const> old_regions) {
+  const bool feeds_sets = remembered_.is_active();
+  const EvacuationCounts counts =
+      evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
+  history_.external.after_any_bytes = external_bytes();
+  ++heap_.observer.statistics.young_collections;
+  heap_.observer.statistics.mixed_collections += old_regions.empty() ? 0 : 1;
+
+  const std::uint64_t reached_bytes =
+      counts.young_copy_bytes + counts.old_copy_bytes + counts.kept_bytes;
+  return {.was_traced = !plan.promotes_in_bulk,
+          .fed_remembered_sets = feeds_sets,
+          .allocated_bytes = heap_.allocator.spent_bytes(),
+          .survived_bytes = reached_bytes - counts.tenured_bytes,
+          .cards_scanned = counts.cards_scanned};
+}
+
+std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
+                                        std::uint64_t pending_bytes) {
+  evacuator_.close_old_region();
+  heap_.allocator.forget_holes();
+  marker_.begin(pause, Marker::Mode::kInOnePause, heap_.roots);
+  marker_.drain_in_parallel(pause);
+  marker_.finish(pause);
+  FullOutcome outcome{.live_bytes = marker_.marked_bytes()};
+
+  // Sliding leaves the lowest objects in place, so to move them all they are copied instead.
+  const Occupancy& occupancy = heap_.space.occupancy();
+  const bool copies = heap_.options.stress.always_move && compaction == Compaction::kUsual &&
+                      occupancy.max_bytes - occupancy.occupied_bytes >
+                          2 * outcome.live_bytes + pending_bytes + 2 * occupancy.region_bytes;
+  outcome.bulk_promoted_live_bytes = compactor_.run(pause, copies ? Compaction::kNone : compaction,
+                                                    heap_.roots, heap_.weak_tables);
+  if (copies) move_everything(pause);
+
+  history_.survival = after_full(history_.survival, outcome);
+  history_.external = {.after_any_bytes = external_bytes(), .live_bytes = external_bytes()};
+  ++heap_.observer.statistics.full_collections;
+  return outcome.live_bytes;
+}
+
+void Generations::move_everything(Pause& pause) {
+  std::vector<Region*> movable;
+  heap_.space.for_each(Generation::kOld, [&](Region& region) {
+    if (region.is_movable()) return movable.push_back(&region);
+    heap_.space.cards().dirty_in_pause(region.used());
+  });
+  evacuator_.run(pause, {}, movable, heap_.roots, heap_.weak_tables);
+}
+
+void Generations::conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes) {
+  // Copies may have gone beyond the capacity.
+  heap_.space.set_capacity(heap_.space.capacity_bytes());
+  heap_.update_tlab_visibility(pause);
+  restart_allocation(young_budget_bytes);
+  verify(pause, when);
+}
+
+// ---- Sizes
+
+void Generations::resize(std::uint64_t pending_bytes) {
+  Space& space = heap_.space;
+  heap_.observer.statistics.live_bytes = history_.live_bytes;
+  space.set_capacity(capacity_for(history_.live_bytes, pending_bytes, space.occupancy()));
+  space.uncommit(space.capacity_bytes());
+}
+
+void Generations::restart_allocation(std::uint64_t young_budget_bytes) {
+  const std::scoped_lock guard(heap_.lock);
+  heap_.allocator.restart(young_budget_bytes, heap_.safepoints.threads().size());
+}
+
+bool Generations::external_wants_young() const {
+  return detail::external_wants_young(external_bytes(), history_.external);
+}
+
+bool Generations::external_wants_old() const {
+  return detail::external_wants_old(external_bytes(), history_.external, history_.live_bytes);
+}
+
+// ---- Checking
+
+std::optional<std::string> Generations::find_fault(Pause& pause) {
+  heap_.threads.make_walkable(pause);
+  return verifier_.find_fault(pause);
+}
+
+// The verifier comes first, since a heap that the embedder has damaged would fail the checks too.
+void Generations::verify(Pause& pause, std::string_view when) {
+  if (heap_.options.verify) {
+    if (const auto fault = find_fault(pause)) fatal("heap verifier, ", when, ": ", *fault);
+  }
+  if constexpr (kChecksAreOn) {
+    heap_.check(pause);
+    remembered_.check();
+    marker_.check();
+    evacuator_.check();
+  }
+}
+
+void Generations::add_counters(Statistics& statistics) const {
+  statistics.work_stack_overflows = marker_.overflow_count() + evacuator_.overflow_count();
+}
+
+}  // namespace weir::detail

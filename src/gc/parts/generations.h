@@ -1,0 +1,69 @@
+// The young and the full collection, which both collectors are built round.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "src/gc/garbage_collector.h"
+#include "src/gc/parts/compactor.h"
+#include "src/gc/parts/evacuator.h"
+#include "src/gc/parts/marker.h"
+#include "src/gc/parts/verifier.h"
+#include "src/gc/policy/history.h"
+
+namespace weir::detail {
+
+// Owns the parts, and runs them in order. When to collect, and how much, is for its collector to
+// say. A collection is prepare(), then evacuate() or mark_compact(), and then conclude().
+class Generations {
+ public:
+  // It keeps what `history` says of outside memory, and of bulk promotion's results, up to date.
+  Generations(const HeapParts& heap, History& history);
+
+  // `when` is for the verifier's message.
+  void prepare(Pause& pause, std::string_view when);
+  // The outcome has only what the collection itself can count.
+  YoungOutcome evacuate(Pause& pause, const YoungPlan& plan,
+                        std::span<Region* const> old_regions = {});
+  // Gives the live bytes. No marking is under way.
+  std::uint64_t mark_compact(Pause& pause, Compaction compaction, std::uint64_t pending_bytes);
+  void conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes);
+
+  // Sets the capacity for History::live_bytes, and gives back what lies beyond it.
+  void resize(std::uint64_t pending_bytes);
+  void restart_allocation(std::uint64_t young_budget_bytes);
+
+  // Whether memory outside the heap calls for a collection.
+  bool external_wants_young() const;
+  bool external_wants_old() const;
+
+  std::optional<std::string> find_fault(Pause& pause);
+  // Aborts with the fault, if the `verify` option is on and there is one.
+  void verify(Pause& pause, std::string_view when);
+  void add_counters(Statistics& statistics) const;
+
+  WorkerGang& gang() { return gang_; }
+  RememberedSets& remembered() { return remembered_; }
+  Marker& marker() { return marker_; }
+  const Marker& marker() const { return marker_; }
+  Evacuator& evacuator() { return evacuator_; }
+
+ private:
+  void move_everything(Pause& pause);
+  std::uint64_t external_bytes() const { return heap_.weak_tables.external_bytes.total(); }
+
+  HeapParts heap_;
+  History& history_;
+  WorkerGang gang_;
+  RememberedSets remembered_;
+  ReferenceProcessor references_;
+  Marker marker_;
+  Evacuator evacuator_;
+  Compactor compactor_;
+  Verifier verifier_;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,236 @@
+#include "src/gc/parts/mark_worker.h"
+
+#include <array>
+#include <limits>
+
+namespace weir::detail {
+namespace {
+
+constexpr std::uint32_t kPrefetchDepth = 64;
+constexpr std::ptrdiff_t kNoRoom = std::numeric_limits<std::ptrdiff_t>::max();
+constexpr std::uint64_t kMarkSliceSlots = 256;
+constexpr std::uint64_t kSliceCost = 16;  // in objects
+
+// Whether a leaf follows a branch is more than a processor can guess, so null is dealt with by
+// arithmetic. Gives the address bits in which any target differs from the object.
+template <RefEncoding kEncoding>
+[[gnu::always_inline]] inline std::uint64_t push_targets(WorkStack::Cursor& cursor,
+                                                         const ObjectModel& model, Ref object,
+                                                         std::uint64_t slot_map) {
+  const RefCodec codec = model.codec<kEncoding>();
+  std::uint64_t differing = 0;
+  walk_mapped_slots<kEncoding>(object, slot_map, [&](Address slot) __attribute__((always_inline)) {
+    const Ref target = codec.unbox(codec.read(slot));
+    differing |=
+        (target.address().bits() ^ object.address().bits()) & cursor.push_unless_null(target);
+  });
+  return differing;
+}
+
+}  // namespace
+
+MarkWorker::MarkWorker(const HeapOptions& options, Space& space, const ObjectModel& model,
+                       MarkBitmap bitmap, const RegionMap<Address>& tams, WorkPool& pool,
+                       RememberedSets& remembered)
+    : stack(pool, options),
+      model_(model),
+      bitmap_(bitmap),
+      tams_(tams.view()),
+      space_(space),
+      pool_(pool),
+      remembered_(remembered) {}
+
+// ---- The inner loop
+
+template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
+[[gnu::noinline]] std::uint64_t MarkWorker::drain(std::uint64_t budget) {
+  const ObjectModel model = model_;
+  const MarkBitmap bitmap = bitmap_;
+  const std::uint64_t region_bytes = space_.region_bytes();
+  // While ephemerons wait for their keys there is never room, so that visit() sees every object.
+  WorkStack::Cursor cursor(stack, discovered.reached == nullptr ? Shape::kMaxMappedSlots : kNoRoom);
+  std::array<Ref, kPrefetchDepth> ring;
+  std::uint64_t entered = 0;
+  std::uint64_t left = 0;
+
+  // Starts fetching the next object, unless the next task is a slice.
+  const auto fetch = [&]() __attribute__((always_inline)) {
+    const Task task = cursor.pop();
+    if (task.kind() != Task::kObject) [[unlikely]] {
+      cursor.lend([&] { scan_slice<kEncoding>(task); });
+      budget -= std::min(kSliceCost, budget - entered);
+      return false;
+    }
+    prefetch_object(task.object());
+    __builtin_prefetch(bitmap.word(task.object().address()));
+    ring[entered++ % kPrefetchDepth] = task.object();
+    return true;
+  };
+  for (;;) {
+    while (entered - left < kPrefetchDepth && !cursor.is_empty() && entered < budget) fetch();
+    if (entered == left) return budget - entered;
+
+    // Visit the one that has had the longest to arrive, and keep the ring full.
+    do {
+      const Ref object = ring[left++ % kPrefetchDepth];
+      const Shape& shape = model.shape(object);
+      const std::uint64_t slot_map = shape.slot_map;
+      if (shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
+        cursor.lend([&] { visit<kEncoding>(object); });
+      } else if (bitmap.mark_words(object.address(), shape.word_map, kShared)) [[likely]] {
+        marked_bytes += shape.fixed_bytes;
+        const WorkStack::Cursor::Place before = cursor.place();
+        const std::uint64_t differing = push_targets<kEncoding>(cursor, model, object, slot_map);
+        // Within a marked object's region all lies below the TAMS, and nothing is remembered.
+        if (kSnapshot && differing >= region_bytes) [[unlikely]] {
+          cursor.go_back(before);
+          cursor.lend([&] { scan_mapped<kEncoding>(object, slot_map); });
+        }
+      }
+      if (kShared && pool_.is_hungry()) [[unlikely]]
+        cursor.lend([&] { stack.share(); });
+    } while (entered - left == kPrefetchDepth - 1 && !cursor.is_empty() && entered < budget &&
+             fetch());
+  }
+}
+
+// ---- Arrays, and other objects that the inner loop leaves aside
+
+[[gnu::always_inline]] inline void MarkWorker::remember(Address place, Ref target) {
+  if (!remembered_.wants(place, target)) return;
+  is_shared ? to_remember_.add(place, target) : remembered_.add(place, target);
+}
+
+// `place` is where the reference was found, as the card table sees it.
+[[gnu::always_inline]] inline void MarkWorker::follow(Address place, Ref target) {
+  if (!target) return;
+  if (is_snapshot) {
+    if (target.address() >= tams_[target.address()]) return;
+    remember(place, target);
+  }
+  const Task task(Task::kObject, target.address());
+  if (!stack.push(task)) overflow(task);
+}
+
+[[gnu::always_inline]] inline bool MarkWorker::mark(Ref object, Header header) {
+  const std::uint64_t size_bytes = model_.size(object, header);
+  const std::uint64_t shown_bytes = size_bytes > space_.max_small_bytes() ? kWordBytes : size_bytes;
+  if (!bitmap_.mark(object.address(), shown_bytes, is_shared)) return false;
+  marked_bytes += size_bytes;
+  if (discovered.reached != nullptr) discovered.reached->emplace_back(object.address());
+  return true;
+}
+
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void MarkWorker::scan_mapped(Ref object, std::uint64_t slot_map) {
+  const RefCodec codec = model_.codec<kEncoding>();
+  walk_mapped_slots<kEncoding>(object, slot_map,
+                               [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); });
+}
+
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void MarkWorker::visit(Ref object) {
+  const Header header = Header::of(object);
+  if (!mark(object, header)) return;
+  const RefCodec codec = model_.codec<kEncoding>();
+  walk_slots<kEncoding>(
+      model_, object, model_.shape(header),
+      [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); },
+      [&](Span elements) { push_slices(elements); },
+      [&](const TypeRecord& record) { scan_irregular(object, record); });
+}
+
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void MarkWorker::scan_slice(Task slice) {
+  const RefCodec codec = model_.codec<kEncoding>();
+  const std::uint64_t count = std::min(slice.count(), kMarkSliceSlots);
+  const Span part{slice.address(), slice.address() + (count << codec.slot_shift())};
+  const Task rest(Task::kSlice, part.end, slice.count() - count);
+  if (rest.count() != 0 && !stack.push(rest)) overflow(rest);
+
+  const auto for_each_element = [&](auto&& visit) {
+    walk_elements<kEncoding>(part,
+                             [&](Address slot) { visit(slot, codec.unbox(codec.read(slot))); });
+  };
+  WorkStack::Cursor cursor(stack, kMarkSliceSlots);
+  if (!cursor.has_room() || (is_snapshot && !space_.region_of(part.begin).is_large())) {
+    cursor.lend([&] { for_each_element([&](Address slot, Ref target) { follow(slot, target); }); });
+  } else if (is_snapshot) {
+    // The sweep will add a large array to the remembered sets.
+    for_each_element([&, tams = tams_](Address slot, Ref target) {
+      const Address at = address_or(target, slot);
+      const std::uint64_t mask = std::uint64_t{at >= tams[at]} - 1;
+      cursor.push_unless_null(Ref(Address(target.address().bits() & mask)));
+    });
+  } else {
+    for_each_element([&](Address, Ref target) { cursor.push_unless_null(target); });
+  }
+}
+
+// ---- The rest
+
+std::uint64_t MarkWorker::drain(std::uint64_t budget) {
+  return with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
+    if (is_shared) {
+      return is_snapshot ? drain<kEncoding, true, true>(budget)
+                         : drain<kEncoding, false, true>(budget);
+    }
+    return is_snapshot ? drain<kEncoding, true, false>(budget)
+                       : drain<kEncoding, false, false>(budget);
+  });
+}
+
+void MarkWorker::push(Ref object) { follow(object.address(), object); }
+
+void MarkWorker::hand_over(MarkWorker& heir) {
+  to_remember_.move_to(remembered_);
+  while (&heir != this && !stack.is_empty()) {
+    const Task task = stack.pop();
+    if (!heir.stack.push(task)) heir.overflow(task);
+  }
+}
+
+void MarkWorker::push_slices(Span elements) {
+  for_each_slice(elements, model_.codec(), [this](Task slice) {
+    if (!stack.push(slice)) overflow(slice);
+  });
+}
+
+void MarkWorker::scan_irregular(Ref object, const TypeRecord& record) {
+  walk_unmapped_fields(object, record, [this](const ObjectSlot& found) {
+    const Ref target = model_.target(found.slot);
+    if (found.role != ObjectSlot::Role::kWeak) return follow(found.place, target);
+    // A weak slot keeps nothing alive, but must be updated if its object is evacuated.
+    if (is_snapshot && target) remember(found.place, target);
+  });
+  if (!record.weak_slots.empty()) discovered.weak_holders.push_back(object);
+  if (record.trace) is_in_pause ? run_trace_callback(object) : deferred_traces.push_back(object);
+}
+
+void MarkWorker::run_trace_callback(Ref object) {
+  WEIR_CHECK(is_in_pause, "trace callbacks run only in pauses");
+  walk_traced_slots(object, model_.record(object), [this](const ObjectSlot& found) {
+    follow(found.place, model_.target(found.slot));
+  });
+}
+
+// Marks the object without scanning it, and leaves that to rescan().
+[[gnu::noinline]] void MarkWorker::overflow(Task task) {
+  const Ref object(task.address());
+  if (task.kind() == Task::kObject && !mark(object, Header::of(object))) return;
+  pool_.note_overflow(task.address());
+}
+
+// It makes no slices, and an object that overflows is newly marked, so rescanning comes to an end.
+void MarkWorker::rescan(const Region& region) {
+  const auto scan = [this](Ref object, std::uint64_t, const Shape&) {
+    for_each_slot(
+        model_, object,
+        [this](const ObjectSlot& found) { follow(found.place, model_.target(found.slot)); },
+        [&](const TypeRecord& record) { scan_irregular(object, record); });
+  };
+  const Address bottom = region.is_large() ? region.head->bottom : region.bottom;
+  bitmap_.for_each_run({bottom, tams_[bottom]}, [&](Span run) { model_.walk_objects(run, scan); });
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,70 @@
+// One thread's share of a marking.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "src/gc/parts/mark_bitmap.h"
+#include "src/gc/parts/references.h"
+#include "src/gc/parts/remembered_sets.h"
+#include "src/gc/parts/work_stack.h"
+#include "src/object/slot_walk.h"
+
+namespace weir::detail {
+
+// References are pushed unchecked, and an object is tested, marked and scanned in one visit, a few
+// visits after it was prefetched. So each object costs one cache miss, and that one is hidden.
+class alignas(64) MarkWorker {
+ public:
+  MarkWorker(const HeapOptions& options, Space& space, const ObjectModel& model, MarkBitmap bitmap,
+             const RegionMap<Address>& tams, WorkPool& pool, RememberedSets& remembered);
+
+  // A marking of a snapshot skips objects above their region's TAMS, and feeds the remembered
+  // sets.
+  bool is_snapshot = false;
+  bool is_shared = false;   // other workers are at work
+  bool is_in_pause = true;  // if not, objects with trace callbacks wait in `deferred_traces`
+
+  WorkStack stack;
+  Discovered discovered;
+  std::vector<Ref> deferred_traces;
+  std::uint64_t marked_bytes = 0;
+
+  void push(Ref object);
+  // Does up to `budget` tasks of its own stack, and gives what is left of the budget.
+  std::uint64_t drain(std::uint64_t budget);
+  // Scans the marked objects of a region whose tasks were dropped.
+  void rescan(const Region& region);
+  // In a pause: runs the object's trace callback.
+  void run_trace_callback(Ref object);
+  // The references that it has kept for the remembered sets, as one of several workers.
+  std::size_t logged_count() const { return to_remember_.size(); }
+  // Once no worker is at work: passes on its tasks, and those references.
+  void hand_over(MarkWorker& heir);
+
+ private:
+  template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
+  std::uint64_t drain(std::uint64_t budget);
+  template <RefEncoding kEncoding>
+  void scan_mapped(Ref object, std::uint64_t slot_map);
+  template <RefEncoding kEncoding>
+  void visit(Ref object);
+  template <RefEncoding kEncoding>
+  void scan_slice(Task slice);
+  void remember(Address place, Ref target);
+  void follow(Address place, Ref target);
+  bool mark(Ref object, Header header);
+  void push_slices(Span elements);
+  void scan_irregular(Ref object, const TypeRecord& record);
+  void overflow(Task task);
+
+  ObjectModel model_;
+  MarkBitmap bitmap_;
+  RegionMap<Address>::View tams_;
+  Space& space_;
+  WorkPool& pool_;
+  RememberedSets& remembered_;
+  RememberedLog to_remember_;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,95 @@
+// Finds the live objects: in one pause for a full collection, or concurrently from a snapshot.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <vector>
+
+#include "src/gc/observer.h"
+#include "src/gc/parts/mark_worker.h"
+#include "src/gc/parts/worker_gang.h"
+#include "src/roots/root_set.h"
+#include "weir/listener.h"
+
+namespace weir::detail {
+
+// Directs the MarkWorkers, and owns the marks.
+//
+// A region's TAMS is its top at mark start. Whatever lies above it came later, and is live. Outside
+// a marking every TAMS is null, and the bitmap is clear.
+class Marker final : public Tracer {
+ public:
+  // Between two polls, or looks at the clock: some tens of microseconds.
+  static constexpr std::uint64_t kStepTasks = 2048;
+
+  enum class Mode : std::uint8_t { kInOnePause, kSnapshot };
+
+  Marker(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
+         RememberedSets& remembered, const ReferenceProcessor& references, Observer& observer);
+
+  // Sets the TAMS of all regions in use, and pushes the roots.
+  void begin(Pause& pause, Mode mode, RootSet& roots);
+  // The regions that were in use then.
+  const std::vector<Region*>& regions() const { return regions_; }
+
+  void push(Ref object) { workers_[0].push(object); }
+  // Does up to `budget` tasks on the calling thread. True if none is left that it may do.
+  // Without a pause, it may not run trace callbacks.
+  bool step(Pause* pause, std::uint64_t budget) { return step(budget, pause != nullptr); }
+  // Has all workers mark until the deadline at the latest.
+  void work_in_parallel(Pause& pause, Clock::time_point deadline);
+  void drain_in_parallel(Pause& pause);
+  // Pushes the values of ephemerons whose keys are marked by now, which shortens the last pause.
+  // False if there were none.
+  bool push_ephemeron_values();
+  // With nothing left to do: processes references. The marks are then final.
+  void finish(Pause& pause);
+
+  bool is_live(Ref object) const {
+    return object.address() >= tams_[object.address()] || bitmap_.is_marked(object.address());
+  }
+  // Whether the marks are final, and say so. Such an object's slots may dangle.
+  bool is_dead(Ref object) const { return is_final_ && !is_live(object); }
+  MarkBitmap bitmap() const { return bitmap_; }
+  std::uint64_t live_bytes(const Region& region) const;
+  std::uint64_t marked_bytes() const;
+  std::uint64_t overflow_count() const { return pool_.overflow_count(); }
+
+  // Tells the listeners of each dead object.
+  void report_dead(Pause& pause) const;
+  // Turns the dead objects of a region of small objects into fillers.
+  void fill_gaps(Region& region) const;
+  // Clears a region's marks and TAMS, if it still has them.
+  void forget(const Region& region);
+  // Forgets every region, and drops any work that is left.
+  void end();
+
+  void check() const;
+
+  // Tracer
+  Ref survivor(Ref object) const override { return is_live(object) ? object : Ref(); }
+  bool is_young_only() const override { return false; }
+  bool is_young(Ref survivor) const override;
+  Ref retain(Ref object) override;
+  void drain() override;
+  Discovered& discovered() override;
+  void remember(Slot /*slot*/, Ref /*target*/) override {}
+
+ private:
+  bool step(std::uint64_t budget, bool is_in_pause);
+
+  Space& space_;
+  const ObjectModel& model_;
+  WorkerGang& gang_;
+  const ReferenceProcessor& references_;
+  Observer& observer_;
+  Mapping bitmap_memory_;
+  MarkBitmap bitmap_;
+  RegionMap<Address> tams_;
+  WorkPool pool_;
+  std::deque<MarkWorker> workers_;
+  std::vector<Region*> regions_;
+  bool is_final_ = false;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,165 @@
+#include "src/gc/parts/verifier.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+#include "src/object/slot_walk.h"
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+
+class Verifier::Run {
+ public:
+  explicit Run(const Verifier& verifier)
+      : space_(verifier.space_),
+        model_(verifier.model_),
+        types_(verifier.types_),
+        roots_(verifier.roots_),
+        marker_(verifier.marker_),
+        remembered_(verifier.remembered_),
+
+        starts_(verifier.starts_, space_.range()) {}
+
+  std::optional<std::string> find_fault(Pause& pause) {
+    const std::vector<Region*> regions = space_.used_regions();
+    for (const Region* region : regions) check_headers(*region);
+    check_roots(pause);
+    for (const Region* region : regions) check_slots(*region);
+    for (const Region* region : regions) {
+      if (region->has_starts()) starts_.clear(region->used());
+    }
+    return fault_;
+  }
+
+ private:
+  std::string describe(Ref object) const {
+    return concat(space_.is_young(object) ? "young " : "old ", model_.record(object).type->name(),
+                  " at ", hex(object.address().bits()));
+  }
+
+  // `traced_before` slots have been reported by the object's callback.
+  std::string describe(Ref object, const ObjectSlot& found, std::uint64_t traced_before) const {
+    const Type& type = *model_.record(object).type;
+    if (found.role == ObjectSlot::Role::kTraced)
+      return concat(type.name(), " traced slot ", traced_before);
+    for (const auto& [name, field] : type.fields()) {
+      if (ObjectModel::slot(object, field) == found.slot) return concat(type.name(), ".", name);
+    }
+    const std::uint64_t offset = found.slot.address - model_.elements(object).begin;
+    return concat(type.name(), " element ", offset >> model_.codec().slot_shift());
+  }
+
+  // Objects must lie end to end, each with a type.
+  void check_headers(const Region& region) {
+    if (!region.has_starts()) return;
+    Ref previous;
+    for (Address at = region.bottom; at < region.top && !fault_;) {
+      const Header header = Header::of(Ref(at));
+      const bool has_type = header.type_id() != 0 && header.type_id() < types_.id_limit();
+      const std::uint64_t size_bytes = has_type ? model_.size(Ref(at)) : 0;
+      const Address limit = region.is_large() ? space_.range().end : region.top;
+      if (size_bytes == 0 || size_bytes > limit - at || header.is_reached()) {
+        fault_ = concat("the object at ", hex(at.bits()), " has the header ", hex(header.bits()),
+                        " or a length that is impossible; a write overran ",
+                        previous ? "the " + describe(previous) : "the object before it",
+                        ", or a size_of callback is wrong");
+      } else if (!is_filler(header)) {
+        starts_.mark(at, kWordBytes, false);
+        previous = Ref(at);
+      }
+      at += size_bytes;
+    }
+  }
+
+  // Says what is wrong with a reference, if anything is.
+  std::optional<std::string> check_target(Ref target) const {
+    const Address at = target.address();
+    if (!space_.range().contains(at) || at.bits() % kWordBytes != 0 || !starts_.is_marked(at)) {
+      return concat("holds ", hex(at.bits()),
+                    ", which is no object; a reference was kept across a safepoint outside a root, "
+                    "or an earlier store missed its barrier");
+    }
+    if (!marker_.is_dead(target)) return std::nullopt;
+    return concat("refers to the ", describe(target),
+                  ", which marking has missed; a store or weak load lacks the SATB pre-barrier");
+  }
+
+  void check_roots(Pause& pause) {
+    if (fault_) return;
+    const std::span<const Slot> slots = roots_.gather(pause);
+    for (std::size_t i = 0; i < slots.size() && !fault_; ++i) {
+      if (const auto wrong = check_target(model_.target(slots[i]))) {
+        fault_ = concat("a root in \"", roots_.group_of(i).name(), "\" ", *wrong);
+      }
+    }
+  }
+
+  void check_slots(const Region& region) {
+    if (fault_ || !region.has_starts()) return;
+    const bool is_old = space_.state(region) == RegionState::kOld;
+    model_.walk_objects(region.used(), [&](Ref object, std::uint64_t, const Shape&) {
+      if (fault_ || marker_.is_dead(object)) return;
+      std::uint64_t traced = 0;
+      for_each_slot(model_, object, [&](const ObjectSlot& found) {
+        if (const Ref target = model_.target(found.slot); target && !fault_) {
+          std::optional<std::string> wrong = check_target(target);
+          if (!wrong && is_old) wrong = check_card(found.place, target);
+          if (wrong)
+            fault_ = concat(describe(object, found, traced), ", in the ", describe(object), ", ",
+                            *wrong);
+        }
+        traced += found.role == ObjectSlot::Role::kTraced ? 1 : 0;
+      });
+    });
+  }
+
+  // The card and remembered-set invariants.
+  std::optional<std::string> check_card(Address place, Ref target) {
+    const bool is_young = space_.is_young(target);
+    if (!is_young && !must_be_remembered(place, target)) return {};
+    const CardTable& cards = space_.cards();
+    const bool is_dirty = cards.is_dirty(place);
+    const Address bottom = space_.region_of(place).bottom;
+    if (is_dirty && (!cards.is_queued() || cards.queued_span(bottom).contains(place))) return {};
+    if (!is_young && is_remembered(place, target)) return {};
+    return concat("refers to the ", describe(target), ", but its card is ",
+                  is_dirty ? "not queued" : "clean", "; the store missed its post-barrier");
+  }
+
+  bool must_be_remembered(Address place, Ref target) const {
+    using Coverage = RememberedSets::Coverage;
+    if (remembered_.coverage == Coverage::kMarkedObjects || !remembered_.wants(place, target))
+      return false;
+    return remembered_.coverage == Coverage::kComplete ||
+           !space_.region_of(place).holds_large_array(model_);
+  }
+
+  bool is_remembered(Address place, Ref target) {
+    const Region& region = space_.region_of(target.address());
+    const auto [entry, is_new] = sets_.try_emplace(region.index);
+    std::unordered_set<std::uint64_t>& set = entry->second;
+    if (is_new) {
+      remembered_.for_each_card(region,
+                                [&](Address card) { set.insert(card.bits() >> kCardShift); });
+    }
+    return set.contains(place.bits() >> kCardShift);
+  }
+
+  Space& space_;
+  const ObjectModel& model_;
+  const TypeTable& types_;
+  RootSet& roots_;
+  const Marker& marker_;
+  const RememberedSets& remembered_;
+
+  MarkBitmap starts_;
+  std::unordered_map<std::uint32_t, std::unordered_set<std::uint64_t>> sets_;
+  std::optional<std::string> fault_;
+};
+
+std::optional<std::string> Verifier::find_fault(Pause& pause) {
+  if (!starts_) starts_ = MarkBitmap::map(space_.range());
+  return Run(*this).find_fault(pause);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,39 @@
+// Checks a heap against the invariants that barriers and roots must uphold.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "src/gc/parts/marker.h"
+
+namespace weir::detail {
+
+// Runs in a pause, and changes no object. It checks dead objects too: a card scan cannot tell them
+// from live ones.
+class Verifier {
+ public:
+  Verifier(Space& space, const ObjectModel& model, const TypeTable& types, RootSet& roots,
+           const Marker& marker, const RememberedSets& remembered)
+      : space_(space),
+        model_(model),
+        types_(types),
+        roots_(roots),
+        marker_(marker),
+        remembered_(remembered) {}
+
+  // The regions are walkable, and the card queues flushed.
+  std::optional<std::string> find_fault(Pause& pause);
+
+ private:
+  class Run;
+
+  Space& space_;
+  const ObjectModel& model_;
+  const TypeTable& types_;
+  RootSet& roots_;
+  const Marker& marker_;
+  const RememberedSets& remembered_;
+  Mapping starts_;  // a bitmap of the objects' first words, mapped when it is first needed
+};
+
+}  // namespace weir::detail

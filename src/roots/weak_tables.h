@@ -1,0 +1,27 @@
+// The tables outside the heap that refer to objects without keeping them alive.
+#pragma once
+
+#include <functional>
+#include <list>
+
+#include "src/roots/finalizers.h"
+#include "src/roots/object_table.h"
+#include "src/threads/pause.h"
+
+namespace weir::detail {
+
+// Changed under the heap's lock.
+struct WeakTables {
+  Finalizers finalizers;
+  ObjectTable external_bytes;
+  std::list<std::function<void(const WeakSweep&)>> hooks;  // the embedder's
+
+  // Tells every table what has become of its objects.
+  void sweep(Pause& /*pause*/, const WeakSweep& fates) {
+    finalizers.sweep(fates);
+    external_bytes.sweep(fates);
+    for (const auto& hook : hooks) hook(fates);
+  }
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,66 @@
+#include "src/runtime/inspector.h"
+
+#include "src/object/slot_walk.h"
+#include "src/runtime/runtime.h"
+
+namespace weir::detail {
+
+Inspector::Inspector(Heap& heap) : runtime_(heap.runtime()), pause_(runtime_.safepoints) {}
+
+void Inspector::for_each_root(const std::function<void(std::string_view, Ref)>& visit) const {
+  const std::span<const Slot> slots = runtime_.roots.gather(pause_);
+  const RootSet::Group* named = nullptr;
+  std::string name;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const RootSet::Group& group = runtime_.roots.group_of(i);
+    if (std::exchange(named, &group) != &group) name = group.name();
+    visit(name, runtime_.model.target(slots[i]));
+  }
+}
+
+void Inspector::for_each_traced(Ref object,
+                                const std::function<void(std::uint64_t, Ref)>& visit) const {
+  std::uint64_t index = 0;
+  walk_traced_slots(object, runtime_.model.record(object), [&](const ObjectSlot& found) {
+    if (const Ref target = runtime_.model.target(found.slot)) visit(index, target);
+    ++index;
+  });
+}
+
+std::uint32_t Inspector::type_id_limit() const { return runtime_.types.id_limit(); }
+const Type* Inspector::type(std::uint32_t id) const { return runtime_.types.find(id); }
+
+bool Inspector::is_traced(const Type& type) const {
+  return static_cast<bool>(runtime_.model.shape(Header(type.id())).record->trace);
+}
+
+std::uint32_t Inspector::assigned_hash(Ref object) const { return Header::of(object).hash(); }
+
+std::uint64_t Inspector::external_bytes(Ref object) const {
+  if (runtime_.weak_tables.external_bytes.total() == 0) return 0;
+  return runtime_.weak_tables.external_bytes.get(object, runtime_.space.is_young(object));
+}
+
+ObjectMap::ObjectMap(Heap& heap)
+    : heap_(heap),
+      table_(std::make_unique<ObjectTable>()),
+      registration_(heap.add_weak_table([this](const WeakSweep& sweep) { table_->sweep(sweep); })) {
+}
+
+ObjectMap::~ObjectMap() = default;
+
+std::uint64_t ObjectMap::get(Ref object) const {
+  return table_->get(object, heap_.is_young(object));
+}
+
+void ObjectMap::set(Ref object, std::uint64_t value) {
+  table_->set(object, heap_.is_young(object), value);
+}
+
+std::uint64_t ObjectMap::size() const { return table_->size(); }
+
+Registration add_exhaustion_hook(Heap& heap, std::function<void(const Exhaustion&)> hook) {
+  return heap.runtime().enlist(heap.runtime().exhaustion_hooks, std::move(hook));
+}
+
+}  // namespace weir::detail

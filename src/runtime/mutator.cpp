@@ -1,0 +1,234 @@
+#include "weir/mutator.h"
+
+#include "src/runtime/entries.h"
+#include "src/runtime/runtime.h"
+#include "weir/detail/message.h"
+#include "weir/heap.h"
+
+namespace weir {
+namespace {
+
+using detail::Header;
+using detail::ThreadRecord;
+
+ThreadRecord& running_record(const Mutator& mutator) {
+  ThreadRecord& record = ThreadRecord::of(mutator.thread());
+  record.require_running();
+  return record;
+}
+
+void check_object(const Mutator& mutator, Ref object, std::string_view function) {
+  running_record(mutator);
+  if (!mutator.heap().contains(object.address())) {
+    detail::refuse(function, ": the object is null, or not in this heap");
+  }
+}
+
+void check_type(const Mutator& mutator, Ref object, const Type* type, std::string_view function) {
+  check_object(mutator, object, function);
+  const Type& actual = mutator.heap().type_of(object);
+  if (&actual != type) {
+    detail::refuse(function, ": the object's type is ", actual.name(), ", not ", type->name());
+  }
+}
+
+const detail::WeakTypes& weak_types(const Mutator& mutator) {
+  return mutator.heap().runtime().types.weak();
+}
+
+// A step of SplitMix64.
+std::uint32_t next_hash(std::uint64_t& state) {
+  std::uint64_t bits = state += 0x9e37'79b9'7f4a'7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58'476d'1ce4'e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d0'49bb'1331'11eb;
+  return static_cast<std::uint32_t>((bits >> 32) % Header::kHashMask) + 1;
+}
+
+}  // namespace
+
+// ---- Threads
+
+Mutator::Mutator(Heap& heap, std::string name)
+    : Interpreter(heap.config(), heap.runtime().attach(std::move(name), *this).thread()),
+      heap_(heap),
+      codec_(heap.config()->refs) {}
+
+Mutator::~Mutator() { heap_.runtime().threads.detach(ThreadRecord::of(thread())); }
+
+Mutator& Mutator::of(Thread thread) {
+  const ThreadRecord& record = ThreadRecord::of(thread);
+  if (record.mutator == nullptr) record.fail_not_running();
+  return *record.mutator;
+}
+
+const std::string& Mutator::name() const { return ThreadRecord::of(thread()).name; }
+void Mutator::park() { heap_.runtime().safepoints.park(ThreadRecord::of(thread())); }
+void Mutator::unpark() { heap_.runtime().safepoints.unpark(ThreadRecord::of(thread())); }
+void Mutator::fail_not_running() const { ThreadRecord::of(thread()).fail_not_running(); }
+
+// ---- Allocation
+
+Ref Mutator::allocate_non_moving(const Type& type, std::uint64_t length) {
+  if (length != 0 && !type.is_array()) {
+    detail::refuse("allocate_non_moving: ", type.name(), " is not an array, and takes no length");
+  }
+  return allocate_object(running_record(*this), type, length, true);
+}
+
+Ref Mutator::allocate_sized(const Type& type, std::uint64_t size_bytes) {
+  if (type.layout() != LayoutHelper()) {
+    detail::refuse("allocate_sized: ", type.name(), " has no size_of callback");
+  }
+  return allocate_sized_object(running_record(*this), type, size_bytes);
+}
+
+// ---- Object services
+
+std::uint32_t Mutator::identity_hash(Ref object) {
+  check_object(*this, object, "identity_hash");
+  Header seen = Header::of(object);
+  while (seen.hash() == 0) {
+    const std::uint32_t hash = next_hash(ThreadRecord::of(thread()).hash_state);
+    if (seen.with_hash(hash).replace(object, seen)) return hash;
+  }
+  return seen.hash();
+}
+
+std::uint8_t Mutator::flags(Ref object) { return Header::of(object).flags(); }
+
+void Mutator::set_flags(Ref object, std::uint8_t flags) {
+  if (flags > 3) detail::refuse("set_flags: ", flags, " does not fit in two bits");
+  Header seen = Header::of(object);
+  while (!seen.with_flags(flags).replace(object, seen)) continue;
+}
+
+void Mutator::pin(Ref object) {
+  check_object(*this, object, "pin");
+  detail::Runtime& runtime = heap_.runtime();
+  const std::scoped_lock guard(runtime.lock);
+  runtime.roots.pins.pin(object);
+}
+
+void Mutator::unpin(Ref object) {
+  check_object(*this, object, "unpin");
+  detail::Runtime& runtime = heap_.runtime();
+  const std::scoped_lock guard(runtime.lock);
+  if (!runtime.roots.pins.unpin(object)) detail::refuse("unpin: the object is not pinned");
+}
+
+void Mutator::set_external_bytes(Ref object, std::uint64_t size_bytes) {
+  check_object(*this, object, "set_external_bytes");
+  if (size_bytes >> 48 != 0) detail::refuse("set_external_bytes: ", size_bytes, " is impossible");
+  detail::Runtime& runtime = heap_.runtime();
+  const std::scoped_lock guard(runtime.lock);
+  runtime.weak_tables.external_bytes.set(object, runtime.space.is_young(object), size_bytes);
+  runtime.slow_allocation.note_external_growth(ThreadRecord::of(thread()));
+}
+
+// ---- Weak references
+
+Ref Mutator::make_weak(Value referent, Ref queue, Value payload) {
+  const detail::WeakTypes& types = weak_types(*this);
+  if (queue) check_type(*this, queue, types.reference_queue, "make_weak");
+  ShadowFrame<3> roots(*this);
+  roots[0].set(referent);
+  roots[1].set(queue);
+  roots[2].set(payload);
+  const Ref weak = allocate(*types.weak_ref);
+  if (!weak) return {};
+  store(weak, types.referent, roots[0].value(), kFresh);
+  store(weak, types.queue, roots[1].ref(), kFresh);
+  store(weak, types.payload, roots[2].value(), kFresh);
+  publish();
+  return weak;
+}
+
+Value Mutator::weak_get(Ref weak) const {
+  check_type(*this, weak, weak_types(*this).weak_ref, "weak_get");
+  return load(weak, weak_types(*this).referent);
+}
+
+Value Mutator::weak_payload(Ref weak) const {
+  check_type(*this, weak, weak_types(*this).weak_ref, "weak_payload");
+  return load(weak, weak_types(*this).payload);
+}
+
+void Mutator::weak_clear(Ref weak) const {
+  check_type(*this, weak, weak_types(*this).weak_ref, "weak_clear");
+  store(weak, weak_types(*this).referent, Value(), kNull);
+}
+
+Ref Mutator::make_queue() { return allocate(*weak_types(*this).reference_queue); }
+
+Ref Mutator::poll_queue(Ref queue) {
+  const detail::WeakTypes& types = weak_types(*this);
+  check_type(*this, queue, types.reference_queue, "poll_queue");
+  const std::scoped_lock guard(heap_.runtime().lock);
+  const Ref oldest = load_ref(queue, types.head);
+  if (!oldest) return {};
+  const Ref next = load_ref(oldest, types.next);
+  store(queue, types.head, next);
+  store(next ? oldest : queue, next ? types.next : types.tail, Ref());
+  return oldest;
+}
+
+// ---- Ephemerons
+
+Ref Mutator::make_ephemeron(Value key, Value value) {
+  const detail::WeakTypes& types = weak_types(*this);
+  ShadowFrame<2> roots(*this);
+  roots[0].set(key);
+  roots[1].set(value);
+  const Ref ephemeron = allocate(*types.ephemeron);
+  if (!ephemeron) return {};
+  store(ephemeron, types.key, roots[0].value(), kFresh);
+  store(ephemeron, types.value, roots[1].value(), kFresh);
+  publish();
+  return ephemeron;
+}
+
+Value Mutator::ephemeron_key(Ref ephemeron) const {
+  check_type(*this, ephemeron, weak_types(*this).ephemeron, "ephemeron_key");
+  return load(ephemeron, weak_types(*this).key);
+}
+
+Value Mutator::ephemeron_value(Ref ephemeron) const {
+  check_type(*this, ephemeron, weak_types(*this).ephemeron, "ephemeron_value");
+  return load(ephemeron, weak_types(*this).value);
+}
+
+void Mutator::set_ephemeron_value(Ref ephemeron, Value value) const {
+  check_type(*this, ephemeron, weak_types(*this).ephemeron, "set_ephemeron_value");
+  store(ephemeron, weak_types(*this).value, value);
+}
+
+// ---- Finalizers and weak tables
+
+void Mutator::add_finalizer(Ref object, Finalizer finalizer) {
+  check_object(*this, object, "add_finalizer");
+  if (!finalizer) detail::refuse("add_finalizer: the finalizer is empty");
+  detail::Runtime& runtime = heap_.runtime();
+  const std::scoped_lock guard(runtime.lock);
+  detail::Finalizers& finalizers = runtime.weak_tables.finalizers;
+  auto& list = runtime.space.is_young(object) ? finalizers.young : finalizers.old;
+  list.push_back({object, std::move(finalizer)});
+}
+
+std::uint64_t Mutator::run_finalizers() {
+  running_record(*this);
+  detail::Runtime& runtime = heap_.runtime();
+  auto& queue = runtime.weak_tables.finalizers.queue;
+  for (std::uint64_t count = 0;; ++count) {
+    poll();
+    std::unique_lock guard(runtime.lock);
+    if (queue.empty()) return count;
+    const detail::Finalizers::Entry entry = std::move(queue.front());
+    queue.pop_front();
+    guard.unlock();
+    entry.run(*this, entry.object);
+  }
+}
+
+void Mutator::keep_alive(Ref object) const { load_weak({Address::of(&object), SlotKind::kRaw}); }
+
+}  // namespace weir

@@ -1,0 +1,65 @@
+#include "src/runtime/slow_allocation.h"
+
+namespace weir::detail {
+namespace {
+
+// Stress collects old regions after so many young collections, and one more for each so many live
+// bytes. That keeps the cost of an allocation constant.
+constexpr std::uint64_t kMinStressInterval = 16;
+constexpr std::uint64_t kLiveBytesPerStressStep = 64;
+
+}  // namespace
+
+Block SlowAllocation::allocate(ThreadRecord& thread, const AllocationRequest& request) {
+  heap_.safepoints.forbid_in_pause(thread, "allocated");
+  heap_.safepoints.yield(thread);
+  if (heap_.options.stress.collect_every != 0) stress(thread);
+  if (!request.non_moving) {
+    if (const Address address = thread.take_from_tlab(request.size_bytes)) return {address};
+  }
+  if (request.size_bytes > heap_.options.max_bytes) return {};
+  collector_.pace(thread);
+
+  for (Block block;;) {
+    {
+      const std::scoped_lock guard(heap_.lock);
+      block = heap_.allocator.allocate(thread, request);
+    }
+    // The request is served before the pause ends, so no other thread can take the room first.
+    const auto collect = [&](TimedPause& pause) { block = make_room(pause, thread, request); };
+    if (block || heap_.try_pause(thread, "allocation", collect)) return block;
+  }
+}
+
+Block SlowAllocation::make_room(TimedPause& pause, ThreadRecord& thread,
+                                const AllocationRequest& request) {
+  if (collector_.has_external_pressure()) pause.set_cause("external memory");
+  if (const Block block = collector_.make_room(pause, thread, request)) return block;
+
+  const std::uint64_t pending_bytes = align_up(request.size_bytes, heap_.space.region_bytes());
+  collector_.collect_fully(pause, Compaction::kUsual, pending_bytes);
+  if (const Block block = heap_.allocator.allocate(thread, request)) return block;
+
+  collector_.collect_fully(pause, Compaction::kMaximal, pending_bytes);
+  if (heap_.space.free_bytes() == 0) heap_.allocator.open_holes_to_all();
+  return heap_.allocator.allocate(thread, request);
+}
+
+void SlowAllocation::stress(ThreadRecord& thread) {
+  if (++thread.allocation_count % heap_.options.stress.collect_every != 0) return;
+  TimedPause pause = heap_.pause("stress");
+  const std::uint64_t live_bytes = heap_.observer.statistics.live_bytes;
+  if (++stress_count_ < kMinStressInterval + live_bytes / kLiveBytesPerStressStep) {
+    return collector_.collect_young(pause);
+  }
+  stress_count_ = 0;
+  collector_.stress_old_generation(pause);
+}
+
+void SlowAllocation::note_external_growth(ThreadRecord& thread) {
+  if (!collector_.has_external_pressure()) return;
+  thread.cut_tlab_short();
+  heap_.allocator.spend_budget();
+}
+
+}  // namespace weir::detail

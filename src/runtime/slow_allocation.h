@@ -1,0 +1,30 @@
+// Finds memory for an object that inline allocation could not place, collecting if it has to.
+#pragma once
+
+#include <cstdint>
+
+#include "src/gc/garbage_collector.h"
+
+namespace weir::detail {
+
+class SlowAllocation {
+ public:
+  SlowAllocation(const HeapParts& heap, GarbageCollector& collector)
+      : heap_(heap), collector_(collector) {}
+
+  // A safepoint. Tries ever harder to make room, and gives nothing if all has failed.
+  Block allocate(ThreadRecord& thread, const AllocationRequest& request);
+  // Under the heap's lock: makes the thread's next allocation collect, if memory outside the heap
+  // calls for that.
+  void note_external_growth(ThreadRecord& thread);
+
+ private:
+  Block make_room(TimedPause& pause, ThreadRecord& thread, const AllocationRequest& request);
+  void stress(ThreadRecord& thread);
+
+  HeapParts heap_;
+  GarbageCollector& collector_;
+  std::uint64_t stress_count_ = 0;  // young collections since stress last collected old regions
+};
+
+}  // namespace weir::detail

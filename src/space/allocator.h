@@ -1,0 +1,76 @@
+// Finds memory for mutators, without collecting.
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "src/base/locks.h"
+#include "src/space/space.h"
+#include "src/space/tlab.h"
+
+namespace weir::detail {
+
+struct AllocationRequest {
+  std::uint64_t size_bytes = 0;
+  bool non_moving = false;
+};
+
+// Memory for one object, with no header yet.
+struct Block {
+  Address address;
+  bool is_zero = false;
+
+  explicit operator bool() const { return static_cast<bool>(address); }
+};
+
+// Every function needs the heap's lock.
+class Allocator {
+ public:
+  Allocator(const HeapLock& lock, Space& space) : lock_(lock), space_(space) {}
+
+  // Nothing, if the budget or the capacity is spent. The first request after a collection is not
+  // held to the budget.
+  Block allocate(TlabOwner& thread, const AllocationRequest& request);
+
+  void retire_tlab(TlabOwner& thread);
+
+  // Starts afresh after the young regions have been collected or promoted.
+  void restart(std::uint64_t budget_bytes, std::size_t thread_count);
+  // Makes the next request fail, so that it collects.
+  void spend_budget() { budget_bytes_ = spent_bytes_ = std::max<std::uint64_t>(spent_bytes_, 1); }
+  std::uint64_t spent_bytes() const { return spent_bytes_; }
+  std::uint64_t allocated_bytes() const { return allocated_bytes_; }
+
+  // Holes are fillers in old regions. Non-moving objects go there, and when no region is free
+  // after the hardest collection, so does everything else.
+  void add_hole(Span hole);
+  void open_holes_to_all();
+  void forget_holes();
+
+  void check() const;
+
+ private:
+  void check_locked() const {
+    WEIR_CHECK(lock_.is_held(), "the allocator is used under the heap's lock");
+  }
+  bool is_within_budget(std::uint64_t size_bytes) const {
+    return spent_bytes_ == 0 || spent_bytes_ + size_bytes <= budget_bytes_;
+  }
+  Block allocate_small(TlabOwner& thread, std::uint64_t size_bytes);
+  Block allocate_large(std::uint64_t size_bytes);
+  Block allocate_non_moving(std::uint64_t size_bytes);
+  Span take_eden(std::uint64_t min_bytes, std::uint64_t wanted_bytes);
+  Block take_hole(std::uint64_t size_bytes);
+
+  const HeapLock& lock_;
+  Space& space_;
+  Region* eden_ = nullptr;
+  std::uint64_t budget_bytes_ = 0;
+  std::uint64_t spent_bytes_ = 0;
+  std::uint64_t tlab_bytes_ = 0;
+  std::uint64_t allocated_bytes_ = 0;
+  std::multimap<std::uint64_t, Address> holes_;  // by size
+  bool holes_take_all_ = false;
+};
+
+}  // namespace weir::detail

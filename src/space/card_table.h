@@ -1,0 +1,80 @@
+// One byte for each 512 bytes of the heap, which the post-barrier dirties.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+#include "src/base/mapping.h"
+#include "src/base/span.h"
+#include "weir/detail/atomics.h"
+#include "weir/heap_options.h"
+
+namespace weir::detail {
+
+inline constexpr std::uint8_t kCardShift = 9;
+inline constexpr std::uint64_t kCardBytes = 1U << kCardShift;
+
+// How many cards a span that begins on one touches.
+inline std::uint64_t card_count(Span span) {
+  return align_up(span.size_bytes(), kCardBytes) / kCardBytes;
+}
+
+// The card invariant: a slot of an old object that refers to a young one has a dirty card. With the
+// g1 barrier that card is also in a thread's queue, or within its region's queued bounds.
+//
+// An old region's cards are clean or dirty. Other regions' cards are never read by the collector.
+class CardTable {
+ public:
+  static constexpr std::uint8_t kDirty = 0;
+  static constexpr std::uint8_t kYoung = 2;
+  static constexpr std::uint8_t kClean = 0xff;
+
+  CardTable(Span heap, const HeapOptions& options);
+
+  Address biased_base() const { return biased_base_; }
+  bool is_queued() const { return !bounds_.empty(); }
+  bool is_dirty(Address place) const { return atomic_read<std::uint8_t>(card(place)) == kDirty; }
+
+  // Dirties a card as the barrier would. Any thread may call these three.
+  void dirty(Address place) {
+    if (is_dirty(place)) return;
+    atomic_write(card(place), kDirty);
+    if (is_queued()) enqueue(card(place));
+  }
+  void dirty(Span span);
+  // Consumes an entry of a card queue.
+  void enqueue(Address card);
+
+  // The same for a part of one region, faster.
+  void dirty_in_pause(Span span);
+  // Sets each card that `span` touches.
+  void fill(Span span, std::uint8_t value);
+
+  // The part of the region at `bottom` that the queues have named, which may be empty.
+  Span queued_span(Address bottom) const;
+  void forget_queued(Address bottom);
+
+  // Cleans the first run of dirty cards in `span`, up to `max_bytes` of it, and gives the addresses
+  // that it covers; an empty span if there is none.
+  Span take_dirty_run(Span span, std::uint64_t max_bytes);
+
+ private:
+  // Card numbers within a region.
+  struct Bounds {
+    std::atomic<std::uint32_t> first{~0U};
+    std::atomic<std::uint32_t> end{0};
+  };
+
+  Address card(Address place) const { return biased_base_ + (place.bits() >> kCardShift); }
+  Address card_after(Span span) const { return card(span.end + (kCardBytes - 1)); }
+  Address place_of(Address card) const { return Address((card - biased_base_) << kCardShift); }
+
+  Address heap_base_;
+  int region_shift_;
+  Mapping table_;
+  Address biased_base_;
+  std::vector<Bounds> bounds_;  // by region; only with the g1 barrier
+};
+
+}  // namespace weir::detail

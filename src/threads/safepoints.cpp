@@ -1,0 +1,185 @@
+#include "src/threads/safepoints.h"
+
+#include <algorithm>
+
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+
+// ---- A thread's own steps
+
+void Safepoints::enroll(ThreadList& newcomer) {
+  const Lock lock(mutex_);
+  if (const ThreadRecord* twin = find_caller()) {
+    refuse("this thread is already attached to the heap, as \"", twin->name, "\"");
+  }
+  if (is_stopper()) refuse("a thread cannot attach while it has the heap paused");
+  threads_.splice(threads().end(), newcomer);
+}
+
+void Safepoints::withdraw(ThreadRecord& thread, ThreadList& leavers) {
+  const Lock lock(mutex_);
+  uncount(thread);
+  thread.state = ThreadState::kDetached;
+  thread.poll.store(1, std::memory_order_relaxed);
+  const auto is_it = [&](const ThreadRecord& other) { return &other == &thread; };
+  leavers.splice(leavers.end(), threads_, std::ranges::find_if(threads(), is_it));
+}
+
+void Safepoints::park(ThreadRecord& thread) {
+  thread.require_running();
+  forbid_in_pause(thread, "parked");
+  const Lock lock(mutex_);
+  thread.state = ThreadState::kParked;
+  thread.poll.store(1, std::memory_order_relaxed);
+  thread.tlab_end = {};
+  uncount(thread);
+}
+
+void Safepoints::unpark(ThreadRecord& thread) {
+  if (thread.state != ThreadState::kParked) {
+    fatal("\"", thread.name, "\" was unparked, but was not parked");
+  }
+  forbid_in_pause(thread, "unparked");
+  Lock lock(mutex_);
+  if (is_stop_wanted()) {
+    wait_until_released(lock, thread);
+  } else {
+    count(thread);
+  }
+  thread.state = ThreadState::kRunning;
+  thread.poll.store(is_stop_wanted() ? 1 : 0, std::memory_order_relaxed);
+  thread.show_tlab();
+}
+
+void Safepoints::wait_out_pause(ThreadRecord& thread) {
+  if (is_stopper()) return;
+  Lock lock(mutex_);
+  if (!is_stop_wanted()) return;
+  uncount(thread);
+  wait_until_released(lock, thread);
+}
+
+void Safepoints::count(ThreadRecord& thread) {
+  WEIR_CHECK(!thread.is_counted, "a thread is counted once");
+  thread.is_counted = true;
+  ++running_;
+}
+
+void Safepoints::uncount(ThreadRecord& thread) {
+  WEIR_CHECK(thread.is_counted, "only a running thread stops");
+  thread.is_counted = false;
+  if (--running_ == 0) all_stopped_.notify_one();
+}
+
+void Safepoints::wait_until_released(Lock& lock, ThreadRecord& thread) {
+  WEIR_CHECK(!heap_lock_.is_held(), "no thread waits for a pause with the lock that it needs");
+  thread.is_waiting = true;
+  resumed_.wait(lock, [&] { return !thread.is_waiting; });
+}
+
+// ---- Stopping the others
+
+ThreadRecord* Safepoints::find_caller() {
+  const std::thread::id caller = std::this_thread::get_id();
+  for (ThreadRecord& thread : threads_) {
+    if (thread.id == caller) return &thread;
+  }
+  return nullptr;
+}
+
+void Safepoints::forbid_in_pause(const ThreadRecord& thread, std::string_view deed) const {
+  if (is_stopper())
+    fatal("\"", thread.name, "\" ", deed, " inside a callback that runs in a pause");
+}
+
+void Safepoints::stop_world() {
+  if (is_stopper()) {
+    // Even at its end, a collection may have a block that is still waiting for its header.
+    if (is_collecting_) fatal("the heap was paused again inside a callback of a collection");
+    ++stop_depth_;
+    return;
+  }
+  Lock lock(mutex_);
+  ThreadRecord* const caller = find_caller();
+  take_turn(lock, caller != nullptr && caller->is_counted ? caller : nullptr);
+}
+
+void Safepoints::begin_collecting() {
+  if (stop_depth_ > 1) fatal("the heap was collected inside a callback of a heap walk or a dump");
+  is_collecting_ = true;
+}
+
+bool Safepoints::try_stop_world(ThreadRecord& thread) {
+  Lock lock(mutex_);
+  if (is_stop_wanted()) {
+    uncount(thread);
+    wait_until_released(lock, thread);
+    return false;
+  }
+  take_turn(lock, &thread);
+  return true;
+}
+
+void Safepoints::take_turn(Lock& lock, ThreadRecord* caller) {
+  if (caller != nullptr) {
+    uncount(*caller);
+    // Send an allocation in a callback to the slow path, which reports it.
+    caller->tlab_end = {};
+  }
+  const std::uint64_t ticket = next_ticket_++;
+  resumed_.wait(lock, [&] { return serving_ == ticket; });
+  for (ThreadRecord& thread : threads_) thread.poll.store(1, std::memory_order_relaxed);
+
+  // Count slices, and not the clock, so that time under a debugger is no timeout.
+  constexpr std::chrono::milliseconds kSlice(50);
+  for (auto waited = kSlice; !all_stopped_.wait_for(lock, kSlice, [&] { return running_ == 0; });
+       waited += kSlice) {
+    if (timeout_.count() != 0 && waited >= timeout_) fail_to_stop();
+  }
+  stopper_ = std::this_thread::get_id();
+  stopper_record_ = caller;
+  stop_depth_ = 1;
+  lock.unlock();
+  heap_lock_.lock();
+}
+
+void Safepoints::resume_world() {
+  if (--stop_depth_ != 0) return;
+  heap_lock_.unlock();
+  {
+    const Lock lock(mutex_);
+    stopper_ = std::thread::id();
+    ++serving_;
+    is_collecting_ = false;
+    if (stopper_record_ != nullptr) {
+      count(*stopper_record_);
+      stopper_record_->show_tlab();
+    }
+    for (ThreadRecord& thread : threads_) {
+      if (std::exchange(thread.is_waiting, false)) count(thread);
+      if (thread.state == ThreadState::kRunning) thread.poll.store(0, std::memory_order_relaxed);
+    }
+  }
+  resumed_.notify_all();
+}
+
+void Safepoints::check() {
+  const Lock lock(mutex_);
+  WEIR_CHECK(is_stopper() && running_ == 0, "no thread runs in a pause");
+  for (const ThreadRecord& thread : threads()) {
+    WEIR_CHECK(!thread.is_counted && thread.poll.load(std::memory_order_relaxed) != 0,
+               "a pause has stopped every thread");
+  }
+}
+
+void Safepoints::fail_to_stop() const {
+  std::string late;
+  for (const ThreadRecord& thread : threads_) {
+    if (thread.is_counted) late += concat(late.empty() ? "\"" : ", \"", thread.name, "\"");
+  }
+  fatal(late, " did not reach a safepoint within ", timeout_.count(),
+        " ms; a loop lacks a poll, or the thread blocks without being parked");
+}
+
+}  // namespace weir::detail

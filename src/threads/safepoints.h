@@ -1,0 +1,92 @@
+// The protocol that stops the attached threads.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <list>
+#include <string_view>
+#include <thread>
+
+#include "src/base/locks.h"
+#include "src/threads/thread_record.h"
+
+namespace weir::detail {
+
+// A pause begins when no thread is counted as running. Would-be pausers take turns, and every
+// waiting thread gets to run between two pauses, so nobody starves.
+class Safepoints {
+ public:
+  using ThreadList = std::list<ThreadRecord>;
+
+  // A pause holds `heap_lock` throughout, which keeps out threads that are not attached.
+  Safepoints(HeapLock& heap_lock, std::chrono::milliseconds timeout)
+      : heap_lock_(heap_lock), timeout_(timeout) {}
+
+  // ---- Under the heap's lock
+
+  // Takes the caller's record, which is parked. Throws an Error if it has one here already.
+  void enroll(ThreadList& newcomer);
+  // Moves the caller's record, which is running, to the end of `leavers`.
+  void withdraw(ThreadRecord& thread, ThreadList& leavers);
+  ThreadList& threads() {
+    WEIR_CHECK(heap_lock_.is_held(), "threads are listed under the heap's lock");
+    return threads_;
+  }
+
+  // ---- A thread's own steps
+
+  void park(ThreadRecord& thread);
+  void unpark(ThreadRecord& thread);
+  // Waits out a pause, if one is wanted.
+  void yield(ThreadRecord& thread) {
+    WEIR_CHECK(thread.is_running_caller(), "only a running thread reaches a safepoint");
+    if (thread.poll.load(std::memory_order_relaxed) != 0) wait_out_pause(thread);
+  }
+
+  // ---- Stopping the others. A Pause does the rest.
+
+  // Stops the others, unless another thread is about to; then waits that out and gives false.
+  [[nodiscard]] bool try_stop_world(ThreadRecord& thread);
+  // Whether the calling thread is the one that has stopped the others.
+  bool is_stopper() const { return stopper_.load() == std::this_thread::get_id(); }
+  // Aborts if it is. `deed` completes "the thread ...".
+  void forbid_in_pause(const ThreadRecord& thread, std::string_view deed) const;
+
+  // In a pause.
+  void check();
+
+ private:
+  friend class Pause;
+  void stop_world();
+  void begin_collecting();
+  void resume_world();
+
+  bool is_stop_wanted() const { return serving_ != next_ticket_; }
+  ThreadRecord* find_caller();
+  void wait_out_pause(ThreadRecord& thread);
+  void count(ThreadRecord& thread);
+  void uncount(ThreadRecord& thread);
+  void wait_until_released(Lock& lock, ThreadRecord& thread);
+  void take_turn(Lock& lock, ThreadRecord* caller);
+  [[noreturn]] void fail_to_stop() const;
+
+  HeapLock& heap_lock_;
+  std::chrono::milliseconds timeout_;
+
+  Mutex mutex_{LockRank::kSafepoints};
+  std::condition_variable all_stopped_;
+  std::condition_variable resumed_;
+  ThreadList threads_;  // changed under both locks, and read under either
+  std::uint32_t running_ = 0;
+  std::uint64_t next_ticket_ = 0;
+  std::uint64_t serving_ = 0;
+
+  std::atomic<std::thread::id> stopper_;
+  ThreadRecord* stopper_record_ = nullptr;  // if it was running
+  std::uint32_t stop_depth_ = 0;
+  bool is_collecting_ = false;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,17 @@
+#include "src/threads/thread_record.h"
+
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+
+void ThreadRecord::fail_not_running() const {
+  if (state == ThreadState::kDetached) {
+    fatal("\"", name, "\" used the heap after it detached; a Thread outlived its Mutator");
+  }
+  if (state == ThreadState::kParked) {
+    fatal("\"", name, "\" used the heap while it was parked; unpark it first");
+  }
+  fatal("the Mutator of \"", name, "\" was used by another thread; each thread needs its own");
+}
+
+}  // namespace weir::detail

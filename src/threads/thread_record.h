@@ -1,0 +1,53 @@
+// All that the heap knows of a thread.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "src/base/mapping.h"
+#include "src/space/tlab.h"
+
+namespace weir {
+class Mutator;
+}
+
+namespace weir::detail {
+
+// The thread itself uses its record while it runs, and a pause while it does not.
+struct ThreadRecord : TlabOwner {
+  static constexpr std::uint64_t kQueueEntries = 512;
+  static constexpr std::uint64_t kEmptyQueueIndex = kQueueEntries * kWordBytes;
+
+  static ThreadRecord& of(Thread thread) {
+    return static_cast<ThreadRecord&>(*thread.address().as<ThreadBlock>());
+  }
+  Thread thread() { return Thread(Address::of(static_cast<ThreadBlock*>(this))); }
+
+  // Whether the caller is this thread, attached and not parked.
+  bool is_running_caller() const {
+    return state == ThreadState::kRunning && id == std::this_thread::get_id();
+  }
+  // Aborts unless it is, and names the misuse.
+  void require_running() const {
+    if (!is_running_caller()) fail_not_running();
+  }
+  [[noreturn]] void fail_not_running() const;
+
+  Mutator* mutator = nullptr;  // null for the marking thread
+  std::string name;
+  std::thread::id id;
+
+  std::vector<std::uint64_t> queue_memory;
+  Mapping handles;
+  std::uint64_t hash_state = 0;
+  std::uint64_t allocation_count = 0;  // under StressOptions::collect_every
+  bool is_handling_exhaustion = false;
+
+  // These two belong to Safepoints.
+  bool is_counted = false;  // a pause has to wait for it
+  bool is_waiting = false;  // for the end of a pause
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,118 @@
+#include "src/threads/threads.h"
+
+#include <utility>
+
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+namespace {
+
+constexpr std::uint64_t kMaxHandles = 1 << 24;
+// The records of this many detached threads are kept.
+constexpr std::size_t kMaxDetached = 1024;
+
+// Empties a queue, and gives its entries. They stay valid until the next push.
+std::span<const std::uint64_t> take_entries(const std::uint64_t* buffer, std::uint64_t& index) {
+  const std::uint64_t first = std::exchange(index, ThreadRecord::kEmptyQueueIndex) / kWordBytes;
+  return {buffer + first, buffer + ThreadRecord::kQueueEntries};
+}
+
+}  // namespace
+
+ThreadRecord& Threads::attach(std::string name, Mutator* mutator) {
+  Safepoints::ThreadList newcomer;
+  ThreadRecord& thread = newcomer.emplace_back();
+  thread.id = std::this_thread::get_id();
+  thread.state = ThreadState::kParked;
+  thread.poll.store(1, std::memory_order_relaxed);
+  thread.mutator = mutator;
+  // The marking thread needs no handles, and would have nobody to tell that they were refused.
+  if (mutator != nullptr) {
+    thread.handles = Mapping::anywhere(kMaxHandles * sizeof(Value), "a thread's handles");
+    thread.handle_top = thread.handles.begin().as<Value>();
+    thread.handle_end = thread.handle_top + kMaxHandles;
+  }
+  thread.queue_memory.resize(2 * ThreadRecord::kQueueEntries);
+  thread.satb_buffer = thread.queue_memory.data();
+  thread.card_queue_buffer = thread.satb_buffer + ThreadRecord::kQueueEntries;
+  thread.satb_index = thread.card_queue_index = ThreadRecord::kEmptyQueueIndex;
+
+  const std::scoped_lock guard(lock_);
+  const std::uint64_t number = attach_count_ + 1;
+  thread.hash_state = number << 32;
+  thread.name = name.empty() ? concat("thread ", number) : std::move(name);
+  thread.satb_active = sink_ != nullptr ? 1 : 0;
+  safepoints_.enroll(newcomer);
+  attach_count_ = number;
+  return thread;
+}
+
+void Threads::detach(ThreadRecord& thread) {
+  if (thread.state == ThreadState::kParked) safepoints_.unpark(thread);
+  thread.require_running();
+  safepoints_.forbid_in_pause(thread, "detached");
+  const std::scoped_lock guard(lock_);
+  allocator_.retire_tlab(thread);
+  flush_card_queue(thread);
+  flush_satb_queue(thread);
+  safepoints_.withdraw(thread, detached_);
+
+  // Send whatever still runs with this Thread to a slow path, which reports it.
+  thread.mutator = nullptr;
+  thread.satb_active = 1;
+  thread.satb_index = thread.card_queue_index = 0;
+  thread.queue_memory = std::vector<std::uint64_t>();
+  thread.handles = {};
+  if (detached_.size() > kMaxDetached) detached_.pop_front();
+}
+
+// ---- Barrier queues
+
+void Threads::flush_card_queue(ThreadRecord& thread) {
+  for (const std::uint64_t card : take_entries(thread.card_queue_buffer, thread.card_queue_index)) {
+    cards_.enqueue(Address(card));
+  }
+}
+
+void Threads::flush_satb_queue(ThreadRecord& thread) {
+  const auto entries = take_entries(thread.satb_buffer, thread.satb_index);
+  if (!entries.empty() && sink_ != nullptr) sink_->take_in(entries);
+}
+
+void Threads::start_logging(Pause& pause, SatbSink& sink) {
+  sink_ = &sink;
+  for (ThreadRecord& thread : pause.threads()) thread.satb_active = 1;
+}
+
+void Threads::stop_logging(Pause& pause) {
+  sink_ = nullptr;
+  for (ThreadRecord& thread : pause.threads()) thread.satb_active = 0;
+}
+
+// ---- Pauses
+
+void Threads::make_walkable(Pause& pause) {
+  for (ThreadRecord& thread : pause.threads()) {
+    thread.make_tlab_walkable();
+    flush_card_queue(thread);
+    flush_satb_queue(thread);
+  }
+}
+
+void Threads::retire_tlabs(Pause& pause) {
+  for (ThreadRecord& thread : pause.threads()) allocator_.retire_tlab(thread);
+  make_walkable(pause);
+}
+
+void Threads::check(Pause& pause) const {
+  safepoints_.check();
+  for (const ThreadRecord& thread : pause.threads()) {
+    WEIR_CHECK(thread.tlab.begin <= thread.tlab_top && thread.tlab_top <= thread.tlab.end,
+               "a thread allocates within its buffer");
+    WEIR_CHECK(
+        std::max(thread.satb_index, thread.card_queue_index) <= ThreadRecord::kEmptyQueueIndex,
+        "a thread's queues stay within their buffers");
+  }
+}
+
+}  // namespace weir::detail

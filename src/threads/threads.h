@@ -1,0 +1,58 @@
+// Attaches and detaches threads, and takes in what their barriers have queued.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "src/space/allocator.h"
+#include "src/threads/pause.h"
+
+namespace weir::detail {
+
+// Where the references go that pre-barriers have logged.
+class SatbSink {
+ public:
+  // Any thread may call it. It never blocks for long, and does no floating-point arithmetic.
+  virtual void take_in(std::span<const std::uint64_t> entries) = 0;
+
+ protected:
+  ~SatbSink() = default;
+};
+
+class Threads {
+ public:
+  Threads(HeapLock& lock, Safepoints& safepoints, Allocator& allocator, CardTable& cards)
+      : lock_(lock), safepoints_(safepoints), allocator_(allocator), cards_(cards) {}
+
+  // The calling thread joins, parked. Throws an Error if it is attached already.
+  ThreadRecord& attach(std::string name, Mutator* mutator);
+  // Its record stays for a while, so that a late call from it can be reported.
+  void detach(ThreadRecord& thread);
+
+  // The thread itself may call these two, or a pause.
+  void flush_card_queue(ThreadRecord& thread);
+  void flush_satb_queue(ThreadRecord& thread);
+
+  // Turns every pre-barrier on, those of threads that attach later too, until stop_logging().
+  void start_logging(Pause& pause, SatbSink& sink);
+  void stop_logging(Pause& pause);
+
+  // Lets regions be walked, and takes in the queues.
+  void make_walkable(Pause& pause);
+  // The same before a collection, which leaves no thread a buffer.
+  void retire_tlabs(Pause& pause);
+
+  void check(Pause& pause) const;
+
+ private:
+  HeapLock& lock_;
+  Safepoints& safepoints_;
+  Allocator& allocator_;
+  CardTable& cards_;
+  SatbSink* sink_ = nullptr;  // while logging
+  Safepoints::ThreadList detached_;
+  std::uint64_t attach_count_ = 0;
+};
+
+}  // namespace weir::detail

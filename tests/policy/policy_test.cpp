@@ -1,0 +1,106 @@
+// Each policy by itself, on measurements that are made up.
+#include <gtest/gtest.h>
+
+#include "src/gc/low_pause/low_pause_policy.h"
+#include "src/gc/policy/collection_set.h"
+#include "src/gc/throughput/throughput_policy.h"
+
+namespace weir::detail {
+namespace {
+
+using std::chrono::microseconds;
+using std::chrono::milliseconds;
+
+Occupancy heap_of(std::uint64_t capacity_mib, std::uint64_t occupied_mib,
+                  std::uint64_t max_mib = 1000) {
+  return {kMiB, 4 * kMiB, max_mib * kMiB, capacity_mib * kMiB, occupied_mib * kMiB};
+}
+
+YoungOutcome traced(std::uint64_t allocated_mib, std::uint64_t survived_mib) {
+  return {.allocated_bytes = allocated_mib * kMiB, .survived_bytes = survived_mib * kMiB};
+}
+
+TEST(Survival, StreaksOfBulkPromotionGrowWhileMostSurvivesAndEndWhenLessDoes) {
+  Survival survival;
+  for (const std::uint32_t streak : {1U, 4U, 16U, 64U, 64U}) {
+    survival = after_young(survival, traced(4, 3), {});
+    EXPECT_EQ(survival.bulk_promotions_left, streak);
+  }
+  EXPECT_EQ(after_young(survival, {.was_traced = false}, {}).bulk_promotions_left, 63);
+  EXPECT_FALSE(after_young(survival, traced(4, 2), {}).promotes_in_bulk());
+  EXPECT_FALSE(after_young(survival, traced(4, 4), {.tenure_age = 1}).promotes_in_bulk());
+  EXPECT_FALSE(after_full(survival, {}).promotes_in_bulk());
+}
+
+TEST(Survival, SmallSamplesAreDistrustedOnceBulkPromotedObjectsHaveDied) {
+  const Survival survival{.bulk_promoted_bytes = 100 * kMiB};
+  EXPECT_FALSE(after_full(survival, {50 * kMiB, 10 * kMiB}).trusts_small_samples);
+  EXPECT_TRUE(after_full(survival, {50 * kMiB, 40 * kMiB}).trusts_small_samples);
+  EXPECT_TRUE(after_full(survival, {500 * kMiB, 10 * kMiB}).trusts_small_samples);
+}
+
+TEST(YoungGeneration, StaysInTheCacheUntilCopyingWouldDominate) {
+  EXPECT_EQ(cache_share_bytes(0), 4 * kMiB);
+  EXPECT_EQ(cache_share_bytes(16 * kMiB), 2 * kMiB);
+  EXPECT_EQ(cache_share_bytes(kGiB), 8 * kMiB);
+  EXPECT_EQ(efficient_young_bytes({.average_survived_bytes = 1000}, 2 * kMiB), 2 * kMiB);
+  EXPECT_EQ(efficient_young_bytes({.average_survived_bytes = kMiB}, 2 * kMiB), 32 * kMiB);
+}
+
+TEST(YoungGeneration, LeavesFromAnEighthToHalfOfTheFreeSpaceForCopies) {
+  EXPECT_EQ(young_budget_bytes(kGiB, {.rate = 0}, heap_of(100, 20), {}), 70 * kMiB);
+  EXPECT_EQ(young_budget_bytes(kGiB, {.rate = 1}, heap_of(100, 20), {}), 40 * kMiB);
+  EXPECT_EQ(young_budget_bytes(kGiB, {.bulk_promotions_left = 1}, heap_of(100, 20), {}), 80 * kMiB);
+}
+
+TEST(HeapSizing, KeepsTheCapacityBetweenTwoAndFourTimesTheLiveSize) {
+  EXPECT_EQ(capacity_for(60 * kMiB, 0, heap_of(100, 60)), 120 * kMiB);
+  EXPECT_EQ(capacity_for(30 * kMiB, 0, heap_of(100, 30)), 100 * kMiB);
+  EXPECT_EQ(capacity_for(20 * kMiB, 0, heap_of(100, 20)), 60 * kMiB);
+  EXPECT_EQ(capacity_for(0, 0, heap_of(100, 0)), 4 * kMiB);
+  EXPECT_EQ(capacity_for(60 * kMiB, 0, heap_of(100, 60, 110)), 110 * kMiB);
+}
+
+TEST(PauseModel, FollowsARiseFasterThanAFallAndDistrustsAWildSample) {
+  const auto cost_after = [](double sample_ns) {
+    YoungOutcome outcome = traced(1, 0);
+    outcome.duration = std::chrono::nanoseconds(as_whole(sample_ns * kMiB));
+    return after_young(PauseCosts{.traced_ns = 1}, outcome).traced_ns;
+  };
+  EXPECT_DOUBLE_EQ(cost_after(1.5), 1.25);
+  EXPECT_DOUBLE_EQ(cost_after(0.5), 0.9);
+  EXPECT_DOUBLE_EQ(cost_after(1000), 1.5);
+}
+
+TEST(PauseModel, TheShareOfRegularPausesTendsToTheirPartOfTheTime) {
+  PauseShare share;
+  for (int i = 0; i < 1000; ++i) {
+    const Clock::time_point start(microseconds(1000 * i));
+    share = after_pause(share, start, start + microseconds(250), milliseconds(10));
+  }
+  EXPECT_NEAR(share.fraction, 0.25, 0.01);
+}
+
+TEST(Pacing, DelaysOnlyAHeapAtItsLimitThatIsBehindItsMarking) {
+  const CycleHistory cycles{.occupied_at_start_bytes = 100 * kMiB};
+  const auto delay_us = [&](std::uint64_t marked_mib, const Occupancy& heap) {
+    return pacing_delay({marked_mib * kMiB}, cycles, {}, heap, milliseconds(10)).count();
+  };
+  EXPECT_EQ(delay_us(0, heap_of(200, 110, 200)), 0);
+  EXPECT_EQ(delay_us(0, heap_of(200, 130, 200)), 200);
+  EXPECT_EQ(delay_us(0, heap_of(200, 180, 200)), 1250);
+  EXPECT_EQ(delay_us(100, heap_of(200, 180, 200)), 0);
+  EXPECT_EQ(delay_us(0, heap_of(200, 180, 400)), 0);
+}
+
+TEST(CollectionSet, TakesFullerRegionsWhileSpaceIsShort) {
+  EXPECT_TRUE(is_worth_evacuating(40, 100, false));
+  EXPECT_FALSE(is_worth_evacuating(41, 100, false));
+  EXPECT_TRUE(is_worth_evacuating(80, 100, true));
+  EXPECT_FALSE(is_worth_evacuating(81, 100, true));
+  EXPECT_FALSE(is_space_short(40 * kMiB, heap_of(100, 60)));
+  EXPECT_TRUE(is_space_short(40 * kMiB, heap_of(100, 61)));
+}
+
+}  // namespace
+}  // namespace weir::detail
