@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "stubs/recipes.h"
+#include "weir/detail/names.h"
 
 namespace weir {
 namespace {
@@ -131,7 +132,7 @@ const RecipeInfo& info_of(Recipe recipe) {
 }
 
 Recipe parse_recipe(std::string_view name) {
-  const RecipeInfo* const found = std::ranges::find(kRecipes, name, &RecipeInfo::name);
+  const RecipeInfo* const found = detail::find_name(kRecipes, name, &RecipeInfo::name);
   if (found != std::end(kRecipes)) return found->recipe;
   std::string names;
   for (const RecipeInfo& info : kRecipes)

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "weir/detail/message.h"
+#include "weir/detail/names.h"
 
 namespace weir::tools {
 namespace {
@@ -87,10 +88,11 @@ void Command::text(const std::string& name, const std::string& help, std::string
 void Command::choice(const std::string& name, const std::string& help, std::string& target,
                      const std::vector<std::string>& choices, Presence presence) {
   const auto read = [&target, choices](const std::string& argument) {
-    if (std::ranges::find(choices, argument) == choices.end()) {
+    const auto found = detail::find_name(choices, argument);
+    if (found == choices.end()) {
       detail::refuse("'", argument, "' is not one of ", join_choices(choices, ", "));
     }
-    target = argument;
+    target = *found;
   };
   option(name, help, join_choices(choices, "|"), read, target, presence);
 }

@@ -63,6 +63,7 @@ class Command {
   void flag(const std::string& name, const std::string& help, bool& target);
   void text(const std::string& name, const std::string& help, std::string& target,
             Presence presence = Presence::kOptional);
+  // Takes any letter case, and stores the spelling of `choices`.
   void choice(const std::string& name, const std::string& help, std::string& target,
               const std::vector<std::string>& choices, Presence presence = Presence::kOptional);
   void size(const std::string& name, const std::string& help, std::uint64_t& target_bytes);

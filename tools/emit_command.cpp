@@ -9,6 +9,7 @@
 #include "verify/report/describe_specimen.h"
 #include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
+#include "weir/detail/names.h"
 #include "weir/testing/listing.h"
 
 namespace weir::tools {
@@ -34,7 +35,7 @@ Facts parse_facts(std::string_view names) {
     const std::size_t end = std::min(names.find(',', at), names.size());
     const std::string_view name = names.substr(at, end - at);
     const auto* const found =
-        std::ranges::find(testing::kFactNames, name, &testing::FactName::name);
+        detail::find_name(testing::kFactNames, name, &testing::FactName::name);
     if (found == std::end(testing::kFactNames)) {
       std::string known;
       for (const testing::FactName& fact : testing::kFactNames)
@@ -98,9 +99,10 @@ void print_sample(const EmitArguments& arguments, const VmConfig& config,
   "clobbers": [{}]
 }}
 )",
-               arguments.stub, arguments.isa, arguments.assembler, hot_instructions,
-               sample.hot_bytes, testing::thunks_offset(sample) - sample.cold_offset,
-               sample.bytes.size(), joined(clobbers, "\""));
+               info_of(specimen.stub.recipe).name, arguments.isa, arguments.assembler,
+               hot_instructions, sample.hot_bytes,
+               testing::thunks_offset(sample) - sample.cold_offset, sample.bytes.size(),
+               joined(clobbers, "\""));
   } else {
     clobbers.emplace_back("flags");
     fmt::print("; {} barrier, {} references\n; {}\n; {} instructions in {} bytes; clobbers {}\n{}",

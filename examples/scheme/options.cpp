@@ -35,9 +35,9 @@ constexpr option kLongOptions[] = {
 };
 
 Mode parse_mode(const std::string& name) {
-  if (name == "jit") return Mode::kJit;
-  if (name == "interp") return Mode::kInterpreter;
-  if (name == "mixed") return Mode::kMixed;
+  if (strcasecmp(name.c_str(), "jit") == 0) return Mode::kJit;
+  if (strcasecmp(name.c_str(), "interp") == 0) return Mode::kInterpreter;
+  if (strcasecmp(name.c_str(), "mixed") == 0) return Mode::kMixed;
   throw BadInput("--mode: expected jit, interp or mixed, got '" + name + "'");
 }
 

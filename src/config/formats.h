@@ -11,6 +11,7 @@ namespace weir::detail {
 // The `format` that to_json() writes. Raise it when a field is added, and keep the older readable.
 inline constexpr int kJsonFormat = 1;
 
+// The comments must have been blanked.
 VmSpec read_json(std::string_view text);
 
 // Whether a JVM printed `text`, with or without its configuration.

@@ -165,6 +165,9 @@ class JsonFields {
     if (fault.kind == JsonFault::Kind::kTruncated) {
       refuse("truncated: the JSON ends before its last bracket");
     }
+    if (text_.compare(fault.offset, 2, "/*") == 0) {
+      refuse("line ", line_of(fault.offset), ": the comment is never closed");
+    }
     std::string_view read = std::string_view(text_).substr(0, fault.offset + 1);
     read.remove_prefix(read.size() - std::min<std::size_t>(read.size(), 24));
     std::string tail(trim(read));

@@ -34,14 +34,17 @@ std::string read_limited(const std::filesystem::path& path) {
 }
 
 VmSpec read_any(std::string_view text) {
-  const std::string_view content = detail::trim(text);
+  const std::string json = detail::blank_json_comments(std::string(text));
+  const std::string_view content = detail::trim(json);
   if (content.empty()) detail::refuse("the configuration is empty");
 
   // A JVM's log lines start with brackets too, but never with a quoted key.
   const bool starts_with_key =
       content.starts_with('{') && detail::trim(content.substr(1)).starts_with('"');
   if (!starts_with_key && detail::is_jvm_output(text)) return detail::read_hotspot(text);
-  if (content.starts_with('{') || content.starts_with('[')) return detail::read_json(text);
+  if (content.starts_with('{') || content.starts_with('[') || content.starts_with("/*")) {
+    return detail::read_json(json);
+  }
   detail::refuse("neither Weir's JSON nor a JVM's printed configuration: it starts with ",
                  detail::excerpt(content.substr(0, 24)));
 }

@@ -1,5 +1,6 @@
 #include "src/config/text.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "src/config/decoder.h"
@@ -42,6 +43,26 @@ std::string_view trim(std::string_view text) {
   const std::size_t first = text.find_first_not_of(kSpace);
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kSpace) + 1 - first);
+}
+
+std::string blank_json_comments(std::string text) {
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::string_view rest = std::string_view(text).substr(at);
+    if (in_string || !(rest.starts_with("//") || rest.starts_with("/*"))) {
+      if (rest[0] == '"') in_string = !in_string;
+      at += in_string && rest[0] == '\\' ? 2 : 1;
+      continue;
+    }
+    const bool is_block = rest[1] == '*';
+    const std::size_t close = is_block ? rest.find("*/", 2) : rest.find_first_of("\r\n");
+    if (is_block && close == std::string_view::npos) break;
+    for (const std::size_t end = at + (is_block ? close + 2 : std::min(close, rest.size()));
+         at < end; ++at) {
+      if (text[at] != '\n') text[at] = ' ';
+    }
+  }
+  return text;
 }
 
 std::string excerpt(std::string_view text) {

@@ -15,6 +15,10 @@ std::string narrow_text(std::string_view bytes);
 // Without white space at either end.
 std::string_view trim(std::string_view text);
 
+// Turns each // and /* */ comment outside a string into spaces, so that lines keep their numbers.
+// A comment that is never closed stays.
+std::string blank_json_comments(std::string text);
+
 // A short excerpt in single quotes, safe on a terminal: all but printable ASCII becomes \xNN.
 std::string excerpt(std::string_view text);
 

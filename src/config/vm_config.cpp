@@ -10,6 +10,7 @@
 #include "src/config/validate.h"
 #include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
+#include "weir/detail/names.h"
 
 namespace weir {
 namespace {
@@ -25,7 +26,7 @@ constexpr std::array<std::string_view, 4> kEncodingNames = {"raw", "compressed",
 template <class Enum>
 Enum parse_name(std::string_view what, std::span<const std::string_view> names,
                 std::string_view name) {
-  const auto found = std::ranges::find(names, name);
+  const auto found = detail::find_name(names, name);
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
 
   std::string choices(names.front());

@@ -2,6 +2,7 @@
 
 #include "src/dump/text.h"
 #include "weir/detail/message.h"
+#include "weir/detail/names.h"
 #include "weir/dump.h"
 
 namespace weir {
@@ -18,7 +19,7 @@ std::string_view name_of(DumpFormat format) {
 
 DumpFormat parse_dump_format(std::string_view name) {
   for (std::size_t i = 0; i < kDumpFormatNames.size(); ++i) {
-    if (name == kDumpFormatNames[i]) return static_cast<DumpFormat>(i);
+    if (detail::same_name(name, kDumpFormatNames[i])) return static_cast<DumpFormat>(i);
   }
   detail::refuse("unknown dump format '", dump::printable(name),
                  "'; choose rawheap1, rawheap2 or heapsnapshot");

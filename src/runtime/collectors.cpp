@@ -6,6 +6,7 @@
 #include "src/gc/low_pause/low_pause.h"
 #include "src/gc/throughput/throughput.h"
 #include "weir/detail/message.h"
+#include "weir/detail/names.h"
 
 namespace weir {
 namespace {
@@ -26,7 +27,7 @@ std::string_view name_of(Collector collector) { return detail::traits_of(collect
 Collector parse_collector(std::string_view name) {
   std::string known;
   for (std::size_t index = 0; index < kCollectors.size(); ++index) {
-    if (name == kCollectors[index]->name) return static_cast<Collector>(index);
+    if (detail::same_name(name, kCollectors[index]->name)) return static_cast<Collector>(index);
     known += detail::concat(index == 0 ? "" : ", ", kCollectors[index]->name);
   }
   detail::refuse("collector: \"", name, "\" is not one of ", known);

@@ -121,6 +121,16 @@ TEST_F(CApi, ConfigGivesItsConstantsAndReadsBack) {
   EXPECT_EQ(copy, nullptr);
 }
 
+TEST_F(CApi, NamesComeInAnyLetterCase) {
+  open({.struct_size = sizeof(weir_heap_options),
+        .collector = "Low-Pause",
+        .barrier = "G1-LEAN",
+        .refs = "NanBox"});
+  const std::string json = weir_config_json(weir_heap_config(heap));
+  EXPECT_NE(json.find(R"("barrier": "g1-lean")"), std::string::npos) << json;
+  EXPECT_NE(json.find(R"("encoding": "nanbox")"), std::string::npos) << json;
+}
+
 TEST_F(CApi, DumpsOrSaysWhyNot) {
   open();
   roots[0] = make_pair(1);

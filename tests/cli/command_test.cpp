@@ -78,6 +78,27 @@ TEST(Command, ConfigPrintsADefaultHeaps) {
   }
 }
 
+TEST(Command, NamesComeInAnyLetterCase) {
+  const VmConfig config = VmConfig::parse(run_weir("config --barrier G1 --refs NanBox").output);
+  EXPECT_EQ(config->barrier, Barrier::kG1);
+  EXPECT_EQ(config->refs.encoding, RefEncoding::kNanBox);
+
+  const std::string emit = "emit --config jdk25-G1.txt ";
+  const Outcome upper =
+      run_weir(emit + "STORE --isa A64 --assembler AsmJit --format JSON --facts NON-NULL,Fresh");
+  EXPECT_EQ(upper.status, 0);
+  EXPECT_EQ(upper.output,
+            run_weir(emit + "store --isa a64 --format json --facts non-null,fresh").output);
+
+  const Outcome run = run_weir(
+      "run CHURN --n 100 --scale 0.0001 --mode INTERP --collector Low-Pause --json "
+      "--dump /dev/null --dump-format RawHeap1");
+  EXPECT_EQ(run.status, 0);
+  for (const char* name : {"\"churn\"", "\"interp\"", "\"low-pause\""}) {
+    EXPECT_NE(run.output.find(name), std::string::npos) << run.output;
+  }
+}
+
 TEST(Command, ConfigReadsItsOwnOutput) {
   const Outcome outcome =
       run_weir("config --config jdk25-G1.txt | " WEIR_COMMAND " config --config -");

@@ -89,6 +89,43 @@ TEST(ConfigJson, KeysComeInAnyOrder) {
   EXPECT_EQ(VmConfig::parse(text), VmConfig::parse(sample()));
 }
 
+TEST(ConfigJson, NamesComeInAnyLetterCase) {
+  const std::string text = edited(edited(sample(), "\"g1\"", "\"G1\""), "compressed", "ComPressed");
+  EXPECT_EQ(VmConfig::parse(text).to_json(), sample());
+  EXPECT_EQ(parse_barrier("G1-Lean"), Barrier::kG1Lean);
+  EXPECT_EQ(parse_ref_encoding("RAW"), RefEncoding::kRaw);
+  // These differ from '-' and '1' in the bit that tells the cases of a letter apart.
+  EXPECT_THROW(parse_barrier("g1\rlean"), Error);
+  EXPECT_THROW(parse_barrier("g\x11"), Error);
+}
+
+TEST(ConfigJson, SkipsComments) {
+  const VmConfig clean = VmConfig::parse(sample());
+  for (const char* ten : {"/* 9 */ 10", "0xa/* a 5\" card */", "// 9, \"x\": 0x1\r10", "/*/ 9 */10",
+                          "/* // */ 10", "// /* \\\n10", "/**/\"10\"// é\n"}) {
+    EXPECT_EQ(VmConfig::parse(with_card_shift(ten)), clean) << ten;
+  }
+  EXPECT_EQ(VmConfig::parse(sample() + "// the end"), clean);
+  // A mention of a JVM in a comment does not make the file a JVM's.
+  const std::string titled = "// From JVMCI\n/* [old] */" + edited(sample(), "{", "{ // JVMCI\n");
+  EXPECT_EQ(VmConfig::parse(titled), clean);
+  expect_same_however_saved(titled);
+}
+
+TEST(ConfigJson, CommentsHideNoFault) {
+  EXPECT_TRUE(is_refused("/* a\nb */\n" + with_card_shift("10,"), "line 6: not valid JSON"));
+  EXPECT_TRUE(is_refused(with_card_shift("1/**/0"), "line 4: not valid JSON"));
+  EXPECT_TRUE(is_refused(with_card_shift("\"10/*\\\"*/\""), "'10/*\"*/' is not a whole number"));
+  EXPECT_TRUE(is_refused(with_card_shift("10 /* ten"), "line 4: the comment is never closed"));
+  EXPECT_TRUE(is_refused("/* title\n" + sample(), "line 1: the comment is never closed"));
+  EXPECT_TRUE(is_refused("// nothing\n", "empty"));
+}
+
+TEST(ConfigJson, AJvmsPrintoutHasNoComments) {
+  const std::string printout = fixture("jdk25-G1.txt");
+  EXPECT_EQ(VmConfig::parse("java -cp lib/*\n" + printout + "*/"), VmConfig::parse(printout));
+}
+
 TEST(ConfigJson, NumbersComeInHexOrDecimal) {
   const VmConfig clean = VmConfig::parse(sample());
   for (const char* ten : {"0xa", "0X0A", "\"0xA\"", "\"10\"", "\" 10 \"", "10.0", "1e1"}) {

@@ -234,6 +234,14 @@ class Usage(Case):
                 self.assertEqual((result.returncode, result.stderr.count("\n")), (2, 1))
                 self.assertIn(words, result.stderr)
 
+    def test_names_in_any_letter_case(self):
+        for mode, compiles in (("JIT", True), ("Interp", False), ("MIXED", True)):
+            result = run_source("(define (f n) (if (= n 0) 7 (+ 0 (f (- n 1))))) (display (f 9))",
+                                "--stats", "--mode", mode, "--collector", "Low-Pause",
+                                "--barrier", "G1-LEAN")
+            self.assertEqual((result.returncode, result.stdout), (0, "7"), result.stderr)
+            self.assertEqual(int(re.search(r"\d+", result.stderr)[0]) > 0, compiles, result.stderr)
+
     def test_sizes(self):
         for size in ("96m", "96MiB", "0.5G"):
             self.check_program(PROGRAMS / "deriv.scm", "interp", "--heap", size)
