@@ -11,6 +11,7 @@
 #include "tools/commands.h"
 #include "tools/progress.h"
 #include "weir/detail/message.h"
+#include "weir/detail/names.h"
 
 namespace weir::tools {
 namespace {
@@ -49,11 +50,10 @@ std::string describe_object(const Graph& graph, NodeIndex index) {
   const dump::Node& node = graph.nodes[index];
   const std::string type = short_name(graph.strings[node.type_name]);
   const std::string name = short_name(graph.strings[node.name]);
-  const auto same_letter = [](char a, char b) { return (a | 0x20) == (b | 0x20); };
-  const bool has_own_name = !name.empty() && !std::ranges::equal(name, type, same_letter);
+  const bool has_own_name = !name.empty() && !detail::same_name(name, type);
   std::string text = has_own_name ? fmt::format("{} \"{}\"", type, name) : type;
-  text += fmt::format(" @{}", node.id & dump::kMaxId);
-  if (node.id > dump::kMaxId) text += fmt::format(" (hash {:#x})", node.id >> dump::kIdHashShift);
+  text += fmt::format(" @{}", graph.id_of(index));
+  if (graph.hash_of(index) != 0) text += fmt::format(" (hash {:#x})", graph.hash_of(index));
   return text;
 }
 
@@ -61,7 +61,7 @@ std::string describe_object(const Graph& graph, NodeIndex index) {
 std::string object_json(const Graph& graph, NodeIndex index) {
   const dump::Node& node = graph.nodes[index];
   return fmt::format(R"("id": {}, "hash": {}, "type": {}, "name": {}, "shallow_bytes": {})",
-                     node.id & dump::kMaxId, node.id >> dump::kIdHashShift,
+                     graph.id_of(index), graph.hash_of(index),
                      json_string(graph.strings[node.type_name]),
                      json_string(graph.strings[node.name]), node.self_bytes);
 }
@@ -89,6 +89,7 @@ struct DumpSummary {
   dump::DominatorTree tree;
   std::vector<dump::TypeTotals> types;
   dump::TypeTotals total;
+  dump::Unreachable unreachable;
   std::vector<NodeIndex> retainers;
 };
 
@@ -97,6 +98,7 @@ void analyse_dump(const DumpArguments& arguments, DumpSummary& summary) {
   summary.graph = dump::load_dump(arguments.input, show_phases(line));
   summary.tree = dump::find_dominators(summary.graph, show_phases(line));
   summary.types = dump::totals_by_type(summary.graph, summary.tree);
+  summary.unreachable = dump::count_unreachable(summary.graph, summary.tree);
   summary.retainers = dump::largest_retainers(summary.graph, summary.tree, arguments.top);
   for (const dump::TypeTotals& type : summary.types) {
     summary.total.count += type.count;
@@ -107,9 +109,14 @@ void analyse_dump(const DumpArguments& arguments, DumpSummary& summary) {
 
 void print_summary_table(const DumpSummary& summary, std::size_t max_types) {
   const bool has_native = summary.total.native_bytes != 0;
-  fmt::print("{}: {} objects, {}{}\n\n", name_of(summary.graph.format), summary.total.count,
+  fmt::print("{}: {} objects, {}{}\n", name_of(summary.graph.format), summary.total.count,
              format_size(summary.total.shallow_bytes),
              has_native ? ", and " + format_size(summary.total.native_bytes) + " native" : "");
+  if (summary.unreachable.count != 0) {
+    fmt::print("unreachable: {} of them, {}\n", summary.unreachable.count,
+               format_size(summary.unreachable.shallow_bytes));
+  }
+  fmt::print("\n");
 
   const auto print_row = [&](auto count, auto shallow, auto retained, auto native, auto name) {
     fmt::print("{:>12} {:>15} {:>15}", count, shallow, retained);
@@ -135,9 +142,10 @@ void print_summary_table(const DumpSummary& summary, std::size_t max_types) {
 
 void print_summary_json(const DumpSummary& summary) {
   fmt::print(R"({{"format": "{}", "objects": {}, "shallow_bytes": {}, "native_bytes": {},)"
-             "\n \"types\": [",
+             "\n \"unreachable_objects\": {}, \"unreachable_bytes\": {},\n \"types\": [",
              name_of(summary.graph.format), summary.total.count, summary.total.shallow_bytes,
-             summary.total.native_bytes);
+             summary.total.native_bytes, summary.unreachable.count,
+             summary.unreachable.shallow_bytes);
   const char* separator = "\n";
   for (const dump::TypeTotals& type : summary.types) {
     fmt::print(R"({}  {{"name": {}, "count": {}, "shallow_bytes": {}, "retained_bytes": {}, )"
@@ -180,12 +188,20 @@ void print_path(const Graph& graph, const std::vector<dump::PathStep>& path, boo
   }
 }
 
+// Scripts rely on the `via` of a converted rawheap's root being "root"; `group` has the name.
+std::string step_json(const Graph& graph, const dump::PathStep& step) {
+  if (step.edge != nullptr) return R"("via": )" + json_string(step.label(graph));
+  const bool is_bare = graph.format == DumpFormat::kHeapSnapshot && !step.has_group_node;
+  return fmt::format(R"("via": {}, "group": {})", json_string(is_bare ? "root" : step.group),
+                     json_string(step.group));
+}
+
 void print_path_json(const Graph& graph, const std::vector<dump::PathStep>& path) {
   const char* separator = "\n";
   fmt::print("{{\"path\": [");
   for (const dump::PathStep& step : path) {
-    fmt::print(R"({}  {{"via": {}, {}}})", std::exchange(separator, ",\n"),
-               json_string(step.label(graph)), object_json(graph, step.node));
+    fmt::print(R"({}  {{{}, {}}})", std::exchange(separator, ",\n"), step_json(graph, step),
+               object_json(graph, step.node));
   }
   fmt::print("]}}\n");
 }
@@ -231,7 +247,7 @@ void add_dump_command(Command& weir) {
     arguments.id = parse_number(text.substr(text.starts_with('@') ? 1 : 0));
   };
   why.text("IN", "A rawheap or .heapsnapshot file", arguments.input, kRequired);
-  why.option("ID", "The object's id, such as 7 or @7", "ID", read_id, "", kRequired);
+  why.option("ID", "The object's id, such as 7, @7 or 0x7", "ID", read_id, "", kRequired);
   why.flag("--all", "List every step of a long path", arguments.all);
   why.flag("--json", "Print JSON, with every step", arguments.json);
   why.on_run([&arguments] { return explain_object(arguments); });

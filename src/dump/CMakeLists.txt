@@ -11,6 +11,7 @@ target_sources(weir_heap PRIVATE $<TARGET_OBJECTS:weir_dump_files>
 # The reader behind `weir dump`. It is not installed.
 add_library(weir_dump_reader STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:weir_dump_files>
   reader/analysis.cpp reader/dominators.cpp reader/graph.cpp reader/json_value.cpp
-  reader/metadata.cpp reader/rawheap_file.cpp reader/rawheap_parser.cpp reader/snapshot_parser.cpp)
+  reader/metadata.cpp reader/rawheap_file.cpp reader/rawheap_parser.cpp reader/snapshot_parser.cpp
+  reader/v8_retainers.cpp)
 weir_target_defaults(weir_dump_reader)
 target_link_libraries(weir_dump_reader PUBLIC weir::config)

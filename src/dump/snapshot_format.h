@@ -10,6 +10,7 @@ namespace weir::dump {
 // An index into kNodeKindNames. Rawheap metadata uses the same numbers.
 enum class NodeKind : std::uint8_t {
   kHidden = 0,
+  kArray = 1,
   kObject = 3,
   kNative = 8,
   kSynthetic = 9,
@@ -52,7 +53,7 @@ constexpr bool is_indexed(EdgeKind kind) {
 
 // The id of node 0. Objects have odd ids above it, and nodes that a writer invents have even ones.
 inline constexpr std::uint64_t kRootId = 1;
-// The upper half of an id is an identity hash.
+// In a rawheap and in Weir's snapshots, the upper half of an id is an identity hash.
 inline constexpr int kIdHashShift = 32;
 inline constexpr std::uint64_t kMaxId = 0xffff'ffff;
 

@@ -73,6 +73,63 @@ TEST_F(DumpCommand, SaysWhyAnObjectLives) {
   expect_error("why weak 9", 1, "no strong path leads from a root to PAIR @9");
 }
 
+// The value is also on the stack, as the result of an expression often is.
+TEST_F(DumpCommand, FollowsAWeakMapsKeyAndNotItsTable) {
+  write_file(folder / "in", read_file(fixture("v8-weak-map.heapsnapshot")));
+  ASSERT_EQ(run("why in 13"), 0);
+  EXPECT_EQ(output, R"(root -> global @3
+  .holder -> Holder @9
+  .key -> Key @11
+  .1 / part of key (Key @11) -> value (Value @13) pair in WeakMap (table @7) -> Value @13
+)");
+  ASSERT_EQ(run("why in 21"), 0);
+  EXPECT_EQ(output, "(Stack roots) -> Local @21\n");
+  ASSERT_EQ(run("summary in"), 0);
+  EXPECT_THAT(output, HasSubstr(" 5104  Key @11\n"));
+  EXPECT_THAT(output, HasSubstr(" 96  WeakMap @5\n"));
+  EXPECT_THAT(output, HasSubstr(" 80  (object shape)\n"));
+  EXPECT_THAT(output, HasSubstr(" 8  (wasm object)\n"));
+}
+
+TEST_F(DumpCommand, SaysHowMuchIsUnreachable) {
+  ASSERT_EQ(run("summary in --json"), 0);
+  EXPECT_THAT(output, HasSubstr(R"("unreachable_objects": 0, "unreachable_bytes": 0,)"));
+
+  pairs[204] |= 1;  // the car becomes weak
+  write_file(folder / "in", pairs);
+  ASSERT_EQ(run("summary in"), 0);
+  EXPECT_THAT(output,
+              testing::StartsWith("rawheap1: 4 objects, 80 B\nunreachable: 1 of them, 24 B\n\n"));
+  ASSERT_EQ(run("summary in --json"), 0);
+  EXPECT_THAT(output, HasSubstr(R"("unreachable_objects": 1, "unreachable_bytes": 24,)"));
+}
+
+// The ids of the last two objects have the same lower half.
+TEST_F(DumpCommand, TakesAndPrintsJuliasIdsWhole) {
+  write_file(folder / "in", read_file(fixture("julia.heapsnapshot")));
+  for (const std::string id : {"139642271703040", "@139642271703040", "0x7f0100002000"}) {
+    ASSERT_EQ(run("why in " + id), 0);
+    EXPECT_EQ(output, R"(GC roots -> (jl_task_t) "Task" @139637976731648
+  .storage -> Memory{Any} @139637976735744
+  [?] -> (String) "hello" @139642271703040
+)");
+  }
+  ASSERT_EQ(run("summary in --json"), 0);
+  EXPECT_THAT(output, HasSubstr(R"({"id": 139637976731648, "hash": 0,)"));
+}
+
+TEST_F(DumpCommand, NamesTheRootGroupAfterAConversion) {
+  write_file(folder / "in", read_file(fixture("weir-0.1-v2.rawheap")));
+  const Graph graph = load_dump(folder / "in");
+  const std::string group = graph.root_runs.at(0).group;
+  const std::uint64_t id = graph.id_of(graph.edges[0].to);
+  ASSERT_EQ(run("convert in out"), 0);
+  ASSERT_EQ(run(concat("why out ", id)), 0);
+  EXPECT_THAT(output, testing::StartsWith(group + " -> "));
+  ASSERT_EQ(run(concat("why out --json ", id)), 0);
+  EXPECT_THAT(output, HasSubstr(concat(R"({"via": "root", "group": ")", group, "\",")));
+}
+
 TEST_F(DumpCommand, NeverPrintsTerminalEscapes) {
   write_file(folder / "in", pairs.replace(pairs.find("top"), 3,
                                           "\x1b"

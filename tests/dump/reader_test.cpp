@@ -2,7 +2,10 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <cstring>
+#include <nlohmann/json.hpp>
 
+#include "src/dump/reader/analysis.h"
 #include "tests/dump/rawheap_builder.h"
 #include "tests/dump/support.h"
 
@@ -252,8 +255,9 @@ constexpr const char* kV8Snapshot = R"json({"snapshot": {"meta": {
 
 TEST(DumpReader, ReadsV8Snapshots) {
   const Graph graph = parse_dump("\xef\xbb\xbf\r\n"s + kV8Snapshot);
-  EXPECT_THAT(node_lines(graph), ElementsAre("1  '' 0+0", "3 Point 'Point' 32+0",
-                                             "5 (string) 'hello' 24+0", "7 (hidden) '' 80+0"));
+  EXPECT_THAT(node_lines(graph),
+              ElementsAre("1  '' 0+0", "3 Point 'Point' 32+0", "5 (string) 'hello' 24+0",
+                          "7 (object shape) '' 80+0"));
   EXPECT_THAT(edge_lines(graph), ElementsAre("1 [1] 3", "3 x 5", "3 weak:x 7"));
 }
 
@@ -264,10 +268,67 @@ TEST(DumpReader, ReadsASnapshotThatAnotherToolRespelt) {
   EXPECT_THAT(node_lines(parse_dump(text)), Contains("3 Pé😀/€ 'Pé😀/€' 32+0"));
 }
 
+TEST(DumpReader, ReadsASnapshotsKeysInAnyOrder) {
+  const std::string text = read_file(fixture("v8-weak-map.heapsnapshot"));
+  const Graph expected = parse_dump(text);
+  const nlohmann::json sorted = nlohmann::json::parse(text);
+  Lines keys = {"edges", "nodes", "snapshot", "strings"};
+  do {
+    nlohmann::ordered_json reordered;
+    for (const std::string& key : keys) reordered[key] = sorted[key];
+    const Graph graph = parse_dump(reordered.dump());
+    EXPECT_EQ(node_lines(graph), node_lines(expected)) << reordered;
+    EXPECT_EQ(edge_lines(graph), edge_lines(expected)) << reordered;
+  } while (std::ranges::next_permutation(keys).found);
+}
+
+std::string with_sorted_metadata(const std::string& rawheap) {
+  std::uint32_t offset = 0;
+  std::memcpy(&offset, &rawheap[rawheap.size() - 8], sizeof offset);
+  const std::string metadata = rawheap.substr(offset, rawheap.size() - 8 - offset);
+  const std::string sorted = nlohmann::json::parse(metadata).dump(2);
+  return rawheap.substr(0, offset) + sorted + u32s({offset, size32(sorted)});
+}
+
+TEST(DumpReader, ReadsWeirsMetadataWithSortedKeys) {
+  for (const char* name : {"weir-0.1-v1.rawheap", "weir-0.1-v2.rawheap"}) {
+    const std::string bytes = read_file(fixture(name));
+    EXPECT_EQ(heap_lines(parse_dump(with_sorted_metadata(bytes))), heap_lines(parse_dump(bytes)));
+  }
+}
+
+TEST(DumpReader, SaysThatSortingLostAnotherProducersTypeNumbers) {
+  for (const char* name : {"pairs-v1.rawheap", "pairs-v2.rawheap"}) {
+    EXPECT_THAT(complaint_about(with_sorted_metadata(read_file(fixture(name)))),
+                HasSubstr("the keys of 'type_enum' have been sorted"));
+  }
+}
+
+TEST(DumpReader, AWeakMapsKeyRetainsItsValue) {
+  const std::string text = read_file(fixture("v8-weak-map.heapsnapshot"));
+  const auto retained_by_key_with = [&](const std::string& table_edge) {
+    const Graph graph = parse_dump(
+        with_text(text, "3 / part of key (Key @11) -> value (Value @13) pair in WeakMap (table @7)",
+                  table_edge));
+    return find_dominators(graph).retained_bytes[find_node(graph, 11)];
+  };
+  constexpr std::uint64_t kKeyAndShape = 24 + 80;
+  for (const char* name :
+       {"12 / part of key (a @7) @11) -> value ( @13) pair in WeakMap (table @7)",
+        "3 / part of key (%s @%u) -> value (%s @%u) pair in WeakMap (table @%u)"}) {
+    EXPECT_EQ(retained_by_key_with(name), kKeyAndShape + 5000) << name;
+  }
+  for (const char* name :
+       {"3 / part of key (Key @11) -> value (Value @13) pair in WeakMap (table @17)",
+        "a pair in WeakMap (table @7)", "3", ""}) {
+    EXPECT_EQ(retained_by_key_with(name), kKeyAndShape) << name;
+  }
+}
+
 TEST(DumpReader, RefusesFaultySnapshots) {
   const std::array<const char*, 3> cases[] = {
-      {"2,3,21]", "2,3,28]", "'edges[8]' ends an edge that leads to no node"},
-      {"2,3,21]", "2,3,20]", "leads to no node"},
+      {"2,3,21]", "2,3,28]", "there is no node 4"},
+      {"2,3,21]", "2,3,20]", "'edges[8]' ends an edge that leads to no node"},
       {"2,3,21]", "2,4,21]", "there is no string 4"},
       {"2,3,21]", "3,3,21]", "an edge of an unknown type"},
       {", 2,3,21]", "]", "the nodes have 3 edges, but 'edges' has 2"},
@@ -275,7 +336,9 @@ TEST(DumpReader, RefusesFaultySnapshots) {
       {"80,0,0,0]", "80,4294967295,0,0]", "more than 2^32"},
       {"3,32", "3,\"32\"", "'nodes[10]' must be a whole number"},
       {"self_size", "size", "the field 'self_size'"},
-      {"\"nodes\"", "\"knots\"", "'edges' must follow 'nodes'"},
+      {"\"nodes\"", "\"knots\"", "it has no nodes"},
+      {"\"snapshot\"", "\"header\"", "'nodes' needs a 'snapshot.meta'"},
+      {"{\"snapshot", "{\"nodes\": [], \"snapshot", "'nodes' appears twice"},
   };
   for (const auto& [from, to, message] : cases) {
     EXPECT_THAT(complaint_about(with_text(kV8Snapshot, from, to)), HasSubstr(message));

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "src/dump/reader/analysis.h"
 #include "tests/dump/random_heap.h"
 
 namespace weir::dump::test {
@@ -95,6 +96,27 @@ TEST(DumpRoundTripWithManyTypes, OtherReadersStillGetEveryEdge) {
       ASSERT_STRCASEEQ(plain.strings[plain.nodes[node].name].c_str(),
                        exact.strings[exact.nodes[node].name].c_str());
     }
+  }
+}
+
+TEST(DumpConversion, KeepsTheGroupOfEachRoot) {
+  const ScratchFolder folder;
+  const auto groups_of = [](const Graph& graph) {
+    Lines lines;
+    for (NodeIndex node = 0; node < graph.node_count(); ++node) {
+      if (!is_from_heap(graph.nodes[node])) continue;
+      const std::vector<PathStep> path = shortest_path(graph, node);
+      if (path.size() == 1) lines.push_back(concat(path[0].group, ": ", graph.nodes[node].id));
+    }
+    return lines;
+  };
+  for (const char* name : {"weir-0.1-v1.rawheap", "weir-0.1-v2.rawheap"}) {
+    const Graph graph = load_dump(fixture(name));
+    save_snapshot(graph, folder / "converted");
+    const Lines groups = groups_of(load_dump(folder / "converted"));
+    EXPECT_THAT(groups, testing::Contains(testing::StartsWith("globals: ")));
+    EXPECT_THAT(groups, testing::IsSubsetOf(heap_lines(graph)));
+    EXPECT_EQ(groups, groups_of(graph));
   }
 }
 

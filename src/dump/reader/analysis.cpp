@@ -72,12 +72,11 @@ void for_each_object(const Graph& graph, const DominatorTree& tree, const TypeNu
       });
 }
 
-std::string_view group_of_root(const Graph& graph, std::uint64_t position) {
-  for (const RootRun& run : graph.root_runs) {
-    if (position < run.count) return run.group;
-    position -= run.count;
-  }
-  return "root";
+// For an edge of the root.
+std::string_view group_named_by(const Graph& graph, const Edge& edge) {
+  if (edge.kind != EdgeKind::kShortcut) return "root";
+  const std::string_view name = graph.strings[edge.label];
+  return name.starts_with(kRootGroupPrefix) ? name.substr(kRootGroupPrefix.size()) : "root";
 }
 
 struct Arrival {
@@ -125,6 +124,16 @@ std::vector<TypeTotals> totals_by_type(const Graph& graph, const DominatorTree& 
   return all;
 }
 
+Unreachable count_unreachable(const Graph& graph, const DominatorTree& tree) {
+  Unreachable total;
+  for (NodeIndex node = 0; node < graph.node_count(); ++node) {
+    if (tree.is_reachable[node] || !graph.is_object(node)) continue;
+    total.count += 1;
+    total.shallow_bytes += graph.nodes[node].self_bytes;
+  }
+  return total;
+}
+
 std::vector<NodeIndex> largest_retainers(const Graph& graph, const DominatorTree& tree,
                                          std::size_t count) {
   std::vector<NodeIndex> nodes;
@@ -150,8 +159,8 @@ NodeIndex find_node(const Graph& graph, std::uint64_t id) {
 
 std::string PathStep::label(const Graph& graph) const {
   if (edge == nullptr) return std::string(group);
-  if (is_indexed(edge->kind)) return detail::concat("[", edge->label, "]");
-  return detail::concat(".", graph.strings[edge->label]);
+  if (!is_indexed(edge->kind)) return detail::concat(".", graph.strings[edge->label]);
+  return edge->label == kUnknownIndex ? "[?]" : detail::concat("[", edge->label, "]");
 }
 
 std::vector<PathStep> shortest_path(const Graph& graph, NodeIndex target) {
@@ -163,11 +172,12 @@ std::vector<PathStep> shortest_path(const Graph& graph, NodeIndex target) {
   for (NodeIndex node = target;; node = arrivals[node].from) {
     const auto [from, edge] = arrivals[node];
     if (from == kRootNode) {
-      path.push_back({.node = node, .group = group_of_root(graph, edge)});
+      path.push_back({.node = node, .group = group_named_by(graph, graph.edges[edge])});
       break;
     }
     if (!graph.is_object(from)) {
-      path.push_back({.node = node, .group = graph.strings[graph.nodes[from].name]});
+      path.push_back(
+          {.node = node, .group = graph.strings[graph.nodes[from].name], .has_group_node = true});
       break;
     }
     path.push_back({.node = node, .edge = &graph.edges[edge]});

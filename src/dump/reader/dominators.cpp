@@ -143,11 +143,12 @@ DominatorTree find_dominators(const Graph& graph, const DumpProgress& progress) 
   const std::vector<Vertex> dominators = immediate_dominators(graph, order, progress);
 
   DominatorTree tree{std::vector<NodeIndex>(graph.nodes.size(), kRootNode),
-                     std::vector<std::uint64_t>(graph.nodes.size())};
+                     std::vector<std::uint64_t>(graph.nodes.size()),
+                     std::vector<bool>(graph.nodes.size())};
   for (NodeIndex node = 0; node < graph.node_count(); ++node) {
-    const bool is_reached = order.vertices[node] != kNoVertex;
+    tree.is_reachable[node] = order.vertices[node] != kNoVertex;
     tree.retained_bytes[node] = graph.nodes[node].self_bytes;
-    if (!is_reached) tree.retained_bytes[kRootNode] += graph.nodes[node].self_bytes;
+    if (!tree.is_reachable[node]) tree.retained_bytes[kRootNode] += graph.nodes[node].self_bytes;
   }
   // A dominator comes before all that it dominates.
   for (std::size_t vertex = order.nodes.size() - 1; vertex > 0; --vertex) {

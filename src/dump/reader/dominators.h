@@ -10,7 +10,8 @@ namespace weir::dump {
 
 // Whether an edge keeps its target alive, by the rule of DevTools and memlab.
 constexpr bool is_retaining(NodeIndex from, const Edge& edge) {
-  return edge.kind != EdgeKind::kWeak && (edge.kind != EdgeKind::kShortcut || from == kRootNode);
+  if (edge.is_discounted || edge.kind == EdgeKind::kWeak) return false;
+  return edge.kind != EdgeKind::kShortcut || from == kRootNode;
 }
 
 // A node's dominator is the nearest node that every path from the root to it passes through. Its
@@ -19,6 +20,7 @@ constexpr bool is_retaining(NodeIndex from, const Edge& edge) {
 struct DominatorTree {
   std::vector<NodeIndex> dominators;  // by node; the root's is the root
   std::vector<std::uint64_t> retained_bytes;
+  std::vector<bool> is_reachable;
 };
 
 DominatorTree find_dominators(const Graph& graph, const DumpProgress& progress = {});

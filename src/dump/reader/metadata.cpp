@@ -6,6 +6,7 @@
 #include "src/dump/rawheap_format.h"
 #include "src/dump/reader/json_value.h"
 #include "src/dump/reader/parsers.h"
+#include "weir/detail/names.h"
 
 namespace weir::dump {
 namespace {
@@ -24,10 +25,8 @@ struct TypeDescription {
   std::optional<std::uint32_t> weir_number;
 };
 
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
+std::string in_lower_case(std::string text) {
+  std::ranges::transform(text, text.begin(), detail::lower_case);
   return text;
 }
 
@@ -47,6 +46,7 @@ class MetadataParser {
     for (TypeDescription& description : list_) {
       if (description.parent_name) description.parent = description_of(*description.parent_name);
     }
+    metadata_.is_from_weir ? restore_type_order() : check_type_order();
     add_numbered_types();
     if (metadata_.is_from_weir) add_folded_types();
     find_special_fields();
@@ -57,6 +57,7 @@ class MetadataParser {
   // Inheritance multiplies fields; this many more than the JSON has bytes are still believed.
   static constexpr std::uint64_t kSpareBudget = 1 << 16;
   using Kind = JsonValue::Kind;
+  using EnumEntry = std::pair<std::string, NodeKind>;
 
   void read(const JsonValue& value) {
     if (value.path.empty()) return value.expect(Kind::kObject);
@@ -172,6 +173,26 @@ class MetadataParser {
     return type;
   }
 
+  // A type's number is its position among the keys of "type_enum", which a JSON tool may reorder.
+  // In Weir's files "type_list" has the same order, after INVALID and before WEIR_LEAF.
+  void restore_type_order() {
+    std::ranges::stable_sort(enum_, {}, [&](const EnumEntry& entry) -> std::ptrdiff_t {
+      if (entry.first == "INVALID") return -1;
+      const TypeDescription* const description = description_of(entry.first);
+      return description == nullptr ? std::ssize(list_) : description - list_.data();
+    });
+  }
+
+  // Other files have no second record of the order, but INVALID is their type 0.
+  void check_type_order() const {
+    const auto invalid = std::ranges::find(enum_, "INVALID", &EnumEntry::first);
+    if (invalid == enum_.begin() || invalid == enum_.end()) return;
+    if (!std::ranges::is_sorted(enum_, {}, &EnumEntry::first)) return;
+    refuse_at(offset_,
+              "the keys of 'type_enum' have been sorted, and only their order gave the types their "
+              "numbers; use the metadata as it was written");
+  }
+
   // A bound that is left out is type 0.
   std::uint32_t bound(const std::string& key) {
     const auto found = std::ranges::find(enum_, bounds_[key], &EnumEntry::first);
@@ -195,7 +216,7 @@ class MetadataParser {
         type.name = type.node_name = is_renamed ? *description->weir_name : graph_.add_string(name);
       } else {
         type.name = graph_.add_string(name);
-        type.node_name = type.is_leaf ? empty_string_ : graph_.add_string(lower_case(name));
+        type.node_name = type.is_leaf ? empty_string_ : graph_.add_string(in_lower_case(name));
       }
       metadata_.types[number] = std::move(type);
     }
@@ -239,8 +260,6 @@ class MetadataParser {
       metadata_.native_size_offset = field->offset;
     }
   }
-
-  using EnumEntry = std::pair<std::string, NodeKind>;
 
   std::string_view json_;
   std::uint64_t offset_;

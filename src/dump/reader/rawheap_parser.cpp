@@ -125,6 +125,17 @@ class RawheapParser {
       add_edge(EdgeKind::kShortcut, label, require_node(read_address(section), at, "root"));
     }
     end_edges();
+    name_root_edges();
+  }
+
+  void name_root_edges() {
+    auto edge = graph_.edges.begin();
+    for (const RootRun& run : graph_.root_runs) {
+      const std::uint32_t label = graph_.add_string(detail::concat(kRootGroupPrefix, run.group));
+      for (std::uint64_t i = 0; i < run.count && edge != graph_.edges.end(); ++i, ++edge) {
+        edge->label = label;
+      }
+    }
   }
 
   void read_names() {

@@ -1,10 +1,11 @@
-// Reads a .heapsnapshot: Weir's, V8's or rawheap_translator's.
+// Reads a .heapsnapshot: Weir's, V8's, Julia's or rawheap_translator's.
 #include <algorithm>
-#include <array>
 #include <string>
+#include <vector>
 
 #include "src/dump/reader/json_value.h"
 #include "src/dump/reader/parsers.h"
+#include "src/dump/reader/v8_retainers.h"
 #include "src/dump/ticker.h"
 
 namespace weir::dump {
@@ -24,7 +25,7 @@ class RowReader {
   }
   std::size_t required_column(std::string_view field, const JsonValue& array) const {
     if (column(field) != kAbsent) return column(field);
-    array.refuse(detail::concat("must follow a 'snapshot.meta' that has the field '", field, "'"));
+    array.refuse(detail::concat("needs a 'snapshot.meta' that has the field '", field, "'"));
   }
 
   void begin(const JsonValue& array) {
@@ -41,7 +42,6 @@ class RowReader {
   std::uint64_t operator[](std::size_t column) const {
     return column == kAbsent ? 0 : row_[column];
   }
-  std::size_t width() const { return row_.size(); }
   bool is_whole() const { return !row_.empty() && filled_ == 0; }
 
  private:
@@ -49,7 +49,7 @@ class RowReader {
   std::size_t filled_ = 0;
 };
 
-// The largest index that was used for a table that comes later in the file.
+// The largest index that was used for a table that may come later in the file.
 struct ForwardUse {
   std::uint64_t needed_size = 0;
   std::uint64_t offset = 0;
@@ -64,13 +64,17 @@ struct ForwardUse {
   }
 };
 
+std::string_view usual_spelling(std::string_view kind) {
+  return kind == "slicedstring" ? "sliced string" : kind;
+}
+
 // The position of each of a file's kinds among ours, or `otherwise`.
 template <class Kind>
 std::vector<Kind> translate_kinds(const std::vector<std::string>& theirs, const auto& ours,
                                   Kind otherwise) {
   std::vector<Kind> kinds;
   for (const std::string& name : theirs) {
-    const auto found = std::ranges::find(ours, name == "slicedstring" ? "sliced string" : name);
+    const auto found = std::ranges::find(ours, usual_spelling(name));
     kinds.push_back(found == ours.end() ? otherwise : static_cast<Kind>(found - ours.begin()));
   }
   return kinds;
@@ -79,21 +83,36 @@ std::vector<Kind> translate_kinds(const std::vector<std::string>& theirs, const 
 class SnapshotParser {
  public:
   SnapshotParser(std::string_view bytes, const DumpProgress& progress)
-      : bytes_(bytes), ticker_(progress, "reading", bytes.size()) {}
+      : bytes_(bytes), progress_(progress) {}
 
   Graph parse() {
     graph_.format = DumpFormat::kHeapSnapshot;
-    read_json_values(bytes_, 0, [this](const JsonValue& value) { read(value); });
+    read_pass(Pass::kFirst);
+    if (has_rows_before_header_) read_pass(Pass::kSecond);
     check_whole();
+    graph_.has_hashes_in_ids = node_.hash != RowReader::kAbsent;
+    discount_v8_retainers(graph_);
     if (node_.type_name == RowReader::kAbsent) derive_type_names();
     return std::move(graph_);
   }
 
  private:
   enum class Part { kOther, kHeader, kNodes, kEdges, kStrings };
+  // Only the header says what the rows mean. Where a JSON tool has moved rows ahead of it, a second
+  // pass reads them.
+  enum class Pass { kFirst, kSecond };
+
+  void read_pass(Pass pass) {
+    pass_ = pass;
+    is_after_header_ = false;
+    Ticker ticker(progress_, pass == Pass::kFirst ? "reading" : "reading again", bytes_.size());
+    read_json_values(bytes_, 0, [&](const JsonValue& value) {
+      ticker.reach(value.offset);
+      read(value);
+    });
+  }
 
   void read(const JsonValue& value) {
-    ticker_.reach(value.offset);
     if (value.path.empty()) return;
     if (value.path.size() == 1) return begin_part(value);
     if (part_ == Part::kNodes && nodes_.add(value)) add_node(value);
@@ -105,10 +124,15 @@ class SnapshotParser {
   void begin_part(const JsonValue& value) {
     const std::string_view key = value.path[0].key;
     part_ = Part::kOther;
-    if (key == "snapshot") part_ = Part::kHeader;
-    if (key == "strings") part_ = Part::kStrings;
-    if (key == "nodes") begin_nodes(value);
-    if (key == "edges") begin_edges(value);
+    const bool is_first_pass = pass_ == Pass::kFirst;
+    if (key == "snapshot") is_after_header_ = true;
+    if (key == "snapshot" && is_first_pass) part_ = Part::kHeader;
+    if (key == "strings" && is_first_pass) part_ = Part::kStrings;
+    if (key != "nodes" && key != "edges") return;
+
+    has_rows_before_header_ |= !is_after_header_;
+    if (is_first_pass != is_after_header_) return;
+    key == "nodes" ? begin_nodes(value) : begin_edges(value);
   }
 
   void read_header(const JsonValue& value) {
@@ -139,7 +163,8 @@ class SnapshotParser {
 
   void begin_edges(const JsonValue& array) {
     part_ = Part::kEdges;
-    if (nodes_.width() == 0) array.refuse("must follow 'nodes'");
+    node_width_ = nodes_.fields.size();
+    if (node_width_ == 0) array.refuse("needs a 'snapshot.meta' that has 'node_fields'");
     edges_.begin(array);
     edge_ = {.kind = edges_.required_column("type", array),
              .label = edges_.required_column("name_or_index", array),
@@ -152,6 +177,9 @@ class SnapshotParser {
     if (nodes_[node_.edge_count] >= UINT32_MAX - graph_.first_edges.back() ||
         graph_.node_count() == kNoNode - 1) {
       last.refuse("makes more than 2^32 nodes or edges");
+    }
+    if (node_.type_name == RowReader::kAbsent) {
+      file_kinds_.push_back(static_cast<std::uint32_t>(nodes_[node_.kind]));
     }
     graph_.nodes.push_back({.id = nodes_[node_.id] | nodes_[node_.hash] << kIdHashShift,
                             .self_bytes = nodes_[node_.self_bytes],
@@ -166,14 +194,14 @@ class SnapshotParser {
   void add_edge(const JsonValue& last) {
     if (edges_[edge_.kind] >= edge_kinds_.size()) last.refuse("ends an edge of an unknown type");
     const EdgeKind kind = edge_kinds_[edges_[edge_.kind]];
-    const std::uint64_t to = edges_[edge_.to] / nodes_.width();
-    if (edges_[edge_.to] % nodes_.width() != 0 || to >= graph_.nodes.size()) {
-      last.refuse("ends an edge that leads to no node");
-    }
-    const std::uint64_t label = edges_[edge_.label];
+    if (edges_[edge_.to] % node_width_ != 0) last.refuse("ends an edge that leads to no node");
+    const NodeIndex to = nodes_used_.note(edges_[edge_.to] / node_width_, last);
+    std::uint64_t label = edges_[edge_.label];
+    // Julia writes an unsigned -1 for an element whose index it cannot tell.
+    if (is_indexed(kind) && label == UINT64_MAX) label = kUnknownIndex;
     if (label > UINT32_MAX) last.refuse("ends an edge whose index does not fit in 32 bits");
     if (!is_indexed(kind)) strings_used_.note(label, last);
-    graph_.edges.push_back({static_cast<std::uint32_t>(label), static_cast<NodeIndex>(to), kind});
+    graph_.edges.push_back({static_cast<std::uint32_t>(label), to, kind});
   }
 
   void check_whole() const {
@@ -185,21 +213,23 @@ class SnapshotParser {
       refuse_at(end, "the nodes have ", graph_.first_edges.back(), " edges, but 'edges' has ",
                 graph_.edges.size());
     }
+    nodes_used_.check(graph_.nodes.size(), "node");
     strings_used_.check(graph_.strings.size(), "string");
   }
 
-  // As DevTools does it: an object's name is its type, and all strings have one type.
+  // An object's name is its type. Any other node's type is its kind, as the file calls it.
   void derive_type_names() {
-    std::array<std::uint32_t, kNodeKindNames.size()> kind_names{};
-    for (std::size_t kind = 0; kind < kind_names.size(); ++kind) {
-      kind_names[kind] = graph_.add_string(detail::concat("(", kNodeKindNames[kind], ")"));
+    std::vector<std::uint32_t> kind_names;
+    kind_names.reserve(nodes_.kinds.size());
+    for (const std::string& kind : nodes_.kinds) {
+      kind_names.push_back(graph_.add_string(detail::concat("(", usual_spelling(kind), ")")));
     }
-    for (Node& node : graph_.nodes) {
+    for (NodeIndex index = 0; index < graph_.node_count(); ++index) {
+      Node& node = graph_.nodes[index];
       const bool is_named_by_type = node.kind == NodeKind::kObject ||
                                     node.kind == NodeKind::kNative ||
                                     node.kind == NodeKind::kSynthetic;
-      node.type_name =
-          is_named_by_type ? node.name : kind_names[static_cast<std::size_t>(node.kind)];
+      node.type_name = is_named_by_type ? node.name : kind_names[file_kinds_[index]];
     }
   }
 
@@ -211,7 +241,10 @@ class SnapshotParser {
   };
 
   std::string_view bytes_;
-  Ticker ticker_;
+  const DumpProgress& progress_;
+  Pass pass_ = Pass::kFirst;
+  bool is_after_header_ = false;
+  bool has_rows_before_header_ = false;
   Part part_ = Part::kOther;
   RowReader nodes_;
   RowReader edges_;
@@ -219,6 +252,9 @@ class SnapshotParser {
   EdgeColumns edge_{};
   std::vector<NodeKind> node_kinds_;
   std::vector<EdgeKind> edge_kinds_;
+  std::vector<std::uint32_t> file_kinds_;  // by node: an index into nodes_.kinds
+  std::size_t node_width_ = 0;
+  ForwardUse nodes_used_;
   ForwardUse strings_used_;
   Graph graph_;
 };
