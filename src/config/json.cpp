@@ -168,6 +168,10 @@ class JsonFields {
     if (text_.compare(fault.offset, 2, "/*") == 0) {
       refuse("line ", line_of(fault.offset), ": the comment is never closed");
     }
+    if (text_[fault.offset] == '}' && trim(text_.substr(0, fault.offset)).ends_with(',')) {
+      refuse("line ", line_of(text_.rfind(',', fault.offset)),
+             ": not valid JSON: remove the comma before '}'");
+    }
     std::string_view read = std::string_view(text_).substr(0, fault.offset + 1);
     read.remove_prefix(read.size() - std::min<std::size_t>(read.size(), 24));
     std::string tail(trim(read));
@@ -231,9 +235,11 @@ void assign(OptionalOffset& field, const JsonScalar& value) {
   if (value.kind != JsonValue::Kind::kNull) assign(field.emplace(), value);
 }
 
-void assign(Barrier& field, const JsonScalar& value) { field = parse_barrier(value.spelling); }
+void assign(Barrier& field, const JsonScalar& value) {
+  field = parse_barrier(trim(value.spelling));
+}
 void assign(RefEncoding& field, const JsonScalar& value) {
-  field = parse_ref_encoding(value.spelling);
+  field = parse_ref_encoding(trim(value.spelling));
 }
 
 // True is right for any runtime, so JSON has this key only where it is false.

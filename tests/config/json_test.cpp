@@ -90,7 +90,8 @@ TEST(ConfigJson, KeysComeInAnyOrder) {
 }
 
 TEST(ConfigJson, NamesComeInAnyLetterCase) {
-  const std::string text = edited(edited(sample(), "\"g1\"", "\"G1\""), "compressed", "ComPressed");
+  const std::string text =
+      edited(edited(sample(), "\"g1\"", "\"G1\""), "compressed", " ComPressed ");
   EXPECT_EQ(VmConfig::parse(text).to_json(), sample());
   EXPECT_EQ(parse_barrier("G1-Lean"), Barrier::kG1Lean);
   EXPECT_EQ(parse_ref_encoding("RAW"), RefEncoding::kRaw);
@@ -179,6 +180,8 @@ TEST(ConfigJson, RefusesWhatIsNotOneObject) {
   EXPECT_TRUE(is_refused(sample() + sample(), "line 89: not valid JSON"));
   EXPECT_TRUE(is_refused(sample() + '\0' + "more", "line 89: not valid JSON"));
   EXPECT_TRUE(is_refused(with_card_shift("10,"), "line 4: not valid JSON"));
+  EXPECT_TRUE(is_refused("{\n\"format\": 1,\n// \"barrier\": \"g1\"\n}",
+                         "line 2: not valid JSON: remove the comma"));
 }
 
 TEST(ConfigJson, RefusesEveryTruncation) {
