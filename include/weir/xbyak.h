@@ -31,6 +31,9 @@ struct Foreign<Xbyak::Label> {
 // with Xbyak::DontSetProtectRWE. The copy is right only if your own code is position-independent,
 // as Weir's is: no call(pointer), jmp(pointer) or mov(reg, label). Otherwise run the code where it
 // is, through Code::adopt.
+//
+// An error of xbyak in Weir's instructions is thrown as an Error, with XBYAK_NO_EXCEPTION too. One
+// in your own then stays in Xbyak::GetError(), for you to check before finish().
 class XbyakEmitter : public Emitter {
  public:
   XbyakEmitter(Xbyak::CodeGenerator& generator, const VmConfig& config,

@@ -29,4 +29,21 @@ inline void add_options(asmjit::BaseEmitter& emitter, asmjit::InstOptions option
   emitter.WEIR_ASMJIT(addInstOptions, add_inst_options)(options);
 }
 
+// 1.17 renamed links to fixups.
+inline asmjit::Error resolve_fixups(asmjit::CodeHolder& code) {
+#if ASMJIT_LIBRARY_VERSION >= 0x011100
+  return code.WEIR_ASMJIT(resolveCrossSectionFixups, resolve_cross_section_fixups)();
+#else
+  return code.resolveUnresolvedLinks();
+#endif
+}
+
+inline bool has_unresolved_fixups(const asmjit::CodeHolder& code) {
+#if ASMJIT_LIBRARY_VERSION >= 0x011100
+  return code.WEIR_ASMJIT(hasUnresolvedFixups, has_unresolved_fixups)();
+#else
+  return code.hasUnresolvedLinks();
+#endif
+}
+
 }  // namespace weir::detail::compat

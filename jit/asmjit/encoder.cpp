@@ -38,8 +38,8 @@ void bind_in(asmjit::BaseEmitter& emitter, Label label) {
 
 std::uint32_t seal_code(asmjit::CodeHolder& code) {
   check(code.flatten());
-  check(code.WEIR_ASMJIT(resolveUnresolvedLinks, resolve_cross_section_fixups)());
-  if (code.WEIR_ASMJIT(hasUnresolvedLinks, has_unresolved_fixups)()) {
+  check(compat::resolve_fixups(code));
+  if (compat::has_unresolved_fixups(code)) {
     refuse("a label is used but not bound, or ", kReachHint);
   }
   const std::size_t size = code.WEIR_ASMJIT(codeSize, code_size)();

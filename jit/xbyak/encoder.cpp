@@ -2,14 +2,52 @@
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
+#include <utility>
 
 #include "jit/x64/encoder.h"
 #include "weir/detail/message.h"
 #include "weir/xbyak.h"
 
+// With XBYAK_NO_EXCEPTION, xbyak notes an error in a word of the thread and goes on. Its functions
+// are inline, so the linker may give this file the program's copies, which were compiled with the
+// other setting. Both ways of failing are therefore handled, whatever the setting is here.
+#ifndef XBYAK_NO_EXCEPTION
+namespace Xbyak::local {
+// The same as xbyak's definition, so that the linker merges the two.
+inline int& GetErrorRef() {  // NOLINT(readability-identifier-naming)
+  static thread_local int err = 0;
+  return err;
+}
+}  // namespace Xbyak::local
+#endif
+
 namespace weir {
 namespace detail {
 namespace {
+
+#ifdef XBYAK_NO_EXCEPTION
+using XbyakException = std::exception;  // the base of Xbyak::Error, which is not declared
+#else
+using XbyakException = Xbyak::Error;
+#endif
+
+// Runs calls of xbyak, and throws an Error if one fails.
+void translating(const auto& action) {
+  // xbyak keeps only its first error. One from the caller's own instructions stays the caller's.
+  struct OwnErrors {
+    int& code = Xbyak::local::GetErrorRef();
+    int callers = std::exchange(code, 0);
+    ~OwnErrors() { code = callers; }
+  } const errors;
+  try {
+    action();
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const XbyakException& error) {
+    refuse("xbyak: ", error.what());
+  }
+  if (errors.code != 0) refuse("xbyak: ", Xbyak::ConvertErrorToString(errors.code));
+}
 
 using x64::Arg;
 using x64::Condition;
@@ -72,13 +110,6 @@ class XbyakEncoder final : public x64::Encoder {
   }
 
  private:
-  static void translating(const auto& action) {
-    try {
-      action();
-    } catch (const Xbyak::Error& error) {
-      refuse("xbyak: ", error.what());
-    }
-  }
   void encode(Mnemonic mnemonic, const Arg& a, const Arg& b, const Arg& c);
 
   Xbyak::CodeGenerator& g_;
