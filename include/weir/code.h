@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -27,6 +28,9 @@ struct CodeOptions {
 // Owns the memory, which is never writable and executable at once, and the code's registration
 // with the C++ unwinder, gdb and a heap. Destroying it unloads all of them; no thread may be
 // running the code then, or have it on its stack.
+//
+// A call that throws, std::bad_alloc included, has changed nothing. A forked child has its own copy
+// of each Code, and may load and unload code whatever other threads were loading at the fork.
 class Code {
  public:
   Code();
@@ -55,12 +59,19 @@ class Code {
   // must be attached before it runs. Throws an Error if it was emitted for another config.
   template <class HeapType, class... Constants>
   void attach(HeapType& heap, Constants&&... constants) {
-    auto registration = heap.register_code(start(), info(), std::forward<Constants>(constants)...);
-    keep(std::make_shared<decltype(registration)>(std::move(registration)));
+    const auto enlist = [&] {
+      return heap.register_code(start(), info(), std::forward<Constants>(constants)...);
+    };
+    // Nothing may fail once the heap has taken the constants.
+    make_room_to_keep();
+    auto registration = std::make_shared<std::optional<decltype(enlist())>>();
+    registration->emplace(enlist());
+    keep(std::move(registration));
   }
 
  private:
-  void keep(std::shared_ptr<void> registration);
+  void make_room_to_keep();
+  void keep(std::shared_ptr<void> registration) noexcept;
 
   struct State;
   std::unique_ptr<State> state_;

@@ -1,1 +1,2 @@
-target_sources(weir_emit PRIVATE code.cpp code_memory.cpp gdb_object.cpp symbols.cpp unwind_table.cpp)
+target_sources(weir_emit PRIVATE code.cpp code_memory.cpp gdb_object.cpp loader_lock.cpp symbols.cpp
+  unwind_table.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -14,6 +15,8 @@
 
 namespace weir {
 namespace {
+
+constinit const CodeInfo kNoCode;
 
 bool environment_asks_for_perf_map() {
   const char* setting = std::getenv("WEIR_PERF_MAP");
@@ -53,8 +56,9 @@ struct Code::State {
         memory(std::move(code_memory)),
         unwind(memory.start(), info),
         gdb(detail::symbols_of(memory.start(), info), unwind.bytes()) {
+    // Last, because a line cannot be taken back.
     if (options.perf_map || environment_asks_for_perf_map()) {
-      detail::add_to_perf_map(detail::symbols_of(memory.start(), info));
+      perf.emplace(detail::symbols_of(memory.start(), info));
     }
   }
 
@@ -62,6 +66,7 @@ struct Code::State {
   detail::CodeMemory memory;
   detail::UnwindTable unwind;
   detail::GdbObject gdb;
+  std::optional<detail::PerfLines> perf;
   std::vector<std::shared_ptr<void>> registrations;
 };
 
@@ -94,13 +99,14 @@ Code Code::adopt(Address start, CodeInfo info, const CodeOptions& options) {
 
 Address Code::start() const { return state_ ? state_->memory.start() : Address(); }
 
-const CodeInfo& Code::info() const {
-  static const CodeInfo kNothing;
-  return state_ ? state_->info : kNothing;
+const CodeInfo& Code::info() const { return state_ ? state_->info : kNoCode; }
+
+void Code::make_room_to_keep() {
+  if (!state_) detail::refuse("there is no code to attach: it is empty");
+  state_->registrations.reserve(state_->registrations.size() + 1);
 }
 
-void Code::keep(std::shared_ptr<void> registration) {
-  if (!state_) detail::refuse("there is no code to attach: it is empty");
+void Code::keep(std::shared_ptr<void> registration) noexcept {
   state_->registrations.push_back(std::move(registration));
 }
 

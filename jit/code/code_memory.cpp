@@ -8,11 +8,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <system_error>
 #include <utility>
 
+#include "jit/code/loader_lock.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
@@ -120,10 +123,43 @@ class CodeMemory::Pages {
   bool moves_work_ = false;
 };
 
+// Pages that may have room. A thread takes one out while it adds to it, and so needs no lock then.
+// A page for each thread would need a thread_local with a destructor, and glibc aborts if it has no
+// memory to register that.
+class CodeMemory::OpenPages {
+ public:
+  // Null if there is none.
+  static std::shared_ptr<Pages> take() {
+    const auto lock = lock_loader();
+    for (std::weak_ptr<Pages>& place : places_.all) {
+      if (std::shared_ptr<Pages> pages = std::exchange(place, {}).lock()) return pages;
+    }
+    return nullptr;
+  }
+
+  static void put(const std::shared_ptr<Pages>& pages) {
+    const auto lock = lock_loader();
+    const auto place = std::ranges::find_if(places_.all, &std::weak_ptr<Pages>::expired);
+    if (place != places_.all.end()) *place = pages;
+  }
+
+ private:
+  // If more threads than this load code at one moment, some pages stay partly empty.
+  static constexpr std::size_t kCount = 64;
+
+  // Never destroyed, since a thread may load code while the process exits.
+  union Places {
+    constexpr Places() : all() {}
+    ~Places() {}  // NOLINT(modernize-use-equals-default): that would be deleted
+    std::array<std::weak_ptr<Pages>, kCount> all;
+  };
+  static Places places_;
+};
+
+constinit CodeMemory::OpenPages::Places CodeMemory::OpenPages::places_;
+
 CodeMemory::CodeMemory(std::size_t size_bytes, const Code::Writer& write, CodeMapper* mapper) {
-  // Only this thread adds to its page, so nothing needs a lock.
-  thread_local std::weak_ptr<Pages> last_pages;
-  std::shared_ptr<Pages> shared = std::exchange(last_pages, {}).lock();
+  std::shared_ptr<Pages> shared = OpenPages::take();
   if (shared && !shared->can_grow(size_bytes, mapper)) shared.reset();
 
   const auto fresh = std::make_shared<Pages>(size_bytes, mapper);
@@ -133,7 +169,7 @@ CodeMemory::CodeMemory(std::size_t size_bytes, const Code::Writer& write, CodeMa
   write(fresh->take(size_bytes), start_);
   fresh->seal();
   if (shared && !shared->replace_with(*fresh)) throw_memory_refused("mremap", size_bytes);
-  last_pages = pages_;
+  OpenPages::put(pages_);
 }
 
 }  // namespace weir::detail

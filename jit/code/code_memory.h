@@ -22,8 +22,8 @@ class CodeMapper {
   virtual void unmap(Address start, std::size_t size_bytes);
 };
 
-// A copy of some code. Small copies that one thread makes share a page, which goes back to the
-// system with the last of them.
+// A copy of some code. Small copies share a page, which goes back to the system with the last of
+// them.
 class CodeMemory {
  public:
   static constexpr std::size_t kAlignment = 64;
@@ -37,6 +37,7 @@ class CodeMemory {
 
  private:
   class Pages;
+  class OpenPages;
 
   std::shared_ptr<Pages> pages_;
   Address start_;

@@ -3,9 +3,9 @@
 #include <elf.h>
 
 #include <array>
-#include <mutex>
 
 #include "jit/code/byte_writer.h"
+#include "jit/code/loader_lock.h"
 #include "jit/code/symbols.h"
 #include "weir/detail/isa_traits.h"
 
@@ -21,8 +21,6 @@ extern "C" {
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace {
-
-constinit std::mutex gdb_list_mutex;
 
 void tell_gdb(GdbAction action, GdbListNode& node) {
   __jit_debug_descriptor.action = action;
@@ -113,7 +111,7 @@ std::vector<std::uint8_t> build_elf(std::span<const CodeSymbol> symbols,
 GdbObject::GdbObject(std::span<const CodeSymbol> symbols, std::span<const std::uint8_t> eh_frame)
     : elf_(build_elf(symbols, eh_frame)),
       node_{.object_file = elf_.data(), .size_bytes = elf_.size()} {
-  const std::lock_guard lock(gdb_list_mutex);
+  const auto lock = lock_loader();
   node_.next = __jit_debug_descriptor.first;
   if (node_.next != nullptr) node_.next->previous = &node_;
   __jit_debug_descriptor.first = &node_;
@@ -121,7 +119,7 @@ GdbObject::GdbObject(std::span<const CodeSymbol> symbols, std::span<const std::u
 }
 
 GdbObject::~GdbObject() {
-  const std::lock_guard lock(gdb_list_mutex);
+  const auto lock = lock_loader();
   (node_.previous != nullptr ? node_.previous->next : __jit_debug_descriptor.first) = node_.next;
   if (node_.next != nullptr) node_.next->previous = node_.previous;
   tell_gdb(GdbAction::kUnregister, node_);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,8 +21,21 @@ struct CodeSymbol {
 // One for each range, and "weir_code" for what lies outside them. They borrow names from `info`.
 std::vector<CodeSymbol> symbols_of(Address start, const CodeInfo& info);
 
-// Appends to /tmp/perf-PID.map. Throws an Error if the file cannot be written.
-void add_to_perf_map(std::span<const CodeSymbol> symbols);
+// Lines in /tmp/perf-PID.map. The first that a forked child makes also writes those that it
+// inherited, and that still live, to the child's file.
+class PerfLines {
+ public:
+  // Throws an Error if the file cannot be written.
+  explicit PerfLines(std::span<const CodeSymbol> symbols);
+  PerfLines(const PerfLines&) = delete;
+  PerfLines& operator=(const PerfLines&) = delete;
+  ~PerfLines();
+
+ private:
+  std::string text_;
+  PerfLines* older_ = nullptr;
+  PerfLines* newer_ = nullptr;
+};
 
 // The list that gdb reads. These three layouts are fixed by gdb's JIT interface.
 struct GdbListNode {

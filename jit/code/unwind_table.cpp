@@ -7,12 +7,16 @@
 #include <algorithm>
 
 #include "jit/code/byte_writer.h"
+#include "jit/code/loader_lock.h"
 #include "weir/detail/frame_record.h"
 #include "weir/detail/isa_traits.h"
 
-// libgcc's. Each takes a whole section that ends with a zero length.
-extern "C" void __register_frame(void* section);    // NOLINT(bugprone-reserved-identifier)
-extern "C" void __deregister_frame(void* section);  // NOLINT(bugprone-reserved-identifier)
+// libgcc's. Each takes a whole section that ends with a zero length. __register_frame would
+// allocate the record itself, and crash if malloc failed.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" void __register_frame_info(const void* section, void* record);
+extern "C" void* __deregister_frame_info(const void* section);
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace weir::detail {
 namespace {
@@ -123,11 +127,14 @@ UnwindTable::UnwindTable(Address start, const CodeInfo& info) {
   }
   out.put(std::uint32_t{0});
   bytes_ = out.bytes();
-  __register_frame(bytes_.data());
+  const auto lock = lock_loader();
+  __register_frame_info(bytes_.data(), libgcc_record_.data());
 }
 
 UnwindTable::~UnwindTable() {
-  if (!bytes_.empty()) __deregister_frame(bytes_.data());
+  if (bytes_.empty()) return;
+  const auto lock = lock_loader();
+  __deregister_frame_info(bytes_.data());
 }
 
 }  // namespace weir::detail

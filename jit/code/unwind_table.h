@@ -1,6 +1,7 @@
 // Unwind data, which lets C++ exceptions, backtrace() and debuggers cross emitted frames.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -24,6 +25,8 @@ class UnwindTable {
 
  private:
   std::vector<std::uint8_t> bytes_;
+  // libgcc's `struct object`. Old programs reserve it too, so it cannot outgrow 7 words.
+  std::array<void*, 8> libgcc_record_{};
 };
 
 }  // namespace weir::detail
