@@ -12,7 +12,7 @@ add_library(weir_c SHARED code.cpp config.cpp fragment.cpp heap.cpp mutator.cpp 
 add_library(weir::c ALIAS weir_c)
 weir_target_defaults(weir_c)
 weir_public_headers(weir_c)
-target_link_libraries(weir_c PRIVATE weir::heap weir::${assembler} nlohmann_json::nlohmann_json)
+target_link_libraries(weir_c PRIVATE weir::heap weir::${assembler})
 target_compile_definitions(weir_c PRIVATE WEIR_VERSION="${weir_VERSION}")
 target_link_options(weir_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(weir_c PROPERTIES

@@ -1,6 +1,8 @@
 // Between the C API's types and the C++ ones, and from exceptions to status codes.
 #pragma once
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -19,7 +21,7 @@ struct weir_config {
 };
 
 struct weir_heap {
-  explicit weir_heap(weir::HeapOptions options) : heap(std::move(options)), config(heap.config()) {}
+  explicit weir_heap(weir::HeapOptions options);
 
   weir::Heap heap;
   weir_config config;
@@ -33,8 +35,10 @@ namespace weir::capi {
 
 // Sets this thread's weir_last_error().
 weir_status report(weir_status status, const char* message) noexcept;
-// The status of the exception that is being handled.
+// The status of the exception that is being handled. The unwinding of a thread that is cancelled
+// or exits is no exception, and goes on.
 weir_status report_current_exception();
+[[noreturn]] void abort_for_current_exception(const char* function);
 
 // Runs `body`, which may give a status of its own.
 weir_status guarded(const auto& body) {
@@ -48,6 +52,35 @@ weir_status guarded(const auto& body) {
   } catch (...) {
     return report_current_exception();
   }
+}
+
+// Runs the body of a function that cannot fail, and has no way to say that it did. To go on after
+// half a barrier, say, would corrupt the heap.
+decltype(auto) infallible(const char* function, const auto& body) {
+  try {
+    return body();
+  } catch (...) {
+    abort_for_current_exception(function);
+  }
+}
+
+// Puts pthread_cancel off for a scope that may wait. Acting on it there would leave a pause half
+// done, or unwind a destructor.
+class Uncancellable {
+ public:
+  Uncancellable() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  Uncancellable(const Uncancellable&) = delete;
+  Uncancellable& operator=(const Uncancellable&) = delete;
+  ~Uncancellable() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = PTHREAD_CANCEL_ENABLE;
+};
+
+// As guarded, for a body that may wait or write a file.
+weir_status guarded_wait(const auto& body) {
+  const Uncancellable uncancellable;
+  return guarded(body);
 }
 
 template <class T>
@@ -94,6 +127,17 @@ inline weir_ref to_c(Ref object) { return object.address().as<weir_object>(); }
 
 inline const Type* from_c(const weir_type* type) { return reinterpret_cast<const Type*>(type); }
 inline const weir_type* to_c(const Type& type) { return reinterpret_cast<const weir_type*>(&type); }
+
+// `config` is that of a Weir heap, whose descriptors lie in one table by their ids.
+inline void check_own(const VmConfig& config, const Type& type) {
+  const Address expected = config->type_base + (std::uint64_t{type.id()} << config->type_shift);
+  if (type.info().descriptor != expected) {
+    detail::refuse("the type '", type.name(), "' belongs to another heap");
+  }
+}
+
+// Whether the config came from a heap of this library, perhaps by way of JSON.
+bool is_of_a_heap(const VmConfig& config);
 
 inline SlotKind slot_kind(std::uint32_t kind) {
   if (kind > WEIR_SLOT_VALUE) detail::refuse("the slot kind ", kind, " is no WEIR_SLOT_ constant");

@@ -55,10 +55,10 @@ CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
 }  // namespace weir::capi
 
 weir_status weir_stub_new(weir_heap* heap, const weir_recipe* recipe, weir_stub** stub) {
-  return guarded([&] {
+  return guarded_wait([&] {
     weir_stub*& result = output(stub, "stub");
     const auto emitter = make_emitter(required(heap, "heap")->heap.config(), {});
-    emitter->emit_callable(stub_of(recipe));
+    emitter->emit_callable(stub_of(recipe, heap->heap.config()));
     weir::Code code = emitter->finish();
     code.attach(heap->heap);
     result = new weir_stub{std::move(code)};
@@ -66,7 +66,11 @@ weir_status weir_stub_new(weir_heap* heap, const weir_recipe* recipe, weir_stub*
 }
 
 weir_function weir_stub_function(const weir_stub* stub) { return stub->code.entry<void()>(); }
-void weir_stub_free(weir_stub* stub) { delete stub; }
+
+void weir_stub_free(weir_stub* stub) {
+  const Uncancellable uncancellable;
+  delete stub;
+}
 
 weir_status weir_register_code(weir_heap* heap, const weir_code* code,
                                weir_registration** registration) {

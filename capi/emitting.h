@@ -18,7 +18,7 @@ inline std::unique_ptr<Emitter> make_emitter(const VmConfig& config,
   }
 }
 
-inline Stub stub_of(const weir_recipe* recipe) {
+inline Stub stub_of(const weir_recipe* recipe, const VmConfig& config) {
   const weir_recipe given = current(recipe, "recipe");
   if (given.facts >= std::uint64_t{2} * WEIR_WEAK_SLOT) detail::refuse("facts has an unknown bit");
   Stub stub{.recipe = parse_recipe(required(given.name, "recipe->name")),
@@ -29,7 +29,9 @@ inline Stub stub_of(const weir_recipe* recipe) {
             .tag = given.tag};
   if (stub.recipe == Recipe::kAllocate || stub.recipe == Recipe::kAllocateArray ||
       stub.recipe == Recipe::kAllocateFixedArray || stub.recipe == Recipe::kIsInstance) {
-    stub.type = *from_c(required(given.type, "recipe->type"));
+    const Type& type = *from_c(required(given.type, "recipe->type"));
+    if (is_of_a_heap(config)) check_own(config, type);
+    stub.type = type;
   }
   return stub;
 }

@@ -154,7 +154,7 @@ weir_status weir_fragment_recipe(const weir_config* config, const weir_recipe* r
                                  const weir_registers* registers, weir_fragment** fragment) {
   return guarded([&] {
     weir_fragment*& result = output(fragment, "fragment");
-    const weir::Stub stub = stub_of(recipe);
+    const weir::Stub stub = stub_of(recipe, required(config, "config")->config);
     const weir_registers given = current(registers, "registers");
     weir::EmitterOptions options{.thread = weir::Reg(given.thread)};
     for (std::uint32_t id = 0; id < 64; id++) {

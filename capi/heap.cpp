@@ -1,4 +1,6 @@
 // Heaps, types and roots.
+#include <atomic>
+
 #include "capi/bridge.h"
 
 using namespace weir::capi;
@@ -8,6 +10,9 @@ namespace {
 
 static_assert(WEIR_ARRAY_LENGTH_OFFSET == kArrayLengthOffset &&
               WEIR_ARRAY_DATA_OFFSET == kArrayDataOffset);
+
+// The same for every heap. Null until there has been one, and so a type.
+constinit std::atomic<Address> heaps_allocation_entry;
 
 RefCodec custom_tags(const weir_heap_options& given, RefEncoding encoding) {
   if (encoding == RefEncoding::kTagged) return RefCodec::tagged(given.tag_mask, given.tag_bits);
@@ -71,17 +76,30 @@ weir_status defining(weir_heap* heap, const weir_type** type, const auto& define
 }
 
 }  // namespace
+
+bool is_of_a_heap(const VmConfig& config) {
+  return config->entries.allocate_instance.address == heaps_allocation_entry.load();
+}
+
 }  // namespace weir::capi
 
+weir_heap::weir_heap(weir::HeapOptions options) : heap(std::move(options)), config(heap.config()) {
+  heaps_allocation_entry = heap.config()->entries.allocate_instance.address;
+}
+
 weir_status weir_heap_new(const weir_heap_options* options, weir_heap** heap) {
-  return guarded([&] {
+  return guarded_wait([&] {
     weir_heap*& result = output(heap, "heap");
     result = new weir_heap(options != nullptr ? heap_options(current(options, "options"))
                                               : weir::HeapOptions());
   });
 }
 
-void weir_heap_free(weir_heap* heap) { delete heap; }
+void weir_heap_free(weir_heap* heap) {
+  const Uncancellable uncancellable;
+  delete heap;
+}
+
 const weir_config* weir_heap_config(const weir_heap* heap) { return &heap->config; }
 
 weir_status weir_heap_statistics(const weir_heap* heap, weir_statistics* statistics) {
@@ -103,19 +121,19 @@ weir_status weir_heap_statistics(const weir_heap* heap, weir_statistics* statist
 }
 
 weir_status weir_collect(weir_heap* heap) {
-  return guarded([&] { required(heap, "heap")->heap.collect(); });
+  return guarded_wait([&] { required(heap, "heap")->heap.collect(); });
 }
 
 weir_status weir_collect_young(weir_heap* heap) {
-  return guarded([&] { required(heap, "heap")->heap.collect_young(); });
+  return guarded_wait([&] { required(heap, "heap")->heap.collect_young(); });
 }
 
 weir_status weir_shrink(weir_heap* heap) {
-  return guarded([&] { required(heap, "heap")->heap.shrink(); });
+  return guarded_wait([&] { required(heap, "heap")->heap.shrink(); });
 }
 
 weir_status weir_verify(weir_heap* heap) {
-  return guarded([&] {
+  return guarded_wait([&] {
     if (const auto fault = required(heap, "heap")->heap.verify()) throw weir::Error(*fault);
   });
 }
@@ -182,4 +200,7 @@ weir_status weir_add_roots(weir_heap* heap, const char* name, weir_slot first, u
   });
 }
 
-void weir_registration_free(weir_registration* registration) { delete registration; }
+void weir_registration_free(weir_registration* registration) {
+  const Uncancellable uncancellable;
+  delete registration;
+}

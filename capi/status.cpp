@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 
 #include "capi/bridge.h"
 
@@ -32,6 +33,12 @@ weir_status report_current_exception() {
   } catch (...) {
     return report(WEIR_EXCEPTION, "a C++ exception of an unknown type");
   }
+}
+
+void abort_for_current_exception(const char* function) {
+  report_current_exception();
+  std::fprintf(stderr, "weir: fatal: %s: %s\n", function, last_error.data());
+  std::abort();
 }
 
 }  // namespace weir::capi

@@ -2,7 +2,11 @@
  *
  * Each function does what the C++ function of the same name does, under the same rules: one that
  * takes a weir_thread needs the caller to be that thread, and not parked, and only those that say
- * so may collect. No exception leaves the library.
+ * so may collect.
+ *
+ * No exception leaves the library. A function that gives no status cannot fail, unless its comment
+ * says how; misuse that it notices aborts the process with a message. A type or object of another
+ * heap is WEIR_INVALID. No function acts on pthread_cancel, though code that weir_call runs may.
  *
  * A struct whose first member is `struct_size` may gain members in a later release. Start from its
  * _INIT macro; a member that is zero has its default. */
@@ -24,7 +28,7 @@ typedef enum weir_status {
   WEIR_INVALID = 1,   /* a bad argument, configuration or file */
   WEIR_SYSTEM = 2,    /* the system refused memory, a read or a write */
   WEIR_EXHAUSTED = 3, /* the heap is full, and stays usable */
-  WEIR_EXCEPTION = 4  /* code that weir_call ran threw a C++ exception */
+  WEIR_EXCEPTION = 4  /* on_exhaustion, or code that weir_call ran, threw a C++ exception */
 } weir_status;
 
 /* Why this thread's last call did not give WEIR_OK, in one line. Valid until its next call. */
@@ -149,6 +153,7 @@ weir_status weir_array_of(weir_heap* heap, const weir_type* element, const weir_
 weir_status weir_field_offset(const weir_type* type, const char* name, int32_t* offset);
 const char* weir_type_name(const weir_type* type);
 const void* weir_type_descriptor(const weir_type* type);
+/* False for types of two heaps. */
 bool weir_is_subtype(const weir_type* subtype, const weir_type* supertype);
 
 /* ---- Roots: slots outside the heap, read and written with no barrier */
@@ -178,6 +183,7 @@ weir_status weir_clone(weir_thread* thread, weir_ref object, weir_ref* copy);
 const weir_type* weir_type_of(weir_thread* thread, weir_ref object);
 uint64_t weir_object_size(weir_thread* thread, weir_ref object);
 uint64_t weir_array_length(weir_thread* thread, weir_ref array);
+/* 0, with weir_last_error(), if the object is NULL or not in this heap. */
 uint32_t weir_identity_hash(weir_thread* thread, weir_ref object);
 weir_status weir_pin(weir_thread* thread, weir_ref object);
 weir_status weir_unpin(weir_thread* thread, weir_ref object);

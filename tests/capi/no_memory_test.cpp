@@ -1,0 +1,134 @@
+// Fails each allocation of native memory in turn, in the calls that make one.
+#include "tests/capi/fixture.h"
+#include "tests/support/failing_new.h"
+
+namespace {
+
+using weir::test_support::FailingNew;
+
+class NoMemory : public CApi, public testing::WithParamInterface<FailingNew::Mode> {
+ protected:
+  void SetUp() override { open(); }
+
+  // Repeats `call` until memory suffices, and calls `check` after each failure.
+  void until_done(const auto& call, const auto& check, weir_status last = WEIR_OK) {
+    for (std::uint64_t index = 0;; ++index) {
+      weir_status status = WEIR_OK;
+      bool has_failed = false;
+      {
+        const FailingNew failing(index, GetParam());
+        status = call();
+        has_failed = failing.has_failed();
+      }
+      if (status == last) return;
+      ASSERT_TRUE(has_failed) << weir_last_error();
+      ASSERT_EQ(status, WEIR_SYSTEM) << index << ": " << weir_last_error();
+      ASSERT_STREQ(weir_last_error(), "the system has no more memory");
+      check();
+      ASSERT_FALSE(HasFailure()) << "at allocation " << index;
+    }
+  }
+
+  // For a call that gives something.
+  template <class T>
+  T* made_by(const auto& call) {
+    T* result = nullptr;
+    int failures = 0;
+    until_done([&] { return call(&result); },
+               [&] {
+                 ++failures;
+                 EXPECT_EQ(result, nullptr);
+               });
+    EXPECT_GT(failures, 0);
+    EXPECT_NE(result, nullptr);
+    EXPECT_EQ(weir_verify(heap), WEIR_OK) << weir_last_error();
+    return result;
+  }
+};
+
+TEST_P(NoMemory, ARefusalThatCannotBeWordedIsStillAStatus) {
+  until_done([&] { return weir_field_offset(pair, "cdr", &car); }, [] {}, WEIR_INVALID);
+  const FailingNew failing(0, GetParam());
+  EXPECT_EQ(weir_identity_hash(thread, nullptr), 0U);
+  EXPECT_TRUE(failing.has_failed());
+}
+
+TEST_P(NoMemory, MisuseAbortsAndDoesNotThrow) {
+  const auto misuse = [&] {
+    const FailingNew failing(0, GetParam());
+    weir_load(thread, {roots.data(), 99});
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_DEATH(misuse(), "weir: fatal: weir_load: the system has no more memory");
+}
+
+TEST_P(NoMemory, ConfigGet) {
+  std::uint64_t value = 0;
+  until_done([&] { return weir_config_get(weir_heap_config(heap), "card_shift", &value); },
+             [&] { EXPECT_EQ(value, 0U); });
+  EXPECT_EQ(value, 9U);
+}
+
+TEST_P(NoMemory, Types) {
+  const weir_type* interface = made_by<const weir_type>(
+      [&](auto out) { return weir_define_interface(heap, "Shape", nullptr, 0, out); });
+  const weir_field_spec field = {"next", WEIR_FIELD_WEAK_REF};
+  const weir_type_spec spec = {sizeof spec, "Triple", &field, 1, pair, &interface, 1};
+  const weir_type* triple =
+      made_by<const weir_type>([&](auto out) { return weir_define_type(heap, &spec, out); });
+  const weir_type* bytes = made_by<const weir_type>(
+      [&](auto out) { return weir_define_data_array(heap, "Bytes", 1, out); });
+  const weir_type* array =
+      made_by<const weir_type>([&](auto out) { return weir_array_of(heap, triple, out); });
+  ASSERT_OK(weir_allocate_array(thread, array, 3, &roots[0]));
+  ASSERT_OK(weir_allocate(thread, triple, &roots[1]));
+  ASSERT_OK(weir_allocate_array(thread, bytes, 3, &roots[2]));
+  EXPECT_TRUE(weir_can_store(thread, roots[0], weir_box(thread, roots[1], 0)));
+  ASSERT_OK(weir_collect(heap));
+}
+
+TEST_P(NoMemory, Attach) {
+  weir_detach(thread);
+  thread = made_by<weir_thread>(
+      [&](auto out) { return weir_attach(heap, "a thread with a long name", out); });
+  ASSERT_OK(weir_collect(heap));
+}
+
+TEST_P(NoMemory, Pin) {
+  roots[0] = make_pair(1);
+  until_done([&] { return weir_pin(thread, roots[0]); },
+             [&] { expect_invalid(weir_unpin(thread, roots[0]), "not pinned"); });
+  ASSERT_OK(weir_unpin(thread, roots[0]));
+  expect_invalid(weir_unpin(thread, roots[0]), "not pinned");
+}
+
+TEST_P(NoMemory, Fragments) {
+  const weir_config* config = weir_heap_config(heap);
+  const weir_recipe alloc = {sizeof alloc, "alloc", pair};
+  const weir_registers registers = {sizeof registers, 15, 0, {}, 0xf00};
+  const weir_frame frame = {32};
+  for (weir_fragment* fragment : {made_by<weir_fragment>([&](auto out) {
+                                    return weir_fragment_prologue(config, frame, out);
+                                  }),
+                                  made_by<weir_fragment>([&](auto out) {
+                                    return weir_fragment_epilogue(config, frame, out);
+                                  }),
+                                  made_by<weir_fragment>([&](auto out) {
+                                    return weir_fragment_call_runtime(config, 15, abort, out);
+                                  }),
+                                  made_by<weir_fragment>([&](auto out) {
+                                    return weir_fragment_recipe(config, &alloc, &registers, out);
+                                  })}) {
+    ASSERT_NE(fragment, nullptr);
+    alignas(4) std::array<std::uint8_t, 8192> memory{};
+    until_done([&] { return weir_fragment_place(fragment, &memory[0], &memory[1024]); },
+               [&] { EXPECT_EQ(memory, decltype(memory){}); });
+    weir_fragment_free(fragment);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(All, NoMemory,
+                         testing::Values(FailingNew::Mode::kOnce, FailingNew::Mode::kForGood),
+                         [](const auto& info) { return info.index == 0 ? "Once" : "ForGood"; });
+
+}  // namespace
