@@ -7,7 +7,9 @@
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "tests/workloads/plain.h"
 #include "weir/detail/message.h"
@@ -22,8 +24,9 @@ struct Outcome {
   std::string output;  // stdout and stderr
 };
 
-Outcome weir_command(const std::string& arguments) {
-  std::FILE* const pipe = popen((WEIR_COMMAND " " + arguments + " 2>&1").c_str(), "r");
+// `setup` is for the shell, and ends with a semicolon.
+Outcome weir_command(const std::string& arguments, const std::string& setup = "") {
+  std::FILE* const pipe = popen((setup + "exec 2>&1; " WEIR_COMMAND " " + arguments).c_str(), "r");
   std::string output;
   for (int c = std::fgetc(pipe); c != EOF; c = std::fgetc(pipe)) output += static_cast<char>(c);
   const int status = pclose(pipe);
@@ -36,15 +39,16 @@ json json_of(const std::string& arguments) {
   return json::parse(outcome.output);
 }
 
-void expect_one_line(const std::string& arguments, int status, const std::string& cause) {
-  const Outcome outcome = weir_command(arguments);
+void expect_one_line(const std::string& arguments, int status, const std::string& cause,
+                     const std::string& setup = "") {
+  const Outcome outcome = weir_command(arguments, setup);
   EXPECT_EQ(outcome.status, status) << arguments;
   EXPECT_THAT(outcome.output, ::testing::HasSubstr(cause)) << arguments;
   EXPECT_EQ(outcome.output.find('\n'), outcome.output.size() - 1) << outcome.output;
 }
 
 struct ScratchFile {
-  ~ScratchFile() { std::filesystem::remove(path); }
+  ~ScratchFile() { std::filesystem::remove_all(path); }
   std::string path = ::testing::TempDir() + "weir-run-" + std::to_string(getpid());
 };
 
@@ -85,6 +89,59 @@ TEST(RunCommand, TracesEachPause) {
   EXPECT_GT(pauses, 0);
   EXPECT_EQ(pauses,
             report.at("young_collections").get<int>() + report.at("full_collections").get<int>());
+}
+
+TEST(RunCommand, NamesEveryThreadOfATrace) {
+  const ScratchFile file;
+  json_of("run lru --n 50000 --scale 0.002 --heap 8M --collector low-pause --threads 2 --trace " +
+          file.path);
+  const json events = json::parse(std::ifstream(file.path)).at("traceEvents");
+  std::map<int, std::string> names;
+  for (const json& event : events) {
+    if (event.at("name") == "thread_name") names[event.at("tid")] = event.at("args").at("name");
+  }
+  std::set<std::string> used;
+  for (const json& event : events) {
+    if (event.at("ph") == "X") used.insert(names[event.at("tid")]);
+  }
+  EXPECT_THAT(used, ::testing::IsSupersetOf({"START to STOP", "mutator 1"}));
+  EXPECT_THAT(used, ::testing::Each(::testing::MatchesRegex("START to STOP|mutator [12]|weir .+")));
+}
+
+TEST(RunCommand, GivesATraceTheUsualPermissions) {
+  const ScratchFile file;
+  const std::string arguments = "run trees --n 4 --heap 4M --trace " + file.path;
+  for (const char* setup : {"umask 022;", "umask 077;"}) {  // the second replaces the first's file
+    ASSERT_EQ(weir_command(arguments, setup).status, 0);
+    EXPECT_EQ(std::filesystem::status(file.path).permissions(), std::filesystem::perms(0644));
+  }
+}
+
+TEST(Command, WritesAFileWholeOrNotAtAll) {
+  const ScratchFile folder;
+  std::filesystem::create_directory(folder.path);
+  const std::string run = "run trees --n 8 --heap 4M --young 64K ";
+  const std::string input = folder.path + "/input";
+  const std::string output = folder.path + "/output";
+  ASSERT_EQ(weir_command(run + "--dump " + input).status, 0);
+
+  for (const std::string& writer :
+       {run + "--trace ", run + "--dump ", run + "--dump-format heapsnapshot --dump ",
+        "dump convert " + input + " "}) {
+    expect_one_line(writer + "/dev/full", 2, "No space left");
+    expect_one_line(writer + output, 2, "File too large", "ulimit -f 1;");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path), {}), 1) << writer;
+
+    std::ofstream(output) << "before";
+    expect_one_line(writer + output, 2, "File too large", "ulimit -f 1;");
+    EXPECT_EQ(std::filesystem::file_size(output), 6U) << writer;
+    std::filesystem::remove(output);
+  }
+}
+
+TEST(Command, ReportsOutputThatPassesTheFileSizeLimit) {
+  const ScratchFile file;
+  expect_one_line("emit store --barrier g1 > " + file.path, 1, "File too large", "ulimit -f 0;");
 }
 
 TEST(RunCommand, DumpsWhatEveryThreadHoldsAtStop) {

@@ -78,10 +78,11 @@ struct Team {
 // One thread's copy of the workload. The threads pass COLLECT, START and STOP together.
 class Copy final : public Marks {
  public:
-  Copy(Team& team, bool is_first) : team_(team), is_first_(is_first) {}
+  Copy(Team& team, std::uint32_t index) : team_(team), index_(index) {}
 
   void run() noexcept {
     try {
+      Timeline::name_this_thread(detail::concat("mutator ", index_ + 1));
       Mutator mutator(team_.heap);
       mutator_ = &mutator;
       const std::uint64_t n = team_.result.n;
@@ -143,7 +144,7 @@ class Copy final : public Marks {
   // The first thread does `action` once all have arrived, and before any goes on.
   void together(const auto& action) {
     meet();
-    if (is_first_) action();
+    if (index_ == 0) action();
     meet();
   }
 
@@ -154,7 +155,7 @@ class Copy final : public Marks {
   }
 
   Team& team_;
-  bool is_first_;
+  std::uint32_t index_;
   bool is_measured_ = false;
   Mutator* mutator_ = nullptr;
   Clock::time_point last_step_;
@@ -218,7 +219,7 @@ RunResult run(const RunOptions& options) {
   Team team{options, heap, program, result};
   std::vector<Copy> copies;
   copies.reserve(options.threads);
-  for (std::uint32_t i = 0; i < options.threads; ++i) copies.emplace_back(team, i == 0);
+  for (std::uint32_t i = 0; i < options.threads; ++i) copies.emplace_back(team, i);
   {
     std::optional<Registration> listening;
     if (options.trace_file)

@@ -1,18 +1,38 @@
 #include "tools/workloads/timeline.h"
 
 #include <fmt/core.h>
+#include <pthread.h>
+#include <sys/stat.h>
 
-#include <cerrno>
-#include <cstring>
-
-#include "weir/detail/message.h"
+#include <array>
 
 namespace weir::workloads {
+namespace {
+
+thread_local std::string given_thread_name;
+
+std::string name_of_this_thread() {
+  if (!given_thread_name.empty()) return given_thread_name;
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  return name.data();
+}
+
+// Those that writing `file` in place would leave it with.
+std::filesystem::perms usual_permissions(const std::filesystem::path& file) {
+  struct stat status{};
+  if (stat(file.c_str(), &status) == 0) return std::filesystem::perms(status.st_mode & 0777);
+  const mode_t mask = umask(0);
+  umask(mask);
+  return std::filesystem::perms(0666 & ~mask);
+}
+
+}  // namespace
 
 Timeline::Timeline(std::filesystem::path file)
-    : path_(std::move(file)), file_(std::fopen(path_.c_str(), "w"), std::fclose) {
-  if (!file_) fail();
-}
+    : path_(std::move(file)), permissions_(usual_permissions(path_)), file_(path_) {}
+
+void Timeline::name_this_thread(std::string name) { given_thread_name = std::move(name); }
 
 void Timeline::on_phase_begin(Phase phase, Clock::time_point now) {
   open_phases_[{current_track(), phase}] = now;
@@ -35,10 +55,16 @@ void Timeline::add_measured(std::string_view name, Clock::time_point start,
 }
 
 void Timeline::write() {
-  const auto put = [&](const std::string& text) { std::fputs(text.c_str(), file_.get()); };
+  const auto put = [&](const std::string& text) { file_.write(text); };
   put(R"({"displayTimeUnit":"ms","traceEvents":[)"
       "\n"
-      R"({"name":"thread_name","ph":"M","pid":1,"tid":1,"args":{"name":"START to STOP"}})");
+      R"({"name":"process_name","ph":"M","pid":1,"args":{"name":"weir run"}})");
+  for (std::size_t i = 0; i < track_names_.size(); ++i) {
+    put(
+        fmt::format(",\n"
+                    R"({{"name":"thread_name","ph":"M","pid":1,"tid":{},"args":{{"name":"{}"}}}})",
+                    i + 1, track_names_[i]));
+  }
   put(measured_);
   for (const auto& [info, cause, track] : pauses_) {
     const Clock::time_point end = info.start + info.duration;
@@ -56,13 +82,21 @@ void Timeline::write() {
   for (const Span& span : spans_)
     put(event(name_of(span.phase), "phase", span.track, span.start, span.end));
   put("\n]}\n");
-  if (std::fflush(file_.get()) != 0 || std::ferror(file_.get()) != 0) fail();
+  file_.commit();
+
+  // An OutputFile is for its owner alone, but a timeline holds no secrets.
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(path_, ignored)) {
+    std::filesystem::permissions(path_, permissions_, ignored);
+  }
 }
 
 // Each thread has its own track, so that its phases nest.
 int Timeline::current_track() {
-  const int unused = static_cast<int>(tracks_.size()) + 2;
-  return tracks_.try_emplace(std::this_thread::get_id(), unused).first->second;
+  const int unused = static_cast<int>(track_names_.size()) + 1;
+  const auto [track, is_new] = tracks_.try_emplace(std::this_thread::get_id(), unused);
+  if (is_new) track_names_.push_back(name_of_this_thread());
+  return track->second;
 }
 
 double Timeline::microseconds(Clock::time_point time) const {
@@ -77,11 +111,6 @@ std::string Timeline::event(std::string_view name, std::string_view category, in
       R"({{"name":"{}","cat":"{}","ph":"X","pid":1,"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{{{}}}}})",
       name, category, track, microseconds(start), microseconds(end) - microseconds(start),
       arguments);
-}
-
-void Timeline::fail() const {
-  throw Error(detail::concat("cannot write ", path_.string(), ": ", std::strerror(errno)),
-              Error::Kind::kSystem);
 }
 
 }  // namespace weir::workloads

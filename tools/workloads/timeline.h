@@ -2,22 +2,24 @@
 // opens.
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "src/dump/output_file.h"
 #include "weir/listener.h"
 
 namespace weir::workloads {
 
 class Timeline final : public Listener {
  public:
-  // Throws an Error at once if `file` cannot be written.
+  // Throws an Error at once if `file` cannot be written. It appears only once it is complete.
   explicit Timeline(std::filesystem::path file);
+
+  // Names the calling thread's track. Other threads have the name that the system knows them by.
+  static void name_this_thread(std::string name);
 
   void on_phase_begin(Phase phase, Clock::time_point now) override;
   void on_phase_end(Phase phase, Clock::time_point now) override;
@@ -44,12 +46,13 @@ class Timeline final : public Listener {
   std::string event(std::string_view name, std::string_view category, int track,
                     Clock::time_point start, Clock::time_point end,
                     std::string_view arguments = "") const;
-  [[noreturn]] void fail() const;
 
   std::filesystem::path path_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  std::filesystem::perms permissions_;
+  dump::OutputFile file_;
   Clock::time_point origin_ = Clock::now();
   std::map<std::thread::id, int> tracks_;
+  std::vector<std::string> track_names_ = {"START to STOP"};  // from track 1
   std::map<std::pair<int, Phase>, Clock::time_point> open_phases_;
   std::vector<Span> spans_;
   std::vector<Pause> pauses_;
