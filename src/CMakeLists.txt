@@ -2,10 +2,11 @@ add_subdirectory(config)
 
 # The folders are in the order in which they may include each other, which lint enforces.
 weir_add_library(heap
-  base/byte_scan.cpp base/machine.cpp base/mapping.cpp base/word_scan.cpp
+  base/byte_scan.cpp base/cores.cpp base/machine.cpp base/mapping.cpp base/service_thread.cpp
+  base/word_scan.cpp
   object/type.cpp object/type_table.cpp
   code/code_registry.cpp code/enter.cpp code/stack_roots.cpp
-  space/allocator.cpp space/card_table.cpp space/space.cpp
+  space/allocator.cpp space/card_table.cpp space/reservation.cpp space/space.cpp
   threads/safepoints.cpp threads/thread_record.cpp threads/threads.cpp
   roots/root_set.cpp
   gc/observer.cpp
@@ -18,9 +19,9 @@ weir_add_library(heap
   gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
   gc/low_pause/sweeper.cpp
-  runtime/collectors.cpp runtime/entries.cpp runtime/heap.cpp runtime/inspector.cpp
-  runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp
-  runtime/slow_allocation.cpp)
+  runtime/collectors.cpp runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp
+  runtime/inspector.cpp runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp
+  runtime/runtime.cpp runtime/slow_allocation.cpp)
 target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)
 
 # Compaction counts mark bits for every reference. Each x86-64 processor since 2008 can.

@@ -40,15 +40,22 @@ class Handle {
 class HandleScope {
  public:
   explicit HandleScope(Mutator& mutator)
-      : mutator_(mutator), base_(mutator.block().handle_top), top_(base_) {}
+      : mutator_(mutator),
+        base_(mutator.block().handle_top),
+        end_(mutator.block().handle_end),
+        top_(base_) {}
   HandleScope(const HandleScope&) = delete;
   HandleScope& operator=(const HandleScope&) = delete;
-  ~HandleScope() { mutator_.block().handle_top = base_; }
+  ~HandleScope() {
+    mutator_.block().handle_top = base_;
+    mutator_.block().handle_end = end_;
+  }
 
-  // Aborts if an inner scope holds handles, since this one would end with those.
+  // Aborts if an inner scope holds handles, since this one would end with those. May throw
+  // std::bad_alloc.
   Handle hold(Value value) {
     detail::ThreadBlock& block = mutator_.block();
-    if (top_ != block.handle_top || top_ == block.handle_end) fail();
+    if (top_ != block.handle_top || top_ == block.handle_end) make_room();
     *top_ = value;
     block.handle_top = ++top_;
     return {top_ - 1, mutator_.codec()};
@@ -56,10 +63,11 @@ class HandleScope {
   Handle hold(Ref object) { return hold(mutator_.box(object)); }
 
  private:
-  [[noreturn]] void fail() const;
+  [[gnu::cold]] void make_room();
 
   Mutator& mutator_;
   Value* base_;
+  Value* end_;
   Value* top_;
 };
 

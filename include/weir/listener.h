@@ -38,7 +38,8 @@ using Clock = std::chrono::steady_clock;
 
 struct PauseInfo {
   Phase kind = Phase::kYoung;
-  std::string_view cause;  // "allocation", "request", "stress", "external memory", "marking"
+  std::string_view
+      cause;  // "allocation", "request", "stress", "external memory", "marking", "fork"
   Clock::time_point start;
   std::chrono::nanoseconds duration{};
   std::uint64_t used_before_bytes = 0;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <thread>
 
@@ -11,6 +12,7 @@
 namespace weir::detail {
 
 enum class LockRank : std::uint8_t {
+  kCycleStep,   // held by the marking thread in each step, for a fork to wait on
   kHeap,        // HeapLock
   kSafepoints,  // who is attached, and who is running
   kLeaf,        // guards one structure, and no lock is taken while it is held
@@ -36,10 +38,23 @@ class LockOrder {
   static inline thread_local std::uint32_t held_ = 0;
 };
 
-// Taken only through a Lock.
+// What a fork does to a lock: it is taken before, released in the parent, and made anew in the
+// child.
+enum class ForkStep : std::uint8_t { kPrepare, kParent, kChild };
+
+template <class Lockable>
+void carry_across_fork(Lockable& lockable, ForkStep step) {
+  if (step == ForkStep::kPrepare) lockable.lock();
+  if (step == ForkStep::kParent) lockable.unlock();
+  if (step == ForkStep::kChild) std::construct_at(&lockable);
+}
+
+// Taken only through a Lock, or by a fork.
 class Mutex {
  public:
   explicit Mutex(LockRank rank = LockRank::kLeaf) : rank_(rank) {}
+
+  void on_fork(ForkStep step) { carry_across_fork(mutex_, step); }
 
  private:
   friend class Lock;

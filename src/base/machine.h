@@ -7,11 +7,19 @@ namespace weir::detail {
 
 inline constexpr std::uint64_t kCacheLineBytes = 64;
 
-std::uint64_t page_bytes();
-// How many cores the process may keep busy; at least 1.
-std::uint32_t usable_cores();
+struct PageSizes {
+  std::uint64_t page_bytes;
+  std::uint64_t huge_page_bytes;  // of a transparent one; 0 if that is unknown
+};
+// Read once. A test changes them to stand in for another kernel.
+PageSizes& page_sizes();
+inline std::uint64_t page_bytes() { return page_sizes().page_bytes; }
+
 // 0 if it is unknown.
 std::uint64_t last_level_cache_bytes();
+
+// Throws an Error if the processor lacks an instruction that the heap is compiled to use.
+void require_supported_processor();
 
 // Spins for some tens of microseconds, which is what a sleep and a wake-up would cost.
 template <class Condition>

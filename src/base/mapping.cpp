@@ -15,9 +15,19 @@
 namespace weir::detail {
 namespace {
 
+// The first touch of a larger one, such as the 512 MiB of AArch64 with 64 KiB pages, would take
+// more memory than many a heap uses.
+constexpr std::uint64_t kMaxHugePageBytes = 2 * kMiB;
+
 void* map_zeroes(Address place, std::uint64_t size_bytes, int flags) {
-  return mmap(place.as<void>(), size_bytes, PROT_READ | PROT_WRITE,
+  return mmap(place.as<void>(), size_bytes, PROT_NONE,
               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | flags, -1, 0);
+}
+
+[[noreturn]] void fail_to_map(std::uint64_t size_bytes, std::string_view purpose) {
+  throw Error(concat("cannot reserve ", size_bytes, " bytes of address space for ", purpose, ": ",
+                     std::generic_category().message(errno)),
+              Error::Kind::kSystem);
 }
 
 }  // namespace
@@ -27,11 +37,7 @@ Mapping Mapping::anywhere(std::uint64_t size_bytes, std::string_view purpose,
   size_bytes = align_up(size_bytes, page_bytes());
   const std::uint64_t slack = alignment > page_bytes() ? alignment : 0;
   void* const raw = map_zeroes({}, size_bytes + slack, 0);
-  if (raw == MAP_FAILED) {
-    throw Error(concat("cannot reserve ", size_bytes, " bytes of address space for ", purpose, ": ",
-                       std::generic_category().message(errno)),
-                Error::Kind::kSystem);
-  }
+  if (raw == MAP_FAILED) fail_to_map(size_bytes, purpose);
 
   // Trim the slack from both ends.
   const Address begin = align_up(Address::of(raw), alignment);
@@ -54,20 +60,43 @@ Mapping Mapping::at(Address place, std::uint64_t size_bytes) {
 
   // An old kernel takes the place as a hint.
   Mapping mapping(Address::of(raw), size_bytes);
-  return mapping.begin() == place ? std::move(mapping) : Mapping();
+  if (mapping.begin() == place) return mapping;
+  errno = EEXIST;
+  return {};
+}
+
+// Under a limit on address space there may be no room to find out.
+bool Mapping::may_be_free(Span span) {
+  return at(span.begin, span.size_bytes()) || errno == ENOMEM;
 }
 
 Mapping::~Mapping() {
   if (size_bytes_ != 0) munmap(begin_.as<void>(), size_bytes_);
 }
 
-void Mapping::prepare(const HeapOptions& options, std::uint64_t heap_bytes_per_byte) const {
-  if (options.huge_pages) madvise(begin_.as<void>(), size_bytes_, MADV_HUGEPAGE);
-  if (!options.pretouch) return;
-  const std::uint64_t step = page_bytes();
-  for (std::uint64_t offset = 0; offset < options.min_bytes / heap_bytes_per_byte; offset += step) {
-    atomic_write(begin_ + offset, std::uint8_t{0});
+bool Mapping::try_open(std::uint64_t size_bytes) {
+  size_bytes = align_up(size_bytes, page_bytes());
+  if (size_bytes > size_bytes_) {
+    Mapping more = at(begin_ + size_bytes_, size_bytes - size_bytes_);
+    if (!more) return false;
+    size_bytes_ += std::exchange(more.size_bytes_, 0);
   }
+  return mprotect(begin_.as<void>(), size_bytes, PROT_READ | PROT_WRITE) == 0;
+}
+
+void Mapping::open(std::uint64_t size_bytes, std::string_view purpose) {
+  if (!try_open(size_bytes)) fail_to_map(size_bytes, purpose);
+}
+
+void Mapping::use_huge_pages(bool is_wanted) const {
+  if (is_wanted && page_sizes().huge_page_bytes > kMaxHugePageBytes) return;
+  madvise(begin_.as<void>(), size_bytes_, is_wanted ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+}
+
+void Mapping::touch(std::uint64_t size_bytes) const {
+  const std::uint64_t step = page_bytes();
+  for (std::uint64_t offset = 0; offset < size_bytes; offset += step)
+    atomic_write(begin_ + offset, std::uint8_t{0});
 }
 
 // A kernel before 5.14 refuses, and then the pages are faulted in as they are used.
@@ -77,12 +106,14 @@ void Mapping::populate(Address begin, std::uint64_t size_bytes) {
   madvise((begin - lead_bytes).as<void>(), lead_bytes + size_bytes, kPopulateWrite);
 }
 
-void Mapping::discard(Address begin, std::uint64_t size_bytes) {
+void Mapping::discard(Span span) {
+  const auto zero = [](Span part) { std::memset(part.begin.as<void>(), 0, part.size_bytes()); };
   // The system takes only whole pages, and refuses locked ones.
-  const bool is_whole = (begin.bits() | size_bytes) % page_bytes() == 0;
-  if (!is_whole || madvise(begin.as<void>(), size_bytes, MADV_DONTNEED) != 0) {
-    std::memset(begin.as<void>(), 0, size_bytes);
-  }
+  const Span whole{align_up(span.begin, page_bytes()), align_down(span.end, page_bytes())};
+  if (whole.is_empty() || madvise(whole.begin.as<void>(), whole.size_bytes(), MADV_DONTNEED) != 0)
+    return zero(span);
+  zero({span.begin, whole.begin});
+  zero({whole.end, span.end});
 }
 
 }  // namespace weir::detail

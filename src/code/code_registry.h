@@ -6,6 +6,7 @@
 #include <shared_mutex>
 #include <vector>
 
+#include "src/base/locks.h"
 #include "weir/code_info.h"
 #include "weir/value.h"
 
@@ -29,6 +30,8 @@ class CodeRegistry {
   void add(Address start, const CodeInfo& info);
   // Removes what add() registered at `start`.
   void remove(Address start) noexcept;
+
+  void on_fork(ForkStep step) { carry_across_fork(mutex_, step); }
 
   // What is known of a place in code.
   struct Site {

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "weir/detail/enter.h"
 #include "weir/detail/isa_traits.h"
@@ -37,12 +38,28 @@ class StoppedFrame {
     return (sp_ + location.stack_offset).as<std::uint64_t>();
   }
 
+  // A register that a frame leaves alone may be listed by that frame and by its callers. This is
+  // true the first time.
+  bool begin_visit(const Location& location) {
+    if (!location.reg.is_valid()) return true;
+    if (originals_[location.reg.id()]) return false;
+    originals_[location.reg.id()] = *word(location);
+    return true;
+  }
+  // What a location held before the walk, if this frame has not visited it yet.
+  std::uint64_t original(const Location& location) const {
+    return location.reg.is_valid() ? originals_[location.reg.id()].value_or(*word(location))
+                                   : *word(location);
+  }
+
   // Becomes its caller, whose registers are where this frame spilled them, or else where they were.
   void step(const FrameLayout& layout) {
     const bool from_sp = layout.cfa_register == kHostTraits.sp;
     const Address cfa = (from_sp ? sp_ : Address(*word(layout.cfa_register))) + layout.cfa_offset;
     for (const FrameLayout::Spill& spill : layout.spills) {
-      if (!spill.is_fp) registers_[spill.reg] = (cfa + spill.offset).as<std::uint64_t>();
+      if (spill.is_fp) continue;
+      registers_[spill.reg] = (cfa + spill.offset).as<std::uint64_t>();
+      originals_[spill.reg].reset();
     }
     pc_ = *(cfa + *layout.return_pc_offset).as<Address>();
     sp_ = cfa;
@@ -51,8 +68,9 @@ class StoppedFrame {
  private:
   Address pc_;
   Address sp_;
-  std::array<std::uint64_t*, kHostTraits.register_count>
-      registers_{};  // where each one's value is kept
+  // For each register: where its value is kept, and what that was before it was visited.
+  std::array<std::uint64_t*, kHostTraits.register_count> registers_{};
+  std::array<std::optional<std::uint64_t>, kHostTraits.register_count> originals_;
 };
 
 // `callee` is the frame that would return there, or null for an exit record.
@@ -83,19 +101,10 @@ void check_kept_by_callee(const CodeRegistry::Site& site, const CodeRange& calle
   std::ranges::for_each(site.map->derived, check, &Derived::pointer);
 }
 
-// A register that a frame leaves alone may be listed by that frame and by its callers.
-template <class T, class Key>
-void drop_repeats(std::vector<T>& items, std::size_t first, Key key) {
-  const auto begin = items.begin() + static_cast<std::ptrdiff_t>(first);
-  std::ranges::sort(begin, items.end(), {}, key);
-  items.erase(std::ranges::unique(begin, items.end(), {}, key).begin(), items.end());
-}
-
-}  // namespace
-
-class StackRoots::Walker {
+class StackWalker {
  public:
-  Walker(StackRoots& roots, const CodeRegistry& registry) : roots_(roots), code_(registry) {}
+  StackWalker(const CodeRegistry& registry, FunctionRef<void(Slot)> visit)
+      : visit_(visit), code_(registry) {}
 
   void walk(FrameRecord* record) {
     while (record != nullptr) {
@@ -114,7 +123,9 @@ class StackRoots::Walker {
       const CodeRegistry::Site site = code_.find_call(frame.pc());
       if (site.map == nullptr) fail_without_map(frame.pc(), site, callee);
       if (callee != nullptr) check_kept_by_callee(site, *callee);
-      add_roots(frame, *site.map);
+      for (const Location& ref : site.map->refs) visit_root(frame, *site.map, ref, SlotKind::kRaw);
+      for (const Location& value : site.map->values)
+        visit_root(frame, *site.map, value, SlotKind::kValue);
       if (!site.range->is_mapped) return check_unmapped(frame, *site.range, exit.previous);
       frame.step(*site.range->frame);
       callee = site.range;
@@ -127,16 +138,15 @@ class StackRoots::Walker {
     }
   }
 
-  void add_roots(const StoppedFrame& frame, const StackMap& map) {
-    for (const Location& ref : map.refs) {
-      roots_.slots_.push_back({Address::of(frame.word(ref)), SlotKind::kRaw});
-    }
-    for (const Location& value : map.values) {
-      roots_.slots_.push_back({Address::of(frame.word(value)), SlotKind::kValue});
-    }
+  // A move keeps the tag of a base, so the difference of its two words is the distance moved.
+  void visit_root(StoppedFrame& frame, const StackMap& map, const Location& root, SlotKind kind) {
+    const std::uint64_t before = frame.original(root);
+    if (frame.begin_visit(root)) visit_({Address::of(frame.word(root)), kind});
+    const std::uint64_t distance = *frame.word(root) - before;
+    if (distance == 0) return;
     for (const Derived& derived : map.derived) {
-      const std::uint64_t* base = frame.word(derived.base);
-      roots_.derived_.push_back({frame.word(derived.pointer), base, *base});
+      if (derived.base == root && frame.begin_visit(derived.pointer))
+        *frame.word(derived.pointer) += distance;
     }
   }
 
@@ -165,30 +175,15 @@ class StackRoots::Walker {
           "that collects or parks; use call_runtime()");
   }
 
-  StackRoots& roots_;
+  FunctionRef<void(Slot)> visit_;
   CodeRegistry::Reader code_;
 };
 
-void StackRoots::gather(const CodeRegistry& registry, FrameRecord* newest) {
-  if (newest == nullptr) return;
-  const std::size_t first_slot = slots_.size();
-  const std::size_t first_derived = derived_.size();
-  Walker(*this, registry).walk(newest);
-  drop_repeats(slots_, first_slot, &Slot::address);
-  drop_repeats(derived_, first_derived, &DerivedSlot::pointer);
-}
+}  // namespace
 
-// A move keeps the tag of a base, so the difference of its two words is the distance moved.
-void StackRoots::update_derived() {
-  for (DerivedSlot& slot : derived_) {
-    *slot.pointer += *slot.base - slot.old_base;
-    slot.old_base = *slot.base;
-  }
-}
-
-void StackRoots::clear() {
-  slots_.clear();
-  derived_.clear();
+void for_each_stack_root(const CodeRegistry& registry, FrameRecord* newest,
+                         FunctionRef<void(Slot)> visit) {
+  if (newest != nullptr) StackWalker(registry, visit).walk(newest);
 }
 
 }  // namespace weir::detail

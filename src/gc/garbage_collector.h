@@ -36,6 +36,14 @@ class GarbageCollector {
   // Ends whatever runs in the background. No mutator is attached.
   virtual void shut_down() {}
 
+  // ---- fork. A collector's threads are not in the child, and start again when they are needed.
+
+  // Waits until the background work is between two steps, and holds it there. Before the heap's
+  // lock.
+  virtual void hold_background(ForkStep /*step*/) {}
+  // Carries its other locks across. After the heap's.
+  virtual void on_fork(ForkStep step) = 0;
+
   // ---- Allocation
 
   // Before a thread takes more memory from the heap. A safepoint, at which it may be delayed.

@@ -18,8 +18,7 @@ namespace weir::detail {
 
 NoUnwinding::~NoUnwinding() {
   if (std::uncaught_exceptions() == exceptions_before_) return;
-  fatal("an exception left the collector's \"", name_of(phase_),
-        "\" phase; a callback threw, or native memory ran out");
+  fatal("an exception left the collector's \"", name_of(phase_), "\" phase; a callback threw");
 }
 
 // A listener may remove itself or another while it is told something, so the entry stays till then.
@@ -79,12 +78,13 @@ void Observer::report(const PauseInfo& pause) {
   if (!log_) return;
 
   const auto mebibytes = [](std::uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); };
+  const std::string_view kind = name_of(pause.kind);
   std::array<char, 160> line{};
-  std::snprintf(line.data(), line.size(), "[%.3fs] %s (%s) %.1fM->%.1fM of %.1fM, %.3f ms",
+  std::snprintf(line.data(), line.size(), "[%.3fs] %.*s (%.*s) %.1fM->%.1fM of %.1fM, %.3f ms",
                 std::chrono::duration<double>(pause.start - birth_).count(),
-                std::string(name_of(pause.kind)).c_str(), std::string(pause.cause).c_str(),
-                mebibytes(pause.used_before_bytes), mebibytes(pause.used_after_bytes),
-                mebibytes(pause.capacity_bytes),
+                static_cast<int>(kind.size()), kind.data(), static_cast<int>(pause.cause.size()),
+                pause.cause.data(), mebibytes(pause.used_before_bytes),
+                mebibytes(pause.used_after_bytes), mebibytes(pause.capacity_bytes),
                 std::chrono::duration<double, std::milli>(pause.duration).count());
   log_(line.data());
 }

@@ -21,6 +21,17 @@ struct ObjectSlot {
   Role role = Role::kStrong;
 };
 
+// Hands what an embedder's callback reports to a function.
+template <class Function>
+class SlotVisitorOf final : public SlotVisitor {
+ public:
+  explicit SlotVisitorOf(Function function) : function_(function) {}
+  void visit(Slot slot) override { function_(slot); }
+
+ private:
+  Function function_;
+};
+
 // ---- The steps of the walk. Hot loops put some off until later, and take those by themselves.
 
 // Calls `visit(Address)` for each slot of a Shape::slot_map.
@@ -56,14 +67,8 @@ void walk_unmapped_fields(Ref object, const TypeRecord& record, Visit&& visit) {
 // The same for what the trace callback reports, if there is one. Only a pause may run it.
 template <class Visit>
 void walk_traced_slots(Ref object, const TypeRecord& record, Visit&& visit) {
-  struct Adapter final : SlotVisitor {
-    Adapter(Ref of, Visit& to) : owner(of), function(to) {}
-    void visit(Slot slot) override {
-      function(ObjectSlot{slot, owner.address(), ObjectSlot::Role::kTraced});
-    }
-    Ref owner;
-    Visit& function;
-  } adapter(object, visit);
+  SlotVisitorOf adapter(
+      [&](Slot slot) { visit(ObjectSlot{slot, object.address(), ObjectSlot::Role::kTraced}); });
   if (record.trace) record.trace(object, adapter);
 }
 

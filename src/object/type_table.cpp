@@ -16,13 +16,23 @@ namespace {
 constexpr std::uint64_t kMaxTypes = 1 << 20;
 constexpr std::uint64_t kMaxInstanceBytes = 1 << 30;
 
-// Descriptors that lie low are 32-bit immediates in emitted type checks.
+constexpr std::uint64_t kMaxTableBytes = kMaxTypes << Descriptor::kShift;
+constexpr std::uint64_t kFirstTableBytes = 64 * kKiB;
+
+// The table grows in place, so it starts where the system puts nothing unasked. Below 1 GiB its
+// descriptors are also 32-bit immediates in emitted type checks. The other area lies above every
+// compressed heap and below every card table.
+constexpr Span kLowArea{Address(256 * kMiB), Address(kGiB)};
+constexpr Span kQuietArea{Address(48 * kGiB), Address(80 * kGiB)};
+
 Mapping map_descriptors(bool try_low) {
-  constexpr std::uint64_t kBytes = kMaxTypes << Descriptor::kShift;
-  for (std::uint64_t at = 2 * kBytes; try_low && at < 8 * kBytes; at += kBytes) {
-    if (Mapping low = Mapping::at(Address(at), kBytes)) return low;
+  for (const Span area : {try_low ? kLowArea : Span(), kQuietArea}) {
+    for (Address at = area.begin; at < area.end; at += kMaxTableBytes) {
+      if (!Mapping::may_be_free({at, at + kMaxTableBytes})) continue;
+      if (Mapping first = Mapping::at(at, kFirstTableBytes)) return first;
+    }
   }
-  return Mapping::anywhere(kBytes, "type descriptors");
+  return Mapping::anywhere(kMaxTableBytes, "type descriptors");
 }
 
 void add_unique(std::vector<const Type*>& to, const std::vector<const Type*>& types) {
@@ -38,6 +48,7 @@ TypeTable::TypeTable(const RefCodec& codec, bool marks_concurrently, bool try_lo
     : codec_(codec),
       marks_concurrently_(marks_concurrently),
       descriptors_(map_descriptors(try_low)) {
+  make_room_for(kFirstTypeId);
   new (&descriptor(kWordFillerId)) Descriptor{.layout = LayoutHelper::instance(kWordBytes),
                                               .shape = {.fixed_bytes = kWordBytes}};
   new (&descriptor(kArrayFillerId))
@@ -73,6 +84,14 @@ void TypeTable::define_builtins() {
 }
 
 Descriptor& TypeTable::descriptor(std::uint32_t id) const { return base().as<Descriptor>()[id]; }
+
+void TypeTable::make_room_for(std::uint32_t id) {
+  if (std::uint64_t{id} << Descriptor::kShift < open_bytes_) return;
+  const std::uint64_t wanted_bytes = std::max(kFirstTableBytes, 2 * open_bytes_);
+  descriptors_.open(wanted_bytes, "type descriptors");
+  descriptors_.use_huge_pages(false);
+  open_bytes_ = wanted_bytes;
+}
 
 const Type* TypeTable::find(std::uint32_t id) const {
   return id >= kFirstTypeId && id < id_limit() ? records_[id - kFirstTypeId].type.get() : nullptr;
@@ -233,16 +252,22 @@ void TypeTable::lay_out(Type& type, std::vector<FieldSpec> fields) const {
 
 const Type& TypeTable::finish(TypeRecord unfinished) {
   const std::uint32_t id = id_limit();
+  make_room_for(id);
   TypeRecord& record = records_.emplace_back(std::move(unfinished));
   Type& type = *record.type;
   Descriptor& out = *new (&descriptor(id)) Descriptor{.layout = type.layout()};
   type.id_ = id;
   type.info_.descriptor = Address::of(&out);
-  type.supertypes_.push_back(&type);
   if (type.element_ != nullptr) out.element_type = type.element_->info().descriptor;
-  if (!type.statics_.empty()) with_statics_.push_back(&type);
-  describe_supertypes(record, out);
-  describe_shape(record, out);
+  try {
+    type.supertypes_.push_back(&type);
+    describe_supertypes(record, out);
+    describe_shape(record, out);
+    if (!type.statics_.empty()) with_statics_.push_back(&type);
+  } catch (const std::bad_alloc&) {
+    records_.pop_back();
+    throw;
+  }
   return type;
 }
 

@@ -1,6 +1,7 @@
 // Defines types, and owns them and their descriptors.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -46,7 +47,7 @@ class TypeTable {
   // Null for a filler's id, and any other that is no type's.
   const Type* find(std::uint32_t id) const;
   // Whether `address` is where a descriptor of this table may be.
-  bool owns(Address address) const { return address - base() < descriptors_.size_bytes(); }
+  bool owns(Address address) const { return address - base() < open_bytes_; }
   const std::vector<const Type*>& types_with_statics() const { return with_statics_; }
 
   void check() const;
@@ -54,6 +55,7 @@ class TypeTable {
  private:
   Descriptor& descriptor(std::uint32_t id) const;
   TypeRecord& record_of(const Type& type) { return records_[type.id() - kFirstTypeId]; }
+  void make_room_for(std::uint32_t id);
   void check_own(const std::string& user, const Type* type) const;
 
   TypeRecord start(std::string name, Type::Kind kind, const Type* super);
@@ -68,6 +70,7 @@ class TypeTable {
   RefCodec codec_;
   bool marks_concurrently_;
   Mapping descriptors_;
+  std::atomic<std::uint64_t> open_bytes_{0};
   std::deque<TypeRecord> records_;  // by id, from kFirstTypeId
   std::vector<const Type*> with_statics_;
   const Type* object_ = nullptr;

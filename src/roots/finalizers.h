@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/base/native_memory.h"
 #include "weir/mutator.h"
 #include "weir/weak_table.h"
 
@@ -17,7 +18,7 @@ struct Finalizers {
     Mutator::Finalizer run;
   };
 
-  std::vector<Entry> young;
+  std::vector<Entry> young;  // and any that `old` had no memory for
   std::vector<Entry> old;
   std::deque<Entry> queue;  // found unreachable, and roots until they have run
 
@@ -26,10 +27,22 @@ struct Finalizers {
     if (!sweep.is_young_only()) {
       for (Entry& entry : old) entry.object = sweep.survivor(entry.object);
     }
-    for (Entry& entry : std::exchange(young, {})) {
+    for (Entry& entry : young) {
       entry.object = sweep.survivor(entry.object);
-      (sweep.is_young(entry.object) ? young : old).push_back(std::move(entry));
+      if (!sweep.is_young(entry.object)) move_out(entry, old);
     }
+    drop_moved(young);
+  }
+
+  // Moves an entry to the end of `list`, if there is memory for that, and leaves a gap.
+  template <class List>
+  static bool move_out(Entry& entry, List& list) {
+    if (!try_append(list, std::move(entry))) return false;
+    entry = {};
+    return true;
+  }
+  static void drop_moved(std::vector<Entry>& entries) {
+    std::erase_if(entries, [](const Entry& entry) { return !entry.object; });
   }
 };
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "src/base/native_memory.h"
 #include "weir/value.h"
 #include "weir/weak_table.h"
 
@@ -22,13 +23,14 @@ class ObjectTable {
 
   // 0 erases.
   void set(Ref object, bool is_young, std::uint64_t value) {
-    total_ += value - get(object, is_young);
+    const std::uint64_t before = get(object, is_young);
     Map& map = is_young ? young_ : old_;
     if (value == 0) {
       map.erase(object.address().bits());
     } else {
       map[object.address().bits()] = value;
     }
+    total_ += value - before;
   }
 
   std::uint64_t size() const { return young_.size() + old_.size(); }
@@ -40,7 +42,7 @@ class ObjectTable {
     for (auto entry = old_.begin(); !sweep.is_young_only() && entry != old_.end();) {
       const Ref object{Address(entry->first)};
       const auto current = entry++;
-      if (sweep.survivor(object) != object) changed.insert(old_.extract(current));
+      if (sweep.survivor(object) != object) insert(changed, old_.extract(current));
     }
     while (!changed.empty()) {
       auto node = changed.extract(changed.begin());
@@ -50,12 +52,21 @@ class ObjectTable {
         continue;
       }
       node.key() = survivor.address().bits();
-      (sweep.is_young(survivor) ? young_ : old_).insert(std::move(node));
+      insert(sweep.is_young(survivor) ? young_ : old_, std::move(node));
     }
   }
 
  private:
   using Map = std::unordered_map<std::uint64_t, std::uint64_t>;
+
+  // With no memory for more buckets, those that there are get longer.
+  static void insert(Map& map, Map::node_type&& node) {
+    if (try_allocating([&] { map.insert(std::move(node)); })) return;
+    constexpr float kNeverRehash = 1e9F;
+    map.max_load_factor(kNeverRehash);
+    map.insert(std::move(node));
+    map.max_load_factor(1);
+  }
 
   Map young_;
   Map old_;

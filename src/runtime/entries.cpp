@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "src/base/native_memory.h"
 #include "src/runtime/runtime.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
@@ -46,7 +47,9 @@ Block handle_exhaustion(ThreadRecord& thread, const Type& type, const Allocation
   std::unique_lock guard(runtime.lock);
   ++runtime.observer.statistics.failed_allocations;
   if (handling.was_set) return {};
-  const auto hooks = runtime.exhaustion_hooks;
+  // A hook may remove itself. With no memory for a copy, none would get far.
+  decltype(runtime.exhaustion_hooks) hooks;
+  if (!try_allocating([&] { hooks = runtime.exhaustion_hooks; })) return {};
   guard.unlock();
   for (const auto& hook : hooks) hook(exhaustion);
   return {};
@@ -70,6 +73,7 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
   if (type.is_array()) object.at<std::uint64_t>(kArrayLengthOffset) = length;
   store_store_fence();
 
+  thread.uninitialised = {};
   thread.last_outside_tlab = {block.address, block.address + request.size_bytes};
   if (thread.hides_tlab) runtime.observer.allocated(object, type, request.size_bytes);
   return object;

@@ -98,26 +98,28 @@ Registration Heap::register_code(Address start, const CodeInfo& info) {
 
 Registration Heap::register_code(Address start, const CodeInfo& info, ConstantPool&& constants) {
   if (constants.heap_ != this) detail::refuse("the code's constants belong to another heap");
+  // All that can fail comes before anything is taken over.
+  const auto pool = std::make_shared<ConstantPool>(*this);
+  std::function<void()> undo = [this, start, pool] { runtime_->code.remove(start); };
   runtime_->code.add(start, info);
-  return Registration([this, start, pool = std::make_shared<ConstantPool>(std::move(constants))] {
-    runtime_->code.remove(start);
-  });
+  *pool = std::move(constants);
+  return Registration(std::move(undo));
 }
 
 // ---- Collecting
 
 void Heap::collect() {
-  detail::TimedPause pause = runtime_->parts.pause("request");
+  detail::TimedPause pause = runtime_->pause_to_collect();
   runtime_->collector->collect_fully(pause, detail::Compaction::kUsual, 0);
 }
 
 void Heap::collect_young() {
-  detail::TimedPause pause = runtime_->parts.pause("request");
+  detail::TimedPause pause = runtime_->pause_to_collect();
   runtime_->collector->collect_young(pause);
 }
 
 void Heap::shrink() {
-  detail::TimedPause pause = runtime_->parts.pause("request");
+  detail::TimedPause pause = runtime_->pause_to_collect();
   runtime_->collector->collect_fully(pause, detail::Compaction::kMaximal, 0);
   runtime_->space.uncommit(0);
 }
@@ -126,19 +128,19 @@ void Heap::grow(std::uint64_t capacity_bytes) {
   if (capacity_bytes > options().max_bytes) {
     detail::refuse("cannot grow to ", capacity_bytes, " bytes: max_bytes is ", options().max_bytes);
   }
-  detail::Pause pause(runtime_->safepoints);
+  detail::Pause pause = runtime_->pause();
   runtime_->space.set_capacity(std::max(capacity_bytes, runtime_->space.capacity_bytes()));
 }
 
 void Heap::start_marking() {
   detail::ConcurrentMarking& marking = concurrent_marking(*runtime_, "start_marking");
-  detail::TimedPause pause = runtime_->parts.pause("request");
+  detail::TimedPause pause = runtime_->pause_to_collect();
   marking.start_marking(pause);
 }
 
 bool Heap::step_marking(std::uint64_t objects) {
   detail::ConcurrentMarking& marking = concurrent_marking(*runtime_, "step_marking");
-  detail::Pause pause(runtime_->safepoints);
+  detail::Pause pause = runtime_->pause();
   pause.begin_collecting();
   const detail::NoUnwinding guard(Phase::kMark);
   return marking.step_marking(pause, objects);
@@ -146,7 +148,7 @@ bool Heap::step_marking(std::uint64_t objects) {
 
 void Heap::finish_marking() {
   detail::ConcurrentMarking& marking = concurrent_marking(*runtime_, "finish_marking");
-  detail::TimedPause pause = runtime_->parts.pause("request");
+  detail::TimedPause pause = runtime_->pause_to_collect();
   marking.finish_marking(pause);
 }
 
@@ -179,27 +181,27 @@ Registration Heap::add_listener(Listener& listener) {
   if (!listener.watches_objects()) return runtime_->observer.add(listener, false);
 
   // Once it is gone, the next collection shows the threads their buffers again.
-  detail::Pause pause(runtime_->safepoints);
+  detail::Pause pause = runtime_->pause();
   Registration registration = runtime_->observer.add(listener, true);
   runtime_->parts.update_tlab_visibility(pause);
   return registration;
 }
 
 void Heap::for_each_object(const std::function<void(Ref)>& visit) {
-  detail::Pause pause(runtime_->safepoints);
+  detail::Pause pause = runtime_->pause();
   runtime_->threads.make_walkable(pause);
-  for (const detail::Region* region : runtime_->space.used_regions()) {
-    if (!region->has_starts()) continue;
-    runtime_->model.walk_objects(region->used(), [&](Ref object, std::uint64_t,
-                                                     const detail::Shape&) {
+  runtime_->space.for_each_used([&](const detail::Region& region) {
+    if (!region.has_starts()) return;
+    runtime_->model.walk_objects(region.used(), [&](Ref object, std::uint64_t,
+                                                    const detail::Shape&) {
       if (!is_filler(detail::Header::of(object)) && !runtime_->collector->is_dead(pause, object))
         visit(object);
     });
-  }
+  });
 }
 
 std::optional<std::string> Heap::verify() {
-  detail::Pause pause(runtime_->safepoints);
+  detail::Pause pause = runtime_->pause();
   return runtime_->collector->find_fault(pause);
 }
 

@@ -5,17 +5,15 @@
 
 namespace weir::detail {
 
-Inspector::Inspector(Heap& heap) : runtime_(heap.runtime()), pause_(runtime_.safepoints) {}
+Inspector::Inspector(Heap& heap) : runtime_(heap.runtime()), pause_(runtime_.pause()) {}
 
 void Inspector::for_each_root(const std::function<void(std::string_view, Ref)>& visit) const {
-  const std::span<const Slot> slots = runtime_.roots.gather(pause_);
-  const RootSet::Group* named = nullptr;
+  RootGroup named;
   std::string name;
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    const RootSet::Group& group = runtime_.roots.group_of(i);
-    if (std::exchange(named, &group) != &group) name = group.name();
-    visit(name, runtime_.model.target(slots[i]));
-  }
+  runtime_.roots.for_each(pause_, [&](const RootGroup& group, Slot, Ref object) {
+    if (group != named) name = (named = group).name();
+    visit(name, object);
+  });
 }
 
 void Inspector::for_each_traced(Ref object,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "src/base/cores.h"
 #include "src/base/machine.h"
 #include "src/runtime/collectors.h"
 #include "weir/detail/barrier_traits.h"
@@ -96,6 +97,7 @@ void complete_collector(HeapOptions& options) {
 }  // namespace
 
 HeapOptions complete_options(HeapOptions options) {
+  require_supported_processor();
   complete_sizes(options);
   complete_encoding(options);
   complete_collector(options);

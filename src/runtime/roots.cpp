@@ -48,19 +48,23 @@ ConstantPool::~ConstantPool() {
 
 Slot ConstantPool::add(Value value) {
   const std::scoped_lock guard(heap_->runtime().lock);
+  if (cells_.size() == cells_.capacity()) cells_.reserve(2 * cells_.size() + 1);
   cells_.push_back(heap_->runtime().roots.constants.take(value));
   return {Address::of(cells_.back()), SlotKind::kValue};
 }
 
 Slot ConstantPool::add(Ref object) { return add(heap_->config()->refs.box(object)); }
 
-void HandleScope::fail() const {
-  if (top_ == mutator_.block().handle_end) {
-    detail::fatal("\"", mutator_.name(),
-                  "\" has too many handles; a loop lacks its own HandleScope");
+void HandleScope::make_room() {
+  detail::ThreadRecord& thread = detail::ThreadRecord::of(mutator_.thread());
+  if (top_ != thread.handle_top) {
+    detail::fatal("\"", thread.name,
+                  "\" added a handle to an outer HandleScope while an inner one holds handles");
   }
-  detail::fatal("\"", mutator_.name(),
-                "\" added a handle to an outer HandleScope while an inner one holds handles");
+  if (!thread.handles.open_next_chunk(thread)) {
+    detail::fatal("\"", thread.name, "\" has too many handles; a loop lacks its own HandleScope");
+  }
+  top_ = thread.handle_top;
 }
 
 }  // namespace weir

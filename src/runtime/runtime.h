@@ -8,6 +8,7 @@
 
 #include "src/code/code_registry.h"
 #include "src/gc/garbage_collector.h"
+#include "src/runtime/fork.h"
 #include "src/runtime/slow_allocation.h"
 #include "weir/heap_options.h"
 #include "weir/registration.h"
@@ -42,19 +43,34 @@ class Runtime {
   const HeapParts parts;
   std::unique_ptr<GarbageCollector> collector;
   SlowAllocation slow_allocation;
+  ForkRegistration fork_registration{*this};
 
   // The calling thread joins, running.
   ThreadRecord& attach(std::string name, Mutator& mutator);
 
+  // How the embedder's requests stop the world: to collect, or only to look.
+  TimedPause pause_to_collect() {
+    slow_allocation.repair_after_fork();
+    return parts.pause("request");
+  }
+  Pause pause() {
+    slow_allocation.repair_after_fork();
+    return Pause(safepoints);
+  }
+
   // Keeps `item` in one of the parts' lists for as long as the result lives.
   template <class T>
   Registration enlist(std::list<T>& list, T item) {
-    const std::scoped_lock guard(lock);
-    const auto place = list.insert(list.end(), std::move(item));
-    return Registration([this, &list, place] {
-      const std::scoped_lock later_guard(lock);
+    // All that can fail comes before the list changes.
+    std::list<T> node;
+    const auto place = node.insert(node.end(), std::move(item));
+    Registration registration([this, &list, place] {
+      const std::scoped_lock guard(lock);
       list.erase(place);
     });
+    const std::scoped_lock guard(lock);
+    list.splice(list.end(), node);
+    return registration;
   }
 };
 

@@ -13,6 +13,7 @@ constexpr std::uint64_t kLiveBytesPerStressStep = 64;
 Block SlowAllocation::allocate(ThreadRecord& thread, const AllocationRequest& request) {
   heap_.safepoints.forbid_in_pause(thread, "allocated");
   heap_.safepoints.yield(thread);
+  repair_after_fork();
   if (heap_.options.stress.collect_every != 0) stress(thread);
   if (!request.non_moving) {
     if (const Address address = thread.take_from_tlab(request.size_bytes)) return {address};
@@ -43,6 +44,13 @@ Block SlowAllocation::make_room(TimedPause& pause, ThreadRecord& thread,
   collector_.collect_fully(pause, Compaction::kMaximal, pending_bytes);
   if (heap_.space.free_bytes() == 0) heap_.allocator.open_holes_to_all();
   return heap_.allocator.allocate(thread, request);
+}
+
+// It moves nothing, so that the child goes on sharing its parent's pages.
+void SlowAllocation::repair_after_fork() {
+  if (!heap_.threads.needs_repair() || heap_.safepoints.is_stopper()) return;
+  TimedPause pause = heap_.pause("fork");
+  if (heap_.threads.needs_repair()) collector_.collect_fully(pause, Compaction::kNone, 0);
 }
 
 void SlowAllocation::stress(ThreadRecord& thread) {

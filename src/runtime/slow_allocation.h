@@ -18,6 +18,9 @@ class SlowAllocation {
   // calls for that.
   void note_external_growth(ThreadRecord& thread);
 
+  // A safepoint, which comes before any other pause. See Threads::needs_repair.
+  void repair_after_fork();
+
  private:
   Block make_room(TimedPause& pause, ThreadRecord& thread, const AllocationRequest& request);
   void stress(ThreadRecord& thread);

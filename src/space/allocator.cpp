@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "src/base/native_memory.h"
+
 namespace weir::detail {
 namespace {
 
@@ -17,6 +19,12 @@ constexpr std::uint64_t kTlabsPerThread = 16;
 
 Block Allocator::allocate(TlabOwner& thread, const AllocationRequest& request) {
   check_locked();
+  const Block block = find_block(thread, request);
+  if (block) thread.uninitialised = {block.address, block.address + request.size_bytes};
+  return block;
+}
+
+Block Allocator::find_block(TlabOwner& thread, const AllocationRequest& request) {
   const std::uint64_t size_bytes = request.size_bytes;
   if (size_bytes > space_.max_small_bytes()) return allocate_large(size_bytes);
   if (request.non_moving) return allocate_non_moving(size_bytes);
@@ -74,21 +82,23 @@ Block Allocator::allocate_non_moving(std::uint64_t size_bytes) {
     Region& region = *space_.acquire(Generation::kOld);
     region.top = space_.extent(region).end;
     spent_bytes_ += space_.region_bytes();
-    write_filler(region.used());
-    add_hole(region.used());
-    block = take_hole(size_bytes);
+    block = take_end_of(region.used(), size_bytes);
   }
   space_.region_of(block.address).is_non_moving = true;
   return block;
 }
 
-// Takes the end of the tightest hole, so what the start table says of the rest stays true.
 Block Allocator::take_hole(std::uint64_t size_bytes) {
   const auto tightest = holes_.lower_bound(size_bytes);
   if (tightest == holes_.end()) return {};
   const Span hole{tightest->second, tightest->second + tightest->first};
-  const Span object{hole.end - size_bytes, hole.end};
   holes_.erase(tightest);
+  return take_end_of(hole, size_bytes);
+}
+
+// From the end, so that what the start table says of the rest stays true.
+Block Allocator::take_end_of(Span hole, std::uint64_t size_bytes) {
+  const Span object{hole.end - size_bytes, hole.end};
   write_filler({hole.begin, object.begin});
   add_hole({hole.begin, object.begin});
   space_.starts().record(object);
@@ -102,7 +112,9 @@ Block Allocator::take_hole(std::uint64_t size_bytes) {
 
 void Allocator::add_hole(Span hole) {
   check_locked();
-  if (!hole.is_empty()) holes_.emplace(hole.size_bytes(), hole.begin);
+  if (hole.is_empty()) return;
+  // A hole that cannot be listed is found again by the next collection of its region.
+  std::ignore = try_allocating([&] { holes_.emplace(hole.size_bytes(), hole.begin); });
 }
 
 // The room above each region's top becomes a hole too.

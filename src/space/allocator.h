@@ -56,11 +56,13 @@ class Allocator {
   bool is_within_budget(std::uint64_t size_bytes) const {
     return spent_bytes_ == 0 || spent_bytes_ + size_bytes <= budget_bytes_;
   }
+  Block find_block(TlabOwner& thread, const AllocationRequest& request);
   Block allocate_small(TlabOwner& thread, std::uint64_t size_bytes);
   Block allocate_large(std::uint64_t size_bytes);
   Block allocate_non_moving(std::uint64_t size_bytes);
   Span take_eden(std::uint64_t min_bytes, std::uint64_t wanted_bytes);
   Block take_hole(std::uint64_t size_bytes);
+  Block take_end_of(Span hole, std::uint64_t size_bytes);
 
   const HeapLock& lock_;
   Space& space_;

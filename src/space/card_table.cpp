@@ -8,18 +8,14 @@
 
 namespace weir::detail {
 
-CardTable::CardTable(Span heap, const HeapOptions& options)
-    : heap_base_(heap.begin),
+// With no bias, a barrier needs no constant for the table.
+CardTable::CardTable(Reservation& heap, const HeapOptions& options)
+    : heap_base_(heap.range().begin),
       region_shift_(std::countr_zero(options.region_bytes)),
-      bounds_(traits_of(*options.barrier).has_card_queue ? heap.size_bytes() >> region_shift_ : 0) {
-  // At this place the biased base is 0, and a barrier needs no constant for it.
-  const Address unbiased(heap.begin.bits() >> kCardShift);
-  const std::uint64_t size_bytes = heap.size_bytes() >> kCardShift;
-  if (options.fixed_mappings) table_ = Mapping::at(unbiased, size_bytes);
-  if (!table_) table_ = Mapping::anywhere(size_bytes, "the card table");
-  table_.prepare(options, kCardBytes);
-  biased_base_ = table_.begin() - unbiased.bits();
-}
+      biased_base_(heap.add_table(kCardShift, "the card table", true)),
+      bounds_(traits_of(*options.barrier).has_card_queue
+                  ? heap.range().size_bytes() >> region_shift_
+                  : 0) {}
 
 void CardTable::dirty(Span span) {
   for (Address at = card(span.begin); at < card_after(span); at += 1) dirty(place_of(at));

@@ -5,8 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "src/base/mapping.h"
-#include "src/base/span.h"
+#include "src/space/reservation.h"
 #include "weir/detail/atomics.h"
 #include "weir/heap_options.h"
 
@@ -30,7 +29,7 @@ class CardTable {
   static constexpr std::uint8_t kYoung = 2;
   static constexpr std::uint8_t kClean = 0xff;
 
-  CardTable(Span heap, const HeapOptions& options);
+  CardTable(Reservation& heap, const HeapOptions& options);
 
   Address biased_base() const { return biased_base_; }
   bool is_queued() const { return !bounds_.empty(); }
@@ -72,7 +71,7 @@ class CardTable {
 
   Address heap_base_;
   int region_shift_;
-  Mapping table_;
+
   Address biased_base_;
   std::vector<Bounds> bounds_;  // by region; only with the g1 barrier
 };

@@ -13,39 +13,16 @@ namespace {
 // Under stress, freed regions wait until about so many others have been used.
 constexpr std::uint32_t kQuarantinedRegions = 16;
 
-// A compressed reference needs no base below 32 GiB, and no shift either below 4 GiB.
-Mapping reserve_heap(const HeapOptions& options) {
-  if (options.refs == RefEncoding::kCompressed && options.fixed_mappings) {
-    for (std::uint64_t at = kGiB; at + options.max_bytes <= 32 * kGiB; at += kGiB / 2) {
-      if (Mapping low = Mapping::at(Address(at), options.max_bytes)) return low;
-    }
-  }
-  // This alignment also puts the card table's preferred place on a page boundary.
-  return Mapping::anywhere(options.max_bytes, "the heap (max_bytes)", 32 << 20);
-}
-
-RefCodec choose_codec(const HeapOptions& options, Span heap) {
-  if (options.tags) return *options.tags;
-  if (options.refs == RefEncoding::kTagged) return RefCodec::tagged();
-  if (options.refs == RefEncoding::kNanBox) return RefCodec::nanbox();
-  if (options.refs == RefEncoding::kRaw) return RefCodec::raw();
-  if (heap.end.bits() <= 4 * kGiB) return RefCodec::compressed({}, 0);
-  if (heap.end.bits() <= 32 * kGiB) return RefCodec::compressed({}, 3);
-  // No object may encode as 0.
-  return RefCodec::compressed(heap.begin - 4096, 3);
-}
-
 }  // namespace
 
 Space::Space(const HeapOptions& options)
-    : memory_(reserve_heap(options)),
-      range_{memory_.begin(), memory_.begin() + options.max_bytes},
-      codec_(choose_codec(options, range_)),
+    : reservation_(options),
+      range_(reservation_.range()),
       region_shift_(std::countr_zero(options.region_bytes)),
       marks_young_cards_(traits_of(*options.barrier).has_young_cards),
       stress_(options.stress),
-      cards_(range_, options),
-      starts_(range_, options),
+      cards_(reservation_, options),
+      starts_(reservation_),
       regions_(options.max_bytes >> region_shift_),
       states_(range_, region_shift_),
       free_(regions_.size()),
@@ -55,7 +32,6 @@ Space::Space(const HeapOptions& options)
                  .min_bytes = options.min_bytes,
                  .max_bytes = options.max_bytes,
                  .capacity_bytes = options.min_bytes} {
-  memory_.prepare(options, 1);
   for (std::uint32_t i = 0; i < region_count(); ++i) {
     Region& region = regions_[i];
     region.index = i;
@@ -81,16 +57,6 @@ void Space::set_state(const Region& region, RegionState state) {
   if (before == RegionState::kFree) occupancy_.occupied_bytes += region_bytes();
   if (state == RegionState::kFree) occupancy_.occupied_bytes -= region_bytes();
   atomic_write(Address::of(&states_[region.bottom]), bits_of(state));
-}
-
-std::vector<Region*> Space::used_regions() {
-  std::vector<Region*> used;
-  used.reserve(used_count());
-  for (Region& region : regions_) {
-    if (used.size() == used_count()) break;
-    if (state(region) != RegionState::kFree) used.push_back(&region);
-  }
-  return used;
 }
 
 // The lowest free region is the likeliest to be in the cache.
@@ -201,7 +167,7 @@ void Space::populate(Span regions) const {
 void Space::uncommit(std::uint64_t keep_bytes) {
   Span run;
   const auto flush = [&] {
-    if (!run.is_empty()) Mapping::discard(run.begin, run.size_bytes());
+    if (!run.is_empty()) Mapping::discard(run);
   };
   for (std::uint32_t i = region_count(); i-- > 0 && committed_bytes() > keep_bytes;) {
     Region& region = regions_[i];

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "src/base/mapping.h"
 #include "src/space/card_table.h"
 #include "src/space/occupancy.h"
 #include "src/space/region.h"
 #include "src/space/region_map.h"
+#include "src/space/reservation.h"
 #include "src/space/start_table.h"
 #include "weir/heap_options.h"
 
@@ -22,7 +22,8 @@ class Space {
 
   Span range() const { return range_; }
   // The encoding that suits where the range landed.
-  const RefCodec& codec() const { return codec_; }
+  const RefCodec& codec() const { return reservation_.codec(); }
+  Reservation& reservation() { return reservation_; }
   CardTable& cards() { return cards_; }
   StartTable& starts() { return starts_; }
 
@@ -56,7 +57,15 @@ class Space {
     const RegionSet& set = generation == Generation::kYoung ? young_ : old_;
     for (auto i = set.next(0); i != RegionSet::kNone; i = set.next(i + 1)) visit(regions_[i]);
   }
-  std::vector<Region*> used_regions();
+  // The same for both generations, but `visit` releases nothing.
+  template <class Visit>
+  void for_each_used(Visit&& visit) {
+    for (std::uint32_t i = 0, left = used_count(); left != 0; ++i) {
+      if (state(regions_[i]) == RegionState::kFree) continue;
+      visit(regions_[i]);
+      --left;
+    }
+  }
 
   // ---- Handing out and taking back. The capacity is the caller's to respect.
 
@@ -103,9 +112,9 @@ class Space {
     return static_cast<std::uint32_t>(occupied_bytes() >> region_shift_);
   }
 
-  Mapping memory_;
+  Reservation reservation_;
   Span range_;
-  RefCodec codec_;
+
   int region_shift_;
   bool marks_young_cards_;
   StressOptions stress_;

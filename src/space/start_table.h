@@ -16,12 +16,8 @@ namespace weir::detail {
 // in place pay nothing for it.
 class StartTable {
  public:
-  StartTable(Span heap, const HeapOptions& options)
-      : table_(Mapping::anywhere((heap.size_bytes() >> kCardShift) * sizeof(std::uint32_t),
-                                 "the object-start table")),
-        biased_(table_.begin() - (heap.begin.bits() >> kCardShift) * sizeof(std::uint32_t)) {
-    table_.prepare(options, kCardBytes / sizeof(std::uint32_t));
-  }
+  explicit StartTable(Reservation& heap)
+      : biased_(heap.add_table(kCardShift - kEntryShift, "the object-start table")) {}
 
   // The table's memory, lent as scratch: a number for each card. While a loan lasts the table
   // itself may not be used, and afterwards its regions are indexed afresh.
@@ -78,13 +74,14 @@ class StartTable {
   }
 
  private:
+  static constexpr int kEntryShift = 2;
+
   static std::uint32_t& entry_at(Address biased, Address place) {
-    return *(biased + (place.bits() >> kCardShift) * sizeof(std::uint32_t)).as<std::uint32_t>();
+    return *(biased + (place.bits() >> kCardShift << kEntryShift)).as<std::uint32_t>();
   }
   std::uint32_t& entry(Address place) const { return entry_at(biased_, place); }
   void check_not_lent() const { WEIR_CHECK(!is_lent_, "the start table is not used while lent"); }
 
-  Mapping table_;
   Address biased_;
   bool is_lent_ = false;
 };

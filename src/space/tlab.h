@@ -16,6 +16,8 @@ struct TlabOwner : ThreadBlock {
   bool hides_tlab = false;  // for stress, or a listener that watches objects
   Span last_outside_tlab;   // the newest object, if it is not in the buffer
 
+  Span uninitialised;  // what the allocator gave, until it is an object
+
   // Null if the buffer lacks the room.
   Address take_from_tlab(std::uint64_t size_bytes) {
     if (size_bytes > tlab.end - tlab_top) return {};

@@ -26,6 +26,30 @@ void Safepoints::withdraw(ThreadRecord& thread, ThreadList& leavers) {
   leavers.splice(leavers.end(), threads_, std::ranges::find_if(threads(), is_it));
 }
 
+void Safepoints::withdraw_others(ThreadList& leavers,
+                                 FunctionRef<void(ThreadRecord&, bool)> leave) {
+  // The old ones count waiters that will never wake.
+  std::construct_at(&all_stopped_);
+  std::construct_at(&resumed_);
+  const bool is_in_pause = is_stopper();
+  next_ticket_ = serving_ + (is_in_pause ? 1 : 0);
+  if (!is_in_pause) stopper_ = std::thread::id();
+
+  for (auto next = threads().begin(); next != threads_.end();) {
+    const auto place = next++;
+    ThreadRecord& thread = *place;
+    if (thread.id == std::this_thread::get_id()) continue;
+    const bool was_running = thread.is_counted;
+    if (was_running) uncount(thread);
+    thread.state = ThreadState::kDetached;
+    thread.poll.store(1, std::memory_order_relaxed);
+    leavers.splice(leavers.end(), threads_, place);
+    leave(thread, was_running);
+  }
+  ThreadRecord* const caller = find_caller();
+  if (caller != nullptr && caller->is_counted) caller->poll.store(0, std::memory_order_relaxed);
+}
+
 void Safepoints::park(ThreadRecord& thread) {
   thread.require_running();
   forbid_in_pause(thread, "parked");

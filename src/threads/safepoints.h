@@ -9,6 +9,7 @@
 #include <string_view>
 #include <thread>
 
+#include "src/base/function_ref.h"
 #include "src/base/locks.h"
 #include "src/threads/thread_record.h"
 
@@ -30,6 +31,10 @@ class Safepoints {
   void enroll(ThreadList& newcomer);
   // Moves the caller's record, which is running, to the end of `leavers`.
   void withdraw(ThreadRecord& thread, ThreadList& leavers);
+  // In a forked child: the same for all but the caller's, and forgets the pauses that they wanted.
+  void withdraw_others(ThreadList& leavers,
+                       FunctionRef<void(ThreadRecord&, bool was_running)> leave);
+  void on_fork(ForkStep step) { mutex_.on_fork(step); }
   ThreadList& threads() {
     WEIR_CHECK(heap_lock_.is_held(), "threads are listed under the heap's lock");
     return threads_;

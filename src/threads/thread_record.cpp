@@ -5,6 +5,8 @@
 namespace weir::detail {
 
 void ThreadRecord::fail_not_running() const {
+  if (is_lost)
+    fatal("the Mutator of \"", name, "\" was used in a forked child, which lacks that thread");
   if (state == ThreadState::kDetached) {
     fatal("\"", name, "\" used the heap after it detached; a Thread outlived its Mutator");
   }

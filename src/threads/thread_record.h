@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "src/base/mapping.h"
 #include "src/space/tlab.h"
+#include "src/threads/handle_stack.h"
 
 namespace weir {
 class Mutator;
@@ -40,10 +40,11 @@ struct ThreadRecord : TlabOwner {
   std::thread::id id;
 
   std::vector<std::uint64_t> queue_memory;
-  Mapping handles;
+  HandleStack handles;
   std::uint64_t hash_state = 0;
   std::uint64_t allocation_count = 0;  // under StressOptions::collect_every
   bool is_handling_exhaustion = false;
+  bool is_lost = false;  // in a forked child, which does not have the thread
 
   // These two belong to Safepoints.
   bool is_counted = false;  // a pause has to wait for it

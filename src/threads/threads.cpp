@@ -7,7 +7,6 @@
 namespace weir::detail {
 namespace {
 
-constexpr std::uint64_t kMaxHandles = 1 << 24;
 // The records of this many detached threads are kept.
 constexpr std::size_t kMaxDetached = 1024;
 
@@ -15,6 +14,30 @@ constexpr std::size_t kMaxDetached = 1024;
 std::span<const std::uint64_t> take_entries(const std::uint64_t* buffer, std::uint64_t& index) {
   const std::uint64_t first = std::exchange(index, ThreadRecord::kEmptyQueueIndex) / kWordBytes;
   return {buffer + first, buffer + ThreadRecord::kQueueEntries};
+}
+
+// Sends whatever still runs with this Thread to a slow path, which reports it.
+void close(ThreadRecord& thread) {
+  thread.mutator = nullptr;
+  thread.tlab_end = {};
+  thread.satb_active = 1;
+  thread.satb_index = thread.card_queue_index = 0;
+  thread.queue_memory = std::vector<std::uint64_t>();
+  thread.handles = {};
+  thread.handle_top = thread.handle_end = nullptr;
+}
+
+// The end of the whole objects at the start of `span`. What follows may be any old bytes.
+Address end_of_whole_objects(Span span, const ObjectModel& model, std::uint32_t type_id_limit) {
+  while (!span.is_empty()) {
+    const Ref object(span.begin);
+    const Header header = Header::of(object);
+    if (header.type_id() == 0 || header.type_id() >= type_id_limit || header.is_reached()) break;
+    const std::uint64_t size_bytes = model.size(object);
+    if (size_bytes == 0 || size_bytes > span.size_bytes()) break;
+    span.begin += size_bytes;
+  }
+  return span.begin;
 }
 
 }  // namespace
@@ -26,12 +49,7 @@ ThreadRecord& Threads::attach(std::string name, Mutator* mutator) {
   thread.state = ThreadState::kParked;
   thread.poll.store(1, std::memory_order_relaxed);
   thread.mutator = mutator;
-  // The marking thread needs no handles, and would have nobody to tell that they were refused.
-  if (mutator != nullptr) {
-    thread.handles = Mapping::anywhere(kMaxHandles * sizeof(Value), "a thread's handles");
-    thread.handle_top = thread.handles.begin().as<Value>();
-    thread.handle_end = thread.handle_top + kMaxHandles;
-  }
+
   thread.queue_memory.resize(2 * ThreadRecord::kQueueEntries);
   thread.satb_buffer = thread.queue_memory.data();
   thread.card_queue_buffer = thread.satb_buffer + ThreadRecord::kQueueEntries;
@@ -48,6 +66,7 @@ ThreadRecord& Threads::attach(std::string name, Mutator* mutator) {
 }
 
 void Threads::detach(ThreadRecord& thread) {
+  if (thread.is_lost) return;
   if (thread.state == ThreadState::kParked) safepoints_.unpark(thread);
   thread.require_running();
   safepoints_.forbid_in_pause(thread, "detached");
@@ -57,13 +76,38 @@ void Threads::detach(ThreadRecord& thread) {
   flush_satb_queue(thread);
   safepoints_.withdraw(thread, detached_);
 
-  // Send whatever still runs with this Thread to a slow path, which reports it.
-  thread.mutator = nullptr;
-  thread.satb_active = 1;
-  thread.satb_index = thread.card_queue_index = 0;
-  thread.queue_memory = std::vector<std::uint64_t>();
-  thread.handles = {};
+  close(thread);
   if (detached_.size() > kMaxDetached) detached_.pop_front();
+}
+
+// ---- fork
+
+void Threads::lose_others() {
+  safepoints_.withdraw_others(lost_, [this](ThreadRecord& thread, bool was_running) {
+    thread.is_lost = true;
+    has_lost_mutators_ |= thread.mutator != nullptr;
+    if (was_running && thread.mutator != nullptr) {
+      needs_repair_ = true;
+    } else {
+      allocator_.retire_tlab(thread);
+      flush_card_queue(thread);
+      flush_satb_queue(thread);
+    }
+    close(thread);
+  });
+}
+
+// Only a thread's newest object can be unfinished, and nothing refers to that one yet.
+bool Threads::repair_lost(Pause& /*pause*/, const ObjectModel& model, std::uint32_t type_id_limit) {
+  if (!needs_repair_.exchange(false)) return false;
+  for (ThreadRecord& thread : lost_) {
+    thread.tlab_top =
+        end_of_whole_objects({thread.tlab.begin, thread.tlab_top}, model, type_id_limit);
+    const Span outside = std::exchange(thread.uninitialised, {});
+    if (!thread.tlab.contains(outside.begin)) write_filler(outside);
+    allocator_.retire_tlab(thread);
+  }
+  return true;
 }
 
 // ---- Barrier queues

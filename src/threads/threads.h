@@ -1,6 +1,7 @@
 // Attaches and detaches threads, and takes in what their barriers have queued.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -30,6 +31,16 @@ class Threads {
   // Its record stays for a while, so that a late call from it can be reported.
   void detach(ThreadRecord& thread);
 
+  // In a forked child: detaches every thread but the caller.
+  void lose_others();
+  // Those may have owned roots, which nobody will destroy.
+  bool has_lost_mutators() const { return has_lost_mutators_; }
+  // Whether one was running. It may have been half way through an allocation, or between a store
+  // and its barrier, so the next pause has to be a full collection.
+  bool needs_repair() const { return needs_repair_.load(std::memory_order_relaxed); }
+  // Begins that one, by making the regions walkable. False if there was no need.
+  bool repair_lost(Pause& pause, const ObjectModel& model, std::uint32_t type_id_limit);
+
   // The thread itself may call these two, or a pause.
   void flush_card_queue(ThreadRecord& thread);
   void flush_satb_queue(ThreadRecord& thread);
@@ -52,7 +63,10 @@ class Threads {
   CardTable& cards_;
   SatbSink* sink_ = nullptr;  // while logging
   Safepoints::ThreadList detached_;
+  Safepoints::ThreadList lost_;
   std::uint64_t attach_count_ = 0;
+  bool has_lost_mutators_ = false;
+  std::atomic<bool> needs_repair_{false};
 };
 
 }  // namespace weir::detail

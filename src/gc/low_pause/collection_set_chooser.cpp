@@ -25,7 +25,7 @@ void CollectionSetChooser::choose(std::uint64_t live_bytes) {
   std::ranges::sort(offered_, {},
                     [this](const Candidate& candidate) { return work_of(candidate); });
   Occupancy afterwards = space_.occupancy();
-  for (const Candidate& candidate : std::exchange(offered_, {})) {
+  for (const Candidate& candidate : offered_) {
     if (is_worthwhile(candidate.live_bytes, is_space_short(live_bytes, afterwards)) &&
         remembered_.is_tracked(candidate.region->bottom)) {
       chosen_.push_back(candidate);
@@ -34,6 +34,7 @@ void CollectionSetChooser::choose(std::uint64_t live_bytes) {
       remembered_.untrack(candidate.region->bottom);
     }
   }
+  offered_.clear();
   std::ranges::reverse(chosen_);
   if (chosen_.empty()) remembered_.untrack_all();
 }
@@ -50,8 +51,8 @@ CollectionSetChooser::Batch CollectionSetChooser::next_batch(std::uint64_t work_
     if (!can_evacuate(*candidate.region)) continue;
     const bool fits = batch.work + work_of(candidate) <= work_budget &&
                       batch.live_bytes + candidate.live_bytes <= room_bytes;
-    if (!fits && !batch.regions.empty()) break;
-    batch.regions.push_back(candidate.region);
+    if (!fits && batch.count != 0) break;
+    ++batch.count;
     batch.live_bytes += candidate.live_bytes;
     batch.freed_bytes += space_.region_bytes() - candidate.live_bytes;
     batch.work += work_of(candidate);
@@ -61,14 +62,17 @@ CollectionSetChooser::Batch CollectionSetChooser::next_batch(std::uint64_t work_
 
 CollectionSetChooser::Batch CollectionSetChooser::take_batch(std::uint64_t work_budget) {
   Batch batch = next_batch(work_budget);
-  for (std::size_t taken = 0; !chosen_.empty(); chosen_.pop_back()) {
-    const Region& region = *chosen_.back().region;
+  for (taken_.clear(); !chosen_.empty(); chosen_.pop_back()) {
+    Region& region = *chosen_.back().region;
     if (!can_evacuate(region)) {
       remembered_.untrack(region.bottom);
-    } else if (taken++ == batch.regions.size()) {
+    } else if (taken_.size() < batch.count) {
+      taken_.push_back(&region);
+    } else {
       break;
     }
   }
+  batch.regions = taken_;
   return batch;
 }
 

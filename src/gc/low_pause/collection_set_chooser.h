@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include <span>
 #include <vector>
 
 #include "src/gc/parts/remembered_sets.h"
@@ -13,7 +14,12 @@ namespace weir::detail {
 class CollectionSetChooser {
  public:
   CollectionSetChooser(const HeapOptions& options, Space& space, RememberedSets& remembered)
-      : options_(options), space_(space), remembered_(remembered) {}
+      : options_(options),
+        space_(space),
+        remembered_(remembered),
+        offered_(with_room_for<Candidate>(space.region_count())),
+        chosen_(with_room_for<Candidate>(space.region_count())),
+        taken_(with_room_for<Region*>(space.region_count())) {}
 
   // ---- In a sweep
 
@@ -25,7 +31,8 @@ class CollectionSetChooser {
   // ---- In a pause
 
   struct Batch {
-    std::vector<Region*> regions;
+    std::size_t count = 0;
+    std::span<Region* const> regions;  // once it is taken, and until the next one is
     std::uint64_t live_bytes = 0;
     std::uint64_t freed_bytes = 0;
     std::uint64_t work = 0;
@@ -54,6 +61,7 @@ class CollectionSetChooser {
   RememberedSets& remembered_;
   std::vector<Candidate> offered_;
   std::vector<Candidate> chosen_;  // the cheapest last
+  std::vector<Region*> taken_;
 };
 
 }  // namespace weir::detail

@@ -49,12 +49,24 @@ void ConcurrentCycle::populate_bitmap(ThreadRecord& self) {
   std::vector<Span> spans;
   for (const Region* region : marker_.regions()) {
     if (!region->has_starts()) continue;
-    if (spans.empty() || spans.back().end != region->bottom) spans.push_back({region->bottom, {}});
+    if (spans.empty() || spans.back().end != region->bottom) {
+      if (!try_append(spans, Span{region->bottom, {}})) break;
+    }
     spans.back().end = heap_.space.extent(*region).end;
   }
   heap_.safepoints.park(self);
   for (const Span span : spans) marker_.bitmap().populate(span);
   heap_.safepoints.unpark(self);
+}
+
+Lock ConcurrentCycle::begin_step() {
+  Lock(turnstile_).unlock();
+  return Lock(step_mutex_);
+}
+
+void ConcurrentCycle::hold_background(ForkStep step) {
+  turnstile_.on_fork(step);
+  step_mutex_.on_fork(step);
 }
 
 // These two give false if they were told to stop.
@@ -63,6 +75,7 @@ bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> 
   if (!std::exchange(has_populated_, true)) populate_bitmap(self);
   for (std::uint32_t rounds = 0; is_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
+    const Lock stepping = begin_step();
     if (!mark_step(nullptr, Marker::kStepTasks)) continue;
     if (rounds++ == kEphemeronRounds || !marker_.push_ephemeron_values()) break;
   }
@@ -73,6 +86,7 @@ bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()>
   const PhaseScope phase(heap_.observer, Phase::kConcurrentSweep);
   for (; is_past_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
+    const Lock stepping = begin_step();
     sweep_step();
   }
   return true;
@@ -135,6 +149,8 @@ void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
   WEIR_CHECK(is_marking(), "only a marking is remarked");
   const PhaseScope phase = pause.begin(Phase::kRemark);
   heap_.threads.make_walkable(pause);
+  // The marks would miss live objects. Another cycle, or a full collection, starts afresh.
+  if (log_.has_dropped_entries(pause) || marker_.has_dropped_work()) return abandon(pause);
   {
     const PhaseScope marking_phase(heap_.observer, Phase::kMark);
     const Clock::time_point deadline = Clock::now() + heap_.options.pause_target / kRemarkDivisor;
@@ -179,9 +195,13 @@ void ConcurrentCycle::sweep_step() {
   }
 }
 
-void ConcurrentCycle::finish(TimedPause& pause) {
-  if (is_marking()) remark(pause, true);
+bool ConcurrentCycle::finish(TimedPause& pause) {
+  if (is_marking()) {
+    remark(pause, true);
+    if (!is_active()) return false;
+  }
   while (is_past_marking()) sweep_step();
+  return true;
 }
 
 void ConcurrentCycle::abandon(Pause& pause) {

@@ -42,10 +42,14 @@ class ConcurrentCycle {
   bool step(Pause& pause, std::uint64_t budget);
   // Has all workers mark for a part of the pause target, and remarks if that is all it takes.
   void assist(TimedPause& pause);
-  // Runs the cycle to its end.
-  void finish(TimedPause& pause);
+  // Runs the cycle to its end. False if it had to be abandoned, for lack of native memory.
+  bool finish(TimedPause& pause);
   // Before a full collection.
   void abandon(Pause& pause);
+
+  // As in GarbageCollector.
+  void hold_background(ForkStep step);
+  void on_fork(ForkStep step) { log_.on_fork(step); }
 
  private:
   enum class State : std::uint8_t {
@@ -56,6 +60,7 @@ class ConcurrentCycle {
   };
 
   bool is_past_marking() const { return state_ > State::kMarking; }
+  Lock begin_step();
   void populate_bitmap(ThreadRecord& self);
   bool mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
   bool sweep_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
@@ -71,6 +76,10 @@ class ConcurrentCycle {
   CollectionSetChooser& chooser_;
   SatbLog log_;
   Sweeper sweeper_;
+
+  // A fork takes both. The turnstile keeps the marking thread from taking the other one back first.
+  Mutex turnstile_{LockRank::kCycleStep};
+  Mutex step_mutex_{LockRank::kCycleStep};
 
   std::atomic<State> state_{State::kIdle};
   std::atomic<std::uint64_t> marked_bytes_{0};

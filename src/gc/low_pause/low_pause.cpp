@@ -39,6 +39,12 @@ void LowPauseCollector::add_counters(Statistics& statistics) const {
   statistics.satb_entries = cycle_.logged_count();
 }
 
+void LowPauseCollector::on_fork(ForkStep step) {
+  cycle_.on_fork(step);
+  generations_.on_fork(step);
+  if (step == ForkStep::kChild) marking_thread_.forget_thread();
+}
+
 // ---- Pacing
 
 // If allocation is using up the free space faster than marking advances, all workers assist in a
@@ -46,6 +52,8 @@ void LowPauseCollector::add_counters(Statistics& statistics) const {
 void LowPauseCollector::pace(ThreadRecord& thread) {
   populate_ahead(thread);
   if (!cycle_.is_active() || heap_.options.manual_marking) return;
+
+  if (marking_thread_.needs_waking()) marking_thread_.wake();
 
   std::unique_lock guard(heap_.lock);
   const CycleProgress progress{.marked_bytes = cycle_.marked_bytes(),
@@ -199,7 +207,8 @@ bool LowPauseCollector::wants_cycle(const Batch& batch, std::uint64_t work_budge
 void LowPauseCollector::index_old_regions(Pause& /*pause*/) {
   std::vector<Region*> behind;
   heap_.space.for_each(Generation::kOld, [&](Region& region) {
-    if (!region.is_large() && region.indexed_top < region.top) behind.push_back(&region);
+    if (!region.is_large() && region.indexed_top < region.top)
+      std::ignore = try_append(behind, &region);
   });
   generations_.gang().for_each(behind.size(), [&](std::size_t i) {
     heap_.space.starts().index(*behind[i], behind[i]->top, heap_.model);

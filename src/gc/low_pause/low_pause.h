@@ -17,6 +17,9 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   explicit LowPauseCollector(const HeapParts& heap);
   void shut_down() override { marking_thread_.end(); }
 
+  void hold_background(ForkStep step) override { cycle_.hold_background(step); }
+  void on_fork(ForkStep step) override;
+
   void pace(ThreadRecord& thread) override;
   Block make_room(TimedPause& pause, ThreadRecord& thread,
                   const AllocationRequest& request) override;
@@ -53,7 +56,9 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   bool step_marking(Pause& pause, std::uint64_t objects) override {
     return cycle_.step(pause, objects);
   }
-  void finish_marking(TimedPause& pause) override { cycle_.finish(pause); }
+  void finish_marking(TimedPause& pause) override {
+    if (!cycle_.finish(pause)) collect_fully(pause, Compaction::kUsual, 0);
+  }
 
   void populate_ahead(ThreadRecord& thread);
   void stall(ThreadRecord& thread, std::chrono::microseconds length);

@@ -3,8 +3,8 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <thread>
 
+#include "src/base/service_thread.h"
 #include "src/gc/low_pause/concurrent_cycle.h"
 
 namespace weir::detail {
@@ -18,22 +18,28 @@ class MarkingThread {
   MarkingThread& operator=(const MarkingThread&) = delete;
   ~MarkingThread() { end(); }
 
-  // If no thread can be started, the cycle advances only in pauses.
   void wake();
+  // If the system has refused it, or a fork has left it behind. Meanwhile the cycle advances only
+  // in pauses.
+  bool needs_waking() const { return needs_waking_.load(std::memory_order_relaxed); }
+  // In a forked child.
+  void forget_thread();
   // For good. If the thread has started, the caller is not a running mutator.
   void end();
 
  private:
+  bool wait_for_work();
   void serve();
 
   ConcurrentCycle& cycle_;
   Safepoints& safepoints_;
   Threads& threads_;
 
-  std::thread thread_;
+  ServiceThread thread_;
   Mutex mutex_;
   std::condition_variable woken_;
   bool has_work_ = false;
+  std::atomic<bool> needs_waking_{false};
   std::atomic<bool> is_ending_{false};
 };
 

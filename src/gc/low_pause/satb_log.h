@@ -21,10 +21,13 @@ class SatbLog final : public SatbSink {
     const Lock lock(mutex_);
     for (const std::uint64_t entry : entries) {
       const Ref object{Address(entry)};
-      if (!marker_.is_live(object)) incoming_.push_back(object);
+      if (!marker_.is_live(object) && !has_dropped_) has_dropped_ = !try_append(incoming_, object);
     }
   }
   std::uint64_t total_count() const { return total_count_; }
+  // For lack of memory. The marking then cannot be finished.
+  bool has_dropped_entries(Pause& /*pause*/) const { return has_dropped_; }
+  void on_fork(ForkStep step) { mutex_.on_fork(step); }
 
   // Pushes up to `budget` entries for marking. False if there were none.
   bool feed_marker(std::uint64_t budget) {
@@ -43,12 +46,14 @@ class SatbLog final : public SatbSink {
   void clear(Pause& /*pause*/) {
     incoming_.clear();
     taken_.clear();
+    has_dropped_ = false;
   }
 
  private:
   Marker& marker_;
   Mutex mutex_;
   std::vector<Ref> incoming_;
+  bool has_dropped_ = false;
   std::vector<Ref> taken_;  // from `incoming_`, and not yet pushed
   std::atomic<std::uint64_t> total_count_{0};
 };

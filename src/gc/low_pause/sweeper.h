@@ -22,7 +22,9 @@ class Sweeper {
         allocator_(allocator),
         marker_(marker),
         remembered_(remembered),
-        chooser_(chooser) {}
+        chooser_(chooser),
+        dead_regions_(with_room_for<Region*>(space.region_count())),
+        array_parts_(with_room_for<Span>(space.region_count())) {}
 
   // In the pause in which the marks have become final.
   void begin(Pause& pause);

@@ -17,7 +17,9 @@ Compactor::Compactor(Space& space, const ObjectModel& model, Allocator& allocato
       model_(model),
       bitmap_(marker.bitmap()),
       moves_(space_.range(), space_.region_shift()),
-      progress_(space_.region_count()) {}
+      progress_(space_.region_count()),
+      live_regions_(with_room_for<Region*>(space_.region_count())),
+      destinations_(with_room_for<Region*>(space_.region_count())) {}
 
 std::uint64_t Compactor::run(Pause& pause, Compaction compaction, RootSet& roots,
                              WeakTables& weak_tables) {
@@ -27,6 +29,7 @@ std::uint64_t Compactor::run(Pause& pause, Compaction compaction, RootSet& roots
   block_offsets_.emplace(space_.starts(), used);
   gang_.for_each(used.size(), [&](std::size_t i) { measure(*used[i]); });
   release_dead_regions();
+  if (!list_reported_roots(pause, roots)) compaction = Compaction::kNone;
   plan(compaction);
   std::uint64_t bulk_promoted_live_bytes = 0;
   for (const Region* region : live_regions_) {
@@ -34,8 +37,8 @@ std::uint64_t Compactor::run(Pause& pause, Compaction compaction, RootSet& roots
   }
 
   // Everything outside the heap first, while the objects are still in place.
-  weak_tables.sweep(pause, *this);
   update_roots(pause, roots);
+  weak_tables.sweep(pause, *this);
   report_moves();
 
   gang_.for_each(live_regions_.size(), [&](std::size_t i) {
@@ -158,16 +161,22 @@ Ref Compactor::survivor(Ref object) const {
 
 // ---- Updating and moving
 
-// A slot that was registered twice must not be forwarded twice, so all are read before any changes.
+// A slot that is reported twice must not be forwarded twice, so all are read before any changes.
+// With no memory for that, nothing can move.
+bool Compactor::list_reported_roots(Pause& pause, RootSet& roots) {
+  bool is_complete = true;
+  roots.for_each_reported(pause, [&](const RootGroup&, Slot slot, Ref object) {
+    is_complete = is_complete && try_append(reported_roots_, std::pair(slot, object));
+  });
+  return is_complete;
+}
+
 void Compactor::update_roots(Pause& pause, RootSet& roots) {
-  const std::span<const Slot> slots = roots.gather(pause);
-  std::vector<Ref> targets;
-  targets.reserve(slots.size());
-  for (const Slot slot : slots) targets.push_back(forward(model_.target(slot)));
-  for (std::size_t i = 0; i < slots.size(); ++i) {
-    if (targets[i] != model_.target(slots[i])) model_.redirect(slots[i], targets[i]);
-  }
-  roots.update_derived();
+  const auto update = [this](Slot slot, Ref object) {
+    if (forward(object) != object) model_.redirect(slot, forward(object));
+  };
+  roots.for_each_own(pause, [&](const RootGroup&, Slot slot, Ref object) { update(slot, object); });
+  for (const auto& [slot, object] : std::exchange(reported_roots_, {})) update(slot, object);
 }
 
 void Compactor::report_moves() const {

@@ -47,6 +47,7 @@ class Compactor final : private WeakSweep {
   void release_dead_regions();
   void plan(Compaction compaction);
   Address find_split(const Region& region, std::uint64_t room_bytes) const;
+  bool list_reported_roots(Pause& pause, RootSet& roots);
   void update_roots(Pause& pause, RootSet& roots);
   void report_moves() const;
   template <RefEncoding kEncoding>
@@ -73,6 +74,7 @@ class Compactor final : private WeakSweep {
   std::vector<Progress> progress_;
   std::vector<Region*> live_regions_;
   std::vector<Region*> destinations_;
+  std::vector<std::pair<Slot, Ref>> reported_roots_;
   bool has_moves_ = false;
 };
 

@@ -119,7 +119,7 @@ template <RefEncoding kEncoding>
   if (state == RegionState::kFromOld) [[unlikely]]
     counts.tenured_bytes += size_bytes;
   if (discovered.reached != nullptr) [[unlikely]]
-    discovered.reached->emplace_back(object.address());
+    discovered.reached->add(object);
   scan<kEncoding>(copy, shape, is_old);
   return copy;
 }
@@ -262,7 +262,7 @@ Address EvacuationWorker::allocate_slowly(bool& is_old, std::uint64_t size_bytes
   const std::uint64_t size_bytes = model_.size(object, header);
   counts.kept_bytes += size_bytes;
   if (states_[object.address()] == RegionState::kFromOld) counts.tenured_bytes += size_bytes;
-  if (discovered.reached != nullptr) discovered.reached->push_back(object);
+  if (discovered.reached != nullptr) discovered.reached->add(object);
   with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
     scan<kEncoding>(object, model_.shape(header), false);
   });
@@ -284,9 +284,10 @@ void EvacuationWorker::push_slices(Span elements) {
 void EvacuationWorker::scan_irregular(Ref object, const TypeRecord& record, Span window) {
   // The embedder has been told of its death, and may have freed what it owned.
   if (shared_.marker.is_dead(object)) return;
-  if (!record.weak_slots.empty()) discovered.weak_holders.push_back(object);
-  walk_irregular_slots(object, record, window, [this](const ObjectSlot& found) {
-    if (found.role != ObjectSlot::Role::kWeak) remember(found.place, update(found.slot));
+  const bool is_deferred = discovered.defer_weak_slots(object, record);
+  walk_irregular_slots(object, record, window, [&](const ObjectSlot& found) {
+    if (found.role != ObjectSlot::Role::kWeak || !is_deferred)
+      remember(found.place, update(found.slot));
   });
 }
 
@@ -309,7 +310,7 @@ void EvacuationWorker::flush() {
     if (!buffer.is_empty()) shared_.copy_space.retire(buffer);
     buffer = {};
   }
-  if (to_remember_.size() == 0) return;
+  if (to_remember_.is_empty()) return;
   const Lock lock(shared_.remembered_mutex);
   to_remember_.move_to(shared_.remembered);
 }

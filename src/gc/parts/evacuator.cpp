@@ -19,6 +19,8 @@ Evacuator::Evacuator(const HeapOptions& options, Space& space, const ObjectModel
               .pool{space.range(), options},
               .copy_space{space, options.stress},
               .has_kept{space.range(), space.region_shift()}} {
+  collection_set_.reserve(space.region_count());
+  shared_.cards.parts.reserve(space.region_count());
   for (std::uint32_t i = 0; i < gang.count(); ++i) workers_.emplace_back(options, shared_);
 }
 
@@ -106,8 +108,10 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
 
 void Evacuator::update_roots(Pause& pause, RootSet& roots) {
   const PhaseScope phase(observer_, Phase::kRoots);
-  for (const Slot slot : roots.gather(pause)) workers_[0].update(slot);
-  roots.update_derived();
+  roots.for_each(pause, [this](const RootGroup&, Slot slot, Ref object) {
+    const Ref moved = workers_[0].evacuate(object);
+    if (moved != object) model_.redirect(slot, moved);
+  });
 }
 
 void Evacuator::trace(std::uint32_t workers) {
@@ -188,11 +192,12 @@ void Evacuator::report_objects() const {
 
 // A region in which an object was kept is promoted in place, and the others are freed.
 void Evacuator::settle_regions() {
-  std::vector<Region*> kept;
-  for (Region* region : collection_set_) {
+  std::vector<Region*>& kept = collection_set_;
+  std::erase_if(kept, [this](Region* region) {
     const bool is_kept = shared_.has_kept[(region->is_large() ? region->head : region)->bottom];
-    is_kept ? kept.push_back(region) : space_.release(*region);
-  }
+    if (!is_kept) space_.release(*region);
+    return !is_kept;
+  });
   if (kept.empty()) return;
 
   const PhaseScope phase(observer_, Phase::kPromote);

@@ -53,7 +53,8 @@ class Evacuator final : private Tracer {
   bool is_young(Ref survivor) const override { return space_.is_young(survivor); }
   Ref retain(Ref object) override { return workers_[0].evacuate(object); }
   void drain() override;
-  Discovered& discovered() override { return merge_discovered(workers_); }
+  std::vector<Ref> take_weak_holders() override { return take_weak_holders_of(workers_); }
+  void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
   void remember(Slot slot, Ref target) override { workers_[0].remember(slot.address, target); }
 
   Space& space_;

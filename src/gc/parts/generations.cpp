@@ -22,7 +22,8 @@ Generations::Generations(const HeapParts& heap, History& history)
 
 void Generations::prepare(Pause& pause, std::string_view when) {
   heap_.threads.retire_tlabs(pause);
-  verify(pause, when);
+  // What a fork has torn is whole only after the collection.
+  if (!heap_.threads.repair_lost(pause, heap_.model, heap_.types.id_limit())) verify(pause, when);
 }
 
 YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
@@ -69,6 +70,7 @@ std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
 
 void Generations::move_everything(Pause& pause) {
   std::vector<Region*> movable;
+  if (!try_allocating([&] { movable.reserve(heap_.space.region_count()); })) return;
   heap_.space.for_each(Generation::kOld, [&](Region& region) {
     if (region.is_movable()) return movable.push_back(&region);
     heap_.space.cards().dirty_in_pause(region.used());
@@ -116,7 +118,10 @@ std::optional<std::string> Generations::find_fault(Pause& pause) {
 // The verifier comes first, since a heap that the embedder has damaged would fail the checks too.
 void Generations::verify(Pause& pause, std::string_view when) {
   if (heap_.options.verify) {
-    if (const auto fault = find_fault(pause)) fatal("heap verifier, ", when, ": ", *fault);
+    // With no memory for the verifier, this one check is left out.
+    std::optional<std::string> fault;
+    if (try_allocating([&] { fault = find_fault(pause); }) && fault)
+      fatal("heap verifier, ", when, ": ", *fault);
   }
   if constexpr (kChecksAreOn) {
     heap_.check(pause);

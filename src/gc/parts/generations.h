@@ -45,6 +45,10 @@ class Generations {
   void verify(Pause& pause, std::string_view when);
   void add_counters(Statistics& statistics) const;
 
+  void on_fork(ForkStep step) {
+    if (step == ForkStep::kChild) gang_.forget_threads();
+  }
+
   WorkerGang& gang() { return gang_; }
   RememberedSets& remembered() { return remembered_; }
   Marker& marker() { return marker_; }

@@ -6,8 +6,8 @@
 #include <cstring>
 
 #include "src/base/byte_scan.h"
-#include "src/base/mapping.h"
 #include "src/object/object_model.h"
+#include "src/space/reservation.h"
 
 namespace weir::detail {
 
@@ -21,11 +21,9 @@ class MarkBitmap {
 
   static constexpr std::uint64_t kHeapBytesPerByte = 64;
 
-  static Mapping map(Span heap) {
-    return Mapping::anywhere(heap.size_bytes() / kHeapBytesPerByte, "a mark bitmap");
-  }
-  MarkBitmap(const Mapping& memory, Span heap)
-      : biased_(memory.begin() - heap.begin.bits() / kHeapBytesPerByte) {}
+  // Maps a new one, which lasts as long as the heap.
+  explicit MarkBitmap(Reservation& heap)
+      : biased_(heap.add_table(std::countr_zero(kHeapBytesPerByte), "a mark bitmap")) {}
 
   std::uint64_t* word(Address place) const {
     return biased_.as<std::uint64_t>() + place.bits() / kBlockBytes;

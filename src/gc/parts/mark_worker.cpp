@@ -117,7 +117,7 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
   const std::uint64_t shown_bytes = size_bytes > space_.max_small_bytes() ? kWordBytes : size_bytes;
   if (!bitmap_.mark(object.address(), shown_bytes, is_shared)) return false;
   marked_bytes += size_bytes;
-  if (discovered.reached != nullptr) discovered.reached->emplace_back(object.address());
+  if (discovered.reached != nullptr) discovered.reached->add(object);
   return true;
 }
 
@@ -197,14 +197,16 @@ void MarkWorker::push_slices(Span elements) {
 }
 
 void MarkWorker::scan_irregular(Ref object, const TypeRecord& record) {
-  walk_unmapped_fields(object, record, [this](const ObjectSlot& found) {
+  const bool is_deferred = discovered.defer_weak_slots(object, record);
+  walk_unmapped_fields(object, record, [&](const ObjectSlot& found) {
     const Ref target = model_.target(found.slot);
-    if (found.role != ObjectSlot::Role::kWeak) return follow(found.place, target);
+    if (found.role != ObjectSlot::Role::kWeak || !is_deferred) return follow(found.place, target);
     // A weak slot keeps nothing alive, but must be updated if its object is evacuated.
     if (is_snapshot && target) remember(found.place, target);
   });
-  if (!record.weak_slots.empty()) discovered.weak_holders.push_back(object);
-  if (record.trace) is_in_pause ? run_trace_callback(object) : deferred_traces.push_back(object);
+  if (!record.trace) return;
+  if (is_in_pause) return run_trace_callback(object);
+  has_dropped_work |= !try_append(deferred_traces, object);
 }
 
 void MarkWorker::run_trace_callback(Ref object) {

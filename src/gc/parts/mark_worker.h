@@ -28,6 +28,7 @@ class alignas(64) MarkWorker {
   WorkStack stack;
   Discovered discovered;
   std::vector<Ref> deferred_traces;
+  bool has_dropped_work = false;  // that list had no memory
   std::uint64_t marked_bytes = 0;
 
   void push(Ref object);

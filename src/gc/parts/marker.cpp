@@ -18,11 +18,10 @@ Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& mode
       gang_(gang),
       references_(references),
       observer_(observer),
-      bitmap_memory_(MarkBitmap::map(space.range())),
-      bitmap_(bitmap_memory_, space.range()),
+      bitmap_(space.reservation()),
       tams_(space.range(), space.region_shift()),
-      pool_(space.range(), options) {
-  bitmap_memory_.prepare(options, MarkBitmap::kHeapBytesPerByte);
+      pool_(space.range(), options),
+      regions_(with_room_for<Region*>(space.region_count())) {
   for (std::uint32_t i = 0; i < gang.count(); ++i) {
     workers_.emplace_back(options, space, model, bitmap_, tams_, pool_, remembered);
   }
@@ -33,13 +32,13 @@ Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& mode
 void Marker::begin(Pause& pause, Mode mode, RootSet& roots) {
   WEIR_CHECK(regions_.empty() && !is_final_, "one marking ends before the next begins");
   const PhaseScope phase(observer_, Phase::kRoots);
-  regions_ = space_.used_regions();
+  space_.for_each_used([this](Region& region) { regions_.push_back(&region); });
   for (const Region* region : regions_) tams_[region->bottom] = region->top;
   for (MarkWorker& worker : workers_) {
     worker.is_snapshot = mode == Mode::kSnapshot;
     worker.marked_bytes = 0;
   }
-  for (const Slot slot : roots.gather(pause)) push(model_.target(slot));
+  roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
 }
 
 bool Marker::step(std::uint64_t budget, bool is_in_pause) {
@@ -94,11 +93,13 @@ void Marker::work_in_parallel(Pause& /*pause*/, Clock::time_point deadline) {
 bool Marker::push_ephemeron_values() {
   bool has_pushed = false;
   // An overflowing push does not scan, so it adds nothing to the list.
-  for (const Ref holder : discovered().weak_holders) {
-    const Ref value = references_.value_to_reach(holder, *this);
-    if (!value) continue;
-    push(value);
-    has_pushed = true;
+  for (const MarkWorker& worker : workers_) {
+    for (const Ref holder : worker.discovered.weak_holders) {
+      const Ref value = references_.value_to_reach(holder, *this);
+      if (!value) continue;
+      push(value);
+      has_pushed = true;
+    }
   }
   return has_pushed;
 }
@@ -115,8 +116,6 @@ Ref Marker::retain(Ref object) {
   push(object);
   return object;
 }
-
-Discovered& Marker::discovered() { return merge_discovered(workers_); }
 
 // ---- Results
 
@@ -159,12 +158,14 @@ void Marker::forget(const Region& region) {
 }
 
 void Marker::end() {
-  for (const Region* region : std::exchange(regions_, {})) forget(*region);
+  for (const Region* region : regions_) forget(*region);
+  regions_.clear();
   pool_.clear();
   for (MarkWorker& worker : workers_) {
     worker.stack.clear();
     worker.discovered = {};
     worker.deferred_traces.clear();
+    worker.has_dropped_work = false;
   }
   is_final_ = false;
 }

@@ -42,6 +42,8 @@ class Marker final : public Tracer {
   // Pushes the values of ephemerons whose keys are marked by now, which shortens the last pause.
   // False if there were none.
   bool push_ephemeron_values();
+  // If so, native memory ran out beside the mutators, and this marking cannot be finished.
+  bool has_dropped_work() const { return workers_[0].has_dropped_work; }
   // With nothing left to do: processes references. The marks are then final.
   void finish(Pause& pause);
 
@@ -72,7 +74,8 @@ class Marker final : public Tracer {
   bool is_young(Ref survivor) const override;
   Ref retain(Ref object) override;
   void drain() override;
-  Discovered& discovered() override;
+  std::vector<Ref> take_weak_holders() override { return take_weak_holders_of(workers_); }
+  void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
   void remember(Slot /*slot*/, Ref /*target*/) override {}
 
  private:
@@ -83,7 +86,7 @@ class Marker final : public Tracer {
   WorkerGang& gang_;
   const ReferenceProcessor& references_;
   Observer& observer_;
-  Mapping bitmap_memory_;
+
   MarkBitmap bitmap_;
   RegionMap<Address> tams_;
   WorkPool pool_;

@@ -1,7 +1,5 @@
 #include "src/gc/parts/references.h"
 
-#include <algorithm>
-#include <iterator>
 #include <unordered_map>
 
 namespace weir::detail {
@@ -26,7 +24,7 @@ class ReferenceProcessor::Run {
       model_.clear(ObjectModel::slot(ephemeron, types_.key));
       model_.clear(ObjectModel::slot(ephemeron, types_.value));
     }
-    tracer_.discovered().reached = nullptr;
+    tracer_.log_reached(nullptr);
   }
 
  private:
@@ -35,30 +33,50 @@ class ReferenceProcessor::Run {
   void resolve_ephemerons() {
     for (;;) {
       tracer_.drain();
-      Discovered& discovered = tracer_.discovered();
-      if (discovered.weak_holders.empty() && reached_.empty()) return;
-      for (const Ref holder : std::exchange(discovered.weak_holders, {})) {
-        if (model_.record(holder).role != TypeRecord::Role::kEphemeron) {
-          holders_.push_back(holder);
-        } else if (!resolve(holder)) {
-          const Ref key = model_.target(ObjectModel::slot(holder, types_.key));
-          waiting_.emplace(key.address().bits(), holder);
-          discovered.reached = &reached_;
-        }
+      const std::vector<Ref> holders = tracer_.take_weak_holders();
+      if (holders.empty() && reached_.objects.empty() && !reached_.is_incomplete) return;
+      for (const Ref holder : holders) {
+        if (!try_allocating([&] { sort_in(holder); })) hold_strongly(holder);
       }
-      for (const Ref object : std::exchange(reached_, {})) {
-        while (const auto woken = waiting_.extract(object.address().bits()))
-          resolve(woken.mapped());
-      }
+      wake_ephemerons();
     }
+  }
+
+  void sort_in(Ref holder) {
+    if (model_.record(holder).role != TypeRecord::Role::kEphemeron)
+      return holders_.push_back(holder);
+    if (resolve(holder)) return;
+    const Ref key = model_.target(ObjectModel::slot(holder, types_.key));
+    waiting_.emplace(key.address().bits(), holder);
+    tracer_.log_reached(&reached_);
+  }
+
+  // With no memory to list a holder, its weak slots are left to a later collection.
+  void hold_strongly(Ref holder) {
+    for (const Field& field : model_.record(holder).weak_slots)
+      retain(ObjectModel::slot(holder, field));
+  }
+
+  void wake_ephemerons() {
+    const ReachedLog reached = std::exchange(reached_, {});
+    if (reached.is_incomplete) {
+      std::erase_if(waiting_, [this](const auto& entry) { return resolve(entry.second); });
+      return;
+    }
+    for (const Ref object : reached.objects) {
+      while (const auto woken = waiting_.extract(object.address().bits())) resolve(woken.mapped());
+    }
+  }
+
+  // A marking only queues the object, so survivor() would not know it yet.
+  void retain(Slot slot) {
+    if (const Ref target = model_.target(slot)) keep(slot, target, tracer_.retain(target));
   }
 
   // Reaches the value, unless the key is an object that is not reached.
   bool resolve(Ref ephemeron) {
     if (!follow(ObjectModel::slot(ephemeron, types_.key))) return false;
-    const Slot value = ObjectModel::slot(ephemeron, types_.value);
-    // A marking has only queued the value, so survivor() would not know it yet.
-    if (const Ref target = model_.target(value)) keep(value, target, tracer_.retain(target));
+    retain(ObjectModel::slot(ephemeron, types_.value));
     return true;
   }
 
@@ -108,19 +126,29 @@ class ReferenceProcessor::Run {
   // All are judged before any is reached, so objects that refer to each other are queued together.
   bool queue_finalizers() {
     const std::size_t first = finalizers_.queue.size();
-    const auto take_unreached = [&](std::vector<Finalizers::Entry>& entries) {
-      const auto dead = std::partition(entries.begin(), entries.end(), [&](auto& entry) {
-        return static_cast<bool>(tracer_.survivor(entry.object));
-      });
-      std::move(dead, entries.end(), std::back_inserter(finalizers_.queue));
-      entries.erase(dead, entries.end());
+    bool has_unqueued = false;
+    const auto for_each_list = [&](auto&& visit) {
+      if (!tracer_.is_young_only()) visit(finalizers_.old);
+      visit(finalizers_.young);
     };
-    if (!tracer_.is_young_only()) take_unreached(finalizers_.old);
-    take_unreached(finalizers_.young);
+    for_each_list([&](std::vector<Finalizers::Entry>& entries) {
+      for (Finalizers::Entry& entry : entries) {
+        if (!tracer_.survivor(entry.object))
+          has_unqueued |= !Finalizers::move_out(entry, finalizers_.queue);
+      }
+      Finalizers::drop_moved(entries);
+    });
+
     for (std::size_t i = first; i < finalizers_.queue.size(); ++i) {
       finalizers_.queue[i].object = tracer_.retain(finalizers_.queue[i].object);
     }
-    return finalizers_.queue.size() != first;
+    // What the queue had no memory for lives on, until a later collection.
+    if (has_unqueued) {
+      for_each_list([&](const std::vector<Finalizers::Entry>& entries) {
+        for (const Finalizers::Entry& entry : entries) tracer_.retain(entry.object);
+      });
+    }
+    return finalizers_.queue.size() != first || has_unqueued;
   }
 
   Space& space_;
@@ -129,7 +157,7 @@ class ReferenceProcessor::Run {
   Finalizers& finalizers_;
   Tracer& tracer_;
   std::vector<Ref> holders_;
-  std::vector<Ref> reached_;
+  ReachedLog reached_;
   std::unordered_multimap<std::uint64_t, Ref> waiting_;
 };
 

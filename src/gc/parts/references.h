@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/base/native_memory.h"
 #include "src/object/type_table.h"
 #include "src/roots/finalizers.h"
 #include "src/space/space.h"
@@ -14,21 +15,36 @@
 
 namespace weir::detail {
 
-// Reference discovery: what a worker notes for reference processing as it traces.
-struct Discovered {
-  std::vector<Ref> weak_holders;        // scanned objects that have weak slots; some twice
-  std::vector<Ref>* reached = nullptr;  // if set, takes each newly reached object's old address
+// The old addresses of the objects that a trace has newly reached, while ephemerons wait for keys.
+struct ReachedLog {
+  std::vector<Ref> objects;
+  bool is_incomplete = false;  // for lack of memory
+
+  [[gnu::noinline]] void add(Ref object) {
+    if (!is_incomplete) is_incomplete = !try_append(objects, object);
+  }
 };
 
-// Moves every worker's weak holders to the first one's list, and gives those.
-template <class Worker>
-Discovered& merge_discovered(std::deque<Worker>& workers) {
-  std::vector<Ref>& all = workers[0].discovered.weak_holders;
-  for (std::size_t i = 1; i < workers.size(); ++i) {
-    const std::vector<Ref> holders = std::exchange(workers[i].discovered.weak_holders, {});
-    all.insert(all.end(), holders.begin(), holders.end());
+// Reference discovery: what a worker notes for reference processing as it traces.
+struct Discovered {
+  std::vector<Ref> weak_holders;  // scanned objects that have weak slots; some twice
+  ReachedLog* reached = nullptr;
+
+  // False if the object has weak slots, and there is no memory to note that. The worker then takes
+  // them for strong ones, and leaves them to a later collection.
+  [[nodiscard]] bool defer_weak_slots(Ref object, const TypeRecord& record) {
+    return record.weak_slots.empty() || try_append(weak_holders, object);
   }
-  return workers[0].discovered;
+};
+
+// Takes the weak holders of the first worker that has any.
+template <class Worker>
+std::vector<Ref> take_weak_holders_of(std::deque<Worker>& workers) {
+  for (Worker& worker : workers) {
+    if (!worker.discovered.weak_holders.empty())
+      return std::exchange(worker.discovered.weak_holders, {});
+  }
+  return {};
 }
 
 // A trace that has reached all that is strongly reachable, and can be taken further by one thread.
@@ -38,8 +54,10 @@ class Tracer : public WeakSweep {
   // Reaches an object, and says where it is now. What it refers to is reached by drain().
   virtual Ref retain(Ref object) = 0;
   virtual void drain() = 0;
-  // Every worker's weak holders, gathered with those of the worker that retain() and drain() use.
-  virtual Discovered& discovered() = 0;
+  // Some of those that have been discovered; none once all are taken.
+  virtual std::vector<Ref> take_weak_holders() = 0;
+  // Where retain() and drain() note what they reach, or null.
+  virtual void log_reached(ReachedLog* log) = 0;
   // Tells of a weak slot that keeps its reference.
   virtual void remember(Slot slot, Ref target) = 0;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "src/base/check.h"
+#include "src/base/native_memory.h"
 #include "src/object/slot_walk.h"
 #include "src/space/space.h"
 
@@ -59,19 +60,26 @@ class RememberedSets {
     atomic_write(flag(place), std::uint8_t{0});
     sets_[place] = std::vector<std::uint32_t>();
   }
+  // Leaves the next cycle to free what these regions could have. Other workers may be at work.
+  void give_up_all() {
+    for (std::uint32_t index = 0; index < space_.region_count(); ++index) {
+      const Address bottom = space_.region(index).bottom;
+      if (is_tracked(bottom)) untrack(bottom);
+    }
+  }
   void untrack_all() {
     if (!std::exchange(is_active_, false)) return;
     space_.for_each(Generation::kOld, [&](const Region& region) { untrack(region.bottom); });
   }
 
-  // A region that too much points into would take too long to evacuate, and is given up.
+  // A region that too much points into would take too long to evacuate, and is given up. So is
+  // one whose set has no memory.
   void add(Address place, Ref target) {
     if (!is_tracked(target.address())) return;
     std::vector<std::uint32_t>& set = sets_[target.address()];
     const auto card = static_cast<std::uint32_t>((place - space_.range().begin) >> kCardShift);
     if (!set.empty() && set.back() == card) return;
-    set.push_back(card);
-    if (set.size() > max_cards_) untrack(target.address());
+    if (!try_append(set, card) || set.size() > max_cards_) untrack(target.address());
   }
 
   // Adds a part of a reference array, which mutators may be writing.
@@ -122,14 +130,19 @@ class RememberedSets {
 class RememberedLog {
  public:
   std::size_t size() const { return entries_.size(); }
-  void add(Address place, Ref target) { entries_.emplace_back(place, target); }
+  bool is_empty() const { return entries_.empty() && !is_incomplete_; }
+  void add(Address place, Ref target) {
+    if (!is_incomplete_) is_incomplete_ = !try_append(entries_, std::pair(place, target));
+  }
   void move_to(RememberedSets& sets) {
+    if (std::exchange(is_incomplete_, false)) sets.give_up_all();
     for (const auto& [place, target] : entries_) sets.add(place, target);
     entries_.clear();
   }
 
  private:
   std::vector<std::pair<Address, Ref>> entries_;
+  bool is_incomplete_ = false;
 };
 
 }  // namespace weir::detail

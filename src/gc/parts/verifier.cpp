@@ -18,16 +18,20 @@ class Verifier::Run {
         marker_(verifier.marker_),
         remembered_(verifier.remembered_),
 
-        starts_(verifier.starts_, space_.range()) {}
+        starts_(*verifier.starts_) {}
+
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() {
+    space_.for_each_used([this](const Region& region) {
+      if (region.has_starts()) starts_.clear(region.used());
+    });
+  }
 
   std::optional<std::string> find_fault(Pause& pause) {
-    const std::vector<Region*> regions = space_.used_regions();
-    for (const Region* region : regions) check_headers(*region);
+    space_.for_each_used([this](const Region& region) { check_headers(region); });
     check_roots(pause);
-    for (const Region* region : regions) check_slots(*region);
-    for (const Region* region : regions) {
-      if (region->has_starts()) starts_.clear(region->used());
-    }
+    space_.for_each_used([this](const Region& region) { check_slots(region); });
     return fault_;
   }
 
@@ -86,12 +90,11 @@ class Verifier::Run {
 
   void check_roots(Pause& pause) {
     if (fault_) return;
-    const std::span<const Slot> slots = roots_.gather(pause);
-    for (std::size_t i = 0; i < slots.size() && !fault_; ++i) {
-      if (const auto wrong = check_target(model_.target(slots[i]))) {
-        fault_ = concat("a root in \"", roots_.group_of(i).name(), "\" ", *wrong);
-      }
-    }
+    roots_.for_each(pause, [this](const RootGroup& group, Slot, Ref object) {
+      if (fault_) return;
+      if (const auto wrong = check_target(object))
+        fault_ = concat("a root in \"", group.name(), "\" ", *wrong);
+    });
   }
 
   void check_slots(const Region& region) {
@@ -158,7 +161,7 @@ class Verifier::Run {
 };
 
 std::optional<std::string> Verifier::find_fault(Pause& pause) {
-  if (!starts_) starts_ = MarkBitmap::map(space_.range());
+  if (!starts_) starts_.emplace(space_.reservation());
   return Run(*this).find_fault(pause);
 }
 

@@ -33,7 +33,7 @@ class Verifier {
   RootSet& roots_;
   const Marker& marker_;
   const RememberedSets& remembered_;
-  Mapping starts_;  // a bitmap of the objects' first words, mapped when it is first needed
+  std::optional<MarkBitmap> starts_;  // the objects' first words, mapped when it is first needed
 };
 
 }  // namespace weir::detail

@@ -9,6 +9,7 @@ namespace weir::detail {
 namespace {
 
 constexpr std::uint32_t kLocalTasks = 4096;
+constexpr std::string_view kPoolPurpose = "the collector's work stack";
 
 // Room for a task for each 256 bytes of heap. It is address space until it is needed.
 std::uint64_t pool_capacity(const HeapOptions& options) {
@@ -20,10 +21,13 @@ std::uint64_t pool_capacity(const HeapOptions& options) {
 
 WorkPool::WorkPool(Span heap, const HeapOptions& options)
     : capacity_(pool_capacity(options)),
-      memory_(Mapping::anywhere(capacity_ * sizeof(Task), "the collector's work stack")),
+      memory_(Mapping::anywhere(capacity_ * sizeof(Task), kPoolPurpose)),
       heap_base_(heap.begin),
       region_shift_(std::countr_zero(options.region_bytes)),
-      overflowed_(heap.size_bytes() >> region_shift_) {}
+      overflowed_(heap.size_bytes() >> region_shift_) {
+  memory_.open(memory_.size_bytes(), kPoolPurpose);
+  memory_.use_huge_pages(false);
+}
 
 void WorkPool::open() {
   active_ = 1;

@@ -1,9 +1,8 @@
 #include "src/gc/parts/worker_gang.h"
 
-#include <pthread.h>
-
 #include <algorithm>
-#include <system_error>
+#include <memory>
+#include <span>
 
 #include "src/base/machine.h"
 
@@ -15,7 +14,14 @@ WorkerGang::~WorkerGang() {
     is_ending_ = true;
   }
   posted_.notify_all();
-  for (std::thread& thread : threads_) thread.join();
+  for (ServiceThread& thread : threads_) thread.join();
+}
+
+void WorkerGang::forget_threads() {
+  for (ServiceThread& thread : threads_) thread.forget();
+  std::construct_at(&mutex_);
+  std::construct_at(&posted_);
+  std::construct_at(&finished_);
 }
 
 void WorkerGang::run(std::uint32_t wanted, Job job) {
@@ -39,15 +45,13 @@ void WorkerGang::run(std::uint32_t wanted, Job job) {
 }
 
 void WorkerGang::start_threads(std::uint32_t wanted) {
-  try {
-    while (threads_.size() + 1 < wanted) threads_.emplace_back([this] { serve(); });
-  } catch (const std::system_error&) {
-    return;  // the pause goes on with the workers that there are
+  for (ServiceThread& thread : std::span(threads_).first(wanted - 1)) {
+    // If the system refuses, the pause goes on with the workers that there are.
+    if (!thread.has_started() && !thread.start<&WorkerGang::serve>("weir worker", *this)) return;
   }
 }
 
 void WorkerGang::serve() {
-  pthread_setname_np(pthread_self(), "weir worker");
   Lock lock(mutex_);
   for (;;) {
     posted_.wait(lock, [&] { return vacancies_ != 0 || is_ending_; });

@@ -6,11 +6,11 @@
 #include <condition_variable>
 #include <cstdint>
 
-#include <thread>
 #include <vector>
 
 #include "src/base/function_ref.h"
 #include "src/base/locks.h"
+#include "src/base/service_thread.h"
 
 namespace weir::detail {
 
@@ -19,12 +19,14 @@ class WorkerGang {
  public:
   using Job = FunctionRef<void(std::uint32_t worker)>;
 
-  explicit WorkerGang(std::uint32_t count) : count_(count) {}
+  explicit WorkerGang(std::uint32_t count) : count_(count), threads_(count - 1) {}
   WorkerGang(const WorkerGang&) = delete;
   WorkerGang& operator=(const WorkerGang&) = delete;
   ~WorkerGang();
 
   std::uint32_t count() const { return count_; }
+  // In a forked child.
+  void forget_threads();
 
   // Runs `job(worker)` on up to `wanted` workers. One that wakes after worker 0 has finished stays
   // out, so a busy machine does not lengthen the pause. Jobs must therefore claim their work.
@@ -44,7 +46,7 @@ class WorkerGang {
   void serve();
 
   std::uint32_t count_;
-  std::vector<std::thread> threads_;
+  std::vector<ServiceThread> threads_;
 
   Mutex mutex_;
   std::condition_variable posted_;

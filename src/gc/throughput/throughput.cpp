@@ -16,6 +16,8 @@ class ThroughputCollector final : public GarbageCollector {
     generations_.restart_allocation(young_budget_bytes());
   }
 
+  void on_fork(ForkStep step) override { generations_.on_fork(step); }
+
   Block make_room(TimedPause& pause, ThreadRecord& thread,
                   const AllocationRequest& request) override {
     collect_young(pause, has_external_pressure() ? Tracing::kRequired : Tracing::kOptional);

@@ -1,0 +1,41 @@
+// The heap's address range, and the side tables that cover it.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "src/base/mapping.h"
+#include "weir/heap_options.h"
+
+namespace weir::detail {
+
+class Reservation {
+ public:
+  // The options have their defaults filled in.
+  explicit Reservation(const HeapOptions& options);
+
+  Span range() const { return range_; }
+  // The encoding that suits where the range landed.
+  const RefCodec& codec() const { return codec_; }
+
+  // Maps a zeroed table with a byte for each 2^shift of the heap, and gives its biased base: the
+  // entry for an address is at that plus (address >> shift). With `prefers_no_bias` it is 0, if the
+  // place for that is free.
+  Address add_table(int shift, std::string_view purpose, bool prefers_no_bias = false);
+
+ private:
+  struct Table {
+    Mapping memory;
+    int shift;
+  };
+
+  void add(Mapping memory, int shift, std::string_view purpose);
+
+  const HeapOptions& options_;
+  std::vector<Table> tables_;  // the heap itself is the first
+  Span range_;
+  RefCodec codec_;
+};
+
+}  // namespace weir::detail
