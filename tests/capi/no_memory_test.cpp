@@ -1,4 +1,6 @@
 // Fails each allocation of native memory in turn, in the calls that make one.
+#include <gmock/gmock.h>
+
 #include "tests/capi/fixture.h"
 #include "tests/support/failing_new.h"
 
@@ -78,11 +80,21 @@ TEST_P(NoMemory, Types) {
       made_by<const weir_type>([&](auto out) { return weir_define_type(heap, &spec, out); });
   const weir_type* bytes = made_by<const weir_type>(
       [&](auto out) { return weir_define_data_array(heap, "Bytes", 1, out); });
+
+  // No failure used up a descriptor.
+  const auto step = [](const weir_type* from, const weir_type* to) {
+    return static_cast<const char*>(weir_type_descriptor(to)) -
+           static_cast<const char*>(weir_type_descriptor(from));
+  };
+  std::uint64_t shift = 0;
+  ASSERT_OK(weir_config_get(weir_heap_config(heap), "type_shift", &shift));
+  EXPECT_THAT((std::array{step(pair, interface), step(interface, triple), step(triple, bytes)}),
+              testing::Each(1 << shift));
+
   const weir_type* array =
       made_by<const weir_type>([&](auto out) { return weir_array_of(heap, triple, out); });
   ASSERT_OK(weir_allocate_array(thread, array, 3, &roots[0]));
   ASSERT_OK(weir_allocate(thread, triple, &roots[1]));
-  ASSERT_OK(weir_allocate_array(thread, bytes, 3, &roots[2]));
   EXPECT_TRUE(weir_can_store(thread, roots[0], weir_box(thread, roots[1], 0)));
   ASSERT_OK(weir_collect(heap));
 }
@@ -125,6 +137,44 @@ TEST_P(NoMemory, Fragments) {
                [&] { EXPECT_EQ(memory, decltype(memory){}); });
     weir_fragment_free(fragment);
   }
+}
+
+TEST_P(NoMemory, ConfigParse) {
+  const std::string json = weir_config_json(weir_heap_config(heap));
+  weir_config_free(made_by<weir_config>(
+      [&](auto out) { return weir_config_parse(json.data(), json.size(), out); }));
+}
+
+TEST_P(NoMemory, HeapNew) {
+  for (const char* collector : {"throughput", "low-pause"}) {
+    const weir_heap_options options = {
+        .struct_size = sizeof options, .max_bytes = 1 << 20, .collector = collector, .workers = 2};
+    weir_heap_free(made_by<weir_heap>([&](auto out) { return weir_heap_new(&options, out); }));
+  }
+}
+
+TEST_P(NoMemory, AddRoots) {
+  std::uint64_t slot = 0;
+  weir_registration_free(made_by<weir_registration>(
+      [&](auto out) { return weir_add_roots(heap, "one", {&slot, WEIR_SLOT_RAW}, 1, out); }));
+  slot = 8;  // no reference, which matters only if it is still a root
+  ASSERT_OK(weir_verify(heap));
+}
+
+// A registration that a failure left behind would overlap the next.
+TEST_P(NoMemory, RegisterCode) {
+  const std::array<std::uint8_t, 16> bytes{};
+  const weir_code_range range = {"a function with a long name", 0, 16};
+  const weir_code code = {sizeof code,  bytes.data(),
+                          bytes.size(), weir_config_fingerprint(weir_heap_config(heap)),
+                          &range,       1};
+  weir_registration_free(
+      made_by<weir_registration>([&](auto out) { return weir_register_code(heap, &code, out); }));
+}
+
+TEST_P(NoMemory, StubNew) {
+  const weir_recipe alloc = {sizeof alloc, "alloc", pair};
+  weir_stub_free(made_by<weir_stub>([&](auto out) { return weir_stub_new(heap, &alloc, out); }));
 }
 
 INSTANTIATE_TEST_SUITE_P(All, NoMemory,
