@@ -33,3 +33,10 @@ function(weir_add_test name)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS ${name} TIMEOUT 600)
 endfunction()
+
+# Keeps sources with inner loops out of a target's unity file. A compiler limits how far inlining may
+# grow a large file, and then leaves even the smallest accessors as calls.
+function(weir_compile_alone target)
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY ${target}
+    PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

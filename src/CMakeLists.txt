@@ -23,6 +23,8 @@ weir_add_library(heap
   runtime/inspector.cpp runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp
   runtime/runtime.cpp runtime/slow_allocation.cpp)
 target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)
+weir_compile_alone(weir_heap
+  gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp gc/parts/mark_worker.cpp)
 
 # Compaction counts mark bits for every reference. Each x86-64 processor since 2008 can.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

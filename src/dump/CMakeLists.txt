@@ -7,6 +7,7 @@ set_target_properties(weir_dump_files PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_sources(weir_heap PRIVATE $<TARGET_OBJECTS:weir_dump_files>
   dump.cpp heap_view.cpp live_graph.cpp live_rawheap.cpp live_snapshot.cpp object_set.cpp
   rawheap_types.cpp reachability.cpp)
+weir_compile_alone(weir_heap live_rawheap.cpp reachability.cpp)
 
 # The reader behind `weir dump`. It is not installed.
 add_library(weir_dump_reader STATIC EXCLUDE_FROM_ALL $<TARGET_OBJECTS:weir_dump_files>

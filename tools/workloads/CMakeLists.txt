@@ -3,3 +3,4 @@ add_library(weir_workloads STATIC
   writer.cpp)
 weir_target_defaults(weir_workloads)
 target_link_libraries(weir_workloads PUBLIC weir::heap weir_host_emitter PRIVATE weir_cli fmt::fmt)
+weir_compile_alone(weir_workloads interpreted.cpp)
