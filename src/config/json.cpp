@@ -3,7 +3,6 @@
 #include <cctype>
 #include <limits>
 #include <map>
-#include <nlohmann/json.hpp>
 #include <numeric>
 #include <utility>
 
@@ -16,25 +15,63 @@
 namespace weir::detail {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::size_t kMaxJsonDepth = 64;
 
 // ---- Writing
 
-Json json_of(auto field) { return field; }
-Json json_of(Barrier field) { return name_of(field); }
-Json json_of(RefEncoding field) { return name_of(field); }
-Json json_of(OptionalOffset field) { return field ? Json(*field) : Json(); }
+std::string json_of(std::integral auto field) { return concat(field); }
+std::string json_of(bool field) { return field ? "true" : "false"; }
+std::string json_of(Barrier field) { return concat("\"", name_of(field), "\""); }
+std::string json_of(RefEncoding field) { return concat("\"", name_of(field), "\""); }
+std::string json_of(OptionalOffset field) { return field ? json_of(*field) : "null"; }
 // Many JSON readers round numbers above 2^53, so 64-bit fields are strings.
-Json json_of(std::uint64_t field) { return hex(field); }
-Json json_of(Address field) { return hex(field.bits()); }
+std::string json_of(std::uint64_t field) { return concat("\"", hex(field), "\""); }
+std::string json_of(Address field) { return json_of(field.bits()); }
 
-Json& member_at(Json& object, std::string_view path) {
-  const std::size_t dot = path.find('.');
-  Json& member = object[std::string(path.substr(0, dot))];
-  return dot == std::string_view::npos ? member : member_at(member, path.substr(dot + 1));
-}
+// Writes nested objects straight to text. The destructor of a JSON library's tree allocates, and so
+// aborts when memory has run out.
+class JsonWriter {
+ public:
+  // The members of one object are added one after another. `path` outlives the writer.
+  void add(std::string_view path, std::string_view value) {
+    while (!path.starts_with(group_)) close_group();
+    for (std::size_t dot = path.find('.', group_.size()); dot != std::string_view::npos;
+         dot = path.find('.', dot + 1)) {
+      begin_member(path.substr(0, dot));
+      text_ += '{';
+      group_ = path.substr(0, dot + 1);
+    }
+    begin_member(path);
+    text_ += value;
+  }
+
+  std::string finish() {
+    while (!group_.empty()) close_group();
+    return text_ + "\n}\n";
+  }
+
+ private:
+  void begin_line() {
+    const auto depth = static_cast<std::size_t>(1 + std::ranges::count(group_, '.'));
+    text_.append("\n").append(2 * depth, ' ');
+  }
+
+  void begin_member(std::string_view path) {
+    if (!text_.ends_with('{')) text_ += ',';
+    begin_line();
+    text_ += concat("\"", path.substr(group_.size()), "\": ");
+  }
+
+  void close_group() {
+    group_.remove_suffix(1);
+    while (!group_.empty() && !group_.ends_with('.')) group_.remove_suffix(1);
+    begin_line();
+    text_ += '}';
+  }
+
+  std::string text_ = "{";
+  std::string_view group_;  // the path of the innermost open object, and a dot: "entries.clone."
+};
 
 // ---- Reading: from text to a value for each path
 
@@ -281,11 +318,11 @@ VmSpec read_json(std::string_view text) {
 }  // namespace weir::detail
 
 std::string weir::VmConfig::to_json() const {
-  detail::Json root;
-  root["format"] = detail::kJsonFormat;
+  detail::JsonWriter writer;
+  writer.add("format", detail::json_of(detail::kJsonFormat));
   detail::for_each_field(spec_, [&](std::string_view path, auto field) {
-    const detail::Json value = detail::json_of(field);
-    if (!detail::is_true_if_absent(path) || value == false) detail::member_at(root, path) = value;
+    const std::string value = detail::json_of(field);
+    if (!detail::is_true_if_absent(path) || value == "false") writer.add(path, value);
   });
-  return root.dump(2) + "\n";
+  return writer.finish();
 }
