@@ -6,13 +6,15 @@ weir_add_library(heap
   base/word_scan.cpp
   object/type.cpp object/type_table.cpp
   code/code_registry.cpp code/enter.cpp code/stack_roots.cpp
-  space/allocator.cpp space/card_table.cpp space/reservation.cpp space/space.cpp
-  threads/safepoints.cpp threads/thread_record.cpp threads/threads.cpp
-  roots/root_set.cpp
+  space/allocator.cpp space/card_table.cpp space/page_map.cpp space/reservation.cpp space/space.cpp
+  space/space_accounting.cpp
+  threads/native_stack.cpp threads/safepoints.cpp threads/thread_record.cpp threads/threads.cpp
+  roots/ambiguous_roots.cpp roots/root_set.cpp
   gc/observer.cpp
   gc/policy/heap_sizing.cpp gc/policy/pacing.cpp gc/policy/pause_model.cpp gc/policy/survival.cpp
   gc/policy/young_generation.cpp
-  gc/parts/card_finder.cpp gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
+  gc/parts/card_finder.cpp gc/parts/compaction_plan.cpp
+  gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
   gc/parts/evacuator.cpp gc/parts/generations.cpp gc/parts/mark_worker.cpp gc/parts/marker.cpp
   gc/parts/references.cpp gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
   gc/throughput/throughput.cpp

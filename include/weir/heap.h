@@ -67,6 +67,9 @@ class Heap {
   std::uint64_t size_of(Ref object) const;
   bool contains(Address address) const;  // whether it is in the reserved range
   bool is_young(Ref object) const;
+  // Pauses, and gives the object that `address` lies in, or null. Any number may be asked about. It
+  // may find a dead object that remains; to keep that one, call Mutator::keep_alive.
+  Ref find_object(Address address);
 
   // ---- Roots
 
@@ -75,6 +78,9 @@ class Heap {
   Registration add_roots(std::string name, Slot first, std::uint64_t count = 1);
   // Roots that `trace` reports in each pause. It must not read objects, call the heap or throw.
   Registration add_roots(std::string name, std::function<void(SlotVisitor&)> trace);
+  // Scans memory outside the heap as HeapOptions::conservative_stacks does a stack: it may hold
+  // anything, and what its aligned words seem to point to stays alive and in place.
+  Registration add_ambiguous_roots(std::string name, Address begin, std::uint64_t size_bytes);
   // Runs `sweep` in each pause that moves or frees objects.
   Registration add_weak_table(std::function<void(const WeakSweep&)> sweep);
 

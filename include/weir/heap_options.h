@@ -51,7 +51,8 @@ struct StressOptions {
 };
 
 struct HeapOptions {
-  // All generations and copy space together. Reserved at once, and rounded up to whole regions.
+  // All generations and copy space together, rounded up to whole regions. The heap never has more
+  // resident, though it reserves more address space.
   std::uint64_t max_bytes = std::uint64_t{256} << 20;
   // The size at the start, below which the heap never shrinks. By default 32 MiB, or max_bytes.
   std::uint64_t min_bytes = 0;
@@ -90,6 +91,16 @@ struct HeapOptions {
   bool fixed_mappings = true;
   // Aborts, naming the thread, if one takes longer to reach a safepoint. 0 waits for ever.
   std::chrono::milliseconds safepoint_timeout = std::chrono::seconds(60);
+
+  // ---- For native code, and for heaps that are nearly full
+
+  // Any word in an attached thread's native frames or registers that points into an object, or one
+  // past its end, keeps that object alive and in place. So C and C++ locals need no handles.
+  bool conservative_stacks = false;
+  // An allocation fails, as if the heap were exhausted, if three full collections in a row have
+  // each traced more than so many bytes for each byte allocated since the one before. 0 for no
+  // limit; 50 suits most programs.
+  std::uint32_t overhead_limit = 0;
 };
 
 }  // namespace weir

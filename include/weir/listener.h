@@ -38,8 +38,8 @@ using Clock = std::chrono::steady_clock;
 
 struct PauseInfo {
   Phase kind = Phase::kYoung;
-  std::string_view
-      cause;  // "allocation", "request", "stress", "external memory", "marking", "fork"
+  std::string_view cause;  // "allocation", "request", "stress", "external memory", "marking",
+                           // "fork", "shrinking"
   Clock::time_point start;
   std::chrono::nanoseconds duration{};
   std::uint64_t used_before_bytes = 0;

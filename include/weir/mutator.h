@@ -83,6 +83,10 @@ class Mutator : public Interpreter {
   void park();
   void unpark();
 
+  // Between the two, this thread reaches no safepoint. They nest. See NoCollectScope.
+  void forbid_collection();
+  void allow_collection();
+
   // ---- Object services. Objects are not null.
 
   // 24 bits, never 0, and the same for the object's whole life.
@@ -146,6 +150,21 @@ class Parked {
   Parked(const Parked&) = delete;
   Parked& operator=(const Parked&) = delete;
   ~Parked() { mutator_.unpark(); }
+
+ private:
+  Mutator& mutator_;
+};
+
+// For code that cannot root its references: within the scope, none goes stale. This thread's
+// allocations grow the heap instead of collecting, and at max_bytes give null, without a call of
+// on_exhaustion. Its polls do nothing, so other threads' pauses wait for the scope's end. Parking,
+// and any function that pauses, throws an Error.
+class NoCollectScope {
+ public:
+  explicit NoCollectScope(Mutator& mutator) : mutator_(mutator) { mutator.forbid_collection(); }
+  NoCollectScope(const NoCollectScope&) = delete;
+  NoCollectScope& operator=(const NoCollectScope&) = delete;
+  ~NoCollectScope() { mutator_.allow_collection(); }
 
  private:
   Mutator& mutator_;

@@ -38,6 +38,11 @@ struct Statistics {
 
   std::uint64_t satb_entries = 0;          // logged references that have reached the collector
   std::uint64_t work_stack_overflows = 0;  // regions that were scanned again for that reason
+
+  // What ambiguous roots held in place, among the objects that the last collection could have
+  // freed.
+  std::uint64_t ambiguous_objects = 0;
+  std::uint64_t ambiguous_bytes = 0;
 };
 
 }  // namespace weir

@@ -44,11 +44,7 @@ void check_ranges(const CodeInfo& info) {
 // Where the locals of a range end, as an offset from sp, if its frame says.
 std::int64_t end_of_locals(const CodeRange& range) {
   if (!range.is_mapped || range.frame->cfa_register != kHostTraits.sp) return INT64_MAX;
-  std::int32_t lowest = range.frame->return_pc_offset.value_or(0);
-  for (const FrameLayout::Spill& spill : range.frame->spills) {
-    lowest = std::min(lowest, spill.offset);
-  }
-  return std::int64_t{range.frame->cfa_offset} + lowest;
+  return std::int64_t{range.frame->cfa_offset} + lowest_saved_offset(*range.frame);
 }
 
 void check_location(const StackMap& map, const CodeRange& range, const Location& location) {
@@ -101,6 +97,12 @@ void check_stack_maps(const CodeInfo& info) {
 }
 
 }  // namespace
+
+std::int32_t lowest_saved_offset(const FrameLayout& frame) {
+  std::int32_t lowest = frame.return_pc_offset.value_or(0);
+  for (const FrameLayout::Spill& spill : frame.spills) lowest = std::min(lowest, spill.offset);
+  return lowest;
+}
 
 void CodeRegistry::add(Address start, const CodeInfo& info) {
   if (info.isa != kHostIsa) {

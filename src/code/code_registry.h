@@ -12,6 +12,9 @@
 
 namespace weir::detail {
 
+// From the CFA: where a frame's locals end, and the return address and saved registers begin.
+std::int32_t lowest_saved_offset(const FrameLayout& frame);
+
 // Any thread may add and remove code at any time, attached or not. Neither collects, and either
 // waits at most for one stack walk.
 class CodeRegistry {

@@ -103,8 +103,9 @@ void check_kept_by_callee(const CodeRegistry::Site& site, const CodeRange& calle
 
 class StackWalker {
  public:
-  StackWalker(const CodeRegistry& registry, FunctionRef<void(Slot)> visit)
-      : visit_(visit), code_(registry) {}
+  StackWalker(const CodeRegistry& registry, FunctionRef<void(Slot)> visit,
+              FunctionRef<void(Span)> visit_locals)
+      : visit_(visit), visit_locals_(visit_locals), code_(registry) {}
 
   void walk(FrameRecord* record) {
     while (record != nullptr) {
@@ -127,7 +128,9 @@ class StackWalker {
       for (const Location& value : site.map->values)
         visit_root(frame, *site.map, value, SlotKind::kValue);
       if (!site.range->is_mapped) return check_unmapped(frame, *site.range, exit.previous);
+      const Address sp = frame.sp();
       frame.step(*site.range->frame);
+      visit_locals_({sp, frame.sp() + lowest_saved_offset(*site.range->frame)});
       callee = site.range;
     } while (!frame.is_entry_trampoline());
 
@@ -176,6 +179,7 @@ class StackWalker {
   }
 
   FunctionRef<void(Slot)> visit_;
+  FunctionRef<void(Span)> visit_locals_;
   CodeRegistry::Reader code_;
 };
 
@@ -183,7 +187,12 @@ class StackWalker {
 
 void for_each_stack_root(const CodeRegistry& registry, FrameRecord* newest,
                          FunctionRef<void(Slot)> visit) {
-  if (newest != nullptr) StackWalker(registry, visit).walk(newest);
+  if (newest != nullptr) StackWalker(registry, visit, [](Span) {}).walk(newest);
+}
+
+void for_each_mapped_frame(const CodeRegistry& registry, FrameRecord* newest,
+                           FunctionRef<void(Span)> visit) {
+  if (newest != nullptr) StackWalker(registry, [](Slot) {}, visit).walk(newest);
 }
 
 }  // namespace weir::detail

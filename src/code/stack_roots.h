@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/base/function_ref.h"
+#include "src/base/span.h"
 #include "src/code/code_registry.h"
 #include "weir/detail/frame_record.h"
 #include "weir/value.h"
@@ -16,5 +17,9 @@ namespace weir::detail {
 // references would go stale.
 void for_each_stack_root(const CodeRegistry& registry, FrameRecord* newest,
                          FunctionRef<void(Slot)> visit);
+
+// Calls `visit` with the locals of each frame that has a stack map, by ascending address.
+void for_each_mapped_frame(const CodeRegistry& registry, FrameRecord* newest,
+                           FunctionRef<void(Span)> visit);
 
 }  // namespace weir::detail

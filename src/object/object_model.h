@@ -12,6 +12,9 @@
 
 namespace weir::detail {
 
+// All of a filler that is ever read.
+inline constexpr std::uint64_t kFillerHeaderBytes = kArrayDataOffset;
+
 // Makes dead space walkable. An empty span is left alone, since a live header may follow it.
 inline void write_filler(Span dead) {
   if (dead.is_empty()) return;

@@ -5,26 +5,17 @@
 #include <functional>
 #include <list>
 #include <string>
-#include <string_view>
 
 #include "src/base/function_ref.h"
 #include "src/code/code_registry.h"
 #include "src/object/type_table.h"
+#include "src/roots/ambiguous_roots.h"
 #include "src/roots/cell_pool.h"
 #include "src/roots/finalizers.h"
 #include "src/roots/pins.h"
 #include "src/threads/pause.h"
 
 namespace weir::detail {
-
-// What messages and dumps call some roots: "globals", or "handles of " a thread.
-struct RootGroup {
-  std::string_view kind;
-  std::string_view owner = {};
-
-  std::string name() const { return std::string(kind).append(owner); }
-  bool operator==(const RootGroup&) const = default;
-};
 
 // Changed under the heap's lock, and read in pauses.
 class RootSet {
@@ -40,6 +31,7 @@ class RootSet {
   RootSet(Space& space, const ObjectModel& model, const TypeTable& types, const CodeRegistry& code,
           Finalizers& finalizers)
       : pins(space),
+        ambiguous(space, model),
         heap_(space.range()),
         model_(model),
         types_(types),
@@ -50,8 +42,9 @@ class RootSet {
   CellPool constants;
   std::list<Source> sources;
   Pins pins;
+  AmbiguousRoots ambiguous;
 
-  // None of these needs memory.
+  // The precise roots. None of these needs memory.
   void for_each(Pause& pause, Visit visit);
   // Those of `sources`. The embedder may report one twice, or one of the others.
   void for_each_reported(Pause& pause, Visit visit);

@@ -41,12 +41,14 @@ Block handle_exhaustion(ThreadRecord& thread, const Type& type, const Allocation
 
   const Exhaustion exhaustion{*thread.mutator, type, request.size_bytes};
   const auto& callback = runtime.options.on_exhaustion;
-  if (!handling.was_set && callback && callback(exhaustion)) {
+  // Neither the callback nor a dump could do anything where the thread may not pause.
+  const bool is_silent = handling.was_set || thread.no_collect_depth != 0;
+  if (!is_silent && callback && callback(exhaustion)) {
     if (const Block block = runtime.slow_allocation.allocate(thread, request)) return block;
   }
   std::unique_lock guard(runtime.lock);
   ++runtime.observer.statistics.failed_allocations;
-  if (handling.was_set) return {};
+  if (is_silent) return {};
   // A hook may remove itself. With no memory for a copy, none would get far.
   decltype(runtime.exhaustion_hooks) hooks;
   if (!try_allocating([&] { hooks = runtime.exhaustion_hooks; })) return {};

@@ -67,6 +67,13 @@ bool Heap::is_young(Ref object) const {
   return contains(object.address()) && runtime_->space.is_young(object);
 }
 
+Ref Heap::find_object(Address address) {
+  detail::Pause pause = runtime_->pause();
+  runtime_->threads.make_walkable(pause);
+  const Ref object = detail::ObjectFinder(runtime_->space, runtime_->model).find(address);
+  return object && !runtime_->collector->is_dead(pause, object) ? object : Ref();
+}
+
 // ---- Roots
 
 Registration Heap::add_roots(std::string name, Slot first, std::uint64_t count) {
@@ -85,6 +92,19 @@ Registration Heap::add_roots(std::string name, Slot first, std::uint64_t count) 
 Registration Heap::add_roots(std::string name, std::function<void(SlotVisitor&)> trace) {
   if (!trace) detail::refuse("roots \"", name, "\": the callback is empty");
   return runtime_->enlist(runtime_->roots.sources, {std::move(name), std::move(trace)});
+}
+
+Registration Heap::add_ambiguous_roots(std::string name, Address begin, std::uint64_t size_bytes) {
+  const detail::Span memory{begin, begin + size_bytes};
+  if (size_bytes != 0 && (!begin || memory.is_empty()))
+    detail::refuse("roots \"", name, "\": the range is null, or wraps round");
+  if (!memory.within(runtime_->space.range()).is_empty())
+    detail::refuse("roots \"", name, "\": they lie inside the heap");
+  Registration registration =
+      runtime_->enlist(runtime_->roots.ambiguous.ranges, {std::move(name), memory});
+  const std::scoped_lock guard(runtime_->lock);
+  runtime_->space.record_anchors();
+  return registration;
 }
 
 Registration Heap::add_weak_table(std::function<void(const WeakSweep&)> sweep) {

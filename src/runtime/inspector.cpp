@@ -10,10 +10,18 @@ Inspector::Inspector(Heap& heap) : runtime_(heap.runtime()), pause_(runtime_.pau
 void Inspector::for_each_root(const std::function<void(std::string_view, Ref)>& visit) const {
   RootGroup named;
   std::string name;
-  runtime_.roots.for_each(pause_, [&](const RootGroup& group, Slot, Ref object) {
+  const auto report = [&](const RootGroup& group, Ref object) {
     if (group != named) name = (named = group).name();
     visit(name, object);
-  });
+  };
+  runtime_.roots.for_each(pause_,
+                          [&](const RootGroup& group, Slot, Ref object) { report(group, object); });
+  runtime_.threads.make_walkable(pause_);
+  runtime_.roots.ambiguous.for_each(pause_, AmbiguousRoots::Within::kHeap,
+                                    [&](const RootGroup& group, Ref object) {
+                                      if (!runtime_.collector->is_dead(pause_, object))
+                                        report(group, object);
+                                    });
 }
 
 void Inspector::for_each_traced(Ref object,

@@ -22,7 +22,8 @@ class Inspector {
 
   // Each root that holds a reference, under the name of its group: "globals", "code constants",
   // "pins", "finalizer queue", "statics of TYPE", "handles of THREAD", "shadow stack of THREAD",
-  // "stack of THREAD", or a name given to Heap::add_roots. The view lasts only for the call.
+  // "stack of THREAD", "native stack of THREAD", or a name that the embedder gave. The view lasts
+  // only for the call.
   void for_each_root(const std::function<void(std::string_view group, Ref object)>& visit) const;
   // The references that the type's trace callback reports, each with its slot's number.
   void for_each_traced(Ref object,

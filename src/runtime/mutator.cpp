@@ -66,6 +66,14 @@ void Mutator::park() { heap_.runtime().safepoints.park(ThreadRecord::of(thread()
 void Mutator::unpark() { heap_.runtime().safepoints.unpark(ThreadRecord::of(thread())); }
 void Mutator::fail_not_running() const { ThreadRecord::of(thread()).fail_not_running(); }
 
+void Mutator::forbid_collection() { ++running_record(*this).no_collect_depth; }
+
+void Mutator::allow_collection() {
+  ThreadRecord& record = running_record(*this);
+  if (record.no_collect_depth == 0) detail::refuse("allow_collection: collection is not forbidden");
+  --record.no_collect_depth;
+}
+
 // ---- Allocation
 
 Ref Mutator::allocate_non_moving(const Type& type, std::uint64_t length) {

@@ -74,15 +74,20 @@ Runtime::~Runtime() {
   weak_tables.finalizers = {};  // which may own roots
   if (threads.has_lost_mutators()) return;
   if (roots.globals.taken_count() + roots.constants.taken_count() + roots.sources.size() +
-          weak_tables.hooks.size() + exhaustion_hooks.size() + observer.listener_count() !=
+          roots.ambiguous.ranges.size() + weak_tables.hooks.size() + exhaustion_hooks.size() +
+          observer.listener_count() !=
       0) {
     fatal("the heap was destroyed before a Root, ConstantPool or Registration of it");
   }
 }
 
 ThreadRecord& Runtime::attach(std::string name, Mutator& mutator) {
+  std::unique_ptr<NativeStack> native_stack;
+  if (options.conservative_stacks)
+    native_stack = std::make_unique<NativeStack>(roots.ambiguous.words(), code);
   std::unique_lock guard(lock);
   ThreadRecord& thread = threads.attach(std::move(name), &mutator);
+  thread.native_stack = std::move(native_stack);
   thread.hides_tlab = parts.must_hide_tlabs();
   guard.unlock();
   safepoints.unpark(thread);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <vector>
 
 #include "src/base/locks.h"
 #include "src/space/space.h"
@@ -13,6 +14,7 @@ namespace weir::detail {
 struct AllocationRequest {
   std::uint64_t size_bytes = 0;
   bool non_moving = false;
+  bool may_overspend = false;  // the budget of the young generation, since it cannot collect
 };
 
 // Memory for one object, with no header yet.
@@ -34,6 +36,13 @@ class Allocator {
 
   void retire_tlab(TlabOwner& thread);
 
+  // Before a collection.
+  void close_eden() {
+    eden_ = nullptr;
+    eden_gaps_.clear();
+  }
+  // A filler in a young region, which new objects take before any new region.
+  void add_eden_gap(Span gap);
   // Starts afresh after the young regions have been collected or promoted.
   void restart(std::uint64_t budget_bytes, std::size_t thread_count);
   // Makes the next request fail, so that it collects.
@@ -53,13 +62,16 @@ class Allocator {
   void check_locked() const {
     WEIR_CHECK(lock_.is_held(), "the allocator is used under the heap's lock");
   }
-  bool is_within_budget(std::uint64_t size_bytes) const {
-    return spent_bytes_ == 0 || spent_bytes_ + size_bytes <= budget_bytes_;
+  bool is_within_budget(const AllocationRequest& request, std::uint64_t cost_bytes) const {
+    return request.may_overspend || spent_bytes_ == 0 || spent_bytes_ + cost_bytes <= budget_bytes_;
   }
   Block find_block(TlabOwner& thread, const AllocationRequest& request);
-  Block allocate_small(TlabOwner& thread, std::uint64_t size_bytes);
-  Block allocate_large(std::uint64_t size_bytes);
-  Block allocate_non_moving(std::uint64_t size_bytes);
+  Block allocate_small(TlabOwner& thread, const AllocationRequest& request);
+  Block allocate_large(const AllocationRequest& request);
+  Block allocate_non_moving(const AllocationRequest& request);
+  Span take_eden_gap(std::uint64_t min_bytes, std::uint64_t wanted_bytes);
+  void open_as_hole(Span part);
+  void keep_ends_of_holes();
   Span take_eden(std::uint64_t min_bytes, std::uint64_t wanted_bytes);
   Block take_hole(std::uint64_t size_bytes);
   Block take_end_of(Span hole, std::uint64_t size_bytes);
@@ -67,6 +79,7 @@ class Allocator {
   const HeapLock& lock_;
   Space& space_;
   Region* eden_ = nullptr;
+  std::vector<Span> eden_gaps_;
   std::uint64_t budget_bytes_ = 0;
   std::uint64_t spent_bytes_ = 0;
   std::uint64_t tlab_bytes_ = 0;

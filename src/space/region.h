@@ -9,9 +9,10 @@ namespace weir::detail {
 
 // What a region is used for. Space::state() is the one place that holds it.
 //
-//   kFree --> kYoung --> kFromYoung, kFromImmobile --> kFree, or kOld if a survivor stayed there
-//     |         |
-//     +------> kOld ---> kFromOld -------------------> the same
+//   kFree --> kYoung --> kFromYoung, kFromLarge --> kFree, or kOld if a survivor stayed there
+//     |         |              +--> kFromPinned --> kYoung
+//     |         v
+//     +------> kOld ---> kFromOld ----------------> kFree or kOld
 //
 // A full collection, or a sweep, takes a region from kYoung or kOld straight to kOld or kFree. The
 // values are such that an inner loop learns what it needs from one bit, and kOld needs nothing.
@@ -20,7 +21,8 @@ enum class RegionState : std::uint8_t {
   kYoung = 1,
   // From-space: the collection set of the evacuation under way.
   kFromYoung = 2,
-  kFromImmobile = 2 | 4,  // young, and its objects must not move
+  kFromPinned = 2 | 1,  // its few pinned objects stay young, and new ones will go round them
+  kFromLarge = 2 | 4,   // young, and its object must not move
   kFromOld = 2 | 8,
   kFree = 16,
 };
@@ -28,6 +30,11 @@ enum class RegionState : std::uint8_t {
 constexpr std::uint8_t bits_of(RegionState state) { return static_cast<std::uint8_t>(state); }
 constexpr bool is_from_space(RegionState state) {
   return (bits_of(state) & bits_of(RegionState::kFromYoung)) != 0;
+}
+
+// Whether an object that is there when the pause ends is young.
+constexpr bool stays_young(RegionState state) {
+  return (bits_of(state) & bits_of(RegionState::kYoung)) != 0;
 }
 
 enum class Generation : std::uint8_t { kYoung, kOld };
@@ -43,9 +50,11 @@ constexpr bool is_allowed_transition(RegionState from, RegionState to) {
     case RegionState::kOld:
       return true;
     case RegionState::kYoung:
-      return from == RegionState::kFree;
+      return from == RegionState::kFree || from == RegionState::kFromPinned;
+    case RegionState::kFromPinned:
+      return from == RegionState::kFromYoung;
     case RegionState::kFromYoung:
-    case RegionState::kFromImmobile:
+    case RegionState::kFromLarge:
       return from == RegionState::kYoung;
     case RegionState::kFromOld:
       return from == RegionState::kOld;
@@ -55,21 +64,23 @@ constexpr bool is_allowed_transition(RegionState from, RegionState to) {
   return false;
 }
 
-// Objects and fillers lie end to end from `bottom` to `top`. A large object starts at the bottom of
+// Objects and fillers lie end to end from `first` to `top`. A large object starts at the bottom of
 // its first region, and has the following ones to itself.
 struct Region {
   Address bottom;
+  Address first;  // `bottom`, unless the pages below a pinned object have been dropped
   Address top;
   Address indexed_top;     // the object-start table is valid below this object boundary
   Region* head = nullptr;  // the first region of the large object that is here
   std::uint32_t index = 0;
   std::uint32_t pins = 0;
-  bool is_committed = false;      // if not, it reads as zero
+
   bool is_non_moving = false;     // it has held a non-moving object since it was last free
   bool is_bulk_promoted = false;  // made old without a trace, and not collected since
+  bool has_anchors = false;       // see StartTable::anchor
   bool may_hold_traced = false;   // if not, no object below indexed_top has a trace callback
 
-  Span used() const { return {bottom, top}; }
+  Span used() const { return {first, top}; }
   bool is_large() const { return head != nullptr; }
   // Whether it holds a part of a large array of references.
   bool holds_large_array(const ObjectModel& model) const {
@@ -77,7 +88,9 @@ struct Region {
   }
   // Whether objects start here.
   bool has_starts() const { return head == nullptr || head == this; }
-  bool is_movable() const { return !is_large() && !is_non_moving && pins == 0; }
+  // Whether those that are not pinned may move, and whether all may.
+  bool can_be_evacuated() const { return !is_large() && !is_non_moving; }
+  bool is_movable() const { return can_be_evacuated() && pins == 0; }
 };
 
 // These two have no branch: a scan meets null and references in an order that cannot be guessed.

@@ -1,17 +1,69 @@
 #include "src/space/reservation.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "src/base/machine.h"
+#include "weir/error.h"
+
 namespace weir::detail {
 namespace {
 
-// A compressed reference needs no base below 32 GiB, and no shift either below 4 GiB.
-Mapping reserve_heap(const HeapOptions& options) {
-  if (options.refs == RefEncoding::kCompressed && options.fixed_mappings) {
-    for (std::uint64_t at = kGiB; at + options.max_bytes <= 32 * kGiB; at += kGiB / 2) {
-      if (Mapping low = Mapping::at(Address(at), options.max_bytes)) return low;
-    }
+// Large objects may take twice their size in whole regions, and leave as much again in gaps that
+// the next one does not fit. Each pin may hold a region too; beyond so many, holes are reused.
+constexpr std::uint64_t kSurplusFactor = 3;
+constexpr std::uint64_t kRegionsForPins = 2048;
+// Each region costs some 150 bytes of native memory, used or not.
+constexpr std::uint64_t kMaxSurplusRegions = 1 << 17;
+// Under `ulimit -v`, the surplus comes out of what the host could use.
+constexpr std::uint64_t kMaxLimitedSurplusBytes = 128 * kMiB;
+// A remembered set numbers cards in 32 bits.
+constexpr std::uint64_t kMaxRangeBytes = 2048 * kGiB;
+// This also puts the card table's preferred place on a page boundary.
+constexpr std::uint64_t kHeapAlignment = 32 * kMiB;
+constexpr std::string_view kHeapPurpose = "the heap (max_bytes)";
+constexpr std::uint64_t kUnshiftedLimit = 4 * kGiB;
+constexpr std::uint64_t kCompressedLimit = 32 * kGiB;
+
+std::uint64_t wanted_range_bytes(const HeapOptions& options) {
+  const std::uint64_t pins = std::min(kRegionsForPins, options.max_bytes / page_bytes());
+  std::uint64_t surplus = std::min(kSurplusFactor * options.max_bytes + pins * options.region_bytes,
+                                   kMaxSurplusRegions * options.region_bytes);
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+    surplus = std::min(surplus, kMaxLimitedSurplusBytes);
   }
-  // This alignment also puts the card table's preferred place on a page boundary.
-  return Mapping::anywhere(options.max_bytes, "the heap (max_bytes)", 32 << 20);
+  const bool is_compressed = options.refs == RefEncoding::kCompressed;
+  return std::min(options.max_bytes + surplus,
+                  is_compressed ? kCompressedLimit - kHeapAlignment : kMaxRangeBytes);
+}
+
+// A compressed reference needs no base below 32 GiB, and no shift either below 4 GiB. The first is
+// worth any surplus, and the second all but as much again as the core.
+Mapping reserve_low(const HeapOptions& options, std::uint64_t wanted_bytes) {
+  for (std::uint64_t at = kGiB; at + options.max_bytes <= kCompressedLimit; at += kGiB / 2) {
+    const std::uint64_t limit =
+        at + 2 * options.max_bytes <= kUnshiftedLimit ? kUnshiftedLimit : kCompressedLimit;
+    if (Mapping low = Mapping::at(Address(at), std::min(wanted_bytes, limit - at))) return low;
+  }
+  return {};
+}
+
+Mapping reserve_heap(const HeapOptions& options, std::uint64_t wanted_bytes) {
+  if (options.refs == RefEncoding::kCompressed && options.fixed_mappings) {
+    if (Mapping low = reserve_low(options, wanted_bytes)) return low;
+  }
+  try {
+    return Mapping::anywhere(wanted_bytes, kHeapPurpose, kHeapAlignment);
+  } catch (const Error&) {
+    if (wanted_bytes == options.max_bytes) throw;
+    return reserve_heap(options, options.max_bytes);
+  }
+}
+
+std::uint64_t table_bytes(std::uint64_t heap_bytes, int shift) {
+  return align_up(heap_bytes, std::uint64_t{1} << shift) >> shift;
 }
 
 RefCodec choose_codec(const HeapOptions& options, Span heap) {
@@ -19,8 +71,8 @@ RefCodec choose_codec(const HeapOptions& options, Span heap) {
   if (options.refs == RefEncoding::kTagged) return RefCodec::tagged();
   if (options.refs == RefEncoding::kNanBox) return RefCodec::nanbox();
   if (options.refs == RefEncoding::kRaw) return RefCodec::raw();
-  if (heap.end.bits() <= 4 * kGiB) return RefCodec::compressed({}, 0);
-  if (heap.end.bits() <= 32 * kGiB) return RefCodec::compressed({}, 3);
+  if (heap.end.bits() <= kUnshiftedLimit) return RefCodec::compressed({}, 0);
+  if (heap.end.bits() <= kCompressedLimit) return RefCodec::compressed({}, 3);
   // No object may encode as 0.
   return RefCodec::compressed(heap.begin - 4096, 3);
 }
@@ -28,15 +80,15 @@ RefCodec choose_codec(const HeapOptions& options, Span heap) {
 }  // namespace
 
 Reservation::Reservation(const HeapOptions& options) : options_(options) {
-  Mapping heap = reserve_heap(options);
-  range_ = {heap.begin(), heap.begin() + options.max_bytes};
+  Mapping heap = reserve_heap(options, wanted_range_bytes(options));
+  range_ = {heap.begin(), heap.begin() + align_down(heap.size_bytes(), options.region_bytes)};
   codec_ = choose_codec(options, range_);
-  add(std::move(heap), 0, "the heap (max_bytes)");
+  add(std::move(heap), 0, kHeapPurpose);
 }
 
 Address Reservation::add_table(int shift, std::string_view purpose, bool prefers_no_bias) {
   const Address unbiased(range_.begin.bits() >> shift);
-  const std::uint64_t size_bytes = range_.size_bytes() >> shift;
+  const std::uint64_t size_bytes = table_bytes(range_.size_bytes(), shift);
   Mapping table;
   if (prefers_no_bias && options_.fixed_mappings) table = Mapping::at(unbiased, size_bytes);
   if (!table) table = Mapping::anywhere(size_bytes, purpose);
@@ -45,10 +97,24 @@ Address Reservation::add_table(int shift, std::string_view purpose, bool prefers
 }
 
 void Reservation::add(Mapping memory, int shift, std::string_view purpose) {
-  memory.open(options_.max_bytes >> shift, purpose);
-  memory.use_huge_pages(options_.huge_pages);
+  memory.open(table_bytes(open_bytes_, shift), purpose);
+  memory.use_huge_pages(uses_huge_pages_);
   if (options_.pretouch) memory.touch(options_.min_bytes >> shift);
   tables_.push_back({std::move(memory), shift});
+}
+
+bool Reservation::try_open_surplus() {
+  const auto open = [this](Table& table) {
+    return table.memory.try_open(table_bytes(range_.size_bytes(), table.shift));
+  };
+  if (open_bytes_ != range_.size_bytes() && std::ranges::all_of(tables_, open))
+    open_bytes_ = range_.size_bytes();
+  return open_bytes_ != options_.max_bytes;
+}
+
+void Reservation::use_huge_pages(bool is_wanted) {
+  uses_huge_pages_ = is_wanted && options_.huge_pages;
+  for (const Table& table : tables_) table.memory.use_huge_pages(uses_huge_pages_);
 }
 
 }  // namespace weir::detail

@@ -10,12 +10,15 @@
 
 namespace weir::detail {
 
+// The range is larger than max_bytes, where address space can be had. The first max_bytes are the
+// *core*. The *surplus* beyond it is closed, and costs nothing, until fragmentation calls for it.
 class Reservation {
  public:
   // The options have their defaults filled in.
   explicit Reservation(const HeapOptions& options);
 
   Span range() const { return range_; }
+  Span core() const { return {range_.begin, range_.begin + options_.max_bytes}; }
   // The encoding that suits where the range landed.
   const RefCodec& codec() const { return codec_; }
 
@@ -23,6 +26,11 @@ class Reservation {
   // entry for an address is at that plus (address >> shift). With `prefers_no_bias` it is 0, if the
   // place for that is free.
   Address add_table(int shift, std::string_view purpose, bool prefers_no_bias = false);
+
+  // False if there is no surplus, or the system refuses. It stays open.
+  bool try_open_surplus();
+  // Within what HeapOptions::huge_pages allows.
+  void use_huge_pages(bool is_wanted);
 
  private:
   struct Table {
@@ -36,6 +44,8 @@ class Reservation {
   std::vector<Table> tables_;  // the heap itself is the first
   Span range_;
   RefCodec codec_;
+  std::uint64_t open_bytes_ = options_.max_bytes;
+  bool uses_huge_pages_ = options_.huge_pages;
 };
 
 }  // namespace weir::detail

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <span>
+#include <utility>
 
 #include "src/base/check.h"
 #include "weir/detail/barrier_traits.h"
@@ -20,10 +21,12 @@ Space::Space(const HeapOptions& options)
       range_(reservation_.range()),
       region_shift_(std::countr_zero(options.region_bytes)),
       marks_young_cards_(traits_of(*options.barrier).has_young_cards),
+      records_anchors_(options.conservative_stacks),
       stress_(options.stress),
       cards_(reservation_, options),
       starts_(reservation_),
-      regions_(options.max_bytes >> region_shift_),
+      pages_(reservation_, options.region_bytes),
+      regions_(range_.size_bytes() >> region_shift_),
       states_(range_, region_shift_),
       free_(regions_.size()),
       young_(regions_.size()),
@@ -35,12 +38,12 @@ Space::Space(const HeapOptions& options)
   for (std::uint32_t i = 0; i < region_count(); ++i) {
     Region& region = regions_[i];
     region.index = i;
-    region.bottom = region.top = region.indexed_top = range_.begin + i * region_bytes();
-    region.is_committed = options.pretouch && i * region_bytes() < options.min_bytes;
-    committed_count_ += region.is_committed ? 1 : 0;
+    region.bottom = region.first = region.top = region.indexed_top =
+        range_.begin + i * region_bytes();
     states_[region.bottom] = RegionState::kFree;
     free_.add(i);
   }
+  if (options.pretouch) pages_.commit({range_.begin, range_.begin + options.min_bytes});
 }
 
 RegionSet& Space::set_of(RegionState state) {
@@ -54,82 +57,110 @@ void Space::set_state(const Region& region, RegionState state) {
   if (before == state) return;
   set_of(before).remove(region.index);
   set_of(state).add(region.index);
-  if (before == RegionState::kFree) occupancy_.occupied_bytes += region_bytes();
-  if (state == RegionState::kFree) occupancy_.occupied_bytes -= region_bytes();
+  if (before == RegionState::kFree) ++used_count_;
+  if (state == RegionState::kFree) --used_count_;
   atomic_write(Address::of(&states_[region.bottom]), bits_of(state));
 }
 
-// The lowest free region is the likeliest to be in the cache.
-Region* Space::acquire(Generation generation) {
+// ---- Handing out
+
+// The lowest is the likeliest to be in the cache.
+Region* Space::next_free_region() {
   std::uint32_t index = free_.next(search_from_);
-  if (index == RegionSet::kNone) index = free_.next(0);
-  if (index == RegionSet::kNone) return nullptr;
+  if (index >= open_count_) index = free_.next(0);
+  if (index >= open_count_) return nullptr;
 
   // Under stress, rotate, so that a stale reference does not soon become right again.
-  if (stress_.always_move) search_from_ = (index + 1) % (used_count() + kQuarantinedRegions);
-  acquire(regions_[index], generation);
+  if (stress_.always_move) search_from_ = (index + 1) % (used_count_ + kQuarantinedRegions);
   return &regions_[index];
 }
 
+Span Space::take(Region*& open, Generation generation, std::uint64_t min_bytes,
+                 std::uint64_t wanted_bytes, Limit limit) {
+  if (open == nullptr || extent(*open).end - open->top < min_bytes) {
+    Region* const next = charge_for(min_bytes) <= spare_bytes(limit) ? next_free_region() : nullptr;
+    if (next == nullptr) return {};
+    acquire(*next, generation);
+    open = next;
+  }
+
+  Address end = std::min(open->top + wanted_bytes, extent(*open).end);
+  if (is_by_page()) {
+    end = std::min(end, align_up(open->top, pages_.unit_bytes()) + spare_bytes(limit));
+    if (end - open->top < min_bytes) return {};
+    claim({open->top, end});
+  }
+  const Span taken{std::exchange(open->top, end), end};
+  if (open->has_anchors) starts_.anchor(taken);
+  return taken;
+}
+
 void Space::acquire(Region& region, Generation generation) {
-  WEIR_CHECK(state(region) == RegionState::kFree, "only a free region is handed out");
-  committed_count_ += region.is_committed ? 0 : 1;
-  region.is_committed = true;
+  WEIR_CHECK(state(region) == RegionState::kFree && region.index < open_count_,
+             "only a free, open region is handed out");
+  if (!is_by_page()) claim(extent(region));
   if (generation == Generation::kOld) return make_old(region);
 
   set_state(region, RegionState::kYoung);
+  region.has_anchors = records_anchors_;
   if (marks_young_cards_) cards_.fill(extent(region), CardTable::kYoung);
+}
+
+// The highest run of `count` free regions below the index `end`.
+Region* Space::find_free_run(std::uint64_t count, std::uint32_t end) {
+  for (std::uint64_t run = 0; end != 0;) {
+    run = free_.contains(--end) ? run + 1 : 0;
+    if (run == count) return &regions_[end];
+  }
+  return nullptr;
 }
 
 // Large objects never move, so they come from the top, out of the way of compaction.
 Region* Space::acquire_large(std::uint64_t size_bytes, bool& is_zero) {
+  if (charge_for(size_bytes) > free_bytes()) return nullptr;
   const std::uint64_t count = align_up(size_bytes, region_bytes()) >> region_shift_;
-  std::uint32_t first = region_count();
-  for (std::uint64_t run = 0; run < count;) {
-    if (first == 0) return nullptr;
-    run = state(regions_[--first]) == RegionState::kFree ? run + 1 : 0;
-  }
+  Region* head = find_free_run(count, core_count());
+  if (head == nullptr && open_count_ != core_count()) head = find_free_run(count, open_count_);
+  if (head == nullptr) return nullptr;
 
-  Region& head = regions_[first];
-  is_zero = true;
-  for (std::uint64_t i = 0; i < count; ++i) {
-    Region& region = regions_[first + i];
-    is_zero = is_zero && !region.is_committed;
+  const Span object{head->bottom, head->bottom + size_bytes};
+  is_zero = pages_.is_zero(object);
+  for (Region& region : std::span(head, count)) {
     acquire(region, Generation::kYoung);
-    region.head = &head;
-    region.top = std::min(extent(region).end, head.bottom + size_bytes);
+    region.head = head;
+    region.top = std::min(extent(region).end, object.end);
   }
-  return &head;
+  claim(object);
+  return head;
 }
+
+// ---- Changing state
 
 void Space::release(Region& region) {
   WEIR_CHECK(region.pins == 0, "a pinned object never dies or moves");
   poison(region.used());
+  drop(extent(region));
   set_state(region, RegionState::kFree);
-  region.top = region.indexed_top = region.bottom;
+  region.first = region.top = region.indexed_top = region.bottom;
   region.head = nullptr;
   region.is_non_moving = region.is_bulk_promoted = false;
 }
 
 void Space::add_to_collection_set(Region& region) {
   if (state(region) == RegionState::kOld) {
-    WEIR_CHECK(region.is_movable(), "an old region is evacuated only if its objects can move");
+    WEIR_CHECK(region.can_be_evacuated(),
+               "an old region is evacuated only if its objects can move");
     return set_state(region, RegionState::kFromOld);
   }
-  set_state(region, region.is_movable() ? RegionState::kFromYoung : RegionState::kFromImmobile);
+  set_state(region, region.is_large() ? RegionState::kFromLarge : RegionState::kFromYoung);
 }
 
 void Space::make_old(Region& region) {
   set_state(region, RegionState::kOld);
-  region.is_bulk_promoted = region.may_hold_traced = false;
-  region.indexed_top = region.bottom;
+  region.is_bulk_promoted = region.may_hold_traced = region.has_anchors = false;
+  region.indexed_top = region.first;
   cards_.fill(extent(region), CardTable::kClean);
   cards_.forget_queued(region.bottom);
-}
-
-void Space::poison(Span dead) const {
-  if (!stress_.poison || dead.is_empty()) return;
-  std::memset(dead.begin.as<void>(), StressOptions::kPoisonByte, dead.size_bytes());
 }
 
 std::uint64_t Space::used_bytes() {
@@ -140,73 +171,32 @@ std::uint64_t Space::used_bytes() {
   return total;
 }
 
-Span Space::commit_ahead(std::uint64_t ahead_bytes) {
-  Span run;
-  std::uint32_t index = 0;
-  for (std::uint64_t left = ahead_bytes >> region_shift_;
-       left != 0 && committed_bytes() < capacity_bytes(); --left) {
-    index = free_.next(index);
-    if (index == RegionSet::kNone) break;
-    Region& region = regions_[index++];
-    if (region.is_committed) continue;
-    if (run.is_empty()) run = {region.bottom, region.bottom};
-    if (run.end != region.bottom) break;
-    run.end = extent(region).end;
-    region.is_committed = true;
-    ++committed_count_;
-  }
-  return run;
-}
-
-void Space::populate(Span regions) const {
-  Mapping::populate(regions.begin, regions.size_bytes());
-  starts_.populate(regions);
-}
-
-// From the top down, with one system call for each run of regions.
-void Space::uncommit(std::uint64_t keep_bytes) {
-  Span run;
-  const auto flush = [&] {
-    if (!run.is_empty()) Mapping::discard(run);
-  };
-  for (std::uint32_t i = region_count(); i-- > 0 && committed_bytes() > keep_bytes;) {
-    Region& region = regions_[i];
-    if (state(region) != RegionState::kFree || !region.is_committed) continue;
-    region.is_committed = false;
-    --committed_count_;
-    if (extent(region).end != run.begin) {
-      flush();
-      run.end = extent(region).end;
-    }
-    run.begin = region.bottom;
-  }
-  flush();
-}
-
 void Space::check() const {
   std::uint32_t used = 0;
-  std::uint32_t committed = 0;
-  for (const Region& region : regions_) {
+  for (const Region& region : std::span(regions_).first(open_count_)) {
     const RegionState now = state(region);
     const bool is_free = now == RegionState::kFree;
     used += is_free ? 0 : 1;
-    committed += region.is_committed ? 1 : 0;
+
     WEIR_CHECK(!is_from_space(now), "from-space ends with its evacuation");
     WEIR_CHECK(free_.contains(region.index) == is_free &&
                    young_.contains(region.index) == (now == RegionState::kYoung) &&
                    old_.contains(region.index) == (now == RegionState::kOld),
                "the sets of regions agree with their states");
-    WEIR_CHECK(region.bottom <= region.indexed_top && region.indexed_top <= region.top &&
-                   region.top <= extent(region).end,
+    WEIR_CHECK(region.bottom <= region.first && region.first <= region.indexed_top &&
+                   region.indexed_top <= region.top && region.top <= extent(region).end,
                "a region's index ends within its objects, and those within the region");
-    WEIR_CHECK(is_free ? region.used().is_empty() && region.is_movable() : region.is_committed,
-               "a free region holds nothing, and any other is committed");
+    const std::uint64_t needed_bytes = pages_.needed_bytes(extent(region));
+    WEIR_CHECK(!is_free || (region.used().is_empty() && region.is_movable() && needed_bytes == 0),
+               "a free region holds nothing");
+    WEIR_CHECK(is_free || is_by_page() || needed_bytes == region_bytes(),
+               "by region, one in use is charged whole");
     WEIR_CHECK(
         !region.is_large() || (region.head->head == region.head && state(*region.head) == now),
         "the regions of a large object have one head and one state");
   }
-  WEIR_CHECK(used == used_count() && committed == committed_count_,
-             "the counts of regions are right");
+  WEIR_CHECK(used == used_count_, "the counts of regions are right");
+  pages_.check();
   WEIR_CHECK(occupancy_.nearest_capacity(capacity_bytes()) == capacity_bytes(),
              "the capacity covers what is occupied, within the heap's limits");
 }

@@ -1,4 +1,4 @@
-// The reserved range, its regions, and the tables that cover it.
+// The heap's regions, and the memory that they are charged for.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 
 #include "src/space/card_table.h"
 #include "src/space/occupancy.h"
+#include "src/space/page_map.h"
 #include "src/space/region.h"
 #include "src/space/region_map.h"
 #include "src/space/reservation.h"
@@ -14,6 +15,9 @@
 
 namespace weir::detail {
 
+// How far memory may be taken. Mutators stop at the capacity, and a collection's copies go beyond.
+enum class Limit : std::uint8_t { kCapacity, kMaxBytes };
+
 // Whoever changes it holds the heap's lock, or as a pause's worker the copy space's.
 class Space {
  public:
@@ -21,17 +25,19 @@ class Space {
   explicit Space(const HeapOptions& options);
 
   Span range() const { return range_; }
-  // The encoding that suits where the range landed.
   const RefCodec& codec() const { return reservation_.codec(); }
   Reservation& reservation() { return reservation_; }
   CardTable& cards() { return cards_; }
   StartTable& starts() { return starts_; }
+  const PageMap& pages() const { return pages_; }
 
   // ---- Regions
 
   int region_shift() const { return region_shift_; }
   std::uint64_t region_bytes() const { return std::uint64_t{1} << region_shift_; }
   std::uint32_t region_count() const { return static_cast<std::uint32_t>(regions_.size()); }
+  // Regions from this index on are free, and cannot be had at present.
+  std::uint32_t open_region_count() const { return open_count_; }
   // An object above this size gets regions of its own.
   std::uint64_t max_small_bytes() const { return region_bytes() / 2; }
 
@@ -49,7 +55,7 @@ class Space {
   }
   // For a hot loop, to read.
   RegionMap<RegionState>::View states() const { return states_.view(); }
-  bool is_young(Ref object) const { return state(object.address()) == RegionState::kYoung; }
+  bool is_young(Ref object) const { return stays_young(state(object.address())); }
 
   // By ascending address, from-space included. `visit(Region&)` may release or promote its region.
   template <class Visit>
@@ -60,29 +66,66 @@ class Space {
   // The same for both generations, but `visit` releases nothing.
   template <class Visit>
   void for_each_used(Visit&& visit) {
-    for (std::uint32_t i = 0, left = used_count(); left != 0; ++i) {
+    for (std::uint32_t i = 0, left = used_count_; left != 0; ++i) {
       if (state(regions_[i]) == RegionState::kFree) continue;
       visit(regions_[i]);
       --left;
     }
   }
 
-  // ---- Handing out and taking back. The capacity is the caller's to respect.
+  // ---- Handing out
 
-  // An empty region, or null.
-  Region* acquire(Generation generation);
-  void acquire(Region& region, Generation generation);
-  // The first of enough adjacent regions, or null. `is_zero` says whether all were uncommitted.
+  // From `min_bytes` to `wanted_bytes` at the top of `open`, or nothing. If `open` is null or lacks
+  // the room, a new region replaces it.
+  Span take(Region*& open, Generation generation, std::uint64_t min_bytes,
+            std::uint64_t wanted_bytes, Limit limit);
+  // The first of enough adjacent regions, or null. `is_zero` says whether they read as zero.
   Region* acquire_large(std::uint64_t size_bytes, bool& is_zero);
+  // What so many bytes are charged at the start of a region.
+  std::uint64_t charge_for(std::uint64_t size_bytes) const;
+  // Makes a free region old, for a compaction that has filled it.
+  void acquire(Region& region, Generation generation);
+  // Makes a part of a region in use writable, if the capacity allows.
+  [[nodiscard]] bool try_claim(Span part);
+  // From now on, new young regions have anchors.
+  void record_anchors() { records_anchors_ = true; }
+
+  // ---- Changing state
+
   void release(Region& region);
   // Makes a region old, with clean cards and no index.
   void make_old(Region& region);
   // Makes a young or old region from-space, until it is released or made old.
   void add_to_collection_set(Region& region);
+  // Of a kFromYoung region, before the trace, and of a kFromPinned one after it.
+  void plan_to_stay_young(const Region& region) { set_state(region, RegionState::kFromPinned); }
+  void stay_young(const Region& region) { set_state(region, RegionState::kYoung); }
+
+  // ---- Dead space. Only by page does dropping it make a difference.
+
   // Fills memory that no object uses, under the poison stress mode.
   void poison(Span dead) const;
+  bool poisons() const { return stress_.poison; }
+  // Stops charging for the pages of a filler, but for its header.
+  void drop_filler(Span filler);
+  // Ends the region's objects at `top`.
+  void lower_top(Region& region, Address top);
+  // For an old region with no index: drops every filler, and cuts off those at its ends.
+  void drop_fillers(Region& region, const ObjectModel& model);
+  // For a compaction, which claims where it writes and drops behind it, so much at a time.
+  std::uint64_t sliding_window_bytes() const { return sliding_bytes() - 2 * pages_.unit_bytes(); }
+  void claim(Span part);
+  void drop(Span part);
 
   // ---- Sizes
+
+  Accounting accounting() const { return accounting_; }
+  bool is_by_page() const { return accounting_ == Accounting::kByPage; }
+  // Does nothing for kByRegion while the surplus is in use, nor for kByPage in a tiny heap.
+  // Mutators may be running.
+  void set_accounting(Accounting accounting);
+  // What is charged by page beyond the pages themselves.
+  std::uint64_t sliding_bytes() const;
 
   const Occupancy& occupancy() const { return occupancy_; }
   std::uint64_t capacity_bytes() const { return occupancy_.capacity_bytes; }
@@ -92,15 +135,19 @@ class Space {
   void set_capacity(std::uint64_t wanted_bytes) {
     occupancy_.capacity_bytes = occupancy_.nearest_capacity(wanted_bytes);
   }
-  std::uint64_t committed_bytes() const { return std::uint64_t{committed_count_} << region_shift_; }
+  std::uint64_t committed_bytes() const { return pages_.committed_bytes(); }
+  // From each region's first object to its top, and the whole regions that those lie in.
   std::uint64_t used_bytes();
+  std::uint64_t used_region_bytes() const { return std::uint64_t{used_count_} << region_shift_; }
+  bool has_free_region() const { return free_.next(0) < open_count_; }
+
   // Among the first `ahead_bytes` of free regions, counts a run of uncommitted ones as committed,
   // within the capacity. Gives that run, which may be empty, for populate().
   Span commit_ahead(std::uint64_t ahead_bytes);
   // Faults in regions and their start table. It changes nothing, so it needs no lock.
   void populate(Span regions) const;
-  // Gives free regions back to the system, until at most `keep_bytes` are committed.
-  void uncommit(std::uint64_t keep_bytes);
+  // Gives free memory back to the system, until at most `keep_bytes` are committed.
+  void uncommit(std::uint64_t keep_bytes) { pages_.trim(keep_bytes); }
 
   // Outside a collection.
   void check() const;
@@ -108,28 +155,35 @@ class Space {
  private:
   RegionSet& set_of(RegionState state);
   void set_state(const Region& region, RegionState state);
-  std::uint32_t used_count() const {
-    return static_cast<std::uint32_t>(occupied_bytes() >> region_shift_);
+  Region* next_free_region();
+  Region* find_free_run(std::uint64_t count, std::uint32_t end);
+  std::uint64_t spare_bytes(Limit limit) const;
+  void update_occupancy();
+  std::uint32_t core_count() const {
+    return static_cast<std::uint32_t>(occupancy_.max_bytes >> region_shift_);
   }
 
   Reservation reservation_;
   Span range_;
-
   int region_shift_;
   bool marks_young_cards_;
+  bool records_anchors_;
   StressOptions stress_;
 
   CardTable cards_;
   StartTable starts_;
+  PageMap pages_;
   std::vector<Region> regions_;
   RegionMap<RegionState> states_;
   // Indexes of `states_`, which only set_state() changes.
   RegionSet free_;
   RegionSet young_;
   RegionSet old_;
+  std::uint32_t used_count_ = 0;
 
   Occupancy occupancy_;
-  std::uint32_t committed_count_ = 0;
+  Accounting accounting_ = Accounting::kByRegion;
+  std::uint32_t open_count_ = core_count();
   std::uint32_t search_from_ = 0;
 };
 

@@ -26,7 +26,7 @@ class StartTable {
     Loan(StartTable& table, std::span<Region* const> regions) : table_(table) {
       table.check_not_lent();
       table.is_lent_ = true;
-      for (Region* region : regions) region->indexed_top = region->bottom;
+      for (Region* region : regions) region->indexed_top = region->first;
     }
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
@@ -53,6 +53,21 @@ class StartTable {
     }
   }
 
+  // Young regions are never indexed. Instead, a buffer or a lone object may leave its start at a
+  // few cards, so that a search for an object has somewhere near to walk from.
+  void anchor(Span taken) const {
+    check_not_lent();
+    for (Address card = align_up(taken.begin, kAnchorBytes); card < taken.end;
+         card += kAnchorBytes) {
+      entry(card) = static_cast<std::uint32_t>(card - taken.begin);
+    }
+  }
+  // The start of some object or filler at or below `place`, in a young region of small objects.
+  Address anchor_below(const Region& region, Address place) const {
+    const Address card = align_down(place, kAnchorBytes);
+    return region.has_anchors && card > region.first ? card - entry(card) : region.first;
+  }
+
   // Makes the table valid at least up to `limit`.
   void index(Region& region, Address limit, const ObjectModel& model) const {
     check_not_lent();
@@ -75,6 +90,7 @@ class StartTable {
 
  private:
   static constexpr int kEntryShift = 2;
+  static constexpr std::uint64_t kAnchorBytes = 16 * kKiB;
 
   static std::uint32_t& entry_at(Address biased, Address place) {
     return *(biased + (place.bits() >> kCardShift << kEntryShift)).as<std::uint32_t>();

@@ -53,6 +53,7 @@ void Safepoints::withdraw_others(ThreadList& leavers,
 void Safepoints::park(ThreadRecord& thread) {
   thread.require_running();
   forbid_in_pause(thread, "parked");
+  thread.prepare_to_stop("park");
   const Lock lock(mutex_);
   thread.state = ThreadState::kParked;
   thread.poll.store(1, std::memory_order_relaxed);
@@ -77,7 +78,8 @@ void Safepoints::unpark(ThreadRecord& thread) {
 }
 
 void Safepoints::wait_out_pause(ThreadRecord& thread) {
-  if (is_stopper()) return;
+  if (is_stopper() || thread.no_collect_depth != 0) return;
+  thread.prepare_to_stop("stop");
   Lock lock(mutex_);
   if (!is_stop_wanted()) return;
   uncount(thread);
@@ -125,8 +127,14 @@ void Safepoints::stop_world() {
     return;
   }
   Lock lock(mutex_);
-  ThreadRecord* const caller = find_caller();
-  take_turn(lock, caller != nullptr && caller->is_counted ? caller : nullptr);
+  ThreadRecord* caller = find_caller();
+  if (caller != nullptr && !caller->is_counted) caller = nullptr;
+  if (caller != nullptr) {
+    lock.unlock();
+    caller->prepare_to_stop("pause the heap");
+    lock.lock();
+  }
+  take_turn(lock, caller);
 }
 
 void Safepoints::begin_collecting() {
@@ -135,6 +143,7 @@ void Safepoints::begin_collecting() {
 }
 
 bool Safepoints::try_stop_world(ThreadRecord& thread) {
+  thread.prepare_to_stop("pause the heap");
   Lock lock(mutex_);
   if (is_stop_wanted()) {
     uncount(thread);

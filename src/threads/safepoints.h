@@ -44,7 +44,7 @@ class Safepoints {
 
   void park(ThreadRecord& thread);
   void unpark(ThreadRecord& thread);
-  // Waits out a pause, if one is wanted.
+  // Waits out a pause, if one is wanted, unless the thread is in a NoCollectScope.
   void yield(ThreadRecord& thread) {
     WEIR_CHECK(thread.is_running_caller(), "only a running thread reaches a safepoint");
     if (thread.poll.load(std::memory_order_relaxed) != 0) wait_out_pause(thread);

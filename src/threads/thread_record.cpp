@@ -16,4 +16,13 @@ void ThreadRecord::fail_not_running() const {
   fatal("the Mutator of \"", name, "\" was used by another thread; each thread needs its own");
 }
 
+void ThreadRecord::prepare_to_stop(std::string_view deed) {
+  if (no_collect_depth != 0) refuse("\"", name, "\" cannot ", deed, " inside a NoCollectScope");
+  if (native_stack && !native_stack->capture(frame_link)) {
+    fatal("\"", name,
+          "\" reached a safepoint on another stack than its own; conservative_stacks does not "
+          "follow a switch of stacks");
+  }
+}
+
 }  // namespace weir::detail

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
 #include "src/space/tlab.h"
 #include "src/threads/handle_stack.h"
+#include "src/threads/native_stack.h"
 
 namespace weir {
 class Mutator;
@@ -34,6 +37,9 @@ struct ThreadRecord : TlabOwner {
     if (!is_running_caller()) fail_not_running();
   }
   [[noreturn]] void fail_not_running() const;
+  // On this thread, before it stops for a pause, parks, or pauses. Throws an Error, which says
+  // that it cannot `deed`, inside a NoCollectScope.
+  void prepare_to_stop(std::string_view deed);
 
   Mutator* mutator = nullptr;  // null for the marking thread
   std::string name;
@@ -41,6 +47,8 @@ struct ThreadRecord : TlabOwner {
 
   std::vector<std::uint64_t> queue_memory;
   HandleStack handles;
+  std::unique_ptr<NativeStack> native_stack;  // under HeapOptions::conservative_stacks
+  std::uint32_t no_collect_depth = 0;
   std::uint64_t hash_state = 0;
   std::uint64_t allocation_count = 0;  // under StressOptions::collect_every
   bool is_handling_exhaustion = false;

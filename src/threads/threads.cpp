@@ -24,6 +24,7 @@ void close(ThreadRecord& thread) {
   thread.satb_index = thread.card_queue_index = 0;
   thread.queue_memory = std::vector<std::uint64_t>();
   thread.handles = {};
+  thread.native_stack.reset();
   thread.handle_top = thread.handle_end = nullptr;
 }
 
@@ -88,6 +89,8 @@ void Threads::lose_others() {
     has_lost_mutators_ |= thread.mutator != nullptr;
     if (was_running && thread.mutator != nullptr) {
       needs_repair_ = true;
+      // It may have been in the middle of growing, and could not be freed safely.
+      std::ignore = thread.native_stack.release();
     } else {
       allocator_.retire_tlab(thread);
       flush_card_queue(thread);

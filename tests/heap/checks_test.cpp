@@ -35,8 +35,8 @@ TEST(CheckDeathTest, ARegionThatIsFreedTwiceOrMiscounted) {
   World world;
   detail::Space& space = world.heap.runtime().space;
   EXPECT_DEATH(space.release(space.region(0)), "follows its diagram");
-  space.region(9).is_committed = true;
-  EXPECT_DEATH(world.heap.collect(), "the counts of regions");
+  space.region(9).top += 8;
+  EXPECT_DEATH(world.heap.collect(), "a free region holds nothing");
 }
 
 TEST(CheckDeathTest, TheStartTableWhileItIsLent) {

@@ -189,6 +189,7 @@ void ConcurrentCycle::sweep_step() {
     const Occupancy& occupancy = heap_.space.occupancy();
     policy_.cycles = after_marking(policy_.cycles, occupancy);
     sweeper_.free_dead_regions();
+    generations_.choose_accounting(heap_.space.used_bytes(), 0);
     policy_.learn_live_size(marker_.marked_bytes(), occupancy);
     generations_.resize(0);
     state_ = State::kRemembering;

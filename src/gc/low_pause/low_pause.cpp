@@ -115,6 +115,7 @@ Block LowPauseCollector::make_room(TimedPause& pause, ThreadRecord& thread,
   collect_young(pause, has_external_pressure() ? Tracing::kRequired : Tracing::kOptional,
                 Snapshot::kIfDue);
   if (LowPausePolicy::wants_growth(request.size_bytes, occupancy())) {
+    generations_.choose_accounting(heap_.space.used_bytes(), request.size_bytes);
     heap_.space.set_capacity(grown_capacity(request.size_bytes, occupancy()));
     generations_.restart_allocation(young_budget_bytes());
   }
@@ -169,7 +170,11 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   const bool begins_cycle = snapshot == Snapshot::kYes ||
                             (snapshot == Snapshot::kIfDue && wants_cycle(batch, work_budget));
   // With nothing young left, the snapshot is simply the roots.
-  if (begins_cycle) plan.tenure_age = 0;
+  if (begins_cycle) {
+    plan.tenure_age = 0;
+    plan.promotes_pinned = true;
+    wants_to_shrink_ = false;
+  }
   if (is_mixed) plan.workers = generations_.gang().count();
 
   const PhaseScope phase = pause.begin(is_mixed ? Phase::kMixed : Phase::kYoung);
@@ -189,6 +194,7 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   outcome.duration = Clock::now() - start;
   policy_.learn(outcome);
   policy_.learn_pause(pause.start(), Clock::now());
+  if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
   chooser_.check();
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
 }
@@ -197,10 +203,18 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
 // regions that are left only delay the cycle, and will be emptier after it.
 bool LowPauseCollector::wants_cycle(const Batch& batch, std::uint64_t work_budget) const {
   if (!may_begin_cycle()) return false;
-  const bool is_due = is_cycle_due(batch.freed_bytes, policy_.cycles, policy_.history, occupancy());
+  const bool is_due = wants_to_shrink_ ||
+                      is_cycle_due(batch.freed_bytes, policy_.cycles, policy_.history, occupancy());
   if (!is_due && !generations_.external_wants_old()) return false;
   return chooser_.is_empty() || chooser_.next_batch(work_budget).freed_bytes <
                                     policy_.promoted_between_mixed_bytes(occupancy());
+}
+
+// A deep probe would be a long pause, so a cycle takes its place.
+void LowPauseCollector::probe_live_set(Pause& pause) {
+  const Probe probe = policy_.history.shrink.due;
+  if (probe == Probe::kNone || !may_begin_cycle()) return;
+  wants_to_shrink_ |= probe == Probe::kDeep || generations_.is_live_set_small(pause, probe);
 }
 
 // Card scans index regions as they need to, but many at once would be a long pause.

@@ -66,6 +66,7 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   void collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot);
   bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }
   bool wants_cycle(const Batch& batch, std::uint64_t work_budget) const;
+  void probe_live_set(Pause& pause);
   void index_old_regions(Pause& pause);
   const Occupancy& occupancy() const { return heap_.space.occupancy(); }
   std::uint64_t young_budget_bytes() const {
@@ -77,6 +78,7 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   Generations generations_;
   CollectionSetChooser chooser_;
   ConcurrentCycle cycle_;
+  bool wants_to_shrink_ = false;
   std::uint64_t stress_rounds_ = 0;
   MarkingThread marking_thread_;  // last, so that it ends first
 };

@@ -35,12 +35,20 @@ void Sweeper::sweep(Region& region) {
   if (live_bytes == 0) return dead_regions_.push_back(&region);
   if (region.is_large()) return;
 
+  // Poisoning reads which pages are needed, and mutators change that.
+  std::unique_lock guard(lock_, std::defer_lock);
+  if (space_.poisons()) guard.lock();
   marker_.fill_gaps(region);
   chooser_.offer(region, live_bytes);
-  if (region.is_non_moving) {
-    const std::scoped_lock guard(lock_);
-    marker_.bitmap().for_each_gap(region.used(), [&](Span gap) { allocator_.add_hole(gap); });
+
+  if (!guard) guard.lock();
+  if (region.is_non_moving || space_.is_by_page()) {
+    marker_.bitmap().for_each_gap(region.used(), [&](Span gap) {
+      space_.drop_filler(gap);
+      if (region.is_non_moving) allocator_.add_hole(gap);
+    });
   }
+  guard.unlock();
   marker_.forget(region);
 }
 

@@ -13,7 +13,7 @@
 namespace weir::detail {
 
 // Workers take buffers from one open young region and one open old region. The old one stays open
-// between pauses. Copies may take the heap past its capacity, but not past its reserved range.
+// between pauses. Copies may take the heap past its capacity, but not past max_bytes.
 class CopySpace {
  public:
   CopySpace(Space& space, const StressOptions& stress)
@@ -67,23 +67,19 @@ class CopySpace {
 
   struct Target {
     Region* region = nullptr;
-    std::atomic<std::uint64_t> most_bytes{0};  // the room that is left, once no region is free
+    std::atomic<std::uint64_t> most_bytes{0};  // no more can be had, once space has run out
   };
   Target& target(Generation generation) { return targets_[generation == Generation::kOld ? 1 : 0]; }
 
   Span take(Generation generation, std::uint64_t min_bytes, std::uint64_t wanted_bytes) {
-    Region*& region = target(generation).region;
-    const auto room = [&] { return space_.extent(*region).end - region->top; };
-    if (region == nullptr || room() < min_bytes) {
-      Region* const next = space_.acquire(generation);
-      if (next == nullptr) {
-        target(generation).most_bytes = region == nullptr ? 0 : room();
-        return {};
-      }
-      region = next;
+    Target& to = target(generation);
+    const Span taken =
+        space_.take(to.region, generation, min_bytes, wanted_bytes, Limit::kMaxBytes);
+    if (taken.is_empty()) {
+      const std::uint64_t room =
+          to.region == nullptr ? 0 : space_.extent(*to.region).end - to.region->top;
+      to.most_bytes = std::min(room, min_bytes - 1);
     }
-    const Span taken{region->top, region->top + std::min(wanted_bytes, room())};
-    region->top = taken.end;
     return taken;
   }
 
@@ -92,7 +88,7 @@ class CopySpace {
     if (rest.is_empty()) return;
     Region& region = space_.region_of(rest.begin);
     if (region.top != rest.end) return write_filler(rest);
-    region.top = rest.begin;
+    space_.lower_top(region, rest.begin);
   }
 
   Space& space_;

@@ -47,7 +47,7 @@ void EvacuationWorker::begin(std::uint32_t tenure_age) {
 
 [[gnu::always_inline]] inline void EvacuationWorker::remember_old(Address place, Ref target,
                                                                   RegionState target_state) {
-  if (target_state == RegionState::kYoung) {
+  if (stays_young(target_state)) {
     space_.cards().dirty(place);
   } else if (is_tracking_ && shared_.remembered.wants(place, target)) {
     to_remember_.add(place, target);
@@ -84,7 +84,7 @@ template <RefEncoding kEncoding>
   WEIR_CHECK(is_from_space(state), "only objects in from-space are evacuated");
   Header header = Header::of<__ATOMIC_ACQUIRE>(object);
   if (header.is_reached()) return header.destination(object);
-  if (state == RegionState::kFromImmobile) [[unlikely]]
+  if (state == RegionState::kFromLarge) [[unlikely]]
     return keep(object, header);
 
   // Find room.
@@ -255,10 +255,21 @@ Address EvacuationWorker::allocate_slowly(bool& is_old, std::uint64_t size_bytes
   return shared_.copy_space.allocate(Generation::kOld, buffers_[1], size_bytes);
 }
 
-// Leaves an object where it is: it is pinned or large, or there is no room for a copy.
+// Leaves an object where it is: it is large, or there is no room for a copy.
 [[gnu::noinline]] Ref EvacuationWorker::keep(Ref object, Header header) {
   if (!header.kept().replace(object, header)) return header.destination(object);
   shared_.has_kept[object.address()].store(true, std::memory_order_relaxed);
+  scan_kept(object, header);
+  return object;
+}
+
+void EvacuationWorker::pin(Ref object) {
+  const Header header = Header::of(object);
+  header.kept().write_to(object);
+  scan_kept(object, header);
+}
+
+void EvacuationWorker::scan_kept(Ref object, Header header) {
   const std::uint64_t size_bytes = model_.size(object, header);
   counts.kept_bytes += size_bytes;
   if (states_[object.address()] == RegionState::kFromOld) counts.tenured_bytes += size_bytes;
@@ -266,7 +277,6 @@ Address EvacuationWorker::allocate_slowly(bool& is_old, std::uint64_t size_bytes
   with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
     scan<kEncoding>(object, model_.shape(header), false);
   });
-  return object;
 }
 
 void EvacuationWorker::discard_copy(Span copy, bool is_old) {

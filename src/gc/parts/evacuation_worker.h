@@ -22,7 +22,8 @@ struct EvacuationShared {
   RememberedSets& remembered;
   WorkPool pool;
   CopySpace copy_space;
-  RegionMap<std::atomic<bool>> has_kept;  // the regions in which a survivor stays
+  RegionMap<std::atomic<bool>>
+      has_kept;  // the regions in which a survivor stays that is not listed as pinned
   CardSearch cards = {};
   Mutex remembered_mutex{};
 };
@@ -52,6 +53,8 @@ class alignas(64) EvacuationWorker {
 
   // Copies an object of a region that is being evacuated, or keeps it, once. Says where it is.
   Ref evacuate(Ref object);
+  // Before the trace: leaves an object where it is, though its neighbours move.
+  void pin(Ref object);
   // Evacuates what a slot refers to, and gives that; null if it holds no reference.
   Ref update(Slot slot);
   // Cleans and scans its share of the dirty cards.
@@ -88,6 +91,7 @@ class alignas(64) EvacuationWorker {
   void push(Task task);
   Address allocate_slowly(bool& is_old, std::uint64_t size_bytes);
   Ref keep(Ref object, Header header);
+  void scan_kept(Ref object, Header header);
   void discard_copy(Span copy, bool is_old);
   void push_slices(Span elements);
   void scan_irregular(Ref object, const TypeRecord& record, Span window);

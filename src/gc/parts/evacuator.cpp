@@ -3,14 +3,24 @@
 #include <optional>
 
 namespace weir::detail {
+namespace {
+
+// With more pinned in a region, the gaps between them would make poor buffers, and each young
+// collection would pay for them again.
+constexpr std::size_t kMaxYoungPins = 64;
+constexpr std::uint64_t kMaxYoungPinnedDivisor = 8;
+
+}  // namespace
 
 Evacuator::Evacuator(const HeapOptions& options, Space& space, const ObjectModel& model,
                      WorkerGang& gang, const Marker& marker, RememberedSets& remembered,
-                     const ReferenceProcessor& references, Observer& observer)
-    : space_(space),
+                     const ReferenceProcessor& references, Allocator& allocator, Observer& observer)
+    : options_(options),
+      space_(space),
       model_(model),
       gang_(gang),
       references_(references),
+      allocator_(allocator),
       observer_(observer),
       shared_{.space = space,
               .model = model,
@@ -33,7 +43,12 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   shared_.copy_space.begin();
   for (EvacuationWorker& worker : workers_) worker.begin(plan.tenure_age);
 
-  update_roots(pause, roots);
+  {
+    const PhaseScope phase(observer_, Phase::kRoots);
+    pin_objects(pause, roots);
+    if (!plan.promotes_pinned) choose_regions_to_stay_young();
+    update_roots(pause, roots);
+  }
   trace(plan.workers);
   {
     const PhaseScope phase(observer_, Phase::kWeak);
@@ -78,7 +93,7 @@ void Evacuator::build_collection_set(std::span<Region* const> old_regions) {
   for (const Region* region : old_regions) {
     shared_.remembered.for_each_card(*region, [&](Address card) {
       const Region& source = space_.region_of(card);
-      if (space_.state(source) == RegionState::kOld && card < source.top)
+      if (space_.state(source) == RegionState::kOld && source.used().contains(card))
         space_.cards().dirty(card);
     });
     shared_.remembered.untrack(region->bottom);
@@ -106,8 +121,58 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
 
 // ---- Tracing
 
+// Before anything is copied.
+void Evacuator::pin_objects(Pause& pause, RootSet& roots) {
+  pinned_.clear();
+  if (collection_set_.empty()) return;
+  Statistics& statistics = observer_.statistics;
+  statistics.ambiguous_objects = statistics.ambiguous_bytes = 0;
+  roots.ambiguous.for_each(pause, AmbiguousRoots::Within::kFromSpace,
+                           [&](const RootGroup&, Ref object) {
+                             if (!pin(object)) return;
+                             ++statistics.ambiguous_objects;
+                             statistics.ambiguous_bytes += model_.size(object);
+                           });
+  roots.pins.for_each([this](Ref object) {
+    if (is_from_space(space_.state(object.address()))) pin(object);
+  });
+  pinned_.sort();
+}
+
+// False if it is pinned already.
+bool Evacuator::pin(Ref object) {
+  if (Header::of(object).is_kept()) return false;
+  workers_[0].pin(object);
+  const Address place = object.address();
+  const bool is_listed =
+      !space_.region_of(place).is_large() && pinned_.add({place, place + model_.size(object)});
+  if (!is_listed) shared_.has_kept[place] = true;
+  return true;
+}
+
+// A stack's ambiguous roots pin a few new objects at every collection, and most die soon after.
+// Promoting a region for each would fill the heap with empty ones. By page, that costs only a page.
+void Evacuator::choose_regions_to_stay_young() {
+  if (space_.is_by_page()) return;
+  const std::uint32_t tenure_age = options_.tenure_age.value_or(Header::kMaxAge);
+  const auto is_due = [&](Span object) {
+    return Header::of(Ref(object.begin)).age() >= tenure_age;
+  };
+  for (std::span<const Span> rest = pinned_.all(); !rest.empty();) {
+    const Region& region = space_.region_of(rest.front().begin);
+    const std::span<const Span> own = pinned_.in(region.used());
+    rest = rest.subspan(own.size());
+    const bool is_few = own.size() <= kMaxYoungPins &&
+                        total_bytes(own) <= space_.region_bytes() / kMaxYoungPinnedDivisor;
+    if (space_.state(region) != RegionState::kFromYoung || !is_few ||
+        std::ranges::any_of(own, is_due))
+      continue;
+    space_.plan_to_stay_young(region);
+    workers_[0].counts.kept_bytes -= total_bytes(own);
+  }
+}
+
 void Evacuator::update_roots(Pause& pause, RootSet& roots) {
-  const PhaseScope phase(observer_, Phase::kRoots);
   roots.for_each(pause, [this](const RootGroup&, Slot slot, Ref object) {
     const Ref moved = workers_[0].evacuate(object);
     if (moved != object) model_.redirect(slot, moved);
@@ -190,11 +255,12 @@ void Evacuator::report_objects() const {
   }
 }
 
-// A region in which an object was kept is promoted in place, and the others are freed.
+// A region in which an object was kept is promoted in place, or stays young. The others are freed.
 void Evacuator::settle_regions() {
   std::vector<Region*>& kept = collection_set_;
   std::erase_if(kept, [this](Region* region) {
-    const bool is_kept = shared_.has_kept[(region->is_large() ? region->head : region)->bottom];
+    const bool is_kept = shared_.has_kept[(region->is_large() ? region->head : region)->bottom] ||
+                         !pinned_.in(region->used()).empty();
     if (!is_kept) space_.release(*region);
     return !is_kept;
   });
@@ -202,35 +268,62 @@ void Evacuator::settle_regions() {
 
   const PhaseScope phase(observer_, Phase::kPromote);
   observer_.statistics.regions_kept_in_place += kept.size();
+  std::uint32_t walks = 0;
   for (Region* region : kept) {
-    shared_.has_kept[region->bottom] = false;
-    space_.make_old(*region);
+    stays_young(space_.state(*region)) ? space_.stay_young(*region) : space_.make_old(*region);
+    walks += shared_.has_kept[region->bottom] ? 1 : 0;
   }
   std::atomic<std::size_t> next{0};
-  gang_.run(static_cast<std::uint32_t>(kept.size() / 2), [&](std::uint32_t number) {
-    for (std::size_t i = next++; i < kept.size(); i = next++) {
+  gang_.run(walks / 2, [&](std::uint32_t number) {
+    for (std::size_t i = next++; i < kept.size(); i = next++)
       tidy_kept_region(*kept[i], workers_[number]);
-    }
     workers_[number].flush();
   });
+  for (Region* region : kept) {
+    shared_.has_kept[region->bottom] = false;
+    space_.state(*region) == RegionState::kYoung ? reopen_young_region(*region)
+                                                 : space_.drop_fillers(*region, model_);
+  }
 }
 
 // The rest of the region becomes fillers, since it points into regions that are now free.
-void Evacuator::tidy_kept_region(const Region& region, EvacuationWorker& worker) const {
+void Evacuator::tidy_kept_region(Region& region, EvacuationWorker& worker) const {
   const auto fill = [this](Span gap) {
     space_.poison(gap);
     write_filler(gap);
   };
-  Address gap_begin = region.bottom;
-  walk_evacuated(region, [&](Ref object, Header header, std::uint64_t size_bytes) {
+  const bool is_young = space_.state(region) == RegionState::kYoung;
+  Address gap_begin = region.first;
+  const auto tidy = [&](Ref object, Header header, std::uint64_t size_bytes) {
     if (!header.is_kept()) return;
     fill({std::exchange(gap_begin, object.address() + size_bytes), object.address()});
-    header.released().write_to(object);
+    (is_young && header.age() < Header::kMaxAge ? header.older() : header)
+        .released()
+        .write_to(object);
+    if (is_young) return;
     for_each_slot(model_, object, [&](const ObjectSlot& found) {
       worker.remember(found.place, model_.target(found.slot));
     });
-  });
+  };
+
+  if (shared_.has_kept[region.bottom]) {
+    walk_evacuated(region, tidy);
+  } else {
+    for (const Span object : pinned_.in(region.used()))
+      tidy(Ref(object.begin), Header::of(Ref(object.begin)), object.size_bytes());
+  }
+  if (is_young) region.top = space_.extent(region).end;
   if (!region.is_large()) fill({gap_begin, region.top});
+}
+
+// Under stress, the memory that objects have left is not reused at once.
+void Evacuator::reopen_young_region(Region& region) {
+  model_.walk_objects<0>(region.used(), [&](Ref object, std::uint64_t size_bytes, const Shape&) {
+    const Span place{object.address(), object.address() + size_bytes};
+    if (region.has_anchors) space_.starts().anchor(place);
+    if (is_filler(Header::of(object)) && !options_.stress.always_move)
+      allocator_.add_eden_gap(place);
+  });
 }
 
 EvacuationCounts Evacuator::count_work() {

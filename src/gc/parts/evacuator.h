@@ -8,10 +8,12 @@
 
 #include "src/gc/observer.h"
 #include "src/gc/parts/evacuation_worker.h"
+#include "src/gc/parts/pinned_objects.h"
 #include "src/gc/parts/worker_gang.h"
 #include "src/gc/policy/young_generation.h"
 #include "src/roots/root_set.h"
 #include "src/roots/weak_tables.h"
+#include "src/space/allocator.h"
 
 namespace weir::detail {
 
@@ -20,7 +22,7 @@ class Evacuator final : private Tracer {
  public:
   Evacuator(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
             const Marker& marker, RememberedSets& remembered, const ReferenceProcessor& references,
-            Observer& observer);
+            Allocator& allocator, Observer& observer);
 
   // The threads' buffers are retired, and their card queues flushed. Whatever points into
   // `old_regions` is in their remembered sets, or on a dirty card.
@@ -37,6 +39,9 @@ class Evacuator final : private Tracer {
   void build_collection_set(std::span<Region* const> old_regions);
   Span cards_to_search(const Region& region);
   void plan_card_search(const YoungPlan& plan);
+  void pin_objects(Pause& pause, RootSet& roots);
+  bool pin(Ref object);
+  void choose_regions_to_stay_young();
   void update_roots(Pause& pause, RootSet& roots);
   void trace(std::uint32_t workers);
   template <class Visit>
@@ -44,7 +49,8 @@ class Evacuator final : private Tracer {
   void rescan(const Region& region);
   void report_objects() const;
   void settle_regions();
-  void tidy_kept_region(const Region& region, EvacuationWorker& worker) const;
+  void reopen_young_region(Region& region);
+  void tidy_kept_region(Region& region, EvacuationWorker& worker) const;
   EvacuationCounts count_work();
 
   // Tracer
@@ -57,14 +63,17 @@ class Evacuator final : private Tracer {
   void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
   void remember(Slot slot, Ref target) override { workers_[0].remember(slot.address, target); }
 
+  const HeapOptions& options_;
   Space& space_;
   const ObjectModel& model_;
   WorkerGang& gang_;
   const ReferenceProcessor& references_;
+  Allocator& allocator_;
   Observer& observer_;
   EvacuationShared shared_;
   std::deque<EvacuationWorker> workers_;
   std::vector<Region*> collection_set_;
+  PinnedObjects pinned_;
   bool is_young_only_ = true;
 };
 

@@ -14,7 +14,7 @@ Generations::Generations(const HeapParts& heap, History& history)
       references_(heap.space, heap.model, heap.types.weak(), heap.weak_tables.finalizers),
       marker_(heap.options, heap.space, heap.model, gang_, remembered_, references_, heap.observer),
       evacuator_(heap.options, heap.space, heap.model, gang_, marker_, remembered_, references_,
-                 heap.observer),
+                 heap.allocator, heap.observer),
       compactor_(heap.space, heap.model, heap.allocator, gang_, marker_, heap.observer),
       verifier_(heap.space, heap.model, heap.types, heap.roots, marker_, remembered_) {}
 
@@ -22,6 +22,7 @@ Generations::Generations(const HeapParts& heap, History& history)
 
 void Generations::prepare(Pause& pause, std::string_view when) {
   heap_.threads.retire_tlabs(pause);
+  heap_.allocator.close_eden();
   // What a fork has torn is whole only after the collection.
   if (!heap_.threads.repair_lost(pause, heap_.model, heap_.types.id_limit())) verify(pause, when);
 }
@@ -32,6 +33,8 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
   const EvacuationCounts counts =
       evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
   history_.external.after_any_bytes = external_bytes();
+  history_.shrink =
+      after_allocating(history_.shrink, heap_.allocator.spent_bytes(), heap_.space.occupancy());
   ++heap_.observer.statistics.young_collections;
   heap_.observer.statistics.mixed_collections += old_regions.empty() ? 0 : 1;
 
@@ -61,6 +64,7 @@ std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
   outcome.bulk_promoted_live_bytes = compactor_.run(pause, copies ? Compaction::kNone : compaction,
                                                     heap_.roots, heap_.weak_tables);
   if (copies) move_everything(pause);
+  if (compaction == Compaction::kUsual) choose_accounting(outcome.live_bytes, pending_bytes);
 
   history_.survival = after_full(history_.survival, outcome);
   history_.external = {.after_any_bytes = external_bytes(), .live_bytes = external_bytes()};
@@ -72,7 +76,7 @@ void Generations::move_everything(Pause& pause) {
   std::vector<Region*> movable;
   if (!try_allocating([&] { movable.reserve(heap_.space.region_count()); })) return;
   heap_.space.for_each(Generation::kOld, [&](Region& region) {
-    if (region.is_movable()) return movable.push_back(&region);
+    if (region.can_be_evacuated()) return movable.push_back(&region);
     heap_.space.cards().dirty_in_pause(region.used());
   });
   evacuator_.run(pause, {}, movable, heap_.roots, heap_.weak_tables);
@@ -88,7 +92,28 @@ void Generations::conclude(Pause& pause, std::string_view when, std::uint64_t yo
 
 // ---- Sizes
 
+void Generations::choose_accounting(std::uint64_t held_bytes, std::uint64_t pending_bytes) {
+  Space& space = heap_.space;
+  const Fragmentation use{space.accounting(), space.used_region_bytes(),
+                          held_bytes + space.sliding_bytes()};
+  space.set_accounting(detail::choose_accounting(use, pending_bytes, space.occupancy()));
+}
+
+bool Generations::is_live_set_small(Pause& pause, Probe probe) {
+  const std::uint64_t limit_bytes = probe_limit_bytes(probe, heap_.space.occupancy());
+  marker_.begin(pause, Marker::Mode::kInOnePause, heap_.roots);
+  const PhaseScope phase(heap_.observer, Phase::kMark);
+  while (marker_.marked_bytes() <= limit_bytes && !marker_.step(&pause, Marker::kStepTasks))
+    continue;
+  const bool is_small = marker_.marked_bytes() <= limit_bytes;
+  marker_.end();
+  // If the collection that follows does shrink the heap, the watch starts afresh.
+  history_.shrink.has_collected_in_vain |= is_small;
+  return is_small;
+}
+
 void Generations::resize(std::uint64_t pending_bytes) {
+  history_.shrink.allocated_bytes = 0;
   Space& space = heap_.space;
   heap_.observer.statistics.live_bytes = history_.live_bytes;
   space.set_capacity(capacity_for(history_.live_bytes, pending_bytes, space.occupancy()));

@@ -32,6 +32,11 @@ class Generations {
   std::uint64_t mark_compact(Pause& pause, Compaction compaction, std::uint64_t pending_bytes);
   void conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes);
 
+  // Charges by page or by region, whichever suits a heap whose objects take `held_bytes`.
+  void choose_accounting(std::uint64_t held_bytes, std::uint64_t pending_bytes);
+  // After a young collection, while no marking is under way: whether all that is reachable is
+  // within the probe's limit.
+  bool is_live_set_small(Pause& pause, Probe probe);
   // Sets the capacity for History::live_bytes, and gives back what lies beyond it.
   void resize(std::uint64_t pending_bytes);
   void restart_allocation(std::uint64_t young_budget_bytes);

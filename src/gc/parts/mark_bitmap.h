@@ -61,6 +61,12 @@ class MarkBitmap {
     return true;
   }
 
+  // For one thread. The span may begin anywhere.
+  void unmark(Span object) const {
+    for (Address at = object.begin; at < object.end; at += kWordBytes)
+      *word(at) &= ~(std::uint64_t{1} << bit_index(at));
+  }
+
   // The marked bytes in the block of `place` that lie below it.
   std::uint64_t marked_bytes_before(Address place) const {
     return bytes_of(bits(place) & ~(kAll << bit_index(place)));

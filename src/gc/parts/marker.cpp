@@ -39,6 +39,8 @@ void Marker::begin(Pause& pause, Mode mode, RootSet& roots) {
     worker.marked_bytes = 0;
   }
   roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
+  roots.ambiguous.for_each(pause, AmbiguousRoots::Within::kHeap,
+                           [this](const RootGroup&, Ref object) { push(object); });
 }
 
 bool Marker::step(std::uint64_t budget, bool is_in_pause) {
@@ -172,7 +174,7 @@ void Marker::end() {
 
 void Marker::check() const {
   if (regions_.empty()) pool_.check();
-  for (std::uint32_t index = 0; index < space_.region_count(); ++index) {
+  for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
     const Region& region = space_.region(index);
     WEIR_CHECK(!tams_[region.bottom] || (!regions_.empty() && tams_[region.bottom] == region.top),
                "a region that is being marked neither grows nor is freed");

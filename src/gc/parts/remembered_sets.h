@@ -62,7 +62,7 @@ class RememberedSets {
   }
   // Leaves the next cycle to free what these regions could have. Other workers may be at work.
   void give_up_all() {
-    for (std::uint32_t index = 0; index < space_.region_count(); ++index) {
+    for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
       const Address bottom = space_.region(index).bottom;
       if (is_tracked(bottom)) untrack(bottom);
     }
@@ -104,7 +104,7 @@ class RememberedSets {
   }
 
   void check() const {
-    for (std::uint32_t index = 0; index < space_.region_count(); ++index) {
+    for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
       const Region& region = space_.region(index);
       WEIR_CHECK(is_tracked(region.bottom) ? is_active_ && space_.state(region) == RegionState::kOld
                                            : size(region) == 0,

@@ -57,7 +57,7 @@ class Verifier::Run {
   void check_headers(const Region& region) {
     if (!region.has_starts()) return;
     Ref previous;
-    for (Address at = region.bottom; at < region.top && !fault_;) {
+    for (Address at = region.first; at < region.top && !fault_;) {
       const Header header = Header::of(Ref(at));
       const bool has_type = header.type_id() != 0 && header.type_id() < types_.id_limit();
       const std::uint64_t size_bytes = has_type ? model_.size(Ref(at)) : 0;
@@ -71,8 +71,19 @@ class Verifier::Run {
         starts_.mark(at, kWordBytes, false);
         previous = Ref(at);
       }
+      // A dropped page may be given back at any time.
+      if (!fault_)
+        check_pages(
+            {at, at + (is_filler(header) ? std::min(size_bytes, kFillerHeaderBytes) : size_bytes)});
       at += size_bytes;
     }
+  }
+
+  void check_pages(Span used) {
+    if (!space_.is_by_page() || space_.pages().cost_bytes(used) == 0) return;
+    fault_ =
+        concat("the object at ", hex(used.begin.bits()),
+               " lies on a page that the heap has given up; a write overran the object before it");
   }
 
   // Says what is wrong with a reference, if anything is.

@@ -14,6 +14,13 @@ constexpr std::uint64_t kHeadroomDivisor = 8;
 // Steps of a quarter overshoot little, and still reach any size in a few.
 constexpr std::uint64_t kGrowthDivisor = 4;
 
+// Small pages cost a fault for each 4 KiB, and TLB misses. They are worth that once over a quarter
+// of the regions' memory is wasted, and until it is under an eighth.
+constexpr std::uint64_t kHighWasteDivisor = 4;
+constexpr std::uint64_t kLowWasteDivisor = 8;
+// Any heap has a few regions that are nearly empty.
+constexpr std::uint64_t kTolerableWasteRegions = 8;
+
 // Allocating this much outside the heap takes far longer than a young collection.
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
 
@@ -33,6 +40,24 @@ std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t pending_bytes
 std::uint64_t grown_capacity(std::uint64_t pending_bytes, const Occupancy& heap) {
   return heap.nearest_capacity(heap.capacity_bytes + heap.capacity_bytes / kGrowthDivisor +
                                pending_bytes);
+}
+
+Accounting choose_accounting(const Fragmentation& use, std::uint64_t pending_bytes,
+                             const Occupancy& heap) {
+  const std::uint64_t waste = excess(use.region_bytes, use.page_bytes);
+  const bool is_waste_above_tolerable = waste > kTolerableWasteRegions * heap.region_bytes;
+  if (use.accounting == Accounting::kByRegion) {
+    // In a heap that is nearly full, even a little waste is most of the room.
+    const bool doubles_room = waste != 0 && waste >= excess(heap.max_bytes, use.region_bytes);
+    const bool is_wasteful =
+        is_waste_above_tolerable && waste > use.region_bytes / kHighWasteDivisor;
+    return doubles_room || is_wasteful ? Accounting::kByPage : Accounting::kByRegion;
+  }
+  // A large object that is waiting may need the surplus.
+  const bool is_roomy =
+      use.region_bytes <= heap.max_bytes / kMinCapacityFactor && pending_bytes <= heap.region_bytes;
+  const bool is_tidy = !is_waste_above_tolerable || waste < use.region_bytes / kLowWasteDivisor;
+  return is_roomy && is_tidy ? Accounting::kByRegion : Accounting::kByPage;
 }
 
 bool external_wants_young(std::uint64_t external_bytes, const ExternalBaseline& baseline) {

@@ -13,6 +13,17 @@ std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t pending_bytes
 // One step of growth, when the live size is not known.
 std::uint64_t grown_capacity(std::uint64_t pending_bytes, const Occupancy& heap);
 
+// What is known of the memory that regions waste.
+struct Fragmentation {
+  Accounting accounting = Accounting::kByRegion;  // at present
+  std::uint64_t region_bytes = 0;                 // of the regions in use, whole
+  std::uint64_t page_bytes = 0;                   // what the heap would be charged by page
+};
+
+// After a collection of the old generation, or before the heap grows.
+Accounting choose_accounting(const Fragmentation& use, std::uint64_t pending_bytes,
+                             const Occupancy& heap);
+
 // The memory that objects own outside the heap.
 struct ExternalBaseline {
   std::uint64_t after_any_bytes = 0;  // after the last collection of any kind

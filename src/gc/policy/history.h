@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "src/gc/policy/heap_sizing.h"
+#include "src/gc/policy/shrinking.h"
 #include "src/gc/policy/survival.h"
 
 namespace weir::detail {
@@ -13,6 +14,7 @@ namespace weir::detail {
 struct History {
   Survival survival;
   ExternalBaseline external;
+  ShrinkWatch shrink;
   // After the last full collection or cycle.
   std::uint64_t live_bytes = 0;
   std::uint64_t occupied_after_old_bytes = 0;

@@ -23,6 +23,7 @@ struct YoungPlan {
   bool promotes_in_bulk = false;
   std::uint32_t tenure_age = 0;
   std::uint32_t workers = 1;
+  bool promotes_pinned = false;  // however young they are
 };
 
 YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes, const Survival& survival,

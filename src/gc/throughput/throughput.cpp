@@ -20,13 +20,19 @@ class ThroughputCollector final : public GarbageCollector {
 
   Block make_room(TimedPause& pause, ThreadRecord& thread,
                   const AllocationRequest& request) override {
-    collect_young(pause, has_external_pressure() ? Tracing::kRequired : Tracing::kOptional);
-    if (policy_.wants_full(heap_.space.occupancy()) || generations_.external_wants_old()) return {};
+    const bool is_live_set_small = collect_young(
+        pause, has_external_pressure() ? Tracing::kRequired : Tracing::kOptional, Probing::kIfDue);
+    if (is_live_set_small) pause.set_cause("shrinking");
+    if (is_live_set_small || policy_.wants_full(heap_.space.occupancy()) ||
+        generations_.external_wants_old())
+      return {};
     return heap_.allocator.allocate(thread, request);
   }
   bool has_external_pressure() const override { return generations_.external_wants_young(); }
 
-  void collect_young(TimedPause& pause) override { collect_young(pause, Tracing::kRequired); }
+  void collect_young(TimedPause& pause) override {
+    collect_young(pause, Tracing::kRequired, Probing::kNo);
+  }
 
   void collect_fully(TimedPause& pause, Compaction compaction,
                      std::uint64_t pending_bytes) override {
@@ -48,13 +54,18 @@ class ThroughputCollector final : public GarbageCollector {
   }
 
  private:
-  void collect_young(TimedPause& pause, Tracing tracing) {
+  enum class Probing : std::uint8_t { kNo, kIfDue };
+
+  // True if a probe has found that the heap could shrink.
+  bool collect_young(TimedPause& pause, Tracing tracing, Probing probing) {
     const YoungPlan plan =
         policy_.plan_young(tracing, heap_.allocator.spent_bytes(), heap_.space.occupancy());
     const PhaseScope phase = pause.begin(Phase::kYoung);
     generations_.prepare(pause, "before a young collection");
     policy_.learn(generations_.evacuate(pause, plan));
     generations_.conclude(pause, "after a young collection", young_budget_bytes());
+    const Probe probe = probing == Probing::kIfDue ? policy_.history.shrink.due : Probe::kNone;
+    return probe != Probe::kNone && generations_.is_live_set_small(pause, probe);
   }
 
   std::uint64_t young_budget_bytes() const {

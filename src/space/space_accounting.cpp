@@ -1,0 +1,139 @@
+// The part of Space that charges for memory, by region or by page, and gives it back.
+#include <algorithm>
+#include <cstring>
+
+#include "src/space/space.h"
+
+namespace weir::detail {
+namespace {
+
+// Enough that a compaction makes few system calls, and little beside the region that it saves.
+constexpr std::uint64_t kSlidingDivisor = 16;
+constexpr std::uint64_t kMinSlidingPages = 4;
+// A heap that would lose more than this part to sliding is too small to be charged by page.
+constexpr std::uint64_t kMaxSlidingDivisor = 128;
+// Once max_bytes are committed, this part goes back at a time, so that not every claim has to trim.
+constexpr std::uint64_t kTrimDivisor = 64;
+
+}  // namespace
+
+std::uint64_t Space::sliding_bytes() const {
+  return std::max(region_bytes() / kSlidingDivisor, kMinSlidingPages * pages_.unit_bytes());
+}
+
+std::uint64_t Space::charge_for(std::uint64_t size_bytes) const {
+  return align_up(size_bytes, is_by_page() ? pages_.unit_bytes() : region_bytes());
+}
+
+std::uint64_t Space::spare_bytes(Limit limit) const {
+  return limit == Limit::kCapacity ? free_bytes() : excess(occupancy_.max_bytes, occupied_bytes());
+}
+
+void Space::update_occupancy() {
+  const std::uint64_t charged_bytes = pages_.needed_bytes() + (is_by_page() ? sliding_bytes() : 0);
+  occupancy_.occupied_bytes = std::min(charged_bytes, occupancy_.max_bytes);
+}
+
+// The new pages have not been touched yet, so the resident size stays within max_bytes.
+void Space::claim(Span part) {
+  pages_.claim(part);
+  const std::uint64_t max_bytes = occupancy_.max_bytes;
+  if (committed_bytes() > max_bytes) pages_.trim(max_bytes - max_bytes / kTrimDivisor);
+  update_occupancy();
+}
+
+bool Space::try_claim(Span part) {
+  if (pages_.cost_bytes(part) > free_bytes()) return false;
+  claim(part);
+  return true;
+}
+
+void Space::drop(Span part) {
+  pages_.drop(part);
+  update_occupancy();
+}
+
+void Space::set_accounting(Accounting accounting) {
+  if (accounting == accounting_) return;
+  if (accounting == Accounting::kByPage) {
+    if (sliding_bytes() > occupancy_.max_bytes / kMaxSlidingDivisor) return;
+    if (reservation_.try_open_surplus()) open_count_ = region_count();
+    reservation_.use_huge_pages(false);
+    // A huge page may have brought in more than was asked for.
+    pages_.commit(reservation_.core());
+    for_each_used([this](const Region& region) { pages_.drop({region.top, extent(region).end}); });
+  } else {
+    if (std::min(young_.next(core_count()), old_.next(core_count())) != RegionSet::kNone) return;
+    open_count_ = core_count();
+    for_each_used([this](const Region& region) { pages_.claim(extent(region)); });
+    reservation_.use_huge_pages(true);
+  }
+  accounting_ = accounting;
+  pages_.trim(0);
+  update_occupancy();
+  set_capacity(capacity_bytes());
+}
+
+// ---- Dead space
+
+void Space::poison(Span dead) const {
+  if (!stress_.poison) return;
+  pages_.for_each_needed(dead, [](Span part) {
+    std::memset(part.begin.as<void>(), StressOptions::kPoisonByte, part.size_bytes());
+  });
+}
+
+void Space::drop_filler(Span filler) {
+  if (is_by_page() && filler.size_bytes() > pages_.unit_bytes())
+    drop({filler.begin + kFillerHeaderBytes, filler.end});
+}
+
+void Space::lower_top(Region& region, Address top) {
+  region.top = top;
+  if (is_by_page()) drop({top, extent(region).end});
+}
+
+void Space::drop_fillers(Region& region, const ObjectModel& model) {
+  if (!is_by_page() || region.is_large()) return;
+  Span objects{region.top, region.first};
+  model.walk_objects<0>(region.used(), [&](Ref object, std::uint64_t size_bytes, const Shape&) {
+    const Span place{object.address(), object.address() + size_bytes};
+    if (is_filler(Header::of(object))) return drop_filler(place);
+    objects = {std::min(objects.begin, place.begin), place.end};
+  });
+  if (objects.is_empty()) return;
+
+  region.first = region.indexed_top =
+      std::max(region.first, align_down(objects.begin, pages_.unit_bytes()));
+  write_filler({region.first, objects.begin});
+  drop({region.bottom, region.first});
+  lower_top(region, objects.end);
+}
+
+// ---- Ahead of use
+
+Span Space::commit_ahead(std::uint64_t ahead_bytes) {
+  Span run;
+  // Small pages come in quickly, and only those that are claimed may come in at all.
+  if (is_by_page()) return run;
+  std::uint32_t index = 0;
+  for (std::uint64_t left = ahead_bytes >> region_shift_;
+       left != 0 && committed_bytes() < capacity_bytes(); --left) {
+    index = free_.next(index);
+    if (index >= open_count_) break;
+    const Span next = extent(regions_[index++]);
+    if (!pages_.is_zero({next.begin, next.begin + 1})) continue;
+    if (run.is_empty()) run = {next.begin, next.begin};
+    if (run.end != next.begin) break;
+    run.end = next.end;
+    pages_.commit(next);
+  }
+  return run;
+}
+
+void Space::populate(Span regions) const {
+  Mapping::populate(regions.begin, regions.size_bytes());
+  starts_.populate(regions);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,105 @@
+#include "src/threads/native_stack.h"
+
+#include <pthread.h>
+
+#include "src/base/native_memory.h"
+#include "src/code/stack_roots.h"
+#include "weir/error.h"
+
+// They are there if the embedder is built with AddressSanitizer, whether or not Weir is.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" [[gnu::weak]] void* __asan_get_current_fake_stack();
+extern "C" [[gnu::weak]] void* __asan_addr_is_in_fake_stack(void* fake_stack, void* address,
+                                                            void** begin, void** end);
+// NOLINTEND(bugprone-reserved-identifier)
+
+namespace weir::detail {
+namespace {
+
+// The stack is recorded in pieces, from the newest. There is always room for the first few, since
+// those hold the saved registers, and are overwritten as soon as a parked thread goes on.
+constexpr std::uint64_t kPieceBytes = 512;
+constexpr std::size_t kReservedTargets = 1024;
+
+// Empty if the system does not say.
+Span own_stack() {
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  void* low = nullptr;
+  std::size_t size_bytes = 0;
+  pthread_attr_getstack(&attributes, &low, &size_bytes);
+  pthread_attr_destroy(&attributes);
+  return {Address::of(low), Address::of(low) + size_bytes};
+}
+
+}  // namespace
+
+NativeStack::NativeStack(const AmbiguousWords& words, const CodeRegistry& code)
+    : words_(words),
+      code_(code),
+      bounds_(own_stack()),
+      targets_(with_room_for<Address>(kReservedTargets)) {
+  if (bounds_.is_empty()) {
+    throw Error(
+        "conservative_stacks: the system does not say where this thread's stack is; the main "
+        "thread needs /proc",
+        Error::Kind::kSystem);
+  }
+}
+
+bool NativeStack::capture(FrameRecord* newest) {
+  // Saves every callee-saved register in this frame, and keeps the frame until it has been read.
+  __builtin_unwind_init();
+  const bool is_on_own_stack = capture_callers(newest);
+  __asm__ volatile("" ::: "memory");
+  return is_on_own_stack;
+}
+
+bool NativeStack::capture_callers(FrameRecord* newest) {
+  Address from = Address::of(__builtin_frame_address(0));
+  // The main thread's stack may have grown.
+  if (!bounds_.contains(from)) bounds_ = own_stack();
+  if (!bounds_.contains(from)) return false;
+
+  fake_stack_ =
+      __asan_get_current_fake_stack != nullptr ? __asan_get_current_fake_stack() : nullptr;
+  targets_.clear();
+  unrecorded_ = {};
+  for_each_mapped_frame(code_, newest, [&](Span locals) {
+    record({from, locals.begin});
+    from = locals.end;
+  });
+  record({from, bounds_.end});
+  return true;
+}
+
+void NativeStack::record(Span frames) {
+  while (!frames.is_empty() && unrecorded_.is_empty()) {
+    const Span piece = Span{frames.begin, frames.begin + kPieceBytes}.within(frames);
+    const auto append = [&] {
+      scan(piece, [this](Address target) { targets_.push_back(target); });
+    };
+    if (!try_allocating(append)) unrecorded_ = {piece.begin, bounds_.end};
+    frames.begin = piece.end;
+  }
+}
+
+void NativeStack::scan(Span frames, FunctionRef<void(Address)> visit) const {
+  words_.for_each(frames, visit);
+  if (fake_stack_ == nullptr) return;
+  for (Address at = frames.begin; at < frames.end; at += kWordBytes) {
+    void* begin = nullptr;
+    void* end = nullptr;
+    void* const word = Address(read_ambiguous<std::uint64_t>(at)).as<void>();
+    if (__asan_addr_is_in_fake_stack(fake_stack_, word, &begin, &end) != nullptr) {
+      words_.for_each({Address::of(begin), Address::of(end)}, visit);
+    }
+  }
+}
+
+void NativeStack::for_each(FunctionRef<void(Address)> visit) const {
+  for (const Address target : targets_) visit(target);
+  scan(unrecorded_, visit);
+}
+
+}  // namespace weir::detail

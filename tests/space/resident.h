@@ -1,0 +1,25 @@
+// How much of a heap the system really holds.
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdint>
+#include <vector>
+
+#include "weir/heap.h"
+
+namespace weir::test {
+
+inline std::uint64_t resident_bytes(const Heap& heap) {
+  const auto page_bytes = static_cast<std::uint64_t>(getpagesize());
+  std::vector<unsigned char> pages(heap.config()->heap_bytes / page_bytes);
+  if (mincore(heap.config()->heap_base.as<void>(), heap.config()->heap_bytes, pages.data()) != 0) {
+    throw Error("mincore failed");
+  }
+  std::uint64_t count = 0;
+  for (const unsigned char page : pages) count += page & 1U;
+  return count * page_bytes;
+}
+
+}  // namespace weir::test
