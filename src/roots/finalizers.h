@@ -22,6 +22,13 @@ struct Finalizers {
   std::vector<Entry> old;
   std::deque<Entry> queue;  // found unreachable, and roots until they have run
 
+  // Unlike making a new queue, this needs no memory.
+  void clear() {
+    young.clear();
+    old.clear();
+    queue.clear();
+  }
+
   // Follows moves. The dead have gone to the queue by now.
   void sweep(const WeakSweep& sweep) {
     if (!sweep.is_young_only()) {
