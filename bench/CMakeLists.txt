@@ -26,4 +26,5 @@ if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
   target_link_libraries(workloads-boehm PRIVATE ${BOEHM_LIBRARY} Threads::Threads)
 endif()
 
+add_subdirectory(classic)
 add_subdirectory(dump)

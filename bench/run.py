@@ -4,6 +4,7 @@
 parts:
   workloads  time, CPU time, peak resident size and longest pause of the four workloads
   pauses     low-pause against G1 on the long form of lru, and against itself at ten times the size
+  classic    four programs in C++, with conservative roots against precise ones
   micro      barriers, allocation, emission and collection, each against its baseline
 """
 
@@ -15,10 +16,10 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from harness import chart, contenders, micro, pauses, workloads
+from harness import chart, classic, contenders, micro, pauses, workloads
 from harness.common import BenchError
 
-PARTS = ("workloads", "pauses", "micro")
+PARTS = ("workloads", "pauses", "classic", "micro")
 
 
 def names_from(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -45,7 +46,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("parts", nargs="?", type=names_from(PARTS), default=PARTS, help="default: all three")
+    add("parts", nargs="?", type=names_from(PARTS), default=PARTS, help="default: all four")
     add("--build", type=Path, default=Path(__file__).parent.parent / "build", metavar="DIR")
     add("--runs", type=run_count, default=5, help="runs behind each median (default: 5)")
     add("--workloads", type=names_from(workloads.WORKLOADS), default=list(workloads.WORKLOADS))
@@ -93,6 +94,8 @@ def main() -> None:
                 arguments.chart.write_text(chart.draw(field, results))
         if "pauses" in arguments.parts:
             print(pauses.report(tools, arguments.runs), flush=True)
+        if "classic" in arguments.parts:
+            print(classic.report(tools, arguments.runs), flush=True)
         if "micro" in arguments.parts:
             print(micro.report(tools, arguments.runs), flush=True)
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from unittest import mock
 from xml.etree import ElementTree
 
-from harness import chart, contenders, workloads
+from harness import chart, classic, contenders, workloads
 from harness.common import BenchError, interleave
 from harness.pauses import least_mutator_share
 
@@ -67,6 +67,28 @@ class Harness(unittest.TestCase):
         self.assertEqual(cells[-4:], ["0.50 |", "0.70 |", "0.90 (missed) |", "0.50 |"])
         bars = ElementTree.fromstring(chart.draw(field, results)).findall(".//{*}rect[@class]")
         self.assertEqual([bar.get("class") for bar in bars], ["weir"] * 3 + ["peer"] * 2)
+
+    def test_compares_conservative_roots_with_precise_ones(self):
+        checksums = {job.workload: job.checksum for job in classic.WORKLOADS}
+        figures = {
+            ("throughput", "precise"): (100, 1000),
+            ("throughput", "conservative"): (105, 1200),
+            ("low-pause", "precise"): (200, 2000),
+            ("low-pause", "conservative"): (212, 1800),
+        }
+
+        def run(command):
+            _, name, _, collector, _, roots = command
+            ms, kib = figures[collector, roots]
+            return f"workload={name} checksum={checksums[name]} ms={ms} pause_max_ms=1 peak_rss_kib={kib}"
+
+        tools = SimpleNamespace(built=str)
+        with mock.patch.object(classic, "output_of", run):
+            cells = [row.split(" | ")[-1] for row in classic.report(tools, 1).splitlines()]
+            self.assertEqual(cells[4:8], ["1.05 |", "1.06 (missed) |", "1.20 (missed) |", "0.90 |"])
+            checksums["splay"] = "0"
+            with self.assertRaisesRegex(BenchError, "wrong checksum on splay"):
+                classic.report(tools, 1)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,7 @@
+add_executable(weir-classic conservative.cpp main.cpp precise.cpp types.cpp)
+weir_target_defaults(weir-classic)
+target_compile_definitions(weir-classic PRIVATE WEIR_VERSION="${weir_VERSION}")
+target_link_libraries(weir-classic PRIVATE weir_cli weir::heap fmt::fmt)
+set_target_properties(weir-classic PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR}/bench)
+weir_compile_alone(weir-classic conservative.cpp precise.cpp)
+add_dependencies(benchmarks weir-classic)
