@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 #include <fstream>
 #include <limits>
 #include <sstream>
@@ -51,6 +52,17 @@ std::uint32_t quota_of_group(const std::string& folder, bool is_version_2) {
   return static_cast<std::uint32_t>(std::min<std::int64_t>((quota - 1) / period + 1, kNoQuota));
 }
 
+// mountinfo writes a space or a backslash in a path as a backslash and three octal digits.
+std::string unescaped(std::string path) {
+  for (std::size_t at = 0; at + 4 <= path.size(); ++at) {
+    unsigned char code = 0;
+    const char* const end = path.data() + at + 4;
+    if (path[at] == '\\' && std::from_chars(end - 3, end, code, 8).ptr == end)
+      path.replace(at, 4, 1, static_cast<char>(code));
+  }
+  return path;
+}
+
 // A line of mountinfo is: ID PARENT DEVICE TOP FOLDER OPTIONS... - TYPE SOURCE OPTIONS
 std::uint32_t quota_of_mount(const std::string& root, const std::string& line) {
   std::istringstream words(line);
@@ -64,9 +76,9 @@ std::uint32_t quota_of_mount(const std::string& root, const std::string& line) {
   if (!group) return kNoQuota;
 
   // A container sees only the part of the tree below TOP.
-  if (top == "/") top.clear();
+  top = top == "/" ? "" : unescaped(top);
   std::string below = (*group + "/").starts_with(top + "/") ? group->substr(top.size()) : "";
-  folder.insert(0, root);
+  folder = root + unescaped(folder);
   for (std::uint32_t cores = kNoQuota;; below.resize(below.rfind('/'))) {
     cores = std::min(cores, quota_of_group(folder + below, is_version_2));
     if (!below.starts_with('/')) return cores;
