@@ -14,6 +14,10 @@ static_assert(WEIR_ARRAY_LENGTH_OFFSET == kArrayLengthOffset &&
 // The same for every heap. Null until there has been one, and so a type.
 constinit std::atomic<Address> heaps_allocation_entry;
 
+std::uint32_t saturated(std::uint64_t number) {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(number, UINT32_MAX));
+}
+
 RefCodec custom_tags(const weir_heap_options& given, RefEncoding encoding) {
   if (encoding == RefEncoding::kTagged) return RefCodec::tagged(given.tag_mask, given.tag_bits);
   if (encoding == RefEncoding::kNanBox) return RefCodec::nanbox(given.tag_mask, given.tag_bits);
@@ -28,7 +32,7 @@ HeapOptions heap_options(const weir_heap_options& given) {
   if (given.barrier != nullptr) options.barrier = parse_barrier(given.barrier);
   if (given.refs != nullptr) options.refs = parse_ref_encoding(given.refs);
   if (given.tag_mask != 0) options.tags = custom_tags(given, options.refs);
-  options.workers = static_cast<std::uint32_t>(std::min<std::uint64_t>(given.workers, UINT32_MAX));
+  options.workers = saturated(given.workers);
   if (given.pause_target_us != 0) {
     options.pause_target = std::chrono::microseconds(given.pause_target_us);
   }
@@ -37,10 +41,12 @@ HeapOptions heap_options(const weir_heap_options& given) {
       return given.on_exhaustion(given.context, to_c(exhaustion.mutator), exhaustion.size_bytes);
     };
   }
-  if (given.flags > (WEIR_HEAP_VERIFY | WEIR_HEAP_STRESS))
+  if (given.flags > (WEIR_HEAP_VERIFY | WEIR_HEAP_STRESS | WEIR_HEAP_CONSERVATIVE_STACKS))
     detail::refuse("flags has an unknown bit");
   options.verify = (given.flags & WEIR_HEAP_VERIFY) != 0;
   if ((given.flags & WEIR_HEAP_STRESS) != 0) options.stress = StressOptions::all();
+  options.conservative_stacks = (given.flags & WEIR_HEAP_CONSERVATIVE_STACKS) != 0;
+  options.overhead_limit = saturated(given.overhead_limit);
   return options;
 }
 
@@ -115,7 +121,9 @@ weir_status weir_heap_statistics(const weir_heap* heap, weir_statistics* statist
                                  now.full_collections,
                                  now.concurrent_cycles,
                                  static_cast<std::uint64_t>(now.pause_total.count()),
-                                 static_cast<std::uint64_t>(now.pause_max.count())};
+                                 static_cast<std::uint64_t>(now.pause_max.count()),
+                                 now.ambiguous_objects,
+                                 now.ambiguous_bytes};
     std::memcpy(statistics, &all, std::min(size, sizeof all));
   });
 }
@@ -135,6 +143,13 @@ weir_status weir_shrink(weir_heap* heap) {
 weir_status weir_verify(weir_heap* heap) {
   return guarded_wait([&] {
     if (const auto fault = required(heap, "heap")->heap.verify()) throw weir::Error(*fault);
+  });
+}
+
+weir_status weir_find_object(weir_heap* heap, const void* address, weir_ref* object) {
+  return guarded_wait([&] {
+    output(object, "object");
+    *object = to_c(required(heap, "heap")->heap.find_object(weir::Address::of(address)));
   });
 }
 
@@ -197,6 +212,17 @@ weir_status weir_add_roots(weir_heap* heap, const char* name, weir_slot first, u
                           slot_kind(first.kind)};
     result = new weir_registration{
         required(heap, "heap")->heap.add_roots(required(name, "name"), slot, count)};
+  });
+}
+
+weir_status weir_add_ambiguous_roots(weir_heap* heap, const char* name, const void* begin,
+                                     uint64_t size_bytes, weir_registration** registration) {
+  return guarded([&] {
+    weir_registration*& result = output(registration, "registration");
+    result =
+        new weir_registration{required(heap, "heap")
+                                  ->heap.add_ambiguous_roots(required(name, "name"),
+                                                             weir::Address::of(begin), size_bytes)};
   });
 }
 

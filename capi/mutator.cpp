@@ -87,6 +87,14 @@ void weir_poll(weir_thread* thread) {
   });
 }
 
+void weir_forbid_collection(weir_thread* thread) {
+  infallible(__func__, [&] { mutator_of(thread).forbid_collection(); });
+}
+
+weir_status weir_allow_collection(weir_thread* thread) {
+  return guarded([&] { mutator_of(required(thread, "thread")).allow_collection(); });
+}
+
 weir_status weir_call(weir_thread* thread, const void* function, const uint64_t* arguments,
                       size_t count, uint64_t* result) {
   return guarded([&] {
@@ -162,6 +170,10 @@ weir_status weir_pin(weir_thread* thread, weir_ref object) {
 weir_status weir_unpin(weir_thread* thread, weir_ref object) {
   return guarded(
       [&] { mutator_of(required(thread, "thread")).unpin(from_c(required(object, "object"))); });
+}
+
+void weir_keep_alive(weir_thread* thread, weir_ref object) {
+  infallible(__func__, [&] { mutator_of(thread).keep_alive(from_c(object)); });
 }
 
 weir_value weir_box(weir_thread* thread, weir_ref object, uint64_t tag) {

@@ -84,15 +84,26 @@ typedef struct weir_heap_options {
   bool (*on_exhaustion)(void* context, weir_thread* thread, uint64_t size_bytes);
   void* context;
   uint64_t flags; /* WEIR_HEAP_... */
+  /* An allocation fails once three full collections in a row have each traced more than so many
+   * bytes for each byte allocated since the one before. 0 for no limit; 50 suits most programs. */
+  uint64_t overhead_limit;
 } weir_heap_options;
 #define WEIR_HEAP_OPTIONS_INIT {.struct_size = sizeof(weir_heap_options)}
-enum { WEIR_HEAP_VERIFY = 1, WEIR_HEAP_STRESS = 2 };
+enum {
+  WEIR_HEAP_VERIFY = 1,
+  WEIR_HEAP_STRESS = 2,
+  /* Any word in an attached thread's native frames or registers that points into an object, or one
+   * past its end, keeps that object alive and in place. Stores still need their barrier. */
+  WEIR_HEAP_CONSERVATIVE_STACKS = 4
+};
 
 typedef struct weir_statistics {
   size_t struct_size;
   uint64_t capacity_bytes, used_bytes, live_bytes, allocated_bytes;
   uint64_t young_collections, full_collections, concurrent_cycles;
   uint64_t pause_total_ns, pause_max_ns;
+  /* What ambiguous roots held in place, of all that the last collection could have freed. */
+  uint64_t ambiguous_objects, ambiguous_bytes;
 } weir_statistics;
 #define WEIR_STATISTICS_INIT {.struct_size = sizeof(weir_statistics)}
 
@@ -106,6 +117,9 @@ weir_status weir_collect(weir_heap* heap);
 weir_status weir_collect_young(weir_heap* heap);
 weir_status weir_shrink(weir_heap* heap);
 weir_status weir_verify(weir_heap* heap);
+/* Pauses, and gives the object that `address` lies in, or NULL with WEIR_OK. Any number may be
+ * asked about. It may find a dead object that remains; to keep that one, call weir_keep_alive. */
+weir_status weir_find_object(weir_heap* heap, const void* address, weir_ref* object);
 
 /* ---- Configs */
 
@@ -160,6 +174,10 @@ bool weir_is_subtype(const weir_type* subtype, const weir_type* supertype);
 
 weir_status weir_add_roots(weir_heap* heap, const char* name, weir_slot first, uint64_t count,
                            weir_registration** registration);
+/* Memory that may hold anything. What its aligned words seem to point to stays alive and in place,
+ * as under WEIR_HEAP_CONSERVATIVE_STACKS. */
+weir_status weir_add_ambiguous_roots(weir_heap* heap, const char* name, const void* begin,
+                                     uint64_t size_bytes, weir_registration** registration);
 void weir_registration_free(weir_registration* registration);
 
 /* ---- Threads */
@@ -170,6 +188,11 @@ void weir_detach(weir_thread* thread);
 void weir_park(weir_thread* thread);
 void weir_unpark(weir_thread* thread);
 void weir_poll(weir_thread* thread);
+/* Between the two, which nest, this thread reaches no safepoint, so none of its references goes
+ * stale. Allocations grow the heap instead of collecting, and at max_bytes give WEIR_EXHAUSTED with
+ * no call of on_exhaustion. A function that pauses is WEIR_INVALID, and weir_park aborts. */
+void weir_forbid_collection(weir_thread* thread);
+weir_status weir_allow_collection(weir_thread* thread);
 /* Calls emitted code that has frames, with up to six arguments. May collect. */
 weir_status weir_call(weir_thread* thread, const void* function, const uint64_t* arguments,
                       size_t count, uint64_t* result);
@@ -187,6 +210,8 @@ uint64_t weir_array_length(weir_thread* thread, weir_ref array);
 uint32_t weir_identity_hash(weir_thread* thread, weir_ref object);
 weir_status weir_pin(weir_thread* thread, weir_ref object);
 weir_status weir_unpin(weir_thread* thread, weir_ref object);
+/* Tells a marking in progress that an object from weir_find_object is now held. It may be NULL. */
+void weir_keep_alive(weir_thread* thread, weir_ref object);
 
 weir_value weir_box(weir_thread* thread, weir_ref object, uint64_t tag);
 /* NULL if the value is no reference. */

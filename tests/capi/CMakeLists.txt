@@ -1,5 +1,15 @@
 if(TARGET weir::c)
   weir_add_test(capi
-    SOURCES boundary_test.cpp capi_test.cpp fragment_test.cpp no_memory_test.cpp
+    SOURCES ambiguous_test.cpp boundary_test.cpp capi_test.cpp fragment_test.cpp no_memory_test.cpp
     LIBRARIES weir::c weir_failing_new Threads::Threads)
+
+  # An optimiser keeps references in registers, and only pointers into their objects.
+  foreach(level 0 2)
+    add_executable(plain_locals_O${level} plain_locals.c)
+    weir_target_defaults(plain_locals_O${level})
+    target_compile_options(plain_locals_O${level} PRIVATE -O${level})
+    target_link_libraries(plain_locals_O${level} PRIVATE weir::c)
+    add_test(NAME PlainLocalsInC.O${level} COMMAND plain_locals_O${level})
+    set_tests_properties(PlainLocalsInC.O${level} PROPERTIES LABELS capi TIMEOUT 600)
+  endforeach()
 endif()

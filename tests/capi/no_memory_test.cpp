@@ -114,6 +114,17 @@ TEST_P(NoMemory, Pin) {
   expect_invalid(weir_unpin(thread, roots[0]), "not pinned");
 }
 
+TEST_P(NoMemory, AmbiguousRoots) {
+  weir_ref word = make_pair(7);
+  weir_registration* range = made_by<weir_registration>([&](auto out) {
+    return weir_add_ambiguous_roots(heap, "a range with a long name", static_cast<void*>(&word), 8,
+                                    out);
+  });
+  ASSERT_OK(weir_collect(heap));
+  EXPECT_EQ(number_of(word), 7U);
+  weir_registration_free(range);
+}
+
 TEST_P(NoMemory, Fragments) {
   const weir_config* config = weir_heap_config(heap);
   const weir_recipe alloc = {sizeof alloc, "alloc", pair};
