@@ -77,6 +77,8 @@ void add_heap_options(Command& run, RunArguments& arguments) {
       [&](const std::string& text) { arguments.pause_target = parse_milliseconds(text); }, "10");
   run.size("--young", "Allocation between young collections; by default it adapts",
            heap.young_bytes);
+  run.number("--overhead-limit", "Fail once full collections trace N bytes for each one allocated",
+             heap.overhead_limit, 1);
   run.flag("--pretouch", "Fault the heap in at the start", heap.pretouch);
   run.flag("--no-huge-pages", "Do not ask for transparent huge pages", arguments.no_huge_pages);
   run.flag("--verify-heap", "Check the heap before and after each pause", heap.verify);

@@ -55,7 +55,8 @@ struct ScratchFile {
 TEST(RunCommand, ReportsTheMeasuredRunAsJson) {
   const json report = json_of(
       "run lru --n 1000 --scale 0.002 --heap 8m --young 128K --collector low-pause --barrier g1 "
-      "--refs tagged --mode interp --threads 2 --workers 1 --pause-target 2.5ms --verify-heap");
+      "--refs tagged --mode interp --threads 2 --workers 1 --pause-target 2.5ms --verify-heap "
+      "--overhead-limit 50");
   const std::string checksum = report.at("checksum");
   EXPECT_EQ(checksum.size(), 16U);
   EXPECT_EQ(std::stoull(checksum, nullptr, 16), plain::checksum("lru", 1000, 0.002));
