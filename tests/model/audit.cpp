@@ -10,8 +10,9 @@ namespace weir::test {
 namespace {
 
 bool is_weak_ref(const Object& object) { return object.shape == Shape::kWeak; }
-bool is_pinned(const Object& object) { return object.pins != 0; }
-bool is_held(const Object& object) { return object.pins != 0 || object.has_finalizer; }
+bool has_pins(const Object& object) { return object.pins != 0; }
+bool is_pinned(const Object& object) { return has_pins(object) || object.words != 0; }
+bool is_held(const Object& object) { return is_pinned(object) || object.has_finalizer; }
 
 }  // namespace
 
@@ -28,6 +29,7 @@ std::vector<Id> Machine::living(bool (*predicate)(const Object&)) const {
 std::vector<bool> Machine::reach_generously(bool (*is_root)(const Object&)) const {
   std::vector<Id> roots = living(is_root);
   roots.insert(roots.end(), fed_queues_.begin(), fed_queues_.end());
+  for (const Id id : touched_by_words()) roots.push_back(id);
   const Field next = heap_.weak_ref_type().field("next");
   const std::vector<Id> weak_refs = living(is_weak_ref);
   std::set<Ref> linked;
@@ -54,6 +56,8 @@ void Machine::audit(bool is_exact) {
   is_exact = is_exact && std::ranges::none_of(alive_, [&](Id id) {
                return graph_[id].has_finalizer && notes_[id].was_unreachable;
              });
+  // Nor can it tell what else is on the stack.
+  is_exact = is_exact && !scenario_.heap.conservative_stacks;
   for (const Id id : alive_) {
     require(!objects_[id] || objects_.has_data_of(objects_[id], graph_[id]), "#", id,
             " is damaged");
@@ -67,6 +71,7 @@ void Machine::audit(bool is_exact) {
     require(objects_[id] || !strong[id], "#", id, " is reachable, but was freed");
     notes_[id].was_unreachable |= !strong[id];
   }
+  if (words_) audit_words();
   for (const Id id : alive_) {
     if (objects_[id]) follow_weak_slots(id, strong);
   }
@@ -174,14 +179,74 @@ std::uint64_t Machine::count_ballast() const {
 
 // After a collection of the whole heap, nothing but what must survive is left.
 void Machine::audit_liveness() {
+  const bool knows_all_roots = !scenario_.heap.conservative_stacks;
   const std::vector<bool> held = reach_generously(is_held);
-  for (const Id id : alive_) require(held[id], "#", id, " is garbage, but was not freed");
+  std::set<Ref> known;
+  for (const Id id : alive_) {
+    require(held[id] || !knows_all_roots, "#", id, " is garbage, but was not freed");
+    known.insert(objects_[id]);
+  }
+  if (words_) {
+    const std::vector<bool> needed = graph_.reach(living(is_held));
+    for (const Id id : touched_by_words()) coverage_.kept_by_stale_words += needed[id] ? 0 : 1;
+  }
 
   std::uint64_t walked = 0;
-  heap_.for_each_object([&](Ref) { walked++; });
+  std::uint64_t strays = 0;  // that a word may have kept
+  Ref revenant;
+  heap_.for_each_object([&](Ref object) {
+    walked++;
+    if (!words_ || known.contains(object)) return;
+    if (!may_be_unmodelled(object)) revenant = object;
+    strays += words_->touches(object) ? 1 : 0;
+  });
+  require(!revenant, "the dead object at ", detail::hex(revenant.address().bits()), " is back");
   const std::uint64_t expected = alive_.size() + count_ballast();
-  require(walked == expected, "the heap has ", walked, " objects, not ", expected);
+  require(walked >= expected && (walked <= expected + strays || !knows_all_roots), "the heap has ",
+          walked, " objects, not ", expected);
   require(!census_ || census_->size() == walked, "the listener was not told of every death");
+}
+
+// ---- Ambiguous words
+
+void Machine::audit_words() {
+  const std::vector<bool> precise = graph_.reach(living(has_pins));
+  for (const auto& [id, object] : planted_) {
+    require(objects_[id] == object, "#", id, " has moved, though a word points to it");
+    coverage_.held_only_by_words += precise[id] ? 0 : 1;
+  }
+}
+
+// What a word held in a collection has not moved, so it is among these afterwards.
+std::vector<Id> Machine::touched_by_words() const {
+  std::vector<Id> ids;
+  for (const Id id : alive_) {
+    if (words_ && objects_[id] && words_->touches(objects_[id])) ids.push_back(id);
+  }
+  return ids;
+}
+
+// Whether it looks like litter, ballast, or the queue that Objects makes to learn its type.
+bool Machine::may_be_unmodelled(Ref object) const {
+  const auto is = [&](Shape shape) { return &heap_.type_of(object) == &objects_.type(shape); };
+  if (is(Shape::kRefs)) return mutator_.array_length(object) == kLitterLength;
+  if (is(Shape::kNode)) return objects_.has_data_of(object, {.shape = Shape::kNode});
+  return is(Shape::kQueue) || (is(Shape::kBytes) && scenario_.is_crowded);
+}
+
+void Machine::audit_found(Address address) {
+  const Ref found = heap_.find_object(address);
+  audit_if_paused();
+  const auto covers = [&](Ref object) {
+    return object.address() <= address && address < object.address() + heap_.size_of(object);
+  };
+  const auto owner = std::ranges::find_if(alive_, [&](Id id) { return covers(objects_[id]); });
+  if (owner == alive_.end()) {
+    return require(!found || (covers(found) && may_be_unmodelled(found)),
+                   "find_object gave a dead object, or none at all");
+  }
+  require(found == objects_[*owner], "find_object missed #", *owner);
+  coverage_.objects_found++;
 }
 
 }  // namespace weir::test

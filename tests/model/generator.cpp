@@ -15,6 +15,7 @@ class Generator {
         has_tags_(scenario.heap.refs >= RefEncoding::kTagged),
         can_mark_(scenario.heap.collector == Collector::kLowPause),
         is_crowded_(scenario.is_crowded),
+        plants_words_(scenario.plants_words),
         region_bytes_(static_cast<std::uint32_t>(scenario.heap.region_bytes)) {}
 
   Program run(std::uint32_t steps) {
@@ -47,6 +48,7 @@ class Generator {
       if (is_crowded_ && random_.one_in(800)) {
         add({.action = Action::kBallast, .count = 2U << random_.below(6)});
       }
+      if (plants_words_ && random_.one_in(12)) use_words();
       std::uint32_t ticket = random_.below(total);
       const Choice* choice = choices.data();
       for (; ticket >= choice->weight; choice++) ticket -= choice->weight;
@@ -282,14 +284,50 @@ class Generator {
     is_marking_ = !is_marking_;
   }
 
+  void plant(std::uint32_t word, Id id) {
+    planted_[word] = id;
+    add({Action::kPlant, {kNoObject, word}, {id}, {}, {}, random_.below(1U << 31)});
+  }
+
+  void use_words() {
+    const std::uint32_t word = random_.below(kWordCount);
+    switch (random_.below(8)) {
+      case 0:
+        return add({.action = Action::kFind, .count = random_.below(1U << 31)});
+      case 1:
+        return plant(word, object());
+      case 2: {
+        // The word takes an object from its slot, which is often the only one.
+        const std::optional<Place> from = walk();
+        if (!from || !is_writable(*from)) return;
+        plant(word, graph_.at(*from).object);
+        return store_at(*from, {});
+      }
+      case 3: {
+        const Id id = graph_.next_id();
+        allocate();
+        if (graph_.next_id() != id) plant(word, id);
+        return;
+      }
+      case 4:
+        // ... and gives it back.
+        if (planted_[word] != kNoObject) store_at(place(), {planted_[word]});
+        [[fallthrough]];
+      default:
+        return plant(word, kNoObject);
+    }
+  }
+
   Random random_;
   bool has_tags_;
   bool can_mark_;
   bool is_crowded_;
+  bool plants_words_;
   std::uint32_t region_bytes_;
   Graph graph_;
   Program program_;
   std::vector<Id> pinned_;
+  std::array<Id, kWordCount> planted_{};
   bool is_marking_ = false;
 };
 

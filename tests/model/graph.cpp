@@ -14,8 +14,8 @@ constexpr std::array kActionNames = {
     "pin",          "unpin",          "hash",          "set flags", "set external", "add finalizer",
     "load weak",    "look up",        "poll queue",    "finalize",  "litter",       "ballast",
     "poll",         "park",           "collect young", "collect",   "shrink",       "start marking",
-    "step marking", "finish marking", "whole cycle"};
-static_assert(kActionNames.size() == static_cast<std::size_t>(Action::kWholeCycle) + 1);
+    "step marking", "finish marking", "whole cycle",   "plant",     "find"};
+static_assert(kActionNames.size() == static_cast<std::size_t>(Action::kFind) + 1);
 
 std::vector<Cell> initial_slots(const Step& step) {
   if (step.shape == Shape::kWeak) return {step.value, step.second, {step.source.object}};

@@ -19,6 +19,7 @@ inline constexpr Id kTable = 3;  // an array in root 1, from which most of the g
 
 inline constexpr std::uint32_t kRootCount = 16;
 inline constexpr std::uint32_t kLimboLength = 24;
+inline constexpr std::uint32_t kWordCount = 16;  // of ambiguous roots
 
 enum class Shape : std::uint8_t {
   kLeaf,
@@ -101,6 +102,9 @@ enum class Action : std::uint8_t {
   kStepMarking,  // by `count` objects
   kFinishMarking,
   kWholeCycle,
+  // With an address that the seed `count` picks
+  kPlant,  // in word `place.index`; it holds `source.object`, or else is stale or made up
+  kFind,
 };
 
 struct Step {
@@ -128,6 +132,7 @@ struct Object {
   bool non_moving = false;
   bool has_finalizer = false;  // that has not run
   std::uint32_t pins = 0;
+  std::uint32_t words = 0;  // that were planted to hold it
   std::uint8_t flags = 0;
   std::uint32_t external_bytes = 0;
   std::vector<Id> enqueued = {};

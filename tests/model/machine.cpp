@@ -2,12 +2,17 @@
 #include "tests/model/machine.h"
 
 #include <algorithm>
+#include <mutex>
+#include <set>
 #include <thread>
+
+#include "src/runtime/runtime.h"
 
 namespace weir::test {
 
 Machine::Machine(const Scenario& scenario, Mode mode)
-    : heap_(dropping_ballast(scenario.heap)),
+    : scenario_(scenario),
+      heap_(dropping_ballast(scenario.heap)),
       mutator_(heap_),
       census_registration_(scenario.watches_objects ? heap_.add_listener(census_.emplace())
                                                     : Registration()),
@@ -24,7 +29,11 @@ Coverage Machine::coverage() const {
 }
 
 void Machine::run(const Program& program) {
+  Words::OnStack on_stack{};
+  if (scenario_.plants_words) words_.emplace(heap_, on_stack);
   for (std::size_t i = 0; i < program.size(); i++) {
+    const bool is_by_page = scenario_.is_by_page && charge_by_page();
+    const Statistics before = is_by_page ? heap_.statistics() : Statistics();
     try {
       fed_queues_.clear();
       execute(program[i]);
@@ -33,7 +42,12 @@ void Machine::run(const Program& program) {
       require(false, "step ", i, " (", describe(program[i]), "): ", mismatch.what());
     }
     coverage_.steps_while_marking += heap_.is_marking() ? 1 : 0;
+    if (!is_by_page) continue;
+    const Statistics after = heap_.statistics();
+    coverage_.mixed_pauses_by_page += after.mixed_collections - before.mixed_collections;
+    coverage_.sweeps_by_page += after.concurrent_cycles - before.concurrent_cycles;
   }
+  words_.reset();
 }
 
 void Machine::execute(const Step& step) {
@@ -66,6 +80,12 @@ void Machine::execute(const Step& step) {
       return poll_queue(step);
     case Action::kRunFinalizers:
       return run_finalizers(step.place);
+    case Action::kPlant:
+      return plant(step);
+    case Action::kFind: {
+      Random random(step.count);
+      return audit_found(stale_address(random));
+    }
     default:
       step.action < Action::kLitter ? use_object(step) : use_heap(step);
   }
@@ -237,11 +257,100 @@ void Machine::run_finalizers(Place place) {
   }
 }
 
+// ---- Ambiguous words
+
+void Machine::plant(const Step& step) {
+  Random random(step.count);
+  const std::uint32_t word = step.place.index;
+  const Id id = step.source.object;
+  const Ref object = objects_[id];
+  if (const Id before = std::exchange(planted_[word], {id, object}).id) graph_[before].words--;
+  if (id == kNoObject) {
+    if (random.one_in(8)) return words_->plant_noise(word, random);
+    return words_->plant(word, stale_address(random), random);
+  }
+  graph_[id].words++;
+  const std::uint64_t size_bytes = heap_.size_of(object);
+  const std::array<std::uint64_t, 4> offsets = {0, random.below(size_bytes), size_bytes - 1,
+                                                size_bytes};
+  // A pointer with a low tag stays inside its object.
+  const std::size_t choices = scenario_.heap.refs == RefEncoding::kTagged ? 3 : 4;
+  words_->plant(word, object.address() + offsets[random.below(choices)], random);
+}
+
+// At or near a place where an object is or was, or anywhere in the heap's range.
+Address Machine::stale_address(Random& random) const {
+  const auto recent = [&](const auto& all) {
+    const std::size_t reach = random.one_in(2) ? std::min<std::size_t>(all.size(), 32) : all.size();
+    return all[all.size() - 1 - random.below(reach)];
+  };
+  const std::uint32_t kind = random.below(8);
+  if (kind == 0) {
+    const detail::Span range = heap_.runtime().space.range();
+    if (random.one_in(4)) return (random.one_in(2) ? range.begin : range.end) + random.below(3) - 1;
+    return range.begin + random.below(range.size_bytes());
+  }
+  const std::vector<Address>& places = kind < 4 ? objects_.graves() : objects_.old_places();
+  const Address place =
+      kind < 6 && !places.empty() ? recent(places) : objects_[recent(alive_)].address();
+  if (random.one_in(2)) return place;
+  return place + random.below(random.one_in(4) ? heap_.options().region_bytes : 64);
+}
+
 // ---- The heap as a whole
+
+// The collector goes back to whole regions whenever it finds little waste.
+bool Machine::charge_by_page() {
+  detail::Runtime& runtime = heap_.runtime();
+  const std::scoped_lock guard(runtime.lock);
+  runtime.space.set_accounting(detail::Accounting::kByPage);
+  return runtime.space.is_by_page();
+}
+
+std::vector<Machine::Located> Machine::neighbours_of_pins() const {
+  const auto region_of = [&](Id id) {
+    return (objects_[id].address() - heap_.config()->heap_base) / heap_.options().region_bytes;
+  };
+  std::set<std::uint64_t> regions;
+  for (const Id id : alive_) {
+    if (graph_[id].pins + graph_[id].words != 0) regions.insert(region_of(id));
+  }
+  std::vector<Located> neighbours;
+  for (const Id id : alive_) {
+    if (regions.contains(region_of(id))) neighbours.push_back({id, objects_[id]});
+  }
+  return neighbours;
+}
+
+void Machine::collect_fully(const Step& step) {
+  const std::vector<Located> neighbours = neighbours_of_pins();
+  step.action == Action::kShrink ? heap_.shrink() : heap_.collect();
+  const bool is_only_pause = heap_.statistics().pauses == pauses_ + 1;
+  // Under always_move they are evacuated, and not compacted.
+  if (is_only_pause && !heap_.options().stress.always_move) {
+    const auto has_moved = [&](Located was) {
+      return objects_[was.id] && objects_[was.id] != was.object;
+    };
+    coverage_.pinned_regions_cleared += std::ranges::any_of(neighbours, has_moved) ? 1 : 0;
+  }
+  audit(is_only_pause);
+  audit_liveness();
+}
+
+// A stale word would keep the rest of a list that is left linked.
+void Machine::drop_ballast() {
+  const Type& node = objects_.type(Shape::kNode);
+  for (Ref at = ballast_.ref(); at && scenario_.plants_words;) {
+    const Ref head = std::exchange(at, mutator_.load_ref(at, node.field("b")));
+    mutator_.store(head, node.field("a"), Value());
+    mutator_.store(head, node.field("b"), Value());
+  }
+  ballast_.set(Value());
+}
 
 HeapOptions Machine::dropping_ballast(HeapOptions options) {
   options.on_exhaustion = [this](const Exhaustion&) {
-    if (!is_taking_ballast_) ballast_.set(Value());
+    if (!is_taking_ballast_) drop_ballast();
     return !is_taking_ballast_;
   };
   return options;
@@ -274,8 +383,9 @@ void Machine::use_heap(const Step& step) {
     case Action::kLitter:
       for (std::uint32_t i = 0; i < step.count; i++) {
         Value none;
-        require(static_cast<bool>(path_->allocate(objects_.type(Shape::kRefs), 60, none)),
-                "the heap is exhausted");
+        require(
+            static_cast<bool>(path_->allocate(objects_.type(Shape::kRefs), kLitterLength, none)),
+            "the heap is exhausted");
         audit_if_paused();
       }
       return;
@@ -307,9 +417,7 @@ void Machine::use_heap(const Step& step) {
       if (heap_.options().manual_marking) audit_liveness();
       return;
     default:
-      step.action == Action::kShrink ? heap_.shrink() : heap_.collect();
-      audit(heap_.statistics().pauses == pauses_ + 1);
-      return audit_liveness();
+      return collect_fully(step);
   }
 }
 

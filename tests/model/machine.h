@@ -1,6 +1,7 @@
 // Runs a program on a heap and on a model of it, and compares the two after every pause.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -10,6 +11,7 @@
 #include "tests/model/objects.h"
 #include "tests/model/path.h"
 #include "tests/model/scenario.h"
+#include "tests/model/words.h"
 #include "weir/detail/message.h"
 
 namespace weir::test {
@@ -28,7 +30,17 @@ struct Coverage {
   std::uint64_t finalizers_run = 0;
   std::uint64_t steps_while_marking = 0;
   std::uint64_t exact_audits = 0;
+
+  std::uint64_t held_only_by_words = 0;  // objects, summed over the audits
+  std::uint64_t kept_by_stale_words = 0;
+  std::uint64_t objects_found = 0;
+
+  std::uint64_t pinned_regions_cleared = 0;  // compactions that moved a pinned object's neighbour
+  std::uint64_t mixed_pauses_by_page = 0;
+  std::uint64_t sweeps_by_page = 0;
 };
+
+inline constexpr std::uint64_t kLitterLength = 60;
 
 enum class Mode : std::uint8_t { kInterpreter, kEmitted };
 
@@ -57,6 +69,11 @@ class Machine {
     Id queue;
   };
 
+  struct Located {
+    Id id = kNoObject;
+    Ref object;
+  };
+
   static void require(bool holds, const auto&... pieces) {
     if (!holds) throw Mismatch(detail::concat(pieces...));
   }
@@ -75,8 +92,14 @@ class Machine {
   void run_finalizers(Place place);
   void put_in_limbo(Place place, Cell cell);
   void use_heap(const Step& step);
+  void collect_fully(const Step& step);
   void take_ballast(std::uint32_t thinning);
+  void drop_ballast();
   HeapOptions dropping_ballast(HeapOptions options);
+  void plant(const Step& step);
+  Address stale_address(Random& random) const;
+  bool charge_by_page();
+  std::vector<Located> neighbours_of_pins() const;
 
   // audit.cpp
   void audit_if_paused();
@@ -89,7 +112,12 @@ class Machine {
   void compare(Id id);
   std::uint64_t count_ballast() const;
   void audit_liveness();
+  void audit_words();
+  void audit_found(Address address);
+  std::vector<Id> touched_by_words() const;
+  bool may_be_unmodelled(Ref object) const;
 
+  const Scenario scenario_;
   Heap heap_;
   Mutator mutator_;
   std::optional<Census> census_;
@@ -100,6 +128,8 @@ class Machine {
   // A list of nodes, each with an array of bytes. It is dropped when the program needs the room.
   Root ballast_;
   bool is_taking_ballast_ = false;
+  std::optional<Words> words_;
+  std::array<Located, kWordCount> planted_{};
 
   std::vector<Notes> notes_;
   std::vector<Id> alive_;       // as of the last audit, and all newer objects

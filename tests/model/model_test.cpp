@@ -45,14 +45,16 @@ Coverage check(const Scenario& scenario, const Program& program, Mode mode) {
 using Configuration = std::tuple<Collector, Barrier, RefEncoding>;
 class WholeHeap : public ::testing::TestWithParam<Configuration> {};
 
-TEST_P(WholeHeap, MatchesTheModel) {
-  const auto [collector, barrier, refs] = GetParam();
-  // Seeds take turns with one and two workers, and with stepped and background marking.
-  const std::uint64_t quick = collector == Collector::kLowPause ? 4 : 2;
-  const std::uint64_t first = number_from_environment("WEIR_MODEL_FIRST_SEED", 0);
-  const std::uint64_t count = number_from_environment("WEIR_MODEL_SEEDS", quick);
+// Seeds take turns with one and two workers, and with stepped and background marking.
+std::uint64_t seeds_in_a_turn(Collector collector) {
+  return collector == Collector::kLowPause ? 4 : 2;
+}
+
+void check_seeds(std::uint64_t quick_first, std::uint64_t quick_count, const auto& draw) {
+  const std::uint64_t first = number_from_environment("WEIR_MODEL_FIRST_SEED", quick_first);
+  const std::uint64_t count = number_from_environment("WEIR_MODEL_SEEDS", quick_count);
   for (std::uint64_t seed = first; seed < first + count; seed++) {
-    const Scenario scenario = draw_scenario(collector, barrier, refs, seed);
+    const Scenario scenario = draw(seed);
     const Program program = generate_program(scenario);
     // The verifier aborts, so say first what is running.
     std::puts(detail::concat("seed ", seed, ": ", describe(scenario)).c_str());
@@ -61,6 +63,25 @@ TEST_P(WholeHeap, MatchesTheModel) {
     ASSERT_NO_THROW(check(scenario, program, Mode::kEmitted));
   }
 }
+
+TEST_P(WholeHeap, MatchesTheModel) {
+  const auto [collector, barrier, refs] = GetParam();
+  check_seeds(0, seeds_in_a_turn(collector),
+              [&](std::uint64_t seed) { return draw_scenario(collector, barrier, refs, seed); });
+}
+
+// In the quick share, a collector's barriers divide one turn among them.
+void check_twist(const Configuration& configuration, Twist twist) {
+  const auto [collector, barrier, refs] = configuration;
+  const std::uint64_t count = seeds_in_a_turn(collector) / 2;
+  check_seeds(static_cast<std::uint64_t>(barrier) * count, count, [&](std::uint64_t seed) {
+    return twisted(draw_scenario(collector, barrier, refs, seed), twist);
+  });
+}
+
+TEST_P(WholeHeap, MatchesWithWordsInNamedRanges) { check_twist(GetParam(), Twist::kNamedWords); }
+TEST_P(WholeHeap, MatchesWithWordsOnTheStack) { check_twist(GetParam(), Twist::kStackWords); }
+TEST_P(WholeHeap, MatchesChargedByPage) { check_twist(GetParam(), Twist::kByPage); }
 
 std::string configuration_name(const ::testing::TestParamInfo<Configuration>& info) {
   std::string name =
@@ -108,6 +129,42 @@ TEST(Programs, ReachTheRarePathsUnderLowPause) {
                              &Statistics::work_stack_overflows, &Statistics::failed_allocations}) {
     EXPECT_TRUE(
         std::ranges::any_of(runs, [&](const Coverage& run) { return run.heap.*counter != 0; }));
+  }
+}
+
+// The sums over some programs.
+Coverage coverage_of(Collector collector, Twist twist) {
+  Coverage total;
+  for (std::uint64_t number = 0; number < 12; number++) {
+    const Scenario scenario =
+        twisted(repeatable_scenario(collector, Barrier::kG1Lean, number), twist);
+    const Coverage run = check(scenario, generate_program(scenario), Mode::kInterpreter);
+    for (const auto counter : {&Coverage::held_only_by_words, &Coverage::kept_by_stale_words,
+                               &Coverage::objects_found, &Coverage::pinned_regions_cleared,
+                               &Coverage::mixed_pauses_by_page, &Coverage::sweeps_by_page}) {
+      total.*counter += run.*counter;
+    }
+  }
+  return total;
+}
+
+class TwistedPrograms : public ::testing::TestWithParam<Twist> {};
+INSTANTIATE_TEST_SUITE_P(, TwistedPrograms,
+                         Values(Twist::kNamedWords, Twist::kStackWords, Twist::kByPage));
+
+TEST_P(TwistedPrograms, ReachTheRarePaths) {
+  for (const Collector collector : {Collector::kThroughput, Collector::kLowPause}) {
+    SCOPED_TRACE(name_of(collector));
+    const Coverage total = coverage_of(collector, GetParam());
+    EXPECT_GT(total.pinned_regions_cleared, 0);
+    if (collector == Collector::kLowPause) {
+      EXPECT_GT(total.mixed_pauses_by_page, 0);
+      EXPECT_GT(total.sweeps_by_page, 0);
+    }
+    if (GetParam() == Twist::kByPage) continue;
+    EXPECT_GT(total.held_only_by_words, 0);
+    EXPECT_GT(total.kept_by_stale_words, 0);
+    EXPECT_GT(total.objects_found, 0);
   }
 }
 

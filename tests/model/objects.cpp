@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 namespace weir::test {
 namespace {
@@ -50,7 +51,9 @@ Objects::Objects(Mutator& mutator, const Graph& graph)
   make_roots();
   registrations_.push_back(heap_.add_weak_table([this](const WeakSweep& sweep) {
     for (Ref& object : addresses_) {
-      if (object) object = sweep.survivor(object);
+      if (!object) continue;
+      const Ref before = std::exchange(object, sweep.survivor(object));
+      if (object != before) (object ? old_places_ : graves_).push_back(before.address());
     }
   }));
 }

@@ -28,6 +28,9 @@ class Objects {
   // Gives the object the next id.
   void add(Ref object) { addresses_.push_back(object); }
   Ref operator[](Id id) const { return addresses_[id]; }  // null once it is dead
+  // Where objects were when they died, and before they moved. The latest are last.
+  const std::vector<Address>& graves() const { return graves_; }
+  const std::vector<Address>& old_places() const { return old_places_; }
 
   Slot slot(Place place) const;
   Value value(Cell cell, SlotKind kind = SlotKind::kEncoded) const;
@@ -46,6 +49,8 @@ class Objects {
   const Graph& graph_;
   std::array<const Type*, static_cast<std::size_t>(Shape::kRootSet)> types_{};
   std::vector<Ref> addresses_;
+  std::vector<Address> graves_;
+  std::vector<Address> old_places_;
   std::deque<std::array<std::uint64_t, 3>> native_slots_;
 
   // Roots of every kind.

@@ -55,6 +55,19 @@ Scenario draw_scenario(Collector collector, Barrier barrier, RefEncoding refs, s
   return scenario;
 }
 
+Scenario twisted(Scenario scenario, Twist twist) {
+  Random random(scenario.seed ^ static_cast<unsigned>(twist));
+  scenario.seed = random.next();
+  scenario.steps /= 2;
+  scenario.plants_words = twist != Twist::kByPage;
+  scenario.heap.conservative_stacks = twist == Twist::kStackWords;
+  scenario.is_by_page = twist == Twist::kByPage || random.one_in(2);
+  scenario.watches_objects |= random.one_in(4);
+  // Only a region of many pages has anchors, or is worth clearing.
+  if (!scenario.is_crowded) scenario.heap.region_bytes <<= random.below(3);
+  return scenario;
+}
+
 std::string describe(const Scenario& scenario) {
   const HeapOptions& heap = scenario.heap;
   const StressOptions& stress = heap.stress;
@@ -73,6 +86,8 @@ std::string describe(const Scenario& scenario) {
   add(stress.promote_every != 0, "promote every ", stress.promote_every);
   add(stress.collect_every != 0, "collect every ", stress.collect_every);
   add(scenario.is_crowded, "crowded");
+  add(scenario.plants_words, heap.conservative_stacks ? "words on the stack" : "named words");
+  add(scenario.is_by_page, "by page");
   add(scenario.code.xbyak, "xbyak");
   add(scenario.code.force_slow_paths, "slow paths");
   add(scenario.code.check_facts, "checked facts");

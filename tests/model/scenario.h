@@ -34,10 +34,17 @@ struct Scenario {
   CodeStyle code;
   bool watches_objects = false;  // with a Listener
   bool is_crowded = false;       // the program runs the heap out of memory
+  bool plants_words = false;     // in named ranges, and under conservative_stacks on the stack too
+  bool is_by_page = false;       // the heap is charged by page at the start of every step
   std::uint32_t steps = 0;
 };
 
 Scenario draw_scenario(Collector collector, Barrier barrier, RefEncoding refs, std::uint64_t seed);
+
+// What may be added to a scenario. Ambiguous words come with or without charging by page.
+enum class Twist : std::uint8_t { kNamedWords, kStackWords, kByPage };
+Scenario twisted(Scenario scenario, Twist twist);
+
 std::string describe(const Scenario& scenario);
 
 // Every step is valid, and names only objects that strong slots lead to at that point.
