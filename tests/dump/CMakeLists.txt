@@ -6,8 +6,8 @@ target_compile_definitions(dump_test_support PUBLIC
 target_link_libraries(dump_test_support PUBLIC weir::heap weir_dump_reader)
 
 weir_add_test(dump
-  SOURCES analysis_test.cpp contents_test.cpp emitted_test.cpp faults_test.cpp reader_test.cpp
-    round_trip_test.cpp
+  SOURCES ambiguous_test.cpp analysis_test.cpp contents_test.cpp emitted_test.cpp faults_test.cpp
+    reader_test.cpp round_trip_test.cpp
   LIBRARIES dump_test_support weir::asmjit nlohmann_json::nlohmann_json)
 
 if(NOT TARGET weir)
