@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -49,12 +50,24 @@ void carry_across_fork(Lockable& lockable, ForkStep step) {
   if (step == ForkStep::kChild) std::construct_at(&lockable);
 }
 
+// For a fork, which must not wait for ever. False if the time has run out.
+template <class Lockable>
+bool try_lock_until(Lockable& lockable, std::chrono::steady_clock::time_point deadline) {
+  constexpr std::chrono::microseconds kRetryAfter(20);
+  for (; !lockable.try_lock(); std::this_thread::sleep_for(kRetryAfter)) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+  }
+  return true;
+}
+
 // Taken only through a Lock, or by a fork.
 class Mutex {
  public:
   explicit Mutex(LockRank rank = LockRank::kLeaf) : rank_(rank) {}
 
   void on_fork(ForkStep step) { carry_across_fork(mutex_, step); }
+  // In place of ForkStep::kPrepare.
+  bool try_lock() { return mutex_.try_lock(); }
 
  private:
   friend class Lock;
@@ -94,17 +107,37 @@ class HeapLock {
  public:
   void lock() {
     if (!is_held()) {
+      require_usable();
       LockOrder::will_take(LockRank::kHeap);
       mutex_.lock();
       holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
     }
     ++depth_;
   }
+  // For a fork, which keeps an order of its own.
+  bool try_lock() {
+    if (!is_held()) {
+      if (is_lost_ || !mutex_.try_lock()) return false;
+      holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    }
+    ++depth_;
+    return true;
+  }
   void unlock() {
     WEIR_CHECK(is_held(), "only its holder releases the heap's lock");
     if (--depth_ != 0) return;
     holder_.store({}, std::memory_order_relaxed);
     mutex_.unlock();
+  }
+
+  // In the child of a fork that could not wait for it.
+  void lose() { is_lost_ = true; }
+  bool is_lost() const { return is_lost_; }
+  void require_usable() const {
+    if (is_lost_)
+      fatal(
+          "the heap was used in a child that was forked in the middle of a collection, which took "
+          "too long to wait for");
   }
 
   // By the calling thread.
@@ -116,6 +149,7 @@ class HeapLock {
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
   std::uint32_t depth_ = 0;
+  bool is_lost_ = false;
 };
 
 }  // namespace weir::detail

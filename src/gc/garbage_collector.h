@@ -40,7 +40,8 @@ class GarbageCollector {
 
   // Waits until the background work is between two steps, and holds it there. Before the heap's
   // lock.
-  virtual void hold_background(ForkStep /*step*/) {}
+  virtual bool try_hold_background(Clock::time_point /*deadline*/) { return true; }
+  virtual void release_background(ForkStep /*step*/) {}
   // Carries its other locks across. After the heap's.
   virtual void on_fork(ForkStep step) = 0;
 

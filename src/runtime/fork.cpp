@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <algorithm>
+#include <chrono>
 #include <mutex>
 #include <new>
 #include <vector>
@@ -12,9 +14,18 @@
 namespace weir::detail {
 namespace {
 
+// A pause may be in a callback that waits for another heap, which the fork has taken. So after this
+// long the fork lets go of all, and starts again.
+constexpr std::chrono::milliseconds kForkTurn(20);
+constexpr std::chrono::milliseconds kBetweenForkTurns(1);
+// ... or for a lock of the embedder's that the forking thread holds. So after this long the fork
+// goes ahead, and the child does without that heap.
+constexpr std::chrono::seconds kMaxForkWait(5);
+
 struct ForkedHeap {
   Runtime* runtime;
   bool is_in_callback = false;  // the forking thread holds this heap's lock already
+  bool is_held = false;
 };
 
 // Never destroyed, since a heap may outlast every other static object.
@@ -24,32 +35,66 @@ struct ForkedHeaps {
 };
 ForkedHeaps* forked = nullptr;
 
-void carry_heap(ForkedHeap& heap, ForkStep step) {
-  Runtime& runtime = *heap.runtime;
-  if (step == ForkStep::kPrepare) heap.is_in_callback = runtime.lock.is_held();
-  // The marking thread may be waiting for that lock, in the middle of a step.
-  if (!heap.is_in_callback || step == ForkStep::kChild) runtime.collector->hold_background(step);
-  if (step == ForkStep::kPrepare) runtime.lock.lock();
+void carry_inner_locks(Runtime& runtime, ForkStep step) {
   runtime.code.on_fork(step);
   runtime.safepoints.on_fork(step);
   runtime.collector->on_fork(step);
-  if (step == ForkStep::kChild) runtime.threads.lose_others();
-  if (step != ForkStep::kPrepare) runtime.lock.unlock();
+}
+
+bool try_hold(ForkedHeap& heap) {
+  Runtime& runtime = *heap.runtime;
+  if (runtime.lock.is_lost()) return true;
+  const Clock::time_point deadline = Clock::now() + kForkTurn;
+  // The marking thread may be waiting for that lock, in the middle of a step.
+  heap.is_in_callback = runtime.lock.is_held();
+  if (!heap.is_in_callback && !runtime.collector->try_hold_background(deadline)) return false;
+  heap.is_held = try_lock_until(runtime.lock, deadline);
+  if (heap.is_held) {
+    carry_inner_locks(runtime, ForkStep::kPrepare);
+  } else {
+    runtime.collector->release_background(ForkStep::kParent);
+  }
+  return heap.is_held;
+}
+
+void release_all(ForkStep step) {
+  const bool is_child = step == ForkStep::kChild;
+  for (ForkedHeap& heap : forked->heaps) {
+    Runtime& runtime = *heap.runtime;
+    if (!std::exchange(heap.is_held, false)) {
+      if (is_child) runtime.lock.lose();
+      continue;
+    }
+    if (!heap.is_in_callback || is_child) runtime.collector->release_background(step);
+    carry_inner_locks(runtime, step);
+    if (is_child) runtime.threads.lose_others();
+    runtime.lock.unlock();
+  }
+}
+
+// A callback on a worker would wait for its own pause. Such a child can only exec or exit.
+void before_fork() {
+  if (ServiceThread::is_caller()) return;
+  forked->mutex.lock();
+  for (const Clock::time_point deadline = Clock::now() + kMaxForkWait; Clock::now() < deadline;) {
+    if (std::ranges::all_of(forked->heaps, try_hold)) return;
+    release_all(ForkStep::kParent);
+    std::this_thread::sleep_for(kBetweenForkTurns);
+  }
+  std::ranges::for_each(forked->heaps, try_hold);
 }
 
 template <ForkStep kStep>
-void carry_heaps() {
-  // A callback on a worker would wait for its own pause. Such a child can only exec or exit.
+void after_fork() {
   if (ServiceThread::is_caller()) return;
-  if (kStep == ForkStep::kPrepare) forked->mutex.lock();
-  for (ForkedHeap& heap : forked->heaps) carry_heap(heap, kStep);
-  if (kStep != ForkStep::kPrepare) forked->mutex.unlock();
+  release_all(kStep);
+  forked->mutex.unlock();
 }
 
 void install_fork_handlers() {
   if (forked == nullptr) forked = new ForkedHeaps;
-  if (pthread_atfork(carry_heaps<ForkStep::kPrepare>, carry_heaps<ForkStep::kParent>,
-                     carry_heaps<ForkStep::kChild>) != 0) {
+  if (pthread_atfork(before_fork, after_fork<ForkStep::kParent>, after_fork<ForkStep::kChild>) !=
+      0) {
     throw std::bad_alloc();
   }
 }

@@ -7,8 +7,8 @@ class Runtime;
 
 // A fork is no safepoint, and waits for no mutator: the caller's references stay valid, and a
 // thread that blocks without parking delays nothing. It takes the heap's locks, so it waits for a
-// pause that is under way, and for one step of the marking thread. The child detaches the other
-// threads.
+// pause that is under way, and for one step of the marking thread, but for 5 seconds at most. The
+// child detaches the other threads.
 class ForkRegistration {
  public:
   explicit ForkRegistration(Runtime& runtime);

@@ -74,10 +74,9 @@ Block SlowAllocation::make_room(TimedPause& pause, ThreadRecord& thread,
 
 // After one failure the program gets as long again, to free something.
 bool SlowAllocation::is_over_overhead_limit() {
-  const bool can_grow = heap_.space.capacity_bytes() < heap_.options.max_bytes;
   overhead_ = after_forced_collection(overhead_, heap_.observer.statistics.live_bytes,
                                       heap_.allocator.allocated_bytes(),
-                                      can_grow ? 0 : heap_.options.overhead_limit);
+                                      heap_.options.overhead_limit, heap_.space.occupancy());
   if (!overhead_.is_thrashing()) return false;
   overhead_.streak = 0;
   return true;

@@ -107,6 +107,11 @@ void PageMap::trim(std::uint64_t keep_bytes) {
   }
 }
 
+void PageMap::trim_from(Address begin) {
+  const std::uint64_t first = (begin - base_) >> shift_;
+  if (first < committed_.end) give_back({first, committed_.end});
+}
+
 // The system takes only its own pages whole, so small regions take their unneeded neighbours along.
 void PageMap::give_back(Pages pages) {
   const std::uint64_t per_page = std::max<std::uint64_t>(page_bytes() >> shift_, 1);

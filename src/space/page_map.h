@@ -37,6 +37,9 @@ class PageMap {
   // committed or none is left.
   void trim(std::uint64_t keep_bytes);
 
+  // Gives back all from `begin` on, of which none is needed.
+  void trim_from(Address begin);
+
   void check() const;
 
  private:

@@ -42,7 +42,9 @@ std::uint64_t wanted_range_bytes(const HeapOptions& options) {
 // A compressed reference needs no base below 32 GiB, and no shift either below 4 GiB. The first is
 // worth any surplus, and the second all but as much again as the core.
 Mapping reserve_low(const HeapOptions& options, std::uint64_t wanted_bytes) {
-  for (std::uint64_t at = kGiB; at + options.max_bytes <= kCompressedLimit; at += kGiB / 2) {
+  // A host that asks for MAP_32BIT gets the second GiB, so only a core that large takes it.
+  const std::uint64_t lowest = options.max_bytes > kGiB ? kGiB : 2 * kGiB;
+  for (std::uint64_t at = lowest; at + options.max_bytes <= kCompressedLimit; at += kGiB / 2) {
     const std::uint64_t limit =
         at + 2 * options.max_bytes <= kUnshiftedLimit ? kUnshiftedLimit : kCompressedLimit;
     if (Mapping low = Mapping::at(Address(at), std::min(wanted_bytes, limit - at))) return low;

@@ -22,6 +22,7 @@ Space::Space(const HeapOptions& options)
       region_shift_(std::countr_zero(options.region_bytes)),
       marks_young_cards_(traits_of(*options.barrier).has_young_cards),
       records_anchors_(options.conservative_stacks),
+      pretouched_bytes_(options.pretouch ? options.min_bytes : 0),
       stress_(options.stress),
       cards_(reservation_, options),
       starts_(reservation_),
@@ -43,7 +44,7 @@ Space::Space(const HeapOptions& options)
     states_[region.bottom] = RegionState::kFree;
     free_.add(i);
   }
-  if (options.pretouch) pages_.commit({range_.begin, range_.begin + options.min_bytes});
+  pages_.commit({range_.begin, range_.begin + pretouched_bytes_});
 }
 
 RegionSet& Space::set_of(RegionState state) {

@@ -83,7 +83,7 @@ class Space {
   Region* acquire_large(std::uint64_t size_bytes, bool& is_zero);
   // What so many bytes are charged at the start of a region.
   std::uint64_t charge_for(std::uint64_t size_bytes) const;
-  // Makes a free region old, for a compaction that has filled it.
+  // Hands out a particular free region, such as one that a compaction has filled.
   void acquire(Region& region, Generation generation);
   // Makes a part of a region in use writable, if the capacity allows.
   [[nodiscard]] bool try_claim(Span part);
@@ -168,6 +168,7 @@ class Space {
   int region_shift_;
   bool marks_young_cards_;
   bool records_anchors_;
+  std::uint64_t pretouched_bytes_;
   StressOptions stress_;
 
   CardTable cards_;

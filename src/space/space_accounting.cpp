@@ -66,10 +66,11 @@ void Space::set_accounting(Accounting accounting) {
     if (std::min(young_.next(core_count()), old_.next(core_count())) != RegionSet::kNone) return;
     open_count_ = core_count();
     for_each_used([this](const Region& region) { pages_.claim(extent(region)); });
+    pages_.trim_from(reservation_.core().end);
     reservation_.use_huge_pages(true);
   }
   accounting_ = accounting;
-  pages_.trim(0);
+  pages_.trim(pretouched_bytes_);
   update_occupancy();
   set_capacity(capacity_bytes());
 }

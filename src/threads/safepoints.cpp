@@ -66,6 +66,7 @@ void Safepoints::unpark(ThreadRecord& thread) {
     fatal("\"", thread.name, "\" was unparked, but was not parked");
   }
   forbid_in_pause(thread, "unparked");
+  heap_lock_.require_usable();
   Lock lock(mutex_);
   if (is_stop_wanted()) {
     wait_until_released(lock, thread);
@@ -78,6 +79,7 @@ void Safepoints::unpark(ThreadRecord& thread) {
 }
 
 void Safepoints::wait_out_pause(ThreadRecord& thread) {
+  heap_lock_.require_usable();
   if (is_stopper() || thread.no_collect_depth != 0) return;
   thread.prepare_to_stop("stop");
   Lock lock(mutex_);
@@ -120,6 +122,7 @@ void Safepoints::forbid_in_pause(const ThreadRecord& thread, std::string_view de
 }
 
 void Safepoints::stop_world() {
+  heap_lock_.require_usable();
   if (is_stopper()) {
     // Even at its end, a collection may have a block that is still waiting for its header.
     if (is_collecting_) fatal("the heap was paused again inside a callback of a collection");
@@ -179,7 +182,6 @@ void Safepoints::take_turn(Lock& lock, ThreadRecord* caller) {
 
 void Safepoints::resume_world() {
   if (--stop_depth_ != 0) return;
-  heap_lock_.unlock();
   {
     const Lock lock(mutex_);
     stopper_ = std::thread::id();
@@ -194,6 +196,8 @@ void Safepoints::resume_world() {
       if (thread.state == ThreadState::kRunning) thread.poll.store(0, std::memory_order_relaxed);
     }
   }
+  // Only now, or a fork could find a thread that is neither in its pause nor counted as running.
+  heap_lock_.unlock();
   resumed_.notify_all();
 }
 

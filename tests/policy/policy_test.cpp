@@ -3,6 +3,7 @@
 
 #include "src/gc/low_pause/low_pause_policy.h"
 #include "src/gc/policy/collection_set.h"
+#include "src/gc/policy/overhead.h"
 #include "src/gc/throughput/throughput_policy.h"
 
 namespace weir::detail {
@@ -91,6 +92,55 @@ TEST(Pacing, DelaysOnlyAHeapAtItsLimitThatIsBehindItsMarking) {
   EXPECT_EQ(delay_us(0, heap_of(200, 180, 200)), 1250);
   EXPECT_EQ(delay_us(100, heap_of(200, 180, 200)), 0);
   EXPECT_EQ(delay_us(0, heap_of(200, 180, 400)), 0);
+}
+
+TEST(HeapSizing, ChargesByPageWhileMuchIsWastedOrLittleIsLeft) {
+  using enum Accounting;
+  const auto choice = [](Accounting now, std::uint64_t regions_mib, std::uint64_t pages_mib,
+                         std::uint64_t pending_mib = 0) {
+    return choose_accounting({now, regions_mib * kMiB, pages_mib * kMiB}, pending_mib * kMiB,
+                             heap_of(1000, 0));
+  };
+  EXPECT_EQ(choice(kByRegion, 100, 80), kByRegion);
+  EXPECT_EQ(choice(kByRegion, 100, 70), kByPage);
+  EXPECT_EQ(choice(kByRegion, 8, 1), kByRegion);
+  EXPECT_EQ(choice(kByRegion, 990, 985), kByRegion);
+  EXPECT_EQ(choice(kByRegion, 990, 980), kByPage);
+  EXPECT_EQ(choice(kByPage, 100, 80), kByPage);
+  EXPECT_EQ(choice(kByPage, 100, 90), kByRegion);
+  EXPECT_EQ(choice(kByPage, 100, 90, 16), kByPage);
+  EXPECT_EQ(choice(kByPage, 600, 600), kByPage);
+}
+
+TEST(Shrinking, DeepProbesComeEverMoreSeldomAndNoneAtTheLeastSize) {
+  ShrinkWatch watch;
+  std::vector<int> deep;
+  for (int interval = 1; interval <= 400; ++interval) {
+    watch = after_allocating(watch, 60 * kMiB, heap_of(100, 40));
+    EXPECT_EQ(watch.due, Probe::kNone);
+    watch = after_allocating(watch, 40 * kMiB, heap_of(100, 40));
+    EXPECT_NE(watch.due, Probe::kNone);
+    if (watch.due == Probe::kDeep) deep.push_back(interval);
+  }
+  EXPECT_EQ(deep, (std::vector{2, 8, 32, 128, 256, 384}));
+  EXPECT_EQ(after_allocating(watch, kGiB, heap_of(4, 1)).due, Probe::kNone);
+}
+
+TEST(Overhead, ThreeFruitlessCollectionsInARowAreThrashing) {
+  const auto thrashes = [](std::uint32_t limit, std::uint64_t step_mib,
+                           std::uint64_t occupied_mib) {
+    Overhead overhead;
+    for (std::uint64_t i = 1; i <= 3; ++i) {
+      EXPECT_FALSE(overhead.is_thrashing());
+      overhead = after_forced_collection(overhead, 500 * kMiB, i * step_mib * kMiB, limit,
+                                         heap_of(1000, occupied_mib));
+    }
+    return overhead.is_thrashing();
+  };
+  EXPECT_TRUE(thrashes(50, 9, 999));
+  EXPECT_FALSE(thrashes(50, 11, 999));
+  EXPECT_FALSE(thrashes(50, 9, 500));
+  EXPECT_FALSE(thrashes(0, 9, 999));
 }
 
 TEST(CollectionSet, TakesFullerRegionsWhileSpaceIsShort) {

@@ -158,6 +158,40 @@ TEST_P(Pressure, AnOverheadLimitTurnsThrashingIntoExhaustion) {
   EXPECT_TRUE(world.make(1));
 }
 
+TEST_P(Pressure, ButNotCollectionsThatOutsideMemoryCauses) {
+  HeapOptions limited = options(64 * kMiB);
+  limited.min_bytes = limited.max_bytes;
+  limited.overhead_limit = 50;
+  World world(limited);
+  const Root list = world.make_list(100'000);
+  const Root ring = world.make_table(100);
+  for (std::uint64_t i = 0; i < 2000; ++i) {
+    const Ref owner = world.make(i);
+    ASSERT_TRUE(owner);
+    world.mutator.store(world.mutator.element(ring.ref(), i % 100), owner);
+    world.mutator.set_external_bytes(owner, 8 * kMiB);
+  }
+}
+
+TEST_P(Pressure, WhatWasPretouchedStaysResident) {
+  HeapOptions touched = options();
+  touched.pretouch = true;
+  World world(touched);
+  std::vector<Root> kept = fill_with(world, 70'000, 40);
+  for (const bool by_page : {true, false}) {
+    world.heap.collect();
+    EXPECT_EQ(is_by_page(world), by_page);
+    EXPECT_EQ(resident_bytes(world.heap), 32 * kMiB);
+    kept.clear();
+  }
+}
+
+TEST(Surplus, LeavesTheHostItsLowAddresses) {
+  const Heap heap({.refs = RefEncoding::kCompressed});
+  EXPECT_GE(heap.config()->heap_base, Address(2048 * kMiB));
+  EXPECT_GE(heap.config()->heap_bytes, 2 * heap.options().max_bytes);
+}
+
 TEST_P(Pressure, WithNoSurplusTheCoreIsStillUsedWhole) {
   // Compressed references reach no further.
   HeapOptions most = options(32 * 1024 * kMiB - 32 * kMiB);

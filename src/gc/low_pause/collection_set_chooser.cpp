@@ -25,11 +25,14 @@ void CollectionSetChooser::choose(std::uint64_t live_bytes) {
   std::ranges::sort(offered_, {},
                     [this](const Candidate& candidate) { return work_of(candidate); });
   Occupancy afterwards = space_.occupancy();
-  for (const Candidate& candidate : offered_) {
+  for (Candidate& candidate : offered_) {
+    const std::uint64_t charged_bytes =
+        space_.pages().needed_bytes(space_.extent(*candidate.region));
+    candidate.freed_bytes = excess(charged_bytes, candidate.live_bytes);
     if (is_worthwhile(candidate.live_bytes, is_space_short(live_bytes, afterwards)) &&
         remembered_.is_tracked(candidate.region->bottom)) {
       chosen_.push_back(candidate);
-      afterwards.occupied_bytes -= afterwards.region_bytes - candidate.live_bytes;
+      afterwards.occupied_bytes = excess(afterwards.occupied_bytes, candidate.freed_bytes);
     } else {
       remembered_.untrack(candidate.region->bottom);
     }
@@ -54,7 +57,7 @@ CollectionSetChooser::Batch CollectionSetChooser::next_batch(std::uint64_t work_
     if (!fits && batch.count != 0) break;
     ++batch.count;
     batch.live_bytes += candidate.live_bytes;
-    batch.freed_bytes += space_.region_bytes() - candidate.live_bytes;
+    batch.freed_bytes += candidate.freed_bytes;
     batch.work += work_of(candidate);
   }
   return batch;

@@ -50,6 +50,7 @@ class CollectionSetChooser {
   struct Candidate {
     Region* region;
     std::uint64_t live_bytes;
+    std::uint64_t freed_bytes = 0;  // once it is chosen
   };
 
   bool can_evacuate(const Region& region) const;

@@ -64,7 +64,14 @@ Lock ConcurrentCycle::begin_step() {
   return Lock(step_mutex_);
 }
 
-void ConcurrentCycle::hold_background(ForkStep step) {
+bool ConcurrentCycle::try_hold_background(Clock::time_point deadline) {
+  if (!try_lock_until(turnstile_, deadline)) return false;
+  if (try_lock_until(step_mutex_, deadline)) return true;
+  turnstile_.on_fork(ForkStep::kParent);
+  return false;
+}
+
+void ConcurrentCycle::release_background(ForkStep step) {
   turnstile_.on_fork(step);
   step_mutex_.on_fork(step);
 }

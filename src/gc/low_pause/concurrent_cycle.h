@@ -48,7 +48,8 @@ class ConcurrentCycle {
   void abandon(Pause& pause);
 
   // As in GarbageCollector.
-  void hold_background(ForkStep step);
+  bool try_hold_background(Clock::time_point deadline);
+  void release_background(ForkStep step);
   void on_fork(ForkStep step) { log_.on_fork(step); }
 
  private:

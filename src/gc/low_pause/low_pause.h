@@ -17,7 +17,10 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   explicit LowPauseCollector(const HeapParts& heap);
   void shut_down() override { marking_thread_.end(); }
 
-  void hold_background(ForkStep step) override { cycle_.hold_background(step); }
+  bool try_hold_background(Clock::time_point deadline) override {
+    return cycle_.try_hold_background(deadline);
+  }
+  void release_background(ForkStep step) override { cycle_.release_background(step); }
   void on_fork(ForkStep step) override;
 
   void pace(ThreadRecord& thread) override;

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "src/base/span.h"
+#include "src/space/occupancy.h"
 
 namespace weir::detail {
 
@@ -16,10 +16,13 @@ struct Overhead {
   bool is_thrashing() const { return streak >= 3; }
 };
 
+// A collection that leaves plenty of room had another cause, such as memory outside the heap.
 constexpr Overhead after_forced_collection(Overhead before, std::uint64_t live_bytes,
-                                           std::uint64_t allocated_bytes, std::uint32_t limit) {
-  const bool is_over =
-      limit != 0 && live_bytes / limit > excess(allocated_bytes, before.allocated_bytes);
+                                           std::uint64_t allocated_bytes, std::uint32_t limit,
+                                           const Occupancy& heap) {
+  const std::uint64_t gain_bytes = std::max(excess(allocated_bytes, before.allocated_bytes),
+                                            heap.max_bytes - heap.occupied_bytes);
+  const bool is_over = limit != 0 && live_bytes / limit > gain_bytes;
   return {allocated_bytes, is_over ? before.streak + 1 : 0};
 }
 

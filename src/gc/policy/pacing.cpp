@@ -38,7 +38,7 @@ bool is_space_ample(const CycleHistory& cycles, const Occupancy& heap) {
 
 bool is_cycle_due(std::uint64_t freed_bytes, const CycleHistory& cycles, const History& history,
                   const Occupancy& heap) {
-  const std::uint64_t occupied = heap.occupied_bytes - freed_bytes;
+  const std::uint64_t occupied = excess(heap.occupied_bytes, freed_bytes);
   if (cycles.runway_bytes == 0) return occupied >= heap.capacity_bytes / kFirstCycleDivisor;
   const std::uint64_t needed =
       cycles.runway_bytes * kRunwayMarginPercent / 100 + heap.capacity_bytes / kYoungRoomDivisor;
