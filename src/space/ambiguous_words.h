@@ -27,11 +27,9 @@ class AmbiguousWords {
     const auto offer = [&](Address target) {
       if (heap_.contains(target)) visit(target);
     };
-    // A low tag only moves the address within its object.
-    const bool has_high_tags = codec_.encoding == RefEncoding::kNanBox;
+    // A bare pointer may look as if it had a low tag. Without that, it is still in its object.
     for_each_word<std::uint64_t>(memory, [&](std::uint64_t word) {
-      offer(has_high_tags && codec_.is_ref(Value(word)) ? codec_.unbox(Value(word)).address()
-                                                        : Address(word));
+      offer(codec_.is_ref(Value(word)) ? codec_.unbox(Value(word)).address() : Address(word));
     });
     if (codec_.encoding != RefEncoding::kCompressed) return;
     for_each_word<std::uint32_t>(

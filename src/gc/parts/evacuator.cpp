@@ -124,9 +124,9 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
 // Before anything is copied.
 void Evacuator::pin_objects(Pause& pause, RootSet& roots) {
   pinned_.clear();
-  if (collection_set_.empty()) return;
   Statistics& statistics = observer_.statistics;
   statistics.ambiguous_objects = statistics.ambiguous_bytes = 0;
+  if (collection_set_.empty()) return;
   roots.ambiguous.for_each(pause, AmbiguousRoots::Within::kFromSpace,
                            [&](const RootGroup&, Ref object) {
                              if (!pin(object)) return;
