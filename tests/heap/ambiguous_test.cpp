@@ -128,6 +128,10 @@ TEST_P(Ambiguous, AnEncodedPointerHoldsAtEachWord) {
   expect_held_by([](RangeWorld& world, Ref node) { return world.encoded(world.end_of(node) - 8); });
 }
 
+TEST_P(Ambiguous, AnEncodedPointerHoldsOnePastTheEnd) {
+  expect_held_by([](RangeWorld& world, Ref node) { return world.encoded(world.end_of(node)); });
+}
+
 TEST_P(Ambiguous, APointerJustOutsideHoldsNothing) {
   RangeWorld world(GetParam());
   world.make(0);
@@ -255,6 +259,15 @@ TEST_P(Ambiguous, StatisticsCountEachHeldObjectOnce) {
   world.words = {};
   world.heap.collect();
   EXPECT_EQ(counts(), none);
+}
+
+TEST(AmbiguousStatistics, AYoungCollectionOfNothingCountsNothing) {
+  RangeWorld world;
+  world.words[0] = world.make(1).address().bits();
+  world.heap.collect();
+  ASSERT_EQ(world.heap.statistics().ambiguous_objects, 1);
+  world.heap.collect_young();
+  EXPECT_EQ(world.heap.statistics().ambiguous_objects, 0);
 }
 
 TEST(AmbiguousRange, ACompressedReferenceCountsInEitherHalfOfAWord) {

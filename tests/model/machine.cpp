@@ -273,9 +273,7 @@ void Machine::plant(const Step& step) {
   const std::uint64_t size_bytes = heap_.size_of(object);
   const std::array<std::uint64_t, 4> offsets = {0, random.below(size_bytes), size_bytes - 1,
                                                 size_bytes};
-  // A pointer with a low tag stays inside its object.
-  const std::size_t choices = scenario_.heap.refs == RefEncoding::kTagged ? 3 : 4;
-  words_->plant(word, object.address() + offsets[random.below(choices)], random);
+  words_->plant(word, object.address() + offsets[random.below(offsets.size())], random);
 }
 
 // At or near a place where an object is or was, or anywhere in the heap's range.
