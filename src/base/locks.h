@@ -110,7 +110,7 @@ class HeapLock {
       require_usable();
       LockOrder::will_take(LockRank::kHeap);
       mutex_.lock();
-      holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+      become_holder();
     }
     ++depth_;
   }
@@ -118,7 +118,7 @@ class HeapLock {
   bool try_lock() {
     if (!is_held()) {
       if (is_lost_ || !mutex_.try_lock()) return false;
-      holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+      become_holder();
     }
     ++depth_;
     return true;
@@ -126,6 +126,7 @@ class HeapLock {
   void unlock() {
     WEIR_CHECK(is_held(), "only its holder releases the heap's lock");
     if (--depth_ != 0) return;
+    --held_count_;
     holder_.store({}, std::memory_order_relaxed);
     mutex_.unlock();
   }
@@ -144,8 +145,17 @@ class HeapLock {
   bool is_held() const {
     return holder_.load(std::memory_order_relaxed) == std::this_thread::get_id();
   }
+  // The same, for that of any heap.
+  static bool is_any_held() { return held_count_ != 0; }
 
  private:
+  void become_holder() {
+    holder_.store(std::this_thread::get_id(), std::memory_order_relaxed);
+    ++held_count_;
+  }
+
+  static inline thread_local std::uint32_t held_count_ = 0;
+
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
   std::uint32_t depth_ = 0;

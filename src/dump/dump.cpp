@@ -17,19 +17,26 @@ DumpFormat format_by_extension(const std::filesystem::path& file) {
   return file.extension() == ".heapsnapshot" ? DumpFormat::kHeapSnapshot : DumpFormat::kRawHeap2;
 }
 
+// Made beforehand, since a copy of an Error needs no memory.
+const Error kNoMemoryForDump("the system has no more memory", Error::Kind::kSystem);
+
 // Turns whatever a dump or its callbacks throw into the request's error.
-void attempt_dump(Mutator& mutator, DumpRequest& request) noexcept {
+void attempt_dump(Mutator& mutator, DumpRequest& request) noexcept try {
   request.stats.reset();
   request.error.reset();
   try {
     request.stats = dump_heap(mutator, request.file, request.options);
   } catch (const Error& error) {
     request.error = error;
+  } catch (const std::bad_alloc&) {
+    request.error = kNoMemoryForDump;
   } catch (const std::exception& error) {
     request.error.emplace(detail::concat("a callback of the dump threw: ", error.what()));
   } catch (...) {
     request.error.emplace("a callback of the dump threw");
   }
+} catch (const std::bad_alloc&) {
+  request.error = kNoMemoryForDump;
 }
 
 void print_exhaustion_outcome(const DumpRequest& request) {

@@ -53,7 +53,7 @@ Block handle_exhaustion(ThreadRecord& thread, const Type& type, const Allocation
   decltype(runtime.exhaustion_hooks) hooks;
   if (!try_allocating([&] { hooks = runtime.exhaustion_hooks; })) return {};
   guard.unlock();
-  for (const auto& hook : hooks) hook(exhaustion);
+  for (const auto& hook : hooks) std::ignore = try_allocating([&] { hook(exhaustion); });
   return {};
 }
 

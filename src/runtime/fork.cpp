@@ -24,7 +24,7 @@ constexpr std::chrono::seconds kMaxForkWait(5);
 
 struct ForkedHeap {
   Runtime* runtime;
-  bool is_in_callback = false;  // the forking thread holds this heap's lock already
+
   bool is_held = false;
 };
 
@@ -45,9 +45,7 @@ bool try_hold(ForkedHeap& heap) {
   Runtime& runtime = *heap.runtime;
   if (runtime.lock.is_lost()) return true;
   const Clock::time_point deadline = Clock::now() + kForkTurn;
-  // The marking thread may be waiting for that lock, in the middle of a step.
-  heap.is_in_callback = runtime.lock.is_held();
-  if (!heap.is_in_callback && !runtime.collector->try_hold_background(deadline)) return false;
+  if (!runtime.collector->try_hold_background(deadline)) return false;
   heap.is_held = try_lock_until(runtime.lock, deadline);
   if (heap.is_held) {
     carry_inner_locks(runtime, ForkStep::kPrepare);
@@ -65,16 +63,20 @@ void release_all(ForkStep step) {
       if (is_child) runtime.lock.lose();
       continue;
     }
-    if (!heap.is_in_callback || is_child) runtime.collector->release_background(step);
+    runtime.collector->release_background(step);
     carry_inner_locks(runtime, step);
     if (is_child) runtime.threads.lose_others();
     runtime.lock.unlock();
   }
 }
 
-// A callback on a worker would wait for its own pause. Such a child can only exec or exit.
+// A callback would wait for its own pause, or for another fork that waits for that pause. Its child
+// can only exec or exit.
+thread_local bool is_forking_in_callback = false;
+
 void before_fork() {
-  if (ServiceThread::is_caller()) return;
+  is_forking_in_callback = ServiceThread::is_caller() || HeapLock::is_any_held();
+  if (is_forking_in_callback) return;
   forked->mutex.lock();
   for (const Clock::time_point deadline = Clock::now() + kMaxForkWait; Clock::now() < deadline;) {
     if (std::ranges::all_of(forked->heaps, try_hold)) return;
@@ -86,7 +88,7 @@ void before_fork() {
 
 template <ForkStep kStep>
 void after_fork() {
-  if (ServiceThread::is_caller()) return;
+  if (is_forking_in_callback) return;
   release_all(kStep);
   forked->mutex.unlock();
 }

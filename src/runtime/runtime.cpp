@@ -72,7 +72,7 @@ Runtime::~Runtime() {
   }
   collector->shut_down();
   weak_tables.finalizers.clear();  // which may own roots
-  if (threads.has_lost_mutators()) return;
+  if (threads.is_in_forked_child()) return;
   if (roots.globals.taken_count() + roots.constants.taken_count() + roots.sources.size() +
           roots.ambiguous.ranges.size() + weak_tables.hooks.size() + exhaustion_hooks.size() +
           observer.listener_count() !=

@@ -31,9 +31,8 @@ void Safepoints::withdraw_others(ThreadList& leavers,
   // The old ones count waiters that will never wake.
   std::construct_at(&all_stopped_);
   std::construct_at(&resumed_);
-  const bool is_in_pause = is_stopper();
-  next_ticket_ = serving_ + (is_in_pause ? 1 : 0);
-  if (!is_in_pause) stopper_ = std::thread::id();
+  next_ticket_ = serving_;
+  stopper_ = std::thread::id();
 
   for (auto next = threads().begin(); next != threads_.end();) {
     const auto place = next++;

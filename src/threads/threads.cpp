@@ -84,9 +84,9 @@ void Threads::detach(ThreadRecord& thread) {
 // ---- fork
 
 void Threads::lose_others() {
+  is_in_forked_child_ = true;
   safepoints_.withdraw_others(lost_, [this](ThreadRecord& thread, bool was_running) {
     thread.is_lost = true;
-    has_lost_mutators_ |= thread.mutator != nullptr;
     if (was_running && thread.mutator != nullptr) {
       needs_repair_ = true;
       // It may have been in the middle of growing, and could not be freed safely.

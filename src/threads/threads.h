@@ -33,8 +33,8 @@ class Threads {
 
   // In a forked child: detaches every thread but the caller.
   void lose_others();
-  // Those may have owned roots, which nobody will destroy.
-  bool has_lost_mutators() const { return has_lost_mutators_; }
+  // The parent's other threads, attached or not, may have owned roots that nobody will destroy.
+  bool is_in_forked_child() const { return is_in_forked_child_; }
   // Whether one was running. It may have been half way through an allocation, or between a store
   // and its barrier, so the next pause has to be a full collection.
   bool needs_repair() const { return needs_repair_.load(std::memory_order_relaxed); }
@@ -65,7 +65,7 @@ class Threads {
   Safepoints::ThreadList detached_;
   Safepoints::ThreadList lost_;
   std::uint64_t attach_count_ = 0;
-  bool has_lost_mutators_ = false;
+  bool is_in_forked_child_ = false;
   std::atomic<bool> needs_repair_{false};
 };
 

@@ -1,5 +1,6 @@
 // The child of a fork goes on with its parent's heap, whatever the other threads were doing.
 #include <gtest/gtest.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -217,6 +218,41 @@ TEST_P(Fork, ATraceCallbackMayForkWhileAFrameIsWalked) {
   host.return_value(0);
   host.end().call(world->mutator, world->mutator.allocate(traced).address().bits(), &world->heap);
   EXPECT_GT(passed_count, 0);
+}
+
+TEST(ForkInAPause, WhoseCallbackUsesAnotherHeapWaitsForIt) {
+  const Heap other;
+  std::latch in_callback(1);
+  std::atomic<bool> has_forked{false};
+  // Each round takes the other heap's lock, which the fork takes first.
+  Heap heap({.workers = 1, .log = [&](std::string_view) {
+               in_callback.count_down();
+               for (int round = 0; round < 100'000 && !has_forked; ++round) other.statistics();
+             }});
+  std::thread collector([&] { heap.collect(); });
+  in_callback.wait();
+  const pid_t child = fork();
+  if (child == 0) _exit(heap.statistics().full_collections == 1 && !heap.verify() ? 0 : 1);
+  has_forked = true;
+  collector.join();
+  int status = -1;
+  waitpid(child, &status, 0);
+  EXPECT_EQ(status, 0);
+}
+
+TEST(ForkInAPause, WhoseCallbackWaitsForTheForkerGoesAheadWithoutThatHeap) {
+  std::latch in_callback(1);
+  std::latch forked(1);
+  Heap heap({.workers = 1, .log = [&](std::string_view) {
+               in_callback.count_down();
+               forked.wait();
+             }});
+  std::thread collector([&] { heap.collect(); });
+  in_callback.wait();
+  EXPECT_DEATH(heap.collect(), "forked in the middle of a collection");
+  forked.count_down();
+  collector.join();
+  EXPECT_EQ(heap.verify(), std::nullopt);
 }
 
 TEST_P(Fork, TheMutatorOfALostThreadIsRefused) {

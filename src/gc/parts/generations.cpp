@@ -1,5 +1,7 @@
 #include "src/gc/parts/generations.h"
 
+#include <tuple>
+#include <utility>
 #include <vector>
 
 #include "weir/detail/message.h"
@@ -79,7 +81,11 @@ void Generations::move_everything(Pause& pause) {
     if (region.can_be_evacuated()) return movable.push_back(&region);
     heap_.space.cards().dirty_in_pause(region.used());
   });
+  // The compaction has counted what is held in place among all regions, and not only these.
+  Statistics& statistics = heap_.observer.statistics;
+  const std::pair held(statistics.ambiguous_objects, statistics.ambiguous_bytes);
   evacuator_.run(pause, {}, movable, heap_.roots, heap_.weak_tables);
+  std::tie(statistics.ambiguous_objects, statistics.ambiguous_bytes) = held;
 }
 
 void Generations::conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes) {
@@ -145,8 +151,12 @@ void Generations::verify(Pause& pause, std::string_view when) {
   if (heap_.options.verify) {
     // With no memory for the verifier, this one check is left out.
     std::optional<std::string> fault;
-    if (try_allocating([&] { fault = find_fault(pause); }) && fault)
-      fatal("heap verifier, ", when, ": ", *fault);
+    try {
+      std::ignore = try_allocating([&] { fault = find_fault(pause); });
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::kSystem) throw;  // else its bitmap was refused
+    }
+    if (fault) fatal("heap verifier, ", when, ": ", *fault);
   }
   if constexpr (kChecksAreOn) {
     heap_.check(pause);
