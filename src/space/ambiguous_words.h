@@ -11,7 +11,7 @@ namespace weir::detail {
 // Such memory has padding, dead frames and other threads' writes in it, and all of that is
 // harmless.
 template <class Word>
-[[gnu::no_sanitize("address", "thread")]] Word read_ambiguous(Address place) {
+__attribute__((no_sanitize("address", "thread"))) Word read_ambiguous(Address place) {
   return *place.as<const volatile Word>();
 }
 

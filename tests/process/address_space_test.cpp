@@ -104,6 +104,17 @@ TEST_F(LimitedAddressSpace, LetsPausesGoOnWithoutTheirThreads) {
             "passed");
 }
 
+TEST_F(LimitedAddressSpace, LetsPausesGoOnWithoutTheVerifiersBitmap) {
+  EXPECT_EQ(in_child([] {
+              World world(checked(256 * kMiB));
+              const Root list = world.make_list(100);
+              leave_address_space(kMiB);
+              world.heap.collect();
+              EXPECT_EQ(world.sum(list.ref()), triangle(100));
+            }),
+            "passed");
+}
+
 TEST(AddressSpace, ASmallHeapTakesLittleAndGivesItBack) {
   // A heap may keep closed room to spare: thrice its size, and 2,048 regions.
   constexpr std::uint64_t kSpareBytes = 3 * kMiB + 2048 * (16 * kKiB);

@@ -1,5 +1,7 @@
 // The child of a fork goes on with its parent's heap, whatever the other threads were doing.
 #include <gtest/gtest.h>
+#include <pthread.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +10,7 @@
 #include <latch>
 #include <memory>
 #include <optional>
+#include <random>
 #include <thread>
 #include <tuple>
 
@@ -220,6 +223,34 @@ TEST_P(Fork, ATraceCallbackMayForkWhileAFrameIsWalked) {
   EXPECT_GT(passed_count, 0);
 }
 
+TEST_P(Fork, AListenerMayForkWhileAnotherThreadDoes) {
+  struct Forker final : Listener {
+    void on_pause(const PauseInfo& /*pause*/) override { fork_and_exit(passed_count); }
+    std::atomic<int> passed_count = 0;
+  } forker;
+  const Registration listening = world->heap.add_listener(forker);
+  std::atomic<int> other_count = 0;
+  const std::jthread other([&](const std::stop_token& token) {
+    while (!token.stop_requested()) fork_and_exit(other_count);
+  });
+  while (other_count == 0) std::this_thread::yield();
+  for (int i = 0; i < 20; ++i) world->heap.collect();
+  EXPECT_EQ(forker.passed_count, 20);
+}
+
+TEST_P(Fork, TheChildDestroysAHeapOfWhichAnUnattachedThreadOwnedARoot) {
+  std::latch has_root(1);
+  std::latch done(1);
+  const std::jthread thread([&] {
+    const Root root(world->heap);
+    has_root.count_down();
+    done.wait();
+  });
+  has_root.wait();
+  EXPECT_EQ(in_child([&] { go_on_and_close(); }), "passed");
+  done.count_down();
+}
+
 TEST(ForkInAPause, WhoseCallbackUsesAnotherHeapWaitsForIt) {
   const Heap other;
   std::latch in_callback(1);
@@ -344,7 +375,8 @@ std::string company_name(const testing::TestParamInfo<Company>& info) {
 
 INSTANTIATE_TEST_SUITE_P(
     Each, ForkInCompany,
-    testing::Combine(kCollectors, testing::Values(Others::kParked, Others::kBlocked),
+    testing::Combine(kCollectors,
+                     testing::Values(Others::kRunning, Others::kParked, Others::kBlocked),
                      testing::Values(Forker::kRunning, Forker::kParked, Forker::kUnattached)),
     company_name);
 
@@ -420,6 +452,118 @@ TEST_P(ForkInCompany, TheChildKeepsWhatTheOthersStored) {
   is_done.notify_all();
   go_on(0);
   EXPECT_EQ(wait_for(child), "passed");
+}
+
+// On one core, and with the lowest priority, the allocating thread gives way to the forker as soon
+// as it releases the heap's lock. Its new object has no header yet.
+TEST(ForkAsAPauseEnds, TheChildRepairsTheAllocationThatCausedIt) {
+  struct Watcher final : Listener {
+    void on_pause(const PauseInfo& /*pause*/) override {
+      ++pauses;
+      pauses.notify_one();
+    }
+    std::atomic<int> pauses = 0;
+  } watcher;
+  Heap heap(
+      {.max_bytes = kMiB, .workers = 1, .stress = {.poison = true}, .young_bytes = 64 * kKiB});
+  const Type& cell = heap.define_type("Cell", {data("number")});
+  const Registration listening = heap.add_listener(watcher);
+
+  std::jthread([&] {
+    bind_to_one_core();
+    const std::jthread allocator([&](const std::stop_token& token) {
+      const sched_param none{};
+      pthread_setschedparam(pthread_self(), SCHED_IDLE, &none);
+      Mutator mutator(heap);
+      while (!token.stop_requested()) mutator.allocate(cell);
+    });
+    for (int i = 0; i < 20 && !HasFailure(); ++i) {
+      watcher.pauses.wait(watcher.pauses);
+      EXPECT_EQ(in_child([&] { EXPECT_EQ(heap.verify(), std::nullopt); }), "passed");
+    }
+  }).join();
+}
+
+// ---- At random moments
+
+struct BusySetting {
+  Collector collector;
+  Barrier barrier;
+  RefEncoding refs;
+  bool is_emitted;
+};
+
+class ForkAtRandom : public testing::TestWithParam<BusySetting> {};
+
+INSTANTIATE_TEST_SUITE_P(
+    Each, ForkAtRandom,
+    testing::Values(BusySetting{Collector::kThroughput, Barrier::kG1, RefEncoding::kNanBox, false},
+                    BusySetting{Collector::kThroughput, Barrier::kCard, RefEncoding::kCompressed,
+                                true},
+                    BusySetting{Collector::kLowPause, Barrier::kG1Lean, RefEncoding::kRaw, false},
+                    BusySetting{Collector::kLowPause, Barrier::kG1, RefEncoding::kTagged, true}),
+    [](const auto& info) {
+      return collector_name(info.param.collector) +
+             (info.param.is_emitted ? "_Emitted" : "_Interpreted");
+    });
+
+TEST_P(ForkAtRandom, EachOf200ChildrenVerifiesItsHeap) {
+  if (kIsSanitized)
+    GTEST_SKIP() << "a fork may copy AddressSanitizer's allocator while it is locked";
+  constexpr int kForks = kIsEmulated ? 25 : 200;  // under qemu, each child translates its code anew
+  const BusySetting& setting = GetParam();
+  HeapOptions options = fork_options(setting.collector);
+  options.barrier = setting.barrier;
+  options.refs = setting.refs;
+  options.verify = false;  // or nearly every fork would wait for a pause
+  options.min_bytes = kMiB;
+  options.region_bytes = 16 * kKiB;
+  options.tenure_age = 1;
+  auto heap = std::make_unique<Heap>(options);
+  auto graph = std::make_unique<SharedGraph>(
+      *heap, 2048, setting.is_emitted ? std::optional(CodeStyle()) : std::nullopt);
+
+  // The children add to this.
+  void* const page =
+      mmap(nullptr, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  ASSERT_NE(page, MAP_FAILED);
+  int& repairs = *static_cast<int*>(page);
+
+  std::atomic<bool> is_done = false;
+  std::thread crew([&] {
+    EXPECT_NO_THROW(
+        graph->run({.workers = 2, .visitors = 1, .is_done = [&] { return is_done.load(); }}));
+    is_done = true;
+  });
+  std::mt19937 random(1);
+  for (int i = 0; i < kForks && !HasFailure(); ++i) {
+    const std::uint64_t due_rounds = graph->rounds() + 1 + random() % 1000;
+    while (graph->rounds() < due_rounds && !is_done) std::this_thread::yield();
+    const auto forker = static_cast<Forker>(random() % 3);
+    std::optional<Mutator> self;
+    become(forker, *heap, self);
+    const pid_t child = start_child([&] {
+      run_again(forker, *heap, self);
+      RepairCounter counter;
+      Registration listening = heap->add_listener(counter);
+      ASSERT_EQ(heap->verify(), std::nullopt);
+      exercise(*self);
+      repairs += counter.count;
+      listening.reset();
+      self.reset();
+      graph.reset();
+      heap.reset();
+    });
+    self.reset();
+    EXPECT_EQ(wait_for(child), "passed") << "fork " << i;
+  }
+  is_done = true;
+  crew.join();
+
+  EXPECT_GT(repairs, 0) << "no fork met a running mutator";
+  munmap(page, sizeof(int));
+  EXPECT_NO_THROW(graph->audit());
+  EXPECT_NO_THROW(graph->audit_finalizers());
 }
 
 }  // namespace

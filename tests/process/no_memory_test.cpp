@@ -441,5 +441,29 @@ TEST_P(NoNativeMemory, AHeapIsDestroyedWithoutAny) {
   EXPECT_EQ(owned.use_count(), 1);
 }
 
+TEST_P(NoNativeMemory, ADumpFromCodeFailsAndLeavesNoFile) {
+  World world;
+  const Root list = world.make_list(10);
+  const TemporaryFolder folder;
+  DumpRequest request{.file = folder.path() / "dump"};
+  std::uint64_t result = 0;
+  const auto check = [&] {
+    EXPECT_EQ(request.error.has_value(), result == 0);
+    EXPECT_EQ(std::filesystem::remove(request.file), result == 1);
+  };
+  EXPECT_EQ(fail_each([&] { result = dump_from_code(world.mutator.thread(), &request); }, check),
+            0);
+  EXPECT_EQ(result, 1);
+}
+
+TEST_P(NoNativeMemory, AnAllocationThatWouldDumpStillGivesNull) {
+  World world(checked(kMiB));
+  const TemporaryFolder folder;
+  DumpOnExhaustion dump(world.heap, folder.path() / "dump", {}, [](const DumpRequest&) {});
+  const auto exhaust = [&] { EXPECT_FALSE(world.mutator.allocate_array(world.bytes, 2 * kMiB)); };
+  EXPECT_EQ(fail_each(exhaust, [&] { dump.rearm(); }), 0);
+  EXPECT_TRUE(exists(folder.path() / "dump"));
+}
+
 }  // namespace
 }  // namespace weir::test

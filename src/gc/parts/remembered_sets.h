@@ -41,7 +41,7 @@ class RememberedSets {
   bool is_active() const { return is_active_; }
   // Whether a scan of this old region's cards has sets to feed.
   bool is_fed_by(const Region& region, const ObjectModel& model) const {
-    return is_active_ && !(coverage == Coverage::kMarkedObjects && region.holds_large_array(model));
+    return is_active_ && (coverage != Coverage::kMarkedObjects || !region.holds_large_array(model));
   }
   bool is_tracked(Address place) const { return atomic_read<std::uint8_t>(flag(place)) != 0; }
   // For a hot loop in a pause: 1 for a tracked region, and otherwise 0.
