@@ -18,11 +18,6 @@ class HashMap : Objects {
     Frame<1> frame(mutator);
     auto table = frame.hold(0, make_table(16));
     std::uint64_t random = 7, checksum = 0;
-    const auto look_up = [&](std::uint64_t id) {
-      const Ref key = make_key(id);
-      checksum = mix(checksum, words(get(find(table, key), types.entry.value))[1]);
-    };
-
     for (std::uint64_t id = 0; id < size.entries; ++id) {
       if (id >= length(table) / 4 * 3) {
         const Ref larger = make_table(2 * length(table));
@@ -35,11 +30,15 @@ class HashMap : Objects {
       set_at(table, bucket, entry);
       for (int i = 0; i < 2; ++i) {
         random = next_random(random);
-        look_up(id - pick(random, std::min(id + 1, kRecentEntries)));
+        const Ref key = make_key(id - pick(random, std::min(id + 1, kRecentEntries)));
+        checksum = mix(checksum, probe(table, key));
       }
       end_step();
     }
-    for (std::uint64_t id = 0; id < size.entries; id += 97) look_up(id);
+    for (std::uint64_t id = 0; id < size.entries; id += 97) {
+      const Ref key = make_key(id);
+      checksum = mix(checksum, probe(table, key));
+    }
     return checksum;
   }
 
@@ -86,6 +85,11 @@ class HashMap : Objects {
         entry = following;
       }
     }
+  }
+
+  // A word of the value of a key that is there.
+  std::uint64_t probe(Ref table, Ref key) const {
+    return words(get(find(table, key), types.entry.value))[1];
   }
 
   Ref find(Ref table, Ref key) const {
