@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "weir/code.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
 #include "weir/weir.h"
@@ -29,6 +30,7 @@ struct weir_heap {
 
 struct weir_registration {
   weir::Registration registration;
+  weir::Code unwind_data = {};  // of code whose placements were given
 };
 
 namespace weir::capi {

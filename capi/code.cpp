@@ -1,5 +1,6 @@
 // Callable stubs, and the frames and stack maps of the caller's own code.
 #include "capi/emitting.h"
+#include "capi/fragment.h"
 #include "stubs/recipes.h"
 
 using namespace weir::capi;
@@ -79,6 +80,13 @@ weir_status weir_register_code(weir_heap* heap, const weir_code* code,
     const weir_code given = current(code, "code");
     const auto emitter = make_emitter(required(heap, "heap")->heap.config(), {});
     const weir::CodeInfo info = code_info_of(given, emitter->builder());
-    result = new weir_registration{heap->heap.register_code(weir::Address::of(given.start), info)};
+    const weir::Address start = weir::Address::of(given.start);
+    const auto placements = list(given.placements, given.placement_count, "code->placements");
+    weir_registration made{heap->heap.register_code(start, info)};
+    if (!placements.empty()) {
+      const Uncancellable uncancellable;  // it may write perf's map
+      made.unwind_data = weir::Code::adopt(start, unwind_info_of(info, placements));
+    }
+    result = new weir_registration(std::move(made));
   });
 }

@@ -1,5 +1,7 @@
 // Recipes as bytes with relocations. The two parts are emitted into one buffer, with a gap between
 // them that no short branch can cross, and then cut apart.
+#include "capi/fragment.h"
+
 #include <array>
 #include <memory>
 
@@ -15,11 +17,6 @@ using detail::Op;
 using detail::OpCode;
 
 constexpr bool kIsX64 = kHostIsa == Isa::kX64;
-
-struct Fragment : weir_fragment {
-  std::vector<std::uint8_t> buffer;
-  std::vector<weir_relocation> relocation_list;
-};
 
 // An instruction that goes to `target`, and ends at `end`.
 struct Branch {
@@ -70,6 +67,7 @@ class FragmentMaker {
   FragmentMaker(const weir_config* config, const EmitterOptions& options)
       : emitter_(make_emitter(required(config, "config")->config, options)) {
     emitter_->builder().prefer_short_thunks();
+    emitter_->builder().backend().start_noting_steps();
     emitter_->builder().set_filter([this](std::vector<Op>& hot, std::vector<Op>& cold) {
       label_branches(emitter_->builder(), hot, branches_);
       label_branches(emitter_->builder(), cold, branches_);
@@ -94,7 +92,9 @@ class FragmentMaker {
     for (const Branch& branch : branches_) {
       add_relocation(*fragment, emitter_->offset_of(branch.end), branch.target);
     }
-    for (const StackMap& map : emitter_->info().stack_maps) add_safepoint(*fragment, map);
+    const CodeInfo info = emitter_->info();
+    for (const StackMap& map : info.stack_maps) add_safepoint(*fragment, map);
+    add_unwind_data(*fragment, info);
     fragment->relocations = fragment->relocation_list.data();
     fragment->relocation_count = fragment->relocation_list.size();
     return fragment.release();
@@ -127,6 +127,19 @@ class FragmentMaker {
     // Only call_runtime calls a thunk from the hot part.
     const Label thunk = emitter_->builder().backend().used_thunk(detail::EntryId::kExitTrampoline);
     if (thunk.is_valid()) add_relocation(fragment, map.return_offset, thunk);
+  }
+
+  void add_unwind_data(Fragment& fragment, const CodeInfo& info) {
+    for (const auto& [offset, step] : emitter_->builder().backend().placed_steps()) {
+      fragment.steps[part_of(offset)].push_back({in_part(offset), step});
+      fragment.is_prologue |= offset == 0 && step.kind == detail::FrameStep::Kind::kEnter;
+    }
+    // Only thunks have frames here.
+    for (const CodeRange& range : info.ranges) {
+      if (!range.frame) continue;
+      const std::uint32_t begin = in_part(range.begin);
+      fragment.thunks.push_back({range.name, begin, begin, in_part(range.end), range.frame});
+    }
   }
 
   std::unique_ptr<Emitter> emitter_;

@@ -8,7 +8,7 @@ if(TARGET asmjit::asmjit)
     asmjit/x64_encoder.cpp)
   target_sources(weir_asmjit PRIVATE asmjit/compilation.cpp asmjit/compiler_backend.cpp
     asmjit/compiler_emitter.cpp asmjit/compiler_frame.cpp asmjit/compiler_liveness.cpp
-    asmjit/compiler_safepoints.cpp)
+    asmjit/compiler_safepoints.cpp asmjit/compiler_unwind.cpp)
   target_link_libraries(weir_asmjit PUBLIC weir::emit asmjit::asmjit)
 endif()
 

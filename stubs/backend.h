@@ -5,8 +5,11 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
+#include "stubs/frame_step.h"
+#include "stubs/inlining.h"
 #include "stubs/op.h"
 #include "weir/code.h"
 #include "weir/detail/isa_traits.h"
@@ -66,6 +69,10 @@ class Encoder {
   // Empty if the label is not bound.
   virtual std::optional<std::uint32_t> offset_of(Label label) = 0;
   virtual void embed(std::span<const std::uint8_t> bytes) = 0;
+  // Where the next instruction will go. For an assembler this is much cheaper than a label.
+  virtual Position position() = 0;
+  // Only after seal().
+  virtual std::uint32_t offset_at(Position position) = 0;
 
   // Resolves what is pending, and gives the size of the whole buffer.
   virtual std::uint32_t seal() = 0;
@@ -90,6 +97,33 @@ class Backend {
   virtual bool needs_scratch(const Op& op) const = 0;
   // How far a call site lowers sp: its area and the red zone, or 0 if the frame has the area.
   virtual std::int32_t site_bytes() const = 0;
+  // Lowers sp for a prologue, with probes if that is far. Keeps every register but the scratch
+  // ones.
+  virtual void grow_stack(std::int32_t bytes) = 0;
+
+  // Steps are dropped until this is called, since code with no frame has no use for them.
+  void start_noting_steps() { notes_steps_ = true; }
+  // Says what the last instruction did to the frame.
+  void note(const FrameStep& step) {
+    if (notes_steps_) note_at(encoder_.position(), step);
+  }
+  // Only after the encoder's seal().
+  std::vector<PlacedStep> placed_steps() {
+    std::vector<PlacedStep> placed;
+    placed.reserve(steps_.size());
+    for (const auto& [position, step] : steps_)
+      placed.push_back({encoder_.offset_at(position), step});
+    return placed;
+  }
+
+  // Says that the last instruction is a jump, a return or a trap of Weir's.
+  void note_dead_end() {
+    if (!encoder_.has_virtual_registers()) dead_end_ = encoder_.position();
+  }
+  // A register allocator ends all its code so.
+  bool is_at_dead_end() {
+    return encoder_.has_virtual_registers() || dead_end_ == encoder_.position();
+  }
 
   // A place in the code whose offset CodeInfo needs.
   std::uint32_t new_mark() {
@@ -108,6 +142,14 @@ class Backend {
   Label used_thunk(EntryId entry) const { return thunks_[static_cast<std::size_t>(entry)]; }
 
  protected:
+  bool notes_steps() const { return notes_steps_; }
+  WEIR_ALWAYS_INLINE void note_at(Position position, const FrameStep& step) {
+    steps_.emplace_back(position, step);
+  }
+  void note_exit() {
+    note(FrameStep::leave());
+    note_dead_end();
+  }
   void place_mark(const Op& op) {
     if (op.mark != Op::kNoMark) encoder_.bind(marks_[op.mark]);
   }
@@ -117,6 +159,9 @@ class Backend {
   Encoder& encoder_;
   std::vector<Label> marks_;
   std::array<Label, kEntryCount> thunks_;
+  bool notes_steps_ = false;
+  std::vector<std::pair<Position, FrameStep>> steps_;
+  std::optional<Position> dead_end_;
 };
 
 // How many arguments an entry takes besides the thread.

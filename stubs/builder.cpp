@@ -240,6 +240,7 @@ void Builder::fail(Failure failure) {
 // ---- Ranges and finishing
 
 void Builder::begin_range(std::string name, std::optional<FrameLayout> frame, bool is_mapped) {
+  if (frame) backend_->start_noting_steps();
   map_.ranges.push_back({.name = std::move(name),
                          .begin = mark_here(),
                          .body = Op::kNoMark,
@@ -251,15 +252,25 @@ void Builder::begin_unnamed_range() { begin_range(kUnnamed); }
 
 void Builder::end_prologue() { map_.ranges.back().body = mark_here(); }
 
+// The next range's unwind rows start in this one's last byte, which must therefore be no part of a
+// call that never returns.
+void Builder::pad_range_end() {
+  if (!map_.ranges.back().frame || backend_->is_at_dead_end()) return;
+  backend_->encoder().embed(target_.no_op);
+  backend_->note_dead_end();
+}
+
 void Builder::flush_cold_paths() {
   if (cold_ranges_.empty()) return;
   if (operation_ != nullptr) fatal("cold paths were flushed inside an operation");
+  pad_range_end();
   CodeRange current = map_.ranges.back();
   std::vector<OpList> waiting = std::exchange(earlier_cold_, {});
   waiting.push_back(std::exchange(cold_, OpList()));
   std::ranges::move(cold_ranges_, std::back_inserter(map_.ranges));
   cold_ranges_.clear();
   for (OpList& ops : waiting) backend_->lower(ops.from(0));
+  backend_->note_dead_end();
   begin_range(std::move(current.name), std::move(current.frame), current.is_mapped);
 }
 
@@ -269,6 +280,7 @@ void Builder::flush_thunks() {
     const auto id = static_cast<EntryId>(i);
     if (thunk_emitted_[i] || !backend_->used_thunk(id).is_valid()) continue;
     if (!current) current = map_.ranges.back();
+    pad_range_end();
     emit_thunk(*this, id);
     thunk_emitted_[i] = true;
   }

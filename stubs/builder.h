@@ -175,6 +175,8 @@ class Builder {
   void begin_range(std::string name, std::optional<FrameLayout> frame = {}, bool is_mapped = false);
   void begin_unnamed_range();
   void end_prologue();
+  // Call before leaving a range whose last instruction may be the caller's own.
+  void pad_range_end();
   // The frame of the function being emitted, if any.
   std::optional<FrameInfo>& function() { return function_; }
   const std::optional<FrameInfo>& function() const { return function_; }

@@ -157,13 +157,14 @@ Label Emitter::emit_callable(const Stub& stub) {
   const RecipeInfo& info = info_of(stub.recipe);
   if (b.function()) detail::refuse("emit_callable: not inside a function");
 
-  // A stub that may collect gets a frame, so that an exception can cross it.
+  // A stub that may collect gets a frame. The others leave the return address where the call put
+  // it.
   const FrameInfo frame;
-  std::optional<FrameLayout> layout;
+  FrameLayout layout{target.sp, target.pushed_return_bytes(), {}, {}};
   if (info.may_collect) {
     layout = layout_of(frame, target);
   } else if (!target.link.is_valid()) {
-    layout = FrameLayout{target.sp, 8, -8, {}};
+    layout.return_pc_offset = -target.pushed_return_bytes();
   }
 
   const StubRegisters registers(b);

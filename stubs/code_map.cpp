@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/code/unwind_rows.h"
+
 namespace weir::detail {
 namespace {
 
@@ -40,6 +42,7 @@ CodeInfo CodeMap::resolve(Backend& backend) const {
     range.end = i + 1 < info.ranges.size() ? info.ranges[i + 1].begin : info.size_bytes;
   }
   std::erase_if(info.ranges, [](const CodeRange& range) { return range.begin == range.end; });
+  add_unwind_rows(info, backend.placed_steps());
 
   info.stack_maps = resolved(backend, stack_maps, &StackMap::return_offset);
   info.annotations = resolved(backend, annotations, &Annotation::offset);

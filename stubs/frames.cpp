@@ -7,7 +7,6 @@ namespace weir {
 namespace detail {
 namespace {
 
-// A frame is not probed, so a larger one could step over the stack's guard.
 constexpr std::uint32_t kMaxFrameBytes = 1 << 20;
 
 std::string describe(const Builder& b, const Location& location) {
@@ -152,6 +151,7 @@ void Emitter::leave_to(const Callee& callee) {
 void Emitter::end_function() {
   Builder& b = *builder_;
   if (!b.function()) refuse("end_function: no function has begun");
+  b.pad_range_end();
   b.flush_cold_paths();
   b.function().reset();
   b.begin_unnamed_range();

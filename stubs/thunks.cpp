@@ -53,6 +53,8 @@ class Thunk {
   Mem return_address() const { return {target_.fp, 8}; }
   Mem caller_sp() const { return site(b_.backend().site_bytes()); }
 
+  // Its CFA lies above the site's area, which suits a caller whose frame was described by hand. The
+  // unwind rows have the true one, since the caller's rows follow the site.
   FrameLayout layout() const {
     const std::int32_t cfa = caller_sp().displacement;
     FrameLayout frame{target_.fp, cfa, return_address().displacement - cfa, {}};

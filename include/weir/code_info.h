@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "weir/detail/unwind_rows.h"
 #include "weir/frame.h"
 
 namespace weir {
@@ -36,6 +37,9 @@ struct CodeRange {
   std::uint32_t end = 0;
   std::optional<FrameLayout> frame;  // empty if the caller manages the stack itself
   bool is_mapped = false;            // whether a stack walk goes on to the frame's caller
+  // The emitter's own, and no stable interface. If any range that has a frame lacks it or has been
+  // edited, unwinders take each `frame` to hold from `body` to `end`.
+  detail::UnwindRows unwind = {};
 };
 
 struct StackMap {

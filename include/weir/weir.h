@@ -352,6 +352,12 @@ typedef struct weir_stack_map {
   const weir_live* live;
 } weir_stack_map;
 
+/* Where a fragment was placed. It need live only until weir_register_code returns. */
+typedef struct weir_placement {
+  const weir_fragment* fragment;
+  uint32_t offsets[2]; /* by part */
+} weir_placement;
+
 typedef struct weir_code {
   size_t struct_size;
   const void* start;
@@ -361,6 +367,9 @@ typedef struct weir_code {
   size_t range_count;
   const weir_stack_map* stack_maps;
   size_t stack_map_count;
+  /* Optional: every fragment in the code, in any order. The code then gets unwind data. */
+  const weir_placement* placements;
+  size_t placement_count;
 } weir_code;
 #define WEIR_CODE_INIT {.struct_size = sizeof(weir_code)}
 

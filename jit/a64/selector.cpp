@@ -120,7 +120,7 @@ void Selector::lower_one(const Op& op, bool is_local_branch) {
     case OpCode::kCallRuntime: return call_thunk(op, EntryId::kExitTrampoline);
     case OpCode::kCall:
     case OpCode::kTailJump: return transfer(op);
-    case OpCode::kReturn: return out_->emit(kRet, reg(kLr));
+    case OpCode::kReturn: return emit_return();
     case OpCode::kPrologue: return prologue(frame_of(op));
     case OpCode::kEpilogue: return epilogue(frame_of(op));
     case OpCode::kEnterThunk: return enter_thunk(Saved{op.index} != Saved::kNoVectors);

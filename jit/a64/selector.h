@@ -16,6 +16,7 @@ class Selector : public Backend {
   void lower(std::span<const Op> ops) override;
   bool needs_scratch(const Op&) const override { return false; }
   std::int32_t site_bytes() const override;
+  void grow_stack(std::int32_t bytes) override;
 
  private:
   // selector.cpp: data and branches
@@ -36,7 +37,9 @@ class Selector : public Backend {
   void branch_near(Reg a, Cond cond, const Op& op, Label target);
 
   // calls.cpp: calls, frames and thunks
-  void adjust_sp(std::int64_t bytes);
+  void adjust_sp(std::int32_t bytes);
+  void probe_in_loop(std::int32_t bytes);
+  void emit_return();
   void transfer(const Op& op);
   void call_thunk(const Op& op, EntryId entry);
   void move_spills(const FrameInfo& frame, std::int32_t cfa_offset, bool is_save);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "jit/asmjit/compiler_frame.h"
+#include "jit/asmjit/compiler_unwind.h"
 #include "weir/detail/isa_traits.h"
 
 namespace weir::detail {
@@ -162,8 +163,16 @@ void Compilation::complete(Function& function) {
     builder_->code_map().ranges[i].frame = layout;
   }
   function.safepoints->resolve();
+
+  Backend& backend = builder_->backend();
+  backend.start_noting_steps();
+  CompiledFrameSteps steps(cc_, backend, layout);
+  const Label body = backend.mark_label(builder_->code_map().ranges[function.first_range].body);
+  steps.follow_prologue(*function.node, *compat::node_of(cc_, body));
+  asmjit::BaseNode& exit = *function.node->WEIR_ASMJIT(exitNode, exit_node)();
+  if (compat::is_in_code(exit)) steps.follow_epilogue(exit);
   for (asmjit::InvokeNode* call : function.tail_calls) {
-    if (compat::is_in_code(*call)) make_tail_call(cc_, target, frame, *call);
+    if (compat::is_in_code(*call)) steps.follow_epilogue(make_tail_call(cc_, target, frame, *call));
   }
 }
 

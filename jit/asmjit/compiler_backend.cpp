@@ -23,6 +23,14 @@ class CompilerEncoder : public AssemblerEncoder {
     compilation_.finalize();
     return AssemblerEncoder::offset_of(label);
   }
+  Position position() override {
+    const Label label = this->new_label();
+    this->bind(label);
+    return Position{label.id()};
+  }
+  std::uint32_t offset_at(Position position) override {
+    return offset_of(Label(static_cast<std::uint64_t>(position))).value();
+  }
   std::uint32_t seal() override {
     compilation_.finalize();
     return AssemblerEncoder::seal();

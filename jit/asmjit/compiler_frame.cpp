@@ -99,12 +99,12 @@ FrameLayout compiled_layout(const Target& target, const asmjit::FuncFrame& frame
   return target.isa == Isa::kX64 ? pushed_layout(target, frame) : paired_layout(target, frame);
 }
 
-void make_tail_call(asmjit::BaseCompiler& cc, const Target& target, const asmjit::FuncFrame& frame,
-                    asmjit::InvokeNode& call) {
+asmjit::BaseNode& make_tail_call(asmjit::BaseCompiler& cc, const Target& target,
+                                 const asmjit::FuncFrame& frame, asmjit::InvokeNode& call) {
   namespace x86 = asmjit::x86;
   namespace arm = asmjit::a64;
   const bool is_x64 = target.isa == Isa::kX64;
-  compat::emit_after(cc, &call);
+  compat::emit_after(cc, call.prev());
 
   // The callee's address goes where the epilogue and the arguments leave it alone.
   asmjit::Operand callee = call.target();
@@ -116,11 +116,13 @@ void make_tail_call(asmjit::BaseCompiler& cc, const Target& target, const asmjit
     callee = holder;
   }
 
+  asmjit::BaseNode& before = *cc.cursor();
   check(cc.WEIR_ASMJIT(emitEpilog, emit_epilog)(frame));
   cc.WEIR_ASMJIT(removeNode, remove_node)(cc.cursor());  // the epilogue's return
   check(is_x64 ? cc.emit(x86::Inst::kIdJmp, callee)
                : cc.emit(is_direct ? arm::Inst::kIdB : arm::Inst::kIdBr, callee));
   cc.WEIR_ASMJIT(removeNode, remove_node)(&call);
+  return before;
 }
 
 }  // namespace weir::detail

@@ -14,7 +14,8 @@ void prepare_frame(const asmjit::BaseCompiler& cc, const Target& target, asmjit:
 FrameLayout compiled_layout(const Target& target, const asmjit::FuncFrame& frame);
 
 // After allocation: replaces `call`, which is followed by a return, by an epilogue and a jump.
-void make_tail_call(asmjit::BaseCompiler& cc, const Target& target, const asmjit::FuncFrame& frame,
-                    asmjit::InvokeNode& call);
+// Gives the node before the epilogue.
+asmjit::BaseNode& make_tail_call(asmjit::BaseCompiler& cc, const Target& target,
+                                 const asmjit::FuncFrame& frame, asmjit::InvokeNode& call);
 
 }  // namespace weir::detail

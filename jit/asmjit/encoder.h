@@ -35,6 +35,19 @@ class AsmjitEncoder : public IsaEncoder {
   void embed(std::span<const std::uint8_t> bytes) override {
     check(emitter_.embed(bytes.data(), bytes.size()));
   }
+  // An assembler's: the section in the upper half, and the offset within it in the lower.
+  Position position() override {
+    const auto& assembler = static_cast<const asmjit::BaseAssembler&>(emitter_);
+    const std::uint64_t section =
+        assembler.WEIR_ASMJIT(currentSection, current_section)()->WEIR_ASMJIT(id, section_id)();
+    return Position{section << 32 | assembler.offset()};
+  }
+  std::uint32_t offset_at(Position position) override {
+    const auto bits = static_cast<std::uint64_t>(position);
+    const asmjit::Section* const section = emitter_.code()->WEIR_ASMJIT(
+        sectionById, section_by_id)(static_cast<std::uint32_t>(bits >> 32));
+    return static_cast<std::uint32_t>(section->offset() + bits);
+  }
   std::uint32_t seal() override { return seal_code(*emitter_.code()); }
   void copy_to(std::span<std::uint8_t> bytes, Address start) override {
     copy_code(*emitter_.code(), bytes, start);

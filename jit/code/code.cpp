@@ -54,7 +54,7 @@ struct Code::State {
   State(detail::CodeMemory code_memory, CodeInfo code_info, const CodeOptions& options)
       : info(std::move(code_info)),
         memory(std::move(code_memory)),
-        unwind(memory.start(), info),
+        unwind(memory.start(), info, memory.is_padded()),
         gdb(detail::symbols_of(memory.start(), info), unwind.bytes()) {
     // Last, because a line cannot be taken back.
     if (options.perf_map || environment_asks_for_perf_map()) {

@@ -94,7 +94,7 @@ class CodeMemory::Pages {
   }
   std::span<std::uint8_t> take(std::size_t size_bytes) {
     const std::span bytes(top().as<std::uint8_t>(), size_bytes);
-    used_bytes_ = round_up_to(used_bytes_ + size_bytes, kAlignment);
+    used_bytes_ = round_up_to(used_bytes_ + size_bytes + kPaddingBytes, kAlignment);
     return bytes;
   }
 
@@ -160,9 +160,9 @@ constinit CodeMemory::OpenPages::Places CodeMemory::OpenPages::places_;
 
 CodeMemory::CodeMemory(std::size_t size_bytes, const Code::Writer& write, CodeMapper* mapper) {
   std::shared_ptr<Pages> shared = OpenPages::take();
-  if (shared && !shared->can_grow(size_bytes, mapper)) shared.reset();
+  if (shared && !shared->can_grow(size_bytes + kPaddingBytes, mapper)) shared.reset();
 
-  const auto fresh = std::make_shared<Pages>(size_bytes, mapper);
+  const auto fresh = std::make_shared<Pages>(size_bytes + kPaddingBytes, mapper);
   pages_ = shared ? shared : fresh;
   start_ = pages_->top();
   if (shared) fresh->copy_from(*shared);

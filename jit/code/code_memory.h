@@ -27,6 +27,9 @@ class CodeMapper {
 class CodeMemory {
  public:
   static constexpr std::size_t kAlignment = 64;
+  // At least this much follows each copy. Where it has no unwind data, libgcc reads the nine bytes
+  // at the pc, to see whether they return from a signal.
+  static constexpr std::size_t kPaddingBytes = 8;
 
   // A null `mapper` is the system. Throws an Error if it refuses.
   CodeMemory(std::size_t size_bytes, const Code::Writer& write, CodeMapper* mapper);
@@ -34,6 +37,7 @@ class CodeMemory {
   explicit CodeMemory(Address start) : start_(start) {}
 
   Address start() const { return start_; }
+  bool is_padded() const { return pages_ != nullptr; }
 
  private:
   class Pages;

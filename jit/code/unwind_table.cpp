@@ -1,46 +1,23 @@
 // A common entry (CIE) of the section gives the state at a function's first instruction. Each range
-// has an entry (FDE) that gives the state from the end of its prologue.
+// has an entry (FDE) that gives the rest: its own rows, or else its frame from the end of
+// its prologue.
 #include "jit/code/unwind_table.h"
 
 #include <unwind.h>
 
 #include <algorithm>
 
-#include "jit/code/byte_writer.h"
-#include "jit/code/loader_lock.h"
+#include "jit/code/call_frame_program.h"
+#include "jit/code/unwind_rows.h"
 #include "weir/detail/frame_record.h"
 #include "weir/detail/isa_traits.h"
-
-// libgcc's. Each takes a whole section that ends with a zero length. __register_frame would
-// allocate the record itself, and crash if malloc failed.
-// NOLINTBEGIN(bugprone-reserved-identifier)
-extern "C" void __register_frame_info(const void* section, void* record);
-extern "C" void* __deregister_frame_info(const void* section);
-// NOLINTEND(bugprone-reserved-identifier)
 
 namespace weir::detail {
 namespace {
 
-// DWARF's call frame instructions. A zero byte does nothing, and serves as padding.
-constexpr std::uint8_t kCfaAdvanceLoc4 = 0x04;
-constexpr std::uint8_t kCfaDefCfa = 0x0c;
-constexpr std::uint8_t kCfaOffsetExtendedSigned = 0x11;
-
 constexpr std::uint8_t kAbsolutePointer = 0x00;
 
 constexpr const DwarfNumbers& kDwarf = kHostTraits.dwarf;
-
-void define_cfa(ByteWriter& out, std::uint32_t dwarf_register, std::int32_t offset) {
-  out.put_byte(kCfaDefCfa);
-  out.put_unsigned(dwarf_register);
-  out.put_unsigned(static_cast<std::uint32_t>(offset));
-}
-
-void define_saved(ByteWriter& out, std::uint32_t dwarf_register, std::int32_t offset_from_cfa) {
-  out.put_byte(kCfaOffsetExtendedSigned);
-  out.put_unsigned(dwarf_register);
-  out.put_signed(offset_from_cfa);
-}
 
 // An entry starts with the length of the rest.
 std::uint32_t begin_entry(ByteWriter& out) {
@@ -81,60 +58,85 @@ void write_common_entry(ByteWriter& out, bool has_personality) {
     out.put(Address::of(&unlink_exit_record));
     out.put_byte(kAbsolutePointer);  // L: how an FDE points to its data
   }
-  constexpr std::int32_t kPushedBytes = kHostTraits.pushed_return_bytes();
-  define_cfa(out, kDwarf.of_general(kHostTraits.sp), kPushedBytes);
-  if (kPushedBytes != 0) define_saved(out, kDwarf.return_address, -kPushedBytes);
-  end_entry(out, content);
-}
-
-void write_range_entry(ByteWriter& out, std::uint32_t common_entry, Address start,
-                       const CodeRange& range) {
-  const FrameLayout& frame = *range.frame;
-  const std::uint32_t content = begin_entry(out);
-  out.put(content - common_entry);
-  out.put(start + range.begin);
-  out.put(std::uint64_t{range.end - range.begin});
-  if (frame.record_link) {
-    out.put_unsigned(sizeof(Address));
-    out.put(Address::of(&*frame.record_link));
-  }
-
-  out.put_byte(kCfaAdvanceLoc4);
-  out.put(std::max(range.body, range.begin) - range.begin);
-  define_cfa(out, kDwarf.of_general(frame.cfa_register), frame.cfa_offset);
-  if (frame.return_pc_offset) define_saved(out, kDwarf.return_address, *frame.return_pc_offset);
-  for (const FrameLayout::Spill& spill : frame.spills) {
-    define_saved(out,
-                 spill.is_fp ? kDwarf.first_vector + spill.reg : kDwarf.of_general(Reg(spill.reg)),
-                 spill.offset);
-  }
+  CallFrameProgram(out, kHostTraits).define_entry();
   end_entry(out, content);
 }
 
 bool can_unwind(const CodeRange& range) { return range.frame && range.begin < range.end; }
 
-}  // namespace
+class SectionWriter {
+ public:
+  explicit SectionWriter(Address start) : start_(start) {
+    write_common_entry(out_, false);
+    with_personality_ = out_.size();
+    write_common_entry(out_, true);
+  }
 
-UnwindTable::UnwindTable(Address start, const CodeInfo& info) {
-  if (std::ranges::none_of(info.ranges, can_unwind)) return;
-  ByteWriter out;
-  write_common_entry(out, false);
-  const std::uint32_t with_personality = out.size();
-  write_common_entry(out, true);
+  void add_frame(const CodeRange& range) {
+    const std::uint32_t content =
+        begin_range_entry(range, start_ + range.begin, start_ + range.end);
+    CallFrameProgram program(out_, kHostTraits);
+    program.advance(std::max(range.body, range.begin) - range.begin);
+    program.define_frame(*range.frame);
+    end_entry(out_, content);
+  }
+
+  // The entry lies one byte early, as its rows do. But if unknown code comes just before a
+  // function, that byte may be the end of a call, and stays undescribed.
+  void add_rows(const CodeRange& range, bool follows_unknown_code) {
+    const UnwindRows& rows = range.unwind;
+    const std::uint32_t early_bytes = rows.is_entry && follows_unknown_code ? 0 : 1;
+    const std::uint32_t content =
+        begin_range_entry(range, start_ + range.begin - early_bytes, start_ + (range.end - 1));
+    if (rows.is_entry) CallFrameProgram(out_, kHostTraits).advance(early_bytes);
+    out_.put_bytes(rows.program.data(), rows.program.size());
+    end_entry(out_, content);
+  }
+
+  std::vector<std::uint8_t> finish() {
+    out_.put(std::uint32_t{0});
+    return out_.bytes();
+  }
+
+ private:
+  std::uint32_t begin_range_entry(const CodeRange& range, Address begin, Address end) {
+    const std::optional<Mem>& record_link = range.frame->record_link;
+    const std::uint32_t content = begin_entry(out_);
+    out_.put(content - (record_link ? with_personality_ : 0));
+    out_.put(begin);
+    out_.put(std::uint64_t{end - begin});
+    if (record_link) {
+      out_.put_unsigned(sizeof(Address));
+      out_.put(Address::of(&*record_link));
+    }
+    return content;
+  }
+
+  Address start_;
+  ByteWriter out_;
+  std::uint32_t with_personality_ = 0;
+};
+
+std::vector<std::uint8_t> section_for(Address start, const CodeInfo& info, bool is_padded) {
+  if (std::ranges::none_of(info.ranges, can_unwind)) return {};
+  // Rows and plain frames do not mix: they put the CFA of a thunk in different places.
+  const bool has_rows = std::ranges::all_of(info.ranges, [](const CodeRange& range) {
+    return !can_unwind(range) || has_unwind_rows(range);
+  });
+  SectionWriter section(start);
+  std::optional<std::uint32_t> known_end;
+  if (is_padded) known_end = 0;
   for (const CodeRange& range : info.ranges) {
     if (!can_unwind(range)) continue;
-    write_range_entry(out, range.frame->record_link ? with_personality : 0, start, range);
+    has_rows ? section.add_rows(range, known_end != range.begin) : section.add_frame(range);
+    known_end = range.end;
   }
-  out.put(std::uint32_t{0});
-  bytes_ = out.bytes();
-  const auto lock = lock_loader();
-  __register_frame_info(bytes_.data(), libgcc_record_.data());
+  return section.finish();
 }
 
-UnwindTable::~UnwindTable() {
-  if (bytes_.empty()) return;
-  const auto lock = lock_loader();
-  __deregister_frame_info(bytes_.data());
-}
+}  // namespace
+
+UnwindTable::UnwindTable(Address start, const CodeInfo& info, bool is_padded)
+    : bytes_(section_for(start, info, is_padded)), registration_(bytes_) {}
 
 }  // namespace weir::detail

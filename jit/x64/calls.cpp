@@ -1,7 +1,10 @@
 #include "jit/x64/calls.h"
 
+#include <algorithm>
+
 #include "jit/x64/moves.h"
 #include "jit/x64/vector_state.h"
+#include "stubs/stack_probes.h"
 
 namespace weir::detail::x64 {
 namespace {
@@ -21,6 +24,15 @@ constexpr Target kTarget = [] {
 constexpr std::int32_t kRedZoneBytes = 128;
 constexpr std::int32_t kRegisterBytes = 16 * 8;
 constexpr std::int32_t kRecordBytes = 24;
+
+// An empty REX. It gives a push, a pop or a return its second byte: see unwind_rows.h.
+constexpr std::array<std::uint8_t, 1> kIdlePrefix = {0x40};
+
+// In a thunk, as offsets from the CFA: the word that rbp points to, and a register's own.
+constexpr std::int32_t kThunkFpOffset = -16;
+constexpr std::int32_t thunk_offset_of(Reg saved) {
+  return kThunkFpOffset - kRegisterBytes + 8 * static_cast<std::int32_t>(saved.id());
+}
 
 // What lies below the pushed registers: the FP spills and the locals.
 std::int32_t unpushed_bytes(const FrameInfo& frame) {
@@ -46,12 +58,67 @@ void CallSelector::transfer(Mnemonic mnemonic, const Op& op) {
   place_mark(op);
 }
 
+void CallSelector::tail_jump(const Op& op) {
+  transfer(Mnemonic::kJmp, op);
+  note_exit();
+}
+
+void CallSelector::emit_return() {
+  out_.embed(kIdlePrefix);
+  out_.emit(Mnemonic::kRet);
+  note_exit();
+}
+
+void CallSelector::move_sp(std::int32_t bytes) {
+  if (bytes == 0) return;
+  adjust_sp(out_, bytes);
+  note(FrameStep::adjust(kRsp, bytes));
+}
+
+// For one that changes the unwind row.
+void CallSelector::push_or_pop(Mnemonic mnemonic, Reg saved) {
+  if (saved.id() < kR8.id()) out_.embed(kIdlePrefix);
+  out_.emit(mnemonic, reg(saved));
+}
+
+// r11 holds the last sp, and the CFA is reckoned from it meanwhile. Its own value waits in the
+// first new word.
+void CallSelector::probe_in_loop(std::int32_t bytes) {
+  store(out_, {kRsp, -8}, kR11, 8);
+  address(out_, kR11, {kRsp, -bytes});
+  note(FrameStep::rebase(kRsp, kR11, bytes));
+  const Label next = out_.new_label();
+  out_.bind(next);
+  adjust_sp(out_, -kProbeIntervalBytes);
+  out_.emit(Mnemonic::kTest, mem({kRsp}, 4), reg(kRax, 4));
+  out_.emit(Mnemonic::kCmp, reg(kRsp), reg(kR11));
+  out_.jump(Condition::kNotEqual, next, true);
+  note(FrameStep::rebase(kR11, kRsp, 0));
+  load(out_, kR11, {kRsp, bytes - 8}, 8);
+}
+
+void CallSelector::grow_stack(std::int32_t bytes) {
+  if (bytes <= kMaxUnprobedBytes) return move_sp(-bytes);
+  if (bytes / kProbeIntervalBytes > kMaxUnrolledProbes) {
+    probe_in_loop(bytes - bytes % kProbeIntervalBytes);
+    bytes %= kProbeIntervalBytes;
+  }
+  for (; bytes > 0; bytes -= kProbeIntervalBytes) {
+    move_sp(-std::min(bytes, kProbeIntervalBytes));
+    out_.emit(Mnemonic::kTest, mem({kRsp}, 4), reg(kRax, 4));
+  }
+}
+
 void CallSelector::prologue(const FrameInfo& frame) {
   const FrameLayout layout = layout_of(frame, target());
+  note(FrameStep::enter());
   for (const FrameLayout::Spill& spill : layout.spills) {
-    if (!spill.is_fp) out_.emit(Mnemonic::kPush, reg(Reg(spill.reg)));
+    if (spill.is_fp) continue;
+    push_or_pop(Mnemonic::kPush, Reg(spill.reg));
+    note(FrameStep::adjust(kRsp, -8));
+    note(FrameStep::save(Reg(spill.reg), spill.offset));
   }
-  adjust_sp(out_, -unpushed_bytes(frame));
+  grow_stack(unpushed_bytes(frame));
   for (const FrameLayout::Spill& spill : layout.spills) {
     if (!spill.is_fp) continue;
     out_.emit(Mnemonic::kMovsd, mem({kRsp, layout.cfa_offset + spill.offset}), xmm(spill.reg));
@@ -64,20 +131,32 @@ void CallSelector::epilogue(const FrameInfo& frame) {
     if (!spill.is_fp) continue;
     out_.emit(Mnemonic::kMovsd, xmm(spill.reg), mem({kRsp, layout.cfa_offset + spill.offset}));
   }
-  adjust_sp(out_, unpushed_bytes(frame));
+  move_sp(unpushed_bytes(frame));
   for (auto spill = layout.spills.rbegin(); spill != layout.spills.rend(); ++spill) {
-    if (!spill->is_fp) out_.emit(Mnemonic::kPop, reg(Reg(spill->reg)));
+    if (spill->is_fp) continue;
+    push_or_pop(Mnemonic::kPop, Reg(spill->reg));
+    note(FrameStep::adjust(kRsp, 8));
+    note(FrameStep::restore(Reg(spill->reg)));
   }
 }
 
 void CallSelector::enter_thunk(Saved saved) {
-  out_.emit(Mnemonic::kPush, reg(kRbp));
+  note(FrameStep::enter());
+  push_or_pop(Mnemonic::kPush, kRbp);
+  note(FrameStep::adjust(kRsp, -8));
+  note(FrameStep::save(kRbp, kThunkFpOffset));
   move(out_, kRbp, kRsp);
+  note(FrameStep::rebase(kRsp, kRbp, 0));
   for (std::uint32_t id = 16; id-- > 0;) {
     const bool own = Reg(id) == kRbp || Reg(id) == kRsp;
     out_.emit(Mnemonic::kPush, own ? mem({kRbp}) : reg(Reg(id)));
   }
   adjust_sp(out_, -kRecordBytes);
+  // Only now, since none of them has changed yet.
+  for (std::uint32_t id = 0; id < 16; id++) {
+    if (kTarget.callee_saved.contains(Reg(id)))
+      note(FrameStep::save(Reg(id), thunk_offset_of(Reg(id))));
+  }
   save_vector_state(out_, saved);
 }
 
@@ -86,11 +165,21 @@ void CallSelector::leave_thunk(Saved saved) {
   // The collector may have changed any word, so rbp's goes to where the last pop finds it.
   address(out_, kRsp, {kRbp, -kRegisterBytes});
   for (std::uint32_t id = 0; id < 16; id++) {
-    const bool own = Reg(id) == kRbp || Reg(id) == kRsp;
-    out_.emit(Mnemonic::kPop, own ? mem({kRbp}) : reg(Reg(id)));
+    const Reg popped(id);
+    if (popped == kRbp || popped == kRsp) {
+      out_.emit(Mnemonic::kPop, mem({kRbp}));
+      if (popped == kRbp) note(FrameStep::save(kRbp, kThunkFpOffset));
+    } else if (kTarget.callee_saved.contains(popped)) {
+      push_or_pop(Mnemonic::kPop, popped);
+      note(FrameStep::restore(popped));
+    } else {
+      out_.emit(Mnemonic::kPop, reg(popped));
+    }
   }
-  out_.emit(Mnemonic::kPop, reg(kRbp));
-  out_.emit(Mnemonic::kRet);
+  push_or_pop(Mnemonic::kPop, kRbp);
+  note(FrameStep::rebase(kRbp, kRsp, -8));
+  note(FrameStep::restore(kRbp));
+  emit_return();
 }
 
 }  // namespace weir::detail::x64

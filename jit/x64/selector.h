@@ -84,8 +84,8 @@ class Selector : public CallSelector {
       case OpCode::kSlowCall: return call_thunk(op, static_cast<EntryId>(op.index));
       case OpCode::kCallRuntime: return call_thunk(op, EntryId::kExitTrampoline);
       case OpCode::kCall: return transfer(kCall, op);
-      case OpCode::kTailJump: return transfer(kJmp, op);
-      case OpCode::kReturn: return out_->emit(kRet);
+      case OpCode::kTailJump: return tail_jump(op);
+      case OpCode::kReturn: return emit_return();
       case OpCode::kPrologue: return prologue(frame_of(op));
       case OpCode::kEpilogue: return epilogue(frame_of(op));
       case OpCode::kEnterThunk: return enter_thunk(static_cast<Saved>(op.index));
@@ -201,8 +201,14 @@ class Selector : public CallSelector {
     return !out_->has_virtual_registers() && is_in_short_reach(label, following);
   }
 
+  void move_sp_at_site(std::int32_t bytes) {
+    if (bytes == 0) return;
+    adjust_sp(*out_, bytes);
+    if (notes_steps()) note_at(out_->position(), FrameStep::adjust(kRsp, bytes));
+  }
+
   void call_thunk(const Op& op, EntryId entry) {
-    adjust_sp(*out_, -site_bytes());
+    move_sp_at_site(-site_bytes());
     store(*out_, {kRsp, SiteArea::kThread}, op.mem.base, 8);
     if (op.label.is_valid()) out_->load_address(kR11, op.label);
     if (argument_count(entry) > 0) {
@@ -212,7 +218,7 @@ class Selector : public CallSelector {
     out_->call(thunk(entry));
     place_mark(op);
     if (op.dst.is_valid()) load(*out_, op.dst, {kRsp, SiteArea::kFirst}, 8);
-    adjust_sp(*out_, site_bytes());
+    move_sp_at_site(site_bytes());
   }
 
   std::unique_ptr<Out> out_;

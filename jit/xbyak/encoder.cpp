@@ -93,6 +93,10 @@ class XbyakEncoder final : public x64::Encoder {
   void embed(std::span<const std::uint8_t> bytes) override {
     translating([&] { g_.db(bytes.data(), bytes.size()); });
   }
+  Position position() override { return Position{g_.getSize()}; }
+  std::uint32_t offset_at(Position position) override {
+    return static_cast<std::uint32_t>(position);
+  }
   std::uint32_t seal() override;
   void copy_to(std::span<std::uint8_t> bytes, Address) override {
     std::copy_n(g_.getCode(), bytes.size(), bytes.begin());

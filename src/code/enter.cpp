@@ -1,4 +1,7 @@
 // The entry trampoline. It is assembly so that its return address has a name, weir_enter_return.
+//
+// On x86-64 its unwind rows start one byte early, like those of emitted code: see
+// jit/code/unwind_rows.h. So its push and pop have an idle prefix, with the row after that.
 #include "weir/detail/enter.h"
 
 #if defined(__x86_64__)
@@ -8,12 +11,14 @@ asm(R"(
   .globl weir_enter, weir_enter_return
   .hidden weir_enter_return
   .type weir_enter, @function
-weir_enter:
   .cfi_startproc
+  .fill 16, 1, 0xcc
+weir_enter:
   endbr64
-  push %rbp
+  .byte 0x40
   .cfi_def_cfa_offset 16
   .cfi_offset %rbp, -16
+  push %rbp
   mov %rsp, %rbp
   mov %rsp, (%rdx)
   mov %rdi, %rax
@@ -25,9 +30,10 @@ weir_enter:
   mov 8(%rsi), %rsi
   notrack call *%rax
 weir_enter_return:
-  pop %rbp
+  .byte 0x40
   .cfi_def_cfa_offset 8
   .cfi_restore %rbp
+  pop %rbp
   ret
   .cfi_endproc
   .size weir_enter, . - weir_enter

@@ -4,3 +4,23 @@ weir_add_test(frames
     fixture.cpp misuse_test.cpp subtype_test.cpp unwind_test.cpp walk_test.cpp
   LIBRARIES weir::asmjit weir::heap weir::testing weir_failing_new weir_host_emitter
     Threads::Threads)
+weir_add_test(signal_frames
+  SOURCES every_instruction_test.cpp fixture.cpp probe_test.cpp stepper.cpp
+  LIBRARIES weir::asmjit weir::heap weir_host_emitter)
+set(unwinding_tests frames_test signal_frames_test)
+
+# A program of its own, since libweir.so has its own copy of the library.
+if(TARGET weir::c)
+  weir_add_test(fragment_frames SOURCES fragment_unwind_test.cpp stepper.cpp LIBRARIES weir::c)
+  list(APPEND unwinding_tests fragment_frames_test)
+endif()
+
+# The same tests with LLVM's libunwind in libgcc's place. A sanitizer's runtime must be loaded first.
+find_library(WEIR_LLVM_LIBUNWIND libunwind.so.1)
+if(WEIR_LLVM_LIBUNWIND AND NOT WEIR_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  foreach(program ${unwinding_tests})
+    add_test(NAME LlvmLibunwind.${program} COMMAND ${program} --gtest_filter=*Unwind*:Every*)
+    set_tests_properties(LlvmLibunwind.${program} PROPERTIES LABELS frames TIMEOUT 600
+      ENVIRONMENT "LD_PRELOAD=${WEIR_LLVM_LIBUNWIND};WEIR_TEST_LLVM_LIBUNWIND=1")
+  endforeach()
+endif()

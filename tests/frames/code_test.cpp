@@ -281,7 +281,7 @@ CodeInfo with_frame(std::string name) {
 
 bool has_unwind_data(Address pc) {
   std::array<void*, 3> bases{};
-  return _Unwind_Find_FDE(pc.as<void>(), bases.data()) != nullptr;
+  return _Unwind_Find_FDE(pc.as<void>(), &bases) != nullptr;
 }
 
 // The names in a process's perf map, which is then removed.

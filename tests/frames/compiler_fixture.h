@@ -1,11 +1,19 @@
 // A Compiler for either ISA, with its emitter.
 #pragma once
 
-#include "jit/asmjit/compat.h"
+#include "jit/asmjit/compiler_compat.h"
 #include "tests/frames/fixture.h"
 #include "weir/asmjit_compiler.h"
 
 namespace weir::test {
+
+// Chooses between two spellings, of which only the host's need compile.
+#if defined(__x86_64__)
+#define WEIR_FOR_HOST(x64, a64) x64
+#else
+#define WEIR_FOR_HOST(x64, a64) a64
+#endif
+using HostGp = asmjit::WEIR_FOR_HOST(x86, a64)::Gp;
 
 template <Isa kIsa = kHostIsa>
 class Compiling {
@@ -30,6 +38,12 @@ class Compiling {
   void end(Reg result = {}) {
     gc.leave(result);
     gc.end_function();
+  }
+  // Gives the open function a stack area, and takes an address in it.
+  void use_stack(std::uint32_t size_bytes, std::uint32_t alignment) {
+    const auto area = cc.WEIR_ASMJIT(newStack, new_stack)(size_bytes, alignment);
+    const HostGp address = cc.WEIR_ASMJIT(newIntPtr, new_gp64)();
+    cc.WEIR_FOR_HOST(lea, WEIR_ASMJIT(loadAddressOf, load_address_of))(address, area);
   }
   void collect(const Safepoint& at = {}) {
     gc.call_runtime({}, Address::of(collect_young), {gc.thread()}, at);

@@ -1,0 +1,114 @@
+// Unwind data for code that a caller has pasted together from fragments.
+#include <algorithm>
+#include <map>
+
+#include "capi/bridge.h"
+#include "capi/fragment.h"
+#include "jit/code/unwind_rows.h"
+
+namespace weir::capi {
+namespace {
+
+class Pieces {
+ public:
+  Pieces(const CodeInfo& code, std::span<const weir_placement> placements)
+      : code_(code), info_{code.isa, code.fingerprint, code.size_bytes} {
+    for (const weir_placement& placement : placements) add_parts(placement);
+  }
+
+  CodeInfo finish() {
+    for (const CodeRange& range : code_.ranges) divide(range);
+    detail::add_unwind_rows(info_, std::move(steps_));
+    return std::move(info_);
+  }
+
+ private:
+  struct Part {
+    const Fragment* fragment;
+    const CodeRange* range;
+    std::uint32_t end;
+    bool is_cold;
+    std::uint32_t hot_offset;
+  };
+
+  const CodeRange& range_around(std::uint32_t begin, std::uint64_t end) const {
+    const auto range = std::ranges::upper_bound(code_.ranges, begin, {}, &CodeRange::end);
+    if (range == code_.ranges.end() || begin < range->begin || end > range->end) {
+      detail::refuse("the part of a fragment at offset ", begin, " does not lie within one range");
+    }
+    return *range;
+  }
+
+  void add_parts(const weir_placement& placement) {
+    const auto* fragment =
+        static_cast<const Fragment*>(required(placement.fragment, "a placement's fragment"));
+    for (const std::size_t part : {WEIR_HOT, WEIR_COLD}) {
+      if (fragment->size_bytes[part] == 0) continue;
+      const std::uint32_t begin = placement.offsets[part];
+      const CodeRange& range = range_around(begin, begin + fragment->size_bytes[part]);
+      const auto end = static_cast<std::uint32_t>(begin + fragment->size_bytes[part]);
+      const auto next = parts_.lower_bound(begin);
+      if ((next != parts_.end() && next->first < end) ||
+          (next != parts_.begin() && std::prev(next)->second.end > begin)) {
+        detail::refuse("the part of a fragment at offset ", begin, " overlaps another");
+      }
+      parts_.emplace(begin,
+                     Part{fragment, &range, end, part == WEIR_COLD, placement.offsets[WEIR_HOT]});
+      if (fragment->is_prologue) {
+        std::uint32_t& first = first_prologues_.try_emplace(&range, begin).first->second;
+        first = std::min(first, begin);
+      }
+      for (const auto& [offset, step] : fragment->steps[part]) {
+        steps_.push_back({begin + offset, step});
+      }
+    }
+  }
+
+  // A frame is known from its prologue on, if that is a fragment. Otherwise the caller builds it,
+  // by steps that Weir cannot see.
+  std::optional<FrameLayout> frame_at(const CodeRange& range, std::uint32_t offset) const {
+    const auto prologue = first_prologues_.find(&range);
+    if (prologue == first_prologues_.end() || offset < prologue->second) return std::nullopt;
+    return range.frame;
+  }
+
+  void add_piece(const std::string& name, std::uint32_t begin, std::uint32_t end,
+                 std::optional<FrameLayout> frame) {
+    if (begin < end) info_.ranges.push_back({name, begin, begin, end, std::move(frame)});
+  }
+
+  void add_cold_part(std::uint32_t begin, const Part& part) {
+    const std::vector<CodeRange>& thunks = part.fragment->thunks;
+    add_piece(part.range->name, begin, thunks.empty() ? part.end : begin + thunks.front().begin,
+              frame_at(range_around(part.hot_offset, part.hot_offset), part.hot_offset));
+    for (const CodeRange& thunk : thunks) {
+      add_piece(thunk.name, begin + thunk.begin, begin + thunk.end, thunk.frame);
+    }
+  }
+
+  void divide(const CodeRange& range) {
+    std::uint32_t done = range.begin;
+    for (auto at = parts_.lower_bound(done); at != parts_.end() && at->first < range.end; ++at) {
+      const auto& [begin, part] = *at;
+      if (!part.is_cold && !part.fragment->is_prologue) continue;
+      add_piece(range.name, done, begin, frame_at(range, done));
+      if (part.is_cold) add_cold_part(begin, part);
+      done = part.is_cold ? part.end : begin;
+    }
+    add_piece(range.name, done, range.end, frame_at(range, done));
+  }
+
+  const CodeInfo& code_;
+  CodeInfo info_;
+  std::map<std::uint32_t, Part> parts_;  // by offset
+  std::map<const CodeRange*, std::uint32_t> first_prologues_;
+  std::vector<detail::PlacedStep> steps_;
+};
+
+}  // namespace
+
+CodeInfo unwind_info_of(const CodeInfo& code, std::span<const weir_placement> placements) {
+  return Pieces(code, placements).finish();
+}
+
+}  // namespace weir::capi

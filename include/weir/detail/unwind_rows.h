@@ -1,0 +1,18 @@
+// The unwind data that an emitter leaves in a CodeRange.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace weir::detail {
+
+struct UnwindRows {
+  // DWARF call frame instructions. They start at the range's first byte if a call enters it there,
+  // and otherwise one byte before.
+  std::vector<std::uint8_t> program = {};
+  bool is_entry = false;
+  // Of the length and frame that they were made for. The rows of an edited range are not used.
+  std::uint64_t digest = 0;
+};
+
+}  // namespace weir::detail
