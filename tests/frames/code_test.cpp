@@ -312,6 +312,7 @@ TEST(CodeAndFork, AChildLoadsAndUnloadsWhateverOtherThreadsWereDoing) {
 #endif
   // libgcc searches its list for each unload, so a long one keeps the threads under its lock.
   std::vector<Code> inherited;
+  inherited.reserve(2000);
   const auto load = [](std::uint16_t number) { return Code(returning(number), with_frame("f")); };
   for (std::uint16_t i = 0; i < 2000; ++i) inherited.push_back(load(i));
   const auto churn = [&](const std::stop_token& stop) {
