@@ -21,9 +21,9 @@ inline constexpr bool kChecksAreOn = false;
 }  // namespace weir::detail
 
 // `invariant` says in words what `condition` tests. With checks off it is compiled, and never run.
-#define WEIR_CHECK(condition, invariant)                                           \
-  do {                                                                             \
-    if constexpr (::weir::detail::kChecksAreOn) {                                  \
-      if (!(condition)) ::weir::detail::fail_check(invariant, __FILE__, __LINE__); \
-    }                                                                              \
+#define WEIR_CHECK(condition, invariant)                                                \
+  do {                                                                                  \
+    if constexpr (::weir::detail::kChecksAreOn) {                                       \
+      (condition) ? void() : ::weir::detail::fail_check(invariant, __FILE__, __LINE__); \
+    }                                                                                   \
   } while (false)

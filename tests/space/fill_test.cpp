@@ -25,7 +25,7 @@ class Filler {
 
   // In each phase another range of sizes takes over the heap from the last.
   void run_phase() {
-    const double most = std::log2(static_cast<double>(max_bytes_ / 4));
+    const double most = std::log2(static_cast<double>(max_bytes_) / 4);
     double low = uniform(4, most);
     double high = std::min(most, low + uniform(0, 4));
     if (random_() % 3 == 0) std::tie(low, high) = std::pair(4, most);

@@ -194,7 +194,7 @@ TEST(Surplus, LeavesTheHostItsLowAddresses) {
 
 TEST_P(Pressure, WithNoSurplusTheCoreIsStillUsedWhole) {
   // Compressed references reach no further.
-  HeapOptions most = options(32 * 1024 * kMiB - 32 * kMiB);
+  HeapOptions most = options(32 * (1024 * kMiB - kMiB));
   most.refs = RefEncoding::kCompressed;
   World world(most);
   ASSERT_EQ(world.heap.config()->heap_bytes, most.max_bytes);

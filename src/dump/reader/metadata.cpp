@@ -1,6 +1,7 @@
 #include "src/dump/reader/metadata.h"
 
 #include <algorithm>
+#include <map>
 #include <string>
 
 #include "src/dump/rawheap_format.h"
@@ -176,11 +177,16 @@ class MetadataParser {
   // A type's number is its position among the keys of "type_enum", which a JSON tool may reorder.
   // In Weir's files "type_list" has the same order, after INVALID and before WEIR_LEAF.
   void restore_type_order() {
-    std::ranges::stable_sort(enum_, {}, [&](const EnumEntry& entry) -> std::ptrdiff_t {
+    const auto rank = [&](const EnumEntry& entry) -> std::ptrdiff_t {
       if (entry.first == "INVALID") return -1;
       const TypeDescription* const description = description_of(entry.first);
       return description == nullptr ? std::ssize(list_) : description - list_.data();
-    });
+    };
+    // Entries of one rank keep their order.
+    std::multimap<std::ptrdiff_t, EnumEntry> ranked;
+    for (const EnumEntry& entry : enum_) ranked.emplace(rank(entry), entry);
+    enum_.clear();
+    for (auto& [place, entry] : ranked) enum_.push_back(std::move(entry));
   }
 
   // Other files have no second record of the order, but INVALID is their type 0.
