@@ -101,12 +101,12 @@ TEST(HeapSizing, ChargesByPageWhileMuchIsWastedOrLittleIsLeft) {
     return choose_accounting({now, regions_mib * kMiB, pages_mib * kMiB}, pending_mib * kMiB,
                              heap_of(1000, 0));
   };
-  EXPECT_EQ(choice(kByRegion, 100, 80), kByRegion);
-  EXPECT_EQ(choice(kByRegion, 100, 70), kByPage);
+  EXPECT_EQ(choice(kByRegion, 100, 74), kByRegion);
+  EXPECT_EQ(choice(kByRegion, 100, 68), kByPage);
   EXPECT_EQ(choice(kByRegion, 8, 1), kByRegion);
   EXPECT_EQ(choice(kByRegion, 990, 985), kByRegion);
   EXPECT_EQ(choice(kByRegion, 990, 980), kByPage);
-  EXPECT_EQ(choice(kByPage, 100, 80), kByPage);
+  EXPECT_EQ(choice(kByPage, 100, 74), kByPage);
   EXPECT_EQ(choice(kByPage, 100, 90), kByRegion);
   EXPECT_EQ(choice(kByPage, 100, 90, 16), kByPage);
   EXPECT_EQ(choice(kByPage, 600, 600), kByPage);

@@ -47,8 +47,8 @@ TEST_P(Pressure, ObjectsOfAnyOneSizeFillTheHeap) {
 TEST_P(Pressure, TheyCostWhatTheyHoldLongBeforeTheHeapIsFull) {
   for (const std::uint64_t length : {350'000U, 600'000U}) {
     World world(options(1024 * kMiB));
-    const std::vector<Root> kept = fill_with(world, length, 100);
-    EXPECT_LT(resident_bytes(world.heap), 100 * length * 11 / 10) << length;
+    const std::vector<Root> kept = fill_with(world, length, 300);
+    EXPECT_LT(resident_bytes(world.heap), 300 * length * 11 / 10) << length;
   }
 }
 

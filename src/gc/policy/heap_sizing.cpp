@@ -14,12 +14,14 @@ constexpr std::uint64_t kHeadroomDivisor = 8;
 // Steps of a quarter overshoot little, and still reach any size in a few.
 constexpr std::uint64_t kGrowthDivisor = 4;
 
-// Small pages cost a fault for each 4 KiB, and TLB misses. They are worth that once over a quarter
-// of the regions' memory is wasted, and until it is under an eighth.
-constexpr std::uint64_t kHighWasteDivisor = 4;
-constexpr std::uint64_t kLowWasteDivisor = 8;
-// Any heap has a few regions that are nearly empty.
-constexpr std::uint64_t kTolerableWasteRegions = 8;
+// Small pages cost a fault for each 4 KiB, and TLB misses. Large objects of assorted sizes waste
+// about a fifth of their regions, which is not worth that. Those of one unlucky size waste from a
+// third.
+constexpr std::uint64_t kHighWastePercent = 30;
+constexpr std::uint64_t kLowWastePercent = 24;
+// Any heap has a few regions that are nearly empty, and the sizes of a few objects are mostly
+// chance.
+constexpr std::uint64_t kTolerableWasteRegions = 16;
 
 // Allocating this much outside the heap takes far longer than a young collection.
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
@@ -50,13 +52,14 @@ Accounting choose_accounting(const Fragmentation& use, std::uint64_t pending_byt
     // In a heap that is nearly full, even a little waste is most of the room.
     const bool doubles_room = waste != 0 && waste >= excess(heap.max_bytes, use.region_bytes);
     const bool is_wasteful =
-        is_waste_above_tolerable && waste > use.region_bytes / kHighWasteDivisor;
+        is_waste_above_tolerable && waste > use.region_bytes * kHighWastePercent / 100;
     return doubles_room || is_wasteful ? Accounting::kByPage : Accounting::kByRegion;
   }
   // A large object that is waiting may need the surplus.
   const bool is_roomy =
       use.region_bytes <= heap.max_bytes / kMinCapacityFactor && pending_bytes <= heap.region_bytes;
-  const bool is_tidy = !is_waste_above_tolerable || waste < use.region_bytes / kLowWasteDivisor;
+  const bool is_tidy =
+      !is_waste_above_tolerable || waste < use.region_bytes * kLowWastePercent / 100;
   return is_roomy && is_tidy ? Accounting::kByRegion : Accounting::kByPage;
 }
 
