@@ -87,13 +87,16 @@ void NativeStack::record(Span frames) {
 void NativeStack::scan(Span frames, FunctionRef<void(Address)> visit) const {
   words_.for_each(frames, visit);
   if (fake_stack_ == nullptr) return;
+  Span last;
   for (Address at = frames.begin; at < frames.end; at += kWordBytes) {
     void* begin = nullptr;
     void* end = nullptr;
-    void* const word = Address(read_ambiguous<std::uint64_t>(at)).as<void>();
-    if (__asan_addr_is_in_fake_stack(fake_stack_, word, &begin, &end) != nullptr) {
-      words_.for_each({Address::of(begin), Address::of(end)}, visit);
-    }
+    const Address word(read_ambiguous<std::uint64_t>(at));
+    if (last.contains(word) ||
+        __asan_addr_is_in_fake_stack(fake_stack_, word.as<void>(), &begin, &end) == nullptr)
+      continue;
+    last = {Address::of(begin), Address::of(end)};
+    words_.for_each(last, visit);
   }
 }
 
