@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <mutex>
-#include <new>
+
 #include <vector>
 
 #include "src/base/service_thread.h"
@@ -93,18 +93,21 @@ void after_fork() {
   forked->mutex.unlock();
 }
 
-void install_fork_handlers() {
-  if (forked == nullptr) forked = new ForkedHeaps;
+// As the library is loaded, since a fork during a first use would leave that half done in the
+// child. It comes after the code loader's, so that a fork takes the heaps' locks first.
+[[gnu::constructor(102)]] void install_fork_handlers() {
+  if (forked != nullptr) return;
+  forked = new ForkedHeaps;
   if (pthread_atfork(before_fork, after_fork<ForkStep::kParent>, after_fork<ForkStep::kChild>) !=
       0) {
-    throw std::bad_alloc();
+    fatal("there is no memory to register the handlers of fork");
   }
 }
 
 }  // namespace
 
 ForkRegistration::ForkRegistration(Runtime& runtime) : runtime_(runtime) {
-  [[maybe_unused]] static const bool is_installed = (install_fork_handlers(), true);
+  install_fork_handlers();  // for a heap that an even earlier constructor makes
   const std::scoped_lock lock(forked->mutex);
   forked->heaps.push_back({&runtime});
 }

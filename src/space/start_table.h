@@ -82,7 +82,8 @@ class StartTable {
         });
   }
 
-  // The start of the object or filler that covers `card`, a card's first address.
+  // The start of the object or filler that covers `card`, a card's first address. Where a hole has
+  // been split, it may be that of an earlier part.
   Address object_at(const Region& region, Address card) const {
     WEIR_CHECK(region.is_large() || card < region.indexed_top, "a card is indexed before its scan");
     return region.is_large() ? region.head->bottom : card - entry(card);

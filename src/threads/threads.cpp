@@ -89,7 +89,8 @@ void Threads::lose_others() {
     thread.is_lost = true;
     if (was_running && thread.mutator != nullptr) {
       needs_repair_ = true;
-      // It may have been in the middle of growing, and could not be freed safely.
+      // These may have been in the middle of growing, and could not be freed safely.
+      std::construct_at(&thread.handles);
       std::ignore = thread.native_stack.release();
     } else {
       allocator_.retire_tlab(thread);

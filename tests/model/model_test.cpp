@@ -132,10 +132,10 @@ TEST(Programs, ReachTheRarePathsUnderLowPause) {
   }
 }
 
-// The sums over some programs.
+// The sums over some programs. Few clear a pinned region, so it goes on for a while until one has.
 Coverage coverage_of(Collector collector, Twist twist) {
   Coverage total;
-  for (std::uint64_t number = 0; number < 12; number++) {
+  for (std::uint64_t number = 0; number < (total.pinned_regions_cleared == 0 ? 96 : 12); number++) {
     const Scenario scenario =
         twisted(repeatable_scenario(collector, Barrier::kG1Lean, number), twist);
     const Coverage run = check(scenario, generate_program(scenario), Mode::kInterpreter);
