@@ -19,7 +19,8 @@ weir_status report(weir_status status, const char* message) noexcept {
   return status;
 }
 
-weir_status report_current_exception() {
+// A cancellation has no exception object, so its handler binds a reference to null.
+__attribute__((no_sanitize("null"))) weir_status report_current_exception() {
   try {
     throw;
   } catch (const abi::__forced_unwind&) {

@@ -49,7 +49,10 @@ Mapping reserve_low(const HeapOptions& options, std::uint64_t wanted_bytes) {
         at + 2 * options.max_bytes <= kUnshiftedLimit ? kUnshiftedLimit : kCompressedLimit;
     if (Mapping low = Mapping::at(Address(at), std::min(wanted_bytes, limit - at))) return low;
   }
-  return {};
+  // AddressSanitizer leaves nothing else below 32 GiB.
+  constexpr std::uint64_t kLastResortBytes = kGiB - kHeapAlignment;
+  if (options.max_bytes > kLastResortBytes) return {};
+  return Mapping::at(Address(kGiB), std::min(wanted_bytes, kLastResortBytes));
 }
 
 Mapping reserve_heap(const HeapOptions& options, std::uint64_t wanted_bytes) {

@@ -187,6 +187,9 @@ TEST_P(Pressure, WhatWasPretouchedStaysResident) {
 }
 
 TEST(Surplus, LeavesTheHostItsLowAddresses) {
+#if defined(__SANITIZE_ADDRESS__) || defined(WEIR_THREAD_SANITIZER)
+  GTEST_SKIP() << "a sanitizer has the addresses that the heap would take instead";
+#endif
   const Heap heap({.refs = RefEncoding::kCompressed});
   EXPECT_GE(heap.config()->heap_base, Address(2048 * kMiB));
   EXPECT_GE(heap.config()->heap_bytes, 2 * heap.options().max_bytes);
