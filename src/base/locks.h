@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "src/base/check.h"
+#include "weir/detail/atomics.h"
 
 namespace weir::detail {
 
@@ -47,7 +48,11 @@ template <class Lockable>
 void carry_across_fork(Lockable& lockable, ForkStep step) {
   if (step == ForkStep::kPrepare) lockable.lock();
   if (step == ForkStep::kParent) lockable.unlock();
-  if (step == ForkStep::kChild) std::construct_at(&lockable);
+  if (step != ForkStep::kChild) return;
+#if defined(WEIR_THREAD_SANITIZER)
+  lockable.unlock();  // or it would go on counting as held
+#endif
+  std::construct_at(&lockable);
 }
 
 // For a fork, which must not wait for ever. False if the time has run out.
