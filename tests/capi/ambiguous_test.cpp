@@ -103,7 +103,6 @@ TEST_F(CApi, WhileCollectionIsForbiddenNothingPauses) {
 TEST_F(CApi, ParkingWhileCollectionIsForbiddenAbortsAndDoesNotThrow) {
   open();
   weir_forbid_collection(thread);
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(weir_park(thread), "weir: fatal: weir_park: .* cannot park");
 }
 

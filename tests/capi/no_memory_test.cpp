@@ -60,7 +60,6 @@ TEST_P(NoMemory, MisuseAbortsAndDoesNotThrow) {
     const FailingNew failing(0, GetParam());
     weir_load(thread, {static_cast<void*>(roots.data()), 99});
   };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(misuse(), "weir: fatal: weir_load: the system has no more memory");
 }
 
