@@ -26,6 +26,7 @@ __attribute__((no_sanitize("null"))) weir_status report_current_exception() {
   } catch (const abi::__forced_unwind&) {
     throw;  // the thread is being cancelled, which must not be stopped
   } catch (const Error& error) {
+    if (error.kind() == Error::Kind::kExhausted) return report(WEIR_EXHAUSTED, error.what());
     return report(error.kind() == Error::Kind::kSystem ? WEIR_SYSTEM : WEIR_INVALID, error.what());
   } catch (const std::bad_alloc&) {
     return report(WEIR_SYSTEM, "the system has no more memory");

@@ -1,10 +1,13 @@
 // The boundary between recipes and an ISA. A back end turns Ops into instructions.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -13,6 +16,11 @@
 #include "stubs/op.h"
 #include "weir/code.h"
 #include "weir/detail/isa_traits.h"
+
+namespace weir {
+class Emitter;
+class VmConfig;
+}  // namespace weir
 
 namespace weir::detail {
 
@@ -27,7 +35,7 @@ struct Target : IsaTraits {
   std::int64_t max_displacement;
 };
 
-// The index of a kSlowCall. Each has one thunk in a buffer.
+// The index of a kSlowCall. Each has one thunk in a buffer, or in a CodeSpace.
 enum class EntryId : std::uint8_t {
   kSatbQueueFull,
   kCardQueueFull,
@@ -69,6 +77,8 @@ class Encoder {
   // Empty if the label is not bound.
   virtual std::optional<std::uint32_t> offset_of(Label label) = 0;
   virtual void embed(std::span<const std::uint8_t> bytes) = 0;
+  // Pads with zeros to a multiple of `bytes`.
+  virtual void align(std::uint32_t bytes) = 0;
   // Where the next instruction will go. For an assembler this is much cheaper than a label.
   virtual Position position() = 0;
   // Only after seal().
@@ -78,6 +88,9 @@ class Encoder {
   virtual std::uint32_t seal() = 0;
   // Copies the sealed buffer, to run at `start`. If that is null it must run anywhere.
   virtual void copy_to(std::span<std::uint8_t> bytes, Address start) = 0;
+
+  // An emitter with a buffer of its own, for the same ISA and from the same library.
+  virtual std::unique_ptr<Emitter> new_emitter(const VmConfig& config) = 0;
 
   // A register allocator's encoder overrides both.
   virtual bool has_virtual_registers() const { return false; }
@@ -135,13 +148,39 @@ class Backend {
   // The entry of a thunk, which the next flush emits if none has.
   Label thunk(EntryId entry) {
     Label& label = thunks_[static_cast<std::size_t>(entry)];
-    if (!label.is_valid()) label = encoder_.new_label();
+    if (!label.is_valid()) [[unlikely]] {
+      label = encoder_.new_label();
+      if (watches_thunks_) watch(label);
+    }
     return label;
   }
   // The entry of a thunk, or no label if nothing has called it.
   Label used_thunk(EntryId entry) const { return thunks_[static_cast<std::size_t>(entry)]; }
 
+  // The calls, jumps and loads that name a watched label are noted, so that a loader can change
+  // them.
+  void watch(Label label) { uses_.try_emplace(label.id()); }
+  void watch_thunks() { watches_thunks_ = true; }
+  bool watches_any() const { return !uses_.empty(); }
+  // Says that the last instruction is one of those, for `label`.
+  [[gnu::noinline]] void note_use(Label label) {
+    const auto watched = uses_.find(label.id());
+    if (watched != uses_.end()) watched->second.push_back(encoder_.position());
+  }
+  // Where they end, in ascending order. Only after the encoder's seal().
+  std::vector<std::uint32_t> use_ends(Label label) {
+    std::vector<std::uint32_t> ends;
+    for (const Position use : uses_.at(label.id())) ends.push_back(encoder_.offset_at(use));
+    std::ranges::sort(ends);
+    return ends;
+  }
+
  protected:
+  // A register allocator may add instructions after one, so its uses are noted when it has
+  // finished.
+  void note_selected_use(Label label) {
+    if (watches_any() && !encoder_.has_virtual_registers()) note_use(label);
+  }
   bool notes_steps() const { return notes_steps_; }
   WEIR_ALWAYS_INLINE void note_at(Position position, const FrameStep& step) {
     steps_.emplace_back(position, step);
@@ -159,6 +198,8 @@ class Backend {
   Encoder& encoder_;
   std::vector<Label> marks_;
   std::array<Label, kEntryCount> thunks_;
+  std::unordered_map<std::uint64_t, std::vector<Position>> uses_;  // by label
+  bool watches_thunks_ = false;
   bool notes_steps_ = false;
   std::vector<std::pair<Position, FrameStep>> steps_;
   std::optional<Position> dead_end_;
@@ -183,5 +224,7 @@ constexpr FrameInfo frame_of(const Op& op) {
 
 // Where a frame keeps what its prologue saved, highest address first.
 FrameLayout layout_of(const FrameInfo& frame, const Target& target);
+// The same for code that has none, and leaves sp alone.
+FrameLayout bare_layout(const Target& target);
 
 }  // namespace weir::detail

@@ -33,7 +33,12 @@ Builder::Builder(std::unique_ptr<Backend> backend, const VmConfig& config, Emitt
       codecs_{config->refs.of(SlotKind::kEncoded), config->refs.of(SlotKind::kRaw),
               config->refs.of(SlotKind::kValue)},
       options_(std::move(options)),
-      virtual_registers_(backend_->encoder().has_virtual_registers()) {
+      virtual_registers_(backend_->encoder().has_virtual_registers()),
+      links_(options_.space != nullptr ? options_.space->shared() : nullptr) {
+  if (links_.shares_thunks()) {
+    if (target_.isa != kHostIsa) refuse("a CodeSpace cannot hold code for ", target_.title);
+    backend_->watch_thunks();
+  }
   use_registers(options_.thread, options_.temps);
   map_.ranges.push_back({.name = kUnnamed, .begin = Op::kNoMark, .body = Op::kNoMark});
 }
@@ -274,21 +279,38 @@ void Builder::flush_cold_paths() {
   begin_range(std::move(current.name), std::move(current.frame), current.is_mapped);
 }
 
+void Builder::emit_thunk(EntryId id, std::int32_t site_bytes) {
+  build_thunk(*this, id, site_bytes);
+  thunk_emitted_[static_cast<std::size_t>(id)] = true;
+}
+
 void Builder::flush_thunks() {
   std::optional<CodeRange> current;
+  const auto leave_range = [&] {
+    if (!current) current = map_.ranges.back();
+    pad_range_end();
+  };
   for (std::size_t i = 0; i < kEntryCount; i++) {
     const auto id = static_cast<EntryId>(i);
     if (thunk_emitted_[i] || !backend_->used_thunk(id).is_valid()) continue;
-    if (!current) current = map_.ranges.back();
-    pad_range_end();
-    emit_thunk(*this, id);
-    thunk_emitted_[i] = true;
+    if (links_.shares_thunks()) {
+      links_.share_thunk(*this, id);
+      thunk_emitted_[i] = true;
+    } else {
+      leave_range();
+      emit_thunk(id, backend_->site_bytes());
+    }
+  }
+  // A register allocator cannot have data in the middle of a function.
+  if (links_.has_waiting_sites() && !(virtual_registers_ && function_)) {
+    leave_range();
+    links_.emit_sites(*this);
   }
   if (current) begin_range(std::move(current->name), std::move(current->frame), current->is_mapped);
 }
 
 void Builder::check_flushed() const {
-  bool waiting = !cold_ranges_.empty();
+  bool waiting = !cold_ranges_.empty() || links_.has_waiting_sites();
   for (std::size_t i = 0; i < kEntryCount; i++) {
     waiting |= backend_->used_thunk(static_cast<EntryId>(i)).is_valid() && !thunk_emitted_[i];
   }
@@ -299,6 +321,7 @@ CodeInfo Builder::info() {
   check_flushed();
   CodeInfo info = map_.resolve(*backend_);
   info.fingerprint = config_.fingerprint();
+  info.links = links_.resolve(*backend_);
   return info;
 }
 

@@ -10,6 +10,7 @@
 #include "stubs/backend.h"
 #include "stubs/code_map.h"
 #include "stubs/inlining.h"
+#include "stubs/link_map.h"
 #include "stubs/op.h"
 #include "stubs/op_list.h"
 #include "weir/detail/barrier_traits.h"
@@ -181,9 +182,13 @@ class Builder {
   std::optional<FrameInfo>& function() { return function_; }
   const std::optional<FrameInfo>& function() const { return function_; }
   CodeMap& code_map() { return map_; }
+  LinkMap& link_map() { return links_; }
 
   void flush_cold_paths();
+  // And the patch sites.
   void flush_thunks();
+  // For call sites that lower sp by `site_bytes`.
+  void emit_thunk(EntryId id, std::int32_t site_bytes);
   void check_flushed() const;
   CodeInfo info();
 
@@ -264,6 +269,7 @@ class Builder {
   OpFilter filter_;
   bool prefers_short_thunks_ = false;
   CodeMap map_;
+  LinkMap links_;
   std::optional<FrameInfo> function_;
 
   // The open operation.

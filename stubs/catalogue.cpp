@@ -160,12 +160,7 @@ Label Emitter::emit_callable(const Stub& stub) {
   // A stub that may collect gets a frame. The others leave the return address where the call put
   // it.
   const FrameInfo frame;
-  FrameLayout layout{target.sp, target.pushed_return_bytes(), {}, {}};
-  if (info.may_collect) {
-    layout = layout_of(frame, target);
-  } else if (!target.link.is_valid()) {
-    layout.return_pc_offset = -target.pushed_return_bytes();
-  }
+  const FrameLayout layout = info.may_collect ? layout_of(frame, target) : bare_layout(target);
 
   const StubRegisters registers(b);
   const Label entry = b.new_label();

@@ -102,6 +102,12 @@ FrameLayout layout_of(const FrameInfo& frame, const Target& target) {
   return layout;
 }
 
+FrameLayout bare_layout(const Target& target) {
+  FrameLayout layout{target.sp, target.pushed_return_bytes(), {}, {}};
+  if (layout.cfa_offset != 0) layout.return_pc_offset = -layout.cfa_offset;
+  return layout;
+}
+
 void emit_frame_op(Builder& b, OpCode code, const FrameInfo& frame) {
   b.emit({.code = code,
           .b = std::uint64_t{frame.fp_spill_mask} << 32 | frame.core_spills.mask(),

@@ -44,6 +44,7 @@ enum class OpCode : std::uint8_t {
   kAddress,         // dst = the address of mem
   kLoad,            // dst = [mem]
   kLoadAcquire,     // dst = [mem]
+  kLoadWord,        // dst = the 8 bytes at label
   kStore,           // [mem] = b; an 8-byte immediate is atomic only if it fits 32 signed bits
   kStoreRelease,    // [mem] = b
   kAdd,             // dst = a + b

@@ -95,6 +95,6 @@ void emit_frame_op(Builder& b, OpCode code, const FrameInfo& frame);
 // ---- thunks.cpp
 
 const char* name_of(EntryId id);
-void emit_thunk(Builder& b, EntryId id);
+void build_thunk(Builder& b, EntryId id, std::int32_t site_bytes);
 
 }  // namespace weir::detail

@@ -10,9 +10,10 @@ namespace {
 
 class Thunk {
  public:
-  Thunk(Builder& builder, EntryId id)
+  Thunk(Builder& builder, EntryId id, std::int32_t site_bytes)
       : b_(builder),
         id_(id),
+        site_bytes_(site_bytes),
         target_(builder.target()),
         thread_(target_.thunk_temps[0]),
         temp_(target_.thunk_temps[1]) {}
@@ -21,7 +22,7 @@ class Thunk {
     const auto state = static_cast<std::uint8_t>(saved_state());
     b_.begin_range(concat("weir_thunk_", name_of(id_)), layout());
     b_.note("thunk for ", name_of(id_), ": save the registers");
-    b_.bind(b_.backend().used_thunk(id_));
+    b_.bind(b_.backend().thunk(id_));
     b_.emit({.code = OpCode::kEnterThunk, .index = state});
     b_.end_prologue();
     b_.load(thread_, site(SiteArea::kThread));
@@ -51,7 +52,7 @@ class Thunk {
     return {target_.fp, saved(Reg(0)).displacement - from_registers};
   }
   Mem return_address() const { return {target_.fp, 8}; }
-  Mem caller_sp() const { return site(b_.backend().site_bytes()); }
+  Mem caller_sp() const { return site(site_bytes_); }
 
   // Its CFA lies above the site's area, which suits a caller whose frame was described by hand. The
   // unwind rows have the true one, since the caller's rows follow the site.
@@ -133,6 +134,7 @@ class Thunk {
 
   Builder& b_;
   EntryId id_;
+  std::int32_t site_bytes_;
   const Target& target_;
   Reg thread_;
   Reg temp_;
@@ -140,6 +142,8 @@ class Thunk {
 
 }  // namespace
 
-void emit_thunk(Builder& b, EntryId id) { Thunk(b, id).emit(); }
+void build_thunk(Builder& b, EntryId id, std::int32_t site_bytes) {
+  Thunk(b, id, site_bytes).emit();
+}
 
 }  // namespace weir::detail

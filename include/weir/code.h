@@ -1,6 +1,7 @@
 // Emitted code in executable memory.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -9,12 +10,16 @@
 #include <utility>
 
 #include "weir/code_info.h"
+#include "weir/patch_site.h"
+#include "weir/registration.h"
 #include "weir/value.h"
 
 namespace weir {
 
+class CodeSpace;
 namespace detail {
 class CodeMapper;
+class LoadedCode;
 }  // namespace detail
 
 struct CodeOptions {
@@ -23,6 +28,8 @@ struct CodeOptions {
   bool perf_map = false;
   // Stands in for the system's memory calls, in Weir's own tests. It must outlive the Code.
   detail::CodeMapper* mapper = nullptr;
+  // Where the code goes. Code that was emitted with EmitterOptions::space goes there without this.
+  CodeSpace* space = nullptr;
 };
 
 // Owns the memory, which is never writable and executable at once, and the code's registration
@@ -35,7 +42,7 @@ class Code {
  public:
   Code();
   // Copies position-independent code. Throws an Error if executable memory is refused, or if the
-  // code is empty or for another ISA. start() is a multiple of 64.
+  // code is empty or for another ISA. start() is a multiple of 64, or of 32 in a CodeSpace.
   Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions& options = {});
   // Likewise, for code that must know its address: `write` fills in info.size_bytes bytes, once.
   using Writer = std::function<void(std::span<std::uint8_t> bytes, Address start)>;
@@ -47,6 +54,7 @@ class Code {
   ~Code();
 
   Address start() const;  // null for a Code that is empty or moved from
+  // To save memory, code in a CodeSpace hands this over in attach(), and it is empty from then on.
   const CodeInfo& info() const;
 
   // The function at `offset`, for example entry<Ref(Thread, Ref)>().
@@ -64,17 +72,28 @@ class Code {
     };
     // Nothing may fail once the heap has taken the constants.
     make_room_to_keep();
-    auto registration = std::make_shared<std::optional<decltype(enlist())>>();
-    registration->emplace(enlist());
-    keep(std::move(registration));
+    if constexpr (std::same_as<decltype(enlist()), Registration>) {
+      keep(enlist());
+    } else {
+      const auto result = std::make_shared<std::optional<decltype(enlist())>>();
+      Registration holder([result] {});
+      result->emplace(enlist());
+      keep(std::move(holder));
+    }
   }
+
+  // Changes a site. Any thread may do so while others run the code, and each use that they reach
+  // gives the old value or, once this returns, only the new. It takes a few system calls. Throws an
+  // Error if the site is not this code's, if the code is adopted, or if the system refuses.
+  void patch(CallSite site, Address target);
+  void patch(ImmediateSite site, std::uint64_t value);
 
  private:
   void make_room_to_keep();
-  void keep(std::shared_ptr<void> registration) noexcept;
+  void keep(Registration registration) noexcept;
+  detail::LoadedCode& loaded(const char* action);
 
-  struct State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<detail::LoadedCode> loaded_;
 };
 
 }  // namespace weir

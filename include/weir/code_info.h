@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,10 @@
 #include "weir/frame.h"
 
 namespace weir {
+
+namespace detail {
+struct CodeLinks;
+}  // namespace detail
 
 // Where a frame keeps its caller's state, once its prologue has run. The CFA is the caller's sp.
 struct FrameLayout {
@@ -62,6 +67,8 @@ struct CodeInfo {
   std::vector<CodeRange> ranges;        // ascending, without overlap
   std::vector<StackMap> stack_maps;     // ascending; each call instruction lies in a range
   std::vector<Annotation> annotations;  // ascending; only with EmitterOptions::annotate
+  // The emitter's own: the patch sites, and the CodeSpace whose thunks the code calls.
+  std::shared_ptr<const detail::CodeLinks> links = {};
 };
 
 }  // namespace weir

@@ -11,6 +11,7 @@
 
 #include "weir/code.h"
 #include "weir/code_info.h"
+#include "weir/code_space.h"
 #include "weir/error.h"
 #include "weir/facts.h"
 #include "weir/frame.h"
@@ -38,9 +39,12 @@ struct EmitterOptions {
   bool force_slow_paths = false;  // allocations, polls and enqueues always call the runtime
   bool trash_temps = false;       // every operation leaves garbage in every temporary
   bool check_facts = false;       // a false fact calls Entries::fail
+
+  // The code calls this space's thunks and has none of its own, so it can be loaded only there.
+  CodeSpace* space = nullptr;
 };
 
-// Where a call goes: a label, a fixed address, or the address in a register.
+// Where a call goes: a label or a CallSite, a fixed address, or the address in a register.
 using Callee = std::variant<Label, Address, Reg>;
 
 // Each operation emits its hot path in place, and saves its cold paths for flush_cold_paths().
@@ -168,6 +172,13 @@ class Emitter {
 
   // One test and one branch; stops if another thread wants to collect.
   void poll(const Safepoint& at = {});
+
+  // ---- Patch sites, which Code::patch changes. Each takes a few bytes at the next flush.
+
+  CallSite new_call_site(Address target);
+  ImmediateSite new_immediate_site(std::uint64_t value);
+  // One instruction. On AArch64 it must lie within 1 MiB of that flush, even with far_branches.
+  void load_immediate(Reg result, ImmediateSite site);
 
   // ---- Recipes as data
 

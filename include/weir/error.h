@@ -1,4 +1,4 @@
-// Errors that the caller can handle. Exhaustion is not one (an allocation returns null), and
+// Errors that the caller can handle. A full heap is not one (an allocation returns null), and
 // neither is a broken invariant (the process aborts with the likely cause).
 #pragma once
 
@@ -14,6 +14,7 @@ class Error : public std::runtime_error {
   enum class Kind {
     kInvalid,  // bad configuration, argument or file content
     kSystem,   // the operating system refused: address space, executable memory, a read or a write
+    kExhausted,  // a CodeSpace is full, and stays usable
   };
 
   explicit Error(const std::string& message, Kind kind = Kind::kInvalid)

@@ -75,6 +75,7 @@ void Selector::transfer(const Op& op) {
   const bool is_call = op.code == OpCode::kCall;
   if (op.label.is_valid()) {
     out_->emit(is_call ? Mnemonic::kBl : Mnemonic::kB, label(op.label));
+    note_selected_use(op.label);
   } else {
     // Through a register: the code can then be placed at any distance.
     out_->emit(is_call ? Mnemonic::kBlr : Mnemonic::kBr, reg(in_register(op.b, kIp0)));
@@ -110,6 +111,7 @@ void Selector::call_thunk(const Op& op, EntryId entry) {
     note({.kind = FrameStep::Kind::kSaveLink, .bytes = SiteArea::kLink - SiteArea::kBytes});
   }
   out_->emit(Mnemonic::kBl, label(thunk(entry)));
+  note_selected_use(thunk(entry));
   place_mark(op);
   load(kLr, {kSp, SiteArea::kLink}, 8);
   if (notes_link) note({.kind = FrameStep::Kind::kRestoreLink});

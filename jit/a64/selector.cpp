@@ -81,6 +81,7 @@ void Selector::lower_one(const Op& op, bool is_local_branch) {
     case OpCode::kMove: return move(op.dst, op.b);
     case OpCode::kAddress: return address(op.dst, op.mem, kIp1);
     case OpCode::kLoad: return load(op.dst, op.mem, op.bytes);
+    case OpCode::kLoadWord: return out_->emit(kLdr, reg(op.dst), label(op.label));
     case OpCode::kStore: return store(op.mem, op.b, op.bytes);
     case OpCode::kLoadAcquire: return out_->emit(kLdar, reg(op.dst, op.bytes), mem(bare(op.mem)));
     case OpCode::kStoreRelease: {

@@ -50,8 +50,12 @@ void AsmjitA64Encoder::emit(a64::Mnemonic mnemonic, const a64::Arg& a, const a64
   a64::Arg first = a;
   // asmjit wants the status register spelt as wide as the data.
   if (mnemonic == a64::Mnemonic::kStlxr) first.bytes = b.bytes;
+  // And a literal as a place in memory.
+  const bool is_literal = mnemonic == a64::Mnemonic::kLdr && b.kind == a64::Arg::Kind::kLabel;
+  const asmjit::Operand second =
+      is_literal ? asmjit::Operand(arm::ptr(to_asmjit(Label(b.imm)))) : arm_operand(b);
   check(emitter_.emit(kA64Instructions[static_cast<std::size_t>(mnemonic)], arm_operand(first),
-                      arm_operand(b), arm_operand(c), arm_operand(d)));
+                      second, arm_operand(c), arm_operand(d)));
 }
 
 void AsmjitA64Encoder::branch(a64::Condition condition, Label label) {

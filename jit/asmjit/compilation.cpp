@@ -20,6 +20,22 @@ Isa isa_of_compiler(const asmjit::BaseCompiler& cc) {
 // first and third to be read and written, and all others to be read.
 enum PlaceholderOperand : std::size_t { kOldValue, kNewValue, kStatus, kExpected, kSlotAddress };
 
+// The label of a call, a plain jump or a load of a word, and no label for any other instruction.
+Label changeable_label(Isa isa, const asmjit::InstNode& node) {
+  using X64 = asmjit::x86::Inst::Id;
+  using A64 = asmjit::a64::Inst::Id;
+  const asmjit::InstId id = compat::id_of(node);
+  const auto operands = compat::operands_of(node);
+  const bool is_branch = isa == Isa::kX64 ? id == X64::kIdCall || id == X64::kIdJmp
+                                          : id == A64::kIdBl || id == A64::kIdB;
+  if (is_branch && operands[0].WEIR_ASMJIT(isLabel, is_label)()) return Label(operands[0].id());
+  if (isa != Isa::kX64 || id != X64::kIdMov || !operands[1].WEIR_ASMJIT(isMem, is_mem)()) return {};
+  const auto& place = operands[1].as<asmjit::BaseMem>();
+  return place.WEIR_ASMJIT(hasBaseLabel, has_base_label)()
+             ? Label(place.WEIR_ASMJIT(baseId, base_id)())
+             : Label();
+}
+
 }  // namespace
 
 Compilation::Compilation(asmjit::BaseCompiler& compiler)
@@ -176,6 +192,19 @@ void Compilation::complete(Function& function) {
   }
 }
 
+void Compilation::note_watched_uses() {
+  for (asmjit::BaseNode *node = cc_.WEIR_ASMJIT(firstNode, first_node)(), *next = nullptr;
+       node != nullptr; node = next) {
+    next = node->next();
+    if (!node->WEIR_ASMJIT(isInst, is_inst)()) continue;
+    if (const Label label = changeable_label(isa_, *node->as<asmjit::InstNode>());
+        label.is_valid()) {
+      compat::emit_after(cc_, node);
+      builder_->backend().note_use(label);
+    }
+  }
+}
+
 // What the compiler's own finalize() does after its passes.
 void Compilation::serialize() {
   const auto through = [&](asmjit::BaseAssembler&& assembler) {
@@ -201,6 +230,7 @@ void Compilation::finalize() {
   for (const AtomicUpdate& update : atomic_updates_) {
     if (compat::is_in_code(*update.placeholder)) expand(update);
   }
+  if (builder_->backend().watches_any()) note_watched_uses();
   serialize();
   stage_ = Stage::kFinalized;
 }

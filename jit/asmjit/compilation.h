@@ -70,6 +70,7 @@ class Compilation {
 
   void complete(Function& function);
   void expand(const AtomicUpdate& update);
+  void note_watched_uses();
   void serialize();
 
   asmjit::BaseCompiler& cc_;

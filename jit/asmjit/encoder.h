@@ -5,6 +5,7 @@
 
 #include "jit/a64/encoder.h"
 #include "jit/asmjit/compat.h"
+#include "jit/host/owning_emitter.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
@@ -35,6 +36,9 @@ class AsmjitEncoder : public IsaEncoder {
   void embed(std::span<const std::uint8_t> bytes) override {
     check(emitter_.embed(bytes.data(), bytes.size()));
   }
+  void align(std::uint32_t bytes) override {
+    check(emitter_.align(asmjit::AlignMode::kZero, bytes));
+  }
   // An assembler's: the section in the upper half, and the offset within it in the lower.
   Position position() override {
     const auto& assembler = static_cast<const asmjit::BaseAssembler&>(emitter_);
@@ -51,6 +55,10 @@ class AsmjitEncoder : public IsaEncoder {
   std::uint32_t seal() override { return seal_code(*emitter_.code()); }
   void copy_to(std::span<std::uint8_t> bytes, Address start) override {
     copy_code(*emitter_.code(), bytes, start);
+  }
+  std::unique_ptr<Emitter> new_emitter(const VmConfig& config) override {
+    return make_asmjit_emitter(emitter_.arch() == asmjit::Arch::kX64 ? Isa::kX64 : Isa::kA64,
+                               config, {});
   }
 
  protected:

@@ -98,4 +98,8 @@ void AsmjitX64Encoder::load_address(Reg dst, Label label) {
   encode(emitter_, x86::Inst::kIdLea, x86::gpq(dst.id()), x86::ptr(to_asmjit(label)));
 }
 
+void AsmjitX64Encoder::load_word(Reg dst, Label label) {
+  encode(emitter_, x86::Inst::kIdMov, x86::gpq(dst.id()), x86::qword_ptr(to_asmjit(label)));
+}
+
 }  // namespace weir::detail

@@ -17,6 +17,7 @@ class AsmjitX64Encoder : public AsmjitEncoder<x64::Encoder> {
   void jump(x64::Condition condition, Label label, bool is_near) override;
   void call(Label label) override;
   void load_address(Reg dst, Label label) override;
+  void load_word(Reg dst, Label label) override;
 };
 
 // Selection with this encoder inlined.

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,7 @@ class ByteWriter {
   std::uint32_t size() const { return static_cast<std::uint32_t>(bytes_.size()); }
   // A copy with no spare capacity, since it lives as long as the code.
   std::vector<std::uint8_t> bytes() const { return bytes_; }
+  std::span<const std::uint8_t> view() const { return bytes_; }
 
   template <class T>
   void put(const T& value) {

@@ -1,15 +1,12 @@
 #include "weir/code.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <limits>
-#include <optional>
-#include <string_view>
-#include <vector>
 
-#include "jit/code/code_memory.h"
-#include "jit/code/symbols.h"
-#include "jit/code/unwind_table.h"
+#include "jit/code/loaded_code.h"
+#include "jit/code/shared_space.h"
+#include "jit/code/unwind_rows.h"
+#include "weir/code_space.h"
 #include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 
@@ -18,9 +15,12 @@ namespace {
 
 constinit const CodeInfo kNoCode;
 
-bool environment_asks_for_perf_map() {
-  const char* setting = std::getenv("WEIR_PERF_MAP");
-  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
+void check_links(const detail::CodeLinks& links, std::uint32_t size_bytes) {
+  const bool is_inside =
+      std::ranges::all_of(links.thunk_calls, [&](auto& call) { return call.end <= size_bytes; }) &&
+      std::ranges::all_of(links.sites,
+                          [&](auto& site) { return extent_of(site).end <= size_bytes; });
+  if (!is_inside) detail::refuse("a patch site or a call of a thunk lies outside the code");
 }
 
 void check_loadable(const CodeInfo& info) {
@@ -34,6 +34,7 @@ void check_loadable(const CodeInfo& info) {
       detail::refuse("code range '", range.name, "' lies outside the code");
     }
   }
+  if (info.links) check_links(*info.links, info.size_bytes);
 }
 
 // A CodeInfo that gives no size is taken to describe all the bytes.
@@ -47,28 +48,26 @@ CodeInfo with_size(CodeInfo info, std::size_t size_bytes) {
   return info;
 }
 
-}  // namespace
+bool calls_shared_thunks(const CodeInfo& info) {
+  return info.links && !info.links->thunk_calls.empty();
+}
 
-// Members go in reverse order: everyone forgets the code before its memory can be used again.
-struct Code::State {
-  State(detail::CodeMemory code_memory, CodeInfo code_info, const CodeOptions& options)
-      : info(std::move(code_info)),
-        memory(std::move(code_memory)),
-        unwind(memory.start(), info, memory.is_padded()),
-        gdb(detail::symbols_of(memory.start(), info), unwind.bytes()) {
-    // Last, because a line cannot be taken back.
-    if (options.perf_map || environment_asks_for_perf_map()) {
-      perf.emplace(detail::symbols_of(memory.start(), info));
-    }
+// Null for code outside any space.
+std::shared_ptr<detail::SharedSpace> space_for(const CodeInfo& info, const CodeOptions& options) {
+  const std::shared_ptr<detail::SharedSpace> own = info.links ? info.links->space : nullptr;
+  if (own && options.space != nullptr && options.space->shared() != own) {
+    detail::refuse("the code was emitted for another CodeSpace");
   }
+  // A frame that is described by hand needs thunks that are described to match.
+  for (const CodeRange& range : info.ranges) {
+    if (!calls_shared_thunks(info) || !range.frame || detail::has_unwind_rows(range)) continue;
+    detail::refuse("the frame of code range '", range.name,
+                   "' was edited, so the code cannot share thunks: emit it without a space");
+  }
+  return options.space != nullptr ? options.space->shared() : own;
+}
 
-  CodeInfo info;
-  detail::CodeMemory memory;
-  detail::UnwindTable unwind;
-  detail::GdbObject gdb;
-  std::optional<detail::PerfLines> perf;
-  std::vector<std::shared_ptr<void>> registrations;
-};
+}  // namespace
 
 Code::Code() = default;
 Code::Code(Code&&) noexcept = default;
@@ -85,29 +84,49 @@ Code::Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions
 
 Code::Code(CodeInfo info, const Writer& write, const CodeOptions& options) {
   check_loadable(info);
-  detail::CodeMemory memory(info.size_bytes, write, options.mapper);
-  state_ = std::make_unique<State>(std::move(memory), std::move(info), options);
+  const std::shared_ptr<detail::SharedSpace> space = space_for(info, options);
+  detail::CodeMapper& mapper =
+      options.mapper != nullptr ? *options.mapper : detail::CodeMapper::system();
+  // Through its pool, the code keeps the whole space, and so the thunks.
+  std::shared_ptr<detail::CodePool> pool =
+      space ? std::shared_ptr<detail::CodePool>(space, &space->pool())
+            : detail::CodePool::common(mapper, detail::UnwindTable::covers_all_of(info));
+  loaded_ = std::make_unique<detail::LoadedCode>(std::move(pool), std::move(info), write,
+                                                 space ? space->options_with(options) : options);
 }
 
 Code Code::adopt(Address start, CodeInfo info, const CodeOptions& options) {
   check_loadable(info);
   if (!start) detail::refuse("there is no code to adopt: its start is null");
+  if (options.space != nullptr || calls_shared_thunks(info)) {
+    detail::refuse("code for a CodeSpace cannot be adopted: the space must place it");
+  }
   Code code;
-  code.state_ = std::make_unique<State>(detail::CodeMemory(start), std::move(info), options);
+  code.loaded_ = std::make_unique<detail::LoadedCode>(start, std::move(info), options);
   return code;
 }
 
-Address Code::start() const { return state_ ? state_->memory.start() : Address(); }
+Address Code::start() const { return loaded_ ? loaded_->start() : Address(); }
 
-const CodeInfo& Code::info() const { return state_ ? state_->info : kNoCode; }
-
-void Code::make_room_to_keep() {
-  if (!state_) detail::refuse("there is no code to attach: it is empty");
-  state_->registrations.reserve(state_->registrations.size() + 1);
+const CodeInfo& Code::info() const {
+  return loaded_ && loaded_->info() != nullptr ? *loaded_->info() : kNoCode;
 }
 
-void Code::keep(std::shared_ptr<void> registration) noexcept {
-  state_->registrations.push_back(std::move(registration));
+detail::LoadedCode& Code::loaded(const char* action) {
+  if (!loaded_) detail::refuse("there is no code to ", action, ": it is empty");
+  return *loaded_;
+}
+
+void Code::make_room_to_keep() { loaded("attach").make_room_to_keep(); }
+void Code::keep(Registration registration) noexcept { loaded_->keep(std::move(registration)); }
+
+void Code::patch(CallSite site, Address target) {
+  if (!target) detail::refuse("patch: the target is null");
+  loaded("patch").patch(site.id_, target.bits());
+}
+
+void Code::patch(ImmediateSite site, std::uint64_t value) {
+  loaded("patch").patch(site.id_, value);
 }
 
 }  // namespace weir

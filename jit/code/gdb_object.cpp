@@ -1,12 +1,15 @@
 // gdb's JIT interface: gdb keeps a breakpoint on one function, and when that is called it reads an
 // object file from a list. Both symbols are weak, so that another JIT in the program may have them.
+#include "jit/code/gdb_object.h"
+
 #include <elf.h>
 
+#include <algorithm>
 #include <array>
+#include <cstddef>
+#include <cstring>
 
 #include "jit/code/byte_writer.h"
-#include "jit/code/loader_lock.h"
-#include "jit/code/symbols.h"
 #include "weir/detail/isa_traits.h"
 
 namespace weir::detail {
@@ -32,97 +35,169 @@ void tell_gdb(GdbAction action, GdbListNode& node) {
 enum ElfSection : std::uint16_t {
   kElfNull,
   kElfText,
-  kElfFrames,
   kElfSymbols,
+  kElfFrames,
   kElfStrings,
   kElfCount
 };
 
-Elf64_Ehdr elf_header(std::uint32_t section_table_offset) {
-  return {
-      .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-      .e_type = ET_EXEC,
-      .e_machine = kHostTraits.elf_machine,
-      .e_version = EV_CURRENT,
-      .e_shoff = section_table_offset,
-      .e_ehsize = sizeof(Elf64_Ehdr),
-      .e_shentsize = sizeof(Elf64_Shdr),
-      .e_shnum = kElfCount,
-      .e_shstrndx = kElfStrings,
-  };
+// The file is this, and then the blocks' symbols, their frames, kSectionNames and their names.
+struct ElfHead {
+  Elf64_Ehdr file;
+  std::array<Elf64_Shdr, kElfCount> sections;
+  Elf64_Sym null_symbol;
+};
+
+constexpr std::string_view kSectionNames("\0.text\0.symtab\0.eh_frame\0.strtab", 33);
+
+constexpr std::uint32_t name_offset(std::string_view section) {
+  return static_cast<std::uint32_t>(kSectionNames.find(section));
 }
 
-std::vector<std::uint8_t> build_elf(std::span<const CodeSymbol> symbols,
-                                    std::span<const std::uint8_t> eh_frame) {
-  ByteWriter out;
-  std::string strings(1, '\0');
-  const auto intern = [&](std::string_view name) {
-    const auto offset = static_cast<std::uint32_t>(strings.size());
-    strings.append(name).push_back('\0');
-    return offset;
-  };
-  std::array<Elf64_Shdr, kElfCount> sections{};
-  out.put(Elf64_Ehdr{});
+constexpr Elf64_Ehdr kElfHeader = {
+    .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+    .e_type = ET_EXEC,
+    .e_machine = kHostTraits.elf_machine,
+    .e_version = EV_CURRENT,
+    .e_shoff = offsetof(ElfHead, sections),
+    .e_ehsize = sizeof(Elf64_Ehdr),
+    .e_shentsize = sizeof(Elf64_Shdr),
+    .e_shnum = kElfCount,
+    .e_shstrndx = kElfStrings,
+};
 
-  // The code itself stays where it is.
-  const Address start = symbols.front().start;
-  sections[kElfText] = {.sh_name = intern(".text"),
-                        .sh_type = SHT_NOBITS,
-                        .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
-                        .sh_addr = start.bits(),
-                        .sh_size = symbols.back().start + symbols.back().size_bytes - start};
-
-  sections[kElfFrames] = {.sh_name = intern(".eh_frame"),
-                          .sh_type = SHT_PROGBITS,
-                          .sh_offset = out.size(),
-                          .sh_size = eh_frame.size()};
-  out.put_bytes(eh_frame.data(), eh_frame.size());
-  out.align();
-
-  sections[kElfSymbols] = {.sh_name = intern(".symtab"),
-                           .sh_type = SHT_SYMTAB,
-                           .sh_offset = out.size(),
-                           .sh_size = (1 + symbols.size()) * sizeof(Elf64_Sym),
-                           .sh_link = kElfStrings,
-                           .sh_info = 1,  // the first global symbol
-                           .sh_entsize = sizeof(Elf64_Sym)};
-  out.put(Elf64_Sym{});
-  for (const CodeSymbol& symbol : symbols) {
-    out.put(Elf64_Sym{.st_name = intern(symbol.name),
-                      .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
-                      .st_shndx = kElfText,
-                      .st_value = symbol.start.bits(),
-                      .st_size = symbol.size_bytes});
-  }
-
-  const std::uint32_t name = intern(".strtab");
-  sections[kElfStrings] = {
-      .sh_name = name, .sh_type = SHT_STRTAB, .sh_offset = out.size(), .sh_size = strings.size()};
-  out.put_bytes(strings.data(), strings.size());
-  out.align();
-
-  out.overwrite(0, elf_header(out.size()));
-  out.put(sections);
-  return out.bytes();
+std::span<Elf64_Sym> symbols_in(std::vector<std::uint8_t>& elf, std::uint32_t size_bytes) {
+  return {Address::of(elf.data() + sizeof(ElfHead)).as<Elf64_Sym>(),
+          size_bytes / sizeof(Elf64_Sym)};
 }
 
 }  // namespace
 
-GdbObject::GdbObject(std::span<const CodeSymbol> symbols, std::span<const std::uint8_t> eh_frame)
-    : elf_(build_elf(symbols, eh_frame)),
-      node_{.object_file = elf_.data(), .size_bytes = elf_.size()} {
-  const auto lock = lock_loader();
-  node_.next = __jit_debug_descriptor.first;
+GdbObject::~GdbObject() { withdraw(); }
+
+GdbObject::Extents GdbObject::table_offsets() const {
+  constexpr auto kHeadBytes = static_cast<std::uint32_t>(sizeof(ElfHead));
+  const std::uint32_t frames = kHeadBytes + total_.symbols;
+  return {kHeadBytes, frames,
+          frames + total_.frames + static_cast<std::uint32_t>(kSectionNames.size())};
+}
+
+void GdbObject::publish() {
+  std::uint64_t code_begin = UINT64_MAX;
+  std::uint64_t code_end = 0;
+  for (const Elf64_Sym& symbol : symbols_in(elf_, total_.symbols)) {
+    code_begin = std::min(code_begin, symbol.st_value);
+    code_end = std::max(code_end, symbol.st_value + symbol.st_size);
+  }
+  const Extents offsets = table_offsets();
+  ElfHead head{kElfHeader, {}, {}};
+  // The code itself stays where it is.
+  head.sections[kElfText] = {.sh_name = name_offset(".text"),
+                             .sh_type = SHT_NOBITS,
+                             .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+                             .sh_addr = code_begin,
+                             .sh_size = code_end - code_begin};
+  head.sections[kElfSymbols] = {.sh_name = name_offset(".symtab"),
+                                .sh_type = SHT_SYMTAB,
+                                .sh_offset = offsetof(ElfHead, null_symbol),
+                                .sh_size = sizeof(Elf64_Sym) + total_.symbols,
+                                .sh_link = kElfStrings,
+                                .sh_info = 1,  // the first global symbol
+                                .sh_entsize = sizeof(Elf64_Sym)};
+  head.sections[kElfFrames] = {.sh_name = name_offset(".eh_frame"),
+                               .sh_type = SHT_PROGBITS,
+                               .sh_offset = offsets.frames,
+                               .sh_size = total_.frames};
+  head.sections[kElfStrings] = {.sh_name = name_offset(".strtab"),
+                                .sh_type = SHT_STRTAB,
+                                .sh_offset = offsets.names - kSectionNames.size(),
+                                .sh_size = kSectionNames.size() + total_.names};
+  std::memcpy(elf_.data(), &head, sizeof head);
+
+  node_ = {__jit_debug_descriptor.first, nullptr, elf_.data(), elf_.size()};
   if (node_.next != nullptr) node_.next->previous = &node_;
   __jit_debug_descriptor.first = &node_;
   tell_gdb(GdbAction::kRegister, node_);
 }
 
-GdbObject::~GdbObject() {
-  const auto lock = lock_loader();
+void GdbObject::withdraw() {
+  if (blocks_.empty()) return;
   (node_.previous != nullptr ? node_.previous->next : __jit_debug_descriptor.first) = node_.next;
   if (node_.next != nullptr) node_.next->previous = node_.previous;
   tell_gdb(GdbAction::kUnregister, node_);
+}
+
+void GdbObject::add(std::span<const CodeSymbol> symbols, std::span<const std::uint8_t> frames) {
+  ByteWriter entries;
+  ByteWriter names;
+  for (const CodeSymbol& symbol : symbols) {
+    const auto name =
+        static_cast<std::uint32_t>(kSectionNames.size()) + total_.names + names.size();
+    entries.put(Elf64_Sym{.st_name = name,
+                          .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC),
+                          .st_shndx = kElfText,
+                          .st_value = symbol.start.bits(),
+                          .st_size = symbol.size_bytes});
+    names.put_string(symbol.name);
+  }
+  const Extents added{entries.size(), static_cast<std::uint32_t>(frames.size()), names.size()};
+
+  // With no spare capacity, since most files will never grow again.
+  const Extents offsets = table_offsets();
+  std::vector<std::uint8_t> longer;
+  longer.reserve(offsets.names + total_.names + added.symbols + added.frames + added.names);
+  blocks_.reserve(blocks_.size() + 1);
+  longer.resize(offsets.symbols);
+  const auto append = [&](const auto& bytes) {
+    longer.insert(longer.end(), bytes.begin(), bytes.end());
+  };
+  const auto append_old = [&](std::uint32_t offset, std::uint32_t size_bytes) {
+    if (size_bytes != 0) append(std::span(elf_).subspan(offset, size_bytes));
+  };
+  append_old(offsets.symbols, total_.symbols);
+  append(entries.view());
+  append_old(offsets.frames, total_.frames);
+  append(frames);
+  append(kSectionNames);
+  append_old(offsets.names, total_.names);
+  append(names.view());
+
+  withdraw();
+  elf_ = std::move(longer);
+  blocks_.push_back(added);
+  total_ = {total_.symbols + added.symbols, total_.frames + added.frames,
+            total_.names + added.names};
+  publish();
+}
+
+void GdbObject::remove(Address start) noexcept {
+  Extents at = table_offsets();
+  auto block = blocks_.begin();
+  for (; block != blocks_.end(); ++block) {
+    if (Address::of(&elf_[at.symbols]).as<Elf64_Sym>()->st_value == start.bits()) break;
+    at = {at.symbols + block->symbols, at.frames + block->frames, at.names + block->names};
+  }
+  if (block == blocks_.end()) return;
+
+  withdraw();
+  const Extents removed = *block;
+  blocks_.erase(block);
+  total_ = {total_.symbols - removed.symbols, total_.frames - removed.frames,
+            total_.names - removed.names};
+  if (blocks_.empty()) {
+    elf_ = std::vector<std::uint8_t>();
+    return;
+  }
+  const auto erase = [&](std::uint32_t offset, std::uint32_t size_bytes) {
+    elf_.erase(elf_.begin() + offset, elf_.begin() + offset + size_bytes);
+  };
+  erase(at.names, removed.names);
+  erase(at.frames, removed.frames);
+  erase(at.symbols, removed.symbols);
+  const std::size_t first_later = (at.symbols - sizeof(ElfHead)) / sizeof(Elf64_Sym);
+  for (Elf64_Sym& later : symbols_in(elf_, total_.symbols).subspan(first_later))
+    later.st_name -= removed.names;
+  publish();
 }
 
 }  // namespace weir::detail

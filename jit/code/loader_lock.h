@@ -5,7 +5,7 @@
 
 namespace weir::detail {
 
-// Guards the open pages, the lists for gdb and perf, and Weir's calls of libgcc, which has a lock
+// Guards code memory, the lists for gdb and perf, and Weir's calls of libgcc, which has a lock
 // of its own. fork() waits for it, so a child finds them all whole and unlocked. Its holder calls
 // neither a heap nor the embedder.
 [[nodiscard]] std::unique_lock<std::mutex> lock_loader();

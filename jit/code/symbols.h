@@ -37,35 +37,4 @@ class PerfLines {
   PerfLines* newer_ = nullptr;
 };
 
-// The list that gdb reads. These three layouts are fixed by gdb's JIT interface.
-struct GdbListNode {
-  GdbListNode* next = nullptr;
-  GdbListNode* previous = nullptr;
-  const std::uint8_t* object_file = nullptr;
-  std::uint64_t size_bytes = 0;
-};
-
-enum class GdbAction : std::uint32_t { kNone, kRegister, kUnregister };
-
-struct GdbList {
-  std::uint32_t version = 1;
-  GdbAction action = GdbAction::kNone;
-  GdbListNode* subject = nullptr;
-  GdbListNode* first = nullptr;
-};
-
-// An object file in memory with names and unwind data, known to gdb while it lives.
-class GdbObject {
- public:
-  // `symbols` are ascending, and not empty.
-  GdbObject(std::span<const CodeSymbol> symbols, std::span<const std::uint8_t> eh_frame);
-  GdbObject(const GdbObject&) = delete;
-  GdbObject& operator=(const GdbObject&) = delete;
-  ~GdbObject();
-
- private:
-  std::vector<std::uint8_t> elf_;
-  GdbListNode node_;
-};
-
 }  // namespace weir::detail

@@ -6,6 +6,8 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <atomic>
+#include <cstring>
 
 #include "jit/code/call_frame_program.h"
 #include "jit/code/unwind_rows.h"
@@ -30,13 +32,21 @@ void end_entry(ByteWriter& out, std::uint32_t content) {
   out.overwrite(content - 4, out.size() - content);
 }
 
+std::uint32_t word_at(const std::uint8_t* place) {
+  std::uint32_t word = 0;
+  std::memcpy(&word, place, sizeof word);
+  return word;
+}
+
 // The personality routine of a frame with an exit record, which is the thread's newest by the time
-// that an exception leaves the frame. Its data is the frame's FrameLayout::record_link.
+// that an exception leaves the frame. Its data pointer holds FrameLayout::record_link: the register
+// in the upper half, and the displacement in the lower.
 _Unwind_Reason_Code unlink_exit_record(int /*version*/, _Unwind_Action actions,
                                        _Unwind_Exception_Class /*kind*/,
                                        _Unwind_Exception* /*exception*/, _Unwind_Context* context) {
   if ((actions & _UA_CLEANUP_PHASE) != 0) {
-    const Mem& link = *static_cast<const Mem*>(_Unwind_GetLanguageSpecificData(context));
+    const std::uint64_t data = Address::of(_Unwind_GetLanguageSpecificData(context)).bits();
+    const Mem link{Reg(static_cast<std::uint32_t>(data >> 32)), static_cast<std::int32_t>(data)};
     const Address thread(_Unwind_GetGR(context, static_cast<int>(kDwarf.of_general(link.base))));
     FrameRecord*& newest = *(thread + link.displacement).as<FrameRecord*>();
     newest = newest->previous;
@@ -66,11 +76,7 @@ bool can_unwind(const CodeRange& range) { return range.frame && range.begin < ra
 
 class SectionWriter {
  public:
-  explicit SectionWriter(Address start) : start_(start) {
-    write_common_entry(out_, false);
-    with_personality_ = out_.size();
-    write_common_entry(out_, true);
-  }
+  explicit SectionWriter(Address start) : start_(start) {}
 
   void add_frame(const CodeRange& range) {
     const std::uint32_t content =
@@ -93,31 +99,40 @@ class SectionWriter {
     end_entry(out_, content);
   }
 
-  std::vector<std::uint8_t> finish() {
-    out_.put(std::uint32_t{0});
-    return out_.bytes();
+  std::unique_ptr<std::uint8_t[]> finish() {
+    auto section = std::make_unique<std::uint8_t[]>(out_.size() + 4);  // it ends with a length of 0
+    std::ranges::copy(out_.view(), section.get());
+    return section;
   }
 
  private:
   std::uint32_t begin_range_entry(const CodeRange& range, Address begin, Address end) {
     const std::optional<Mem>& record_link = range.frame->record_link;
+    std::optional<std::uint32_t>& common_entry = record_link ? with_personality_ : plain_;
+    if (!common_entry) {
+      common_entry = out_.size();
+      write_common_entry(out_, record_link.has_value());
+    }
     const std::uint32_t content = begin_entry(out_);
-    out_.put(content - (record_link ? with_personality_ : 0));
+    out_.put(content - *common_entry);
     out_.put(begin);
     out_.put(std::uint64_t{end - begin});
     if (record_link) {
       out_.put_unsigned(sizeof(Address));
-      out_.put(Address::of(&*record_link));
+      out_.put(std::uint64_t{record_link->base.id()} << 32 |
+               static_cast<std::uint32_t>(record_link->displacement));
     }
     return content;
   }
 
   Address start_;
   ByteWriter out_;
-  std::uint32_t with_personality_ = 0;
+  // Where the two common entries are, once one is needed.
+  std::optional<std::uint32_t> plain_;
+  std::optional<std::uint32_t> with_personality_;
 };
 
-std::vector<std::uint8_t> section_for(Address start, const CodeInfo& info, bool is_padded) {
+std::unique_ptr<std::uint8_t[]> section_for(Address start, const CodeInfo& info, bool is_padded) {
   if (std::ranges::none_of(info.ranges, can_unwind)) return {};
   // Rows and plain frames do not mix: they put the CFA of a thunk in different places.
   const bool has_rows = std::ranges::all_of(info.ranges, [](const CodeRange& range) {
@@ -137,6 +152,35 @@ std::vector<std::uint8_t> section_for(Address start, const CodeInfo& info, bool 
 }  // namespace
 
 UnwindTable::UnwindTable(Address start, const CodeInfo& info, bool is_padded)
-    : bytes_(section_for(start, info, is_padded)), registration_(bytes_) {}
+    : section_(section_for(start, info, is_padded)) {}
+
+bool UnwindTable::covers_all_of(const CodeInfo& info) {
+  std::uint32_t covered = 0;
+  for (const CodeRange& range : info.ranges) {
+    if (range.frame && range.begin == covered) covered = range.end;
+  }
+  return covered == info.size_bytes;
+}
+
+std::span<const std::uint8_t> UnwindTable::entries() const {
+  const std::uint8_t* end = section_.get();
+  while (end != nullptr && word_at(end) != 0) end += 4 + word_at(end);
+  return {section_.get(), end};
+}
+
+// An entry's second word is 0 in a CIE.
+void UnwindTable::for_each_range_entry(void (*visit)(void* fde)) const {
+  for (std::uint8_t* entry = section_.get(); word_at(entry) != 0; entry += 4 + word_at(entry)) {
+    if (word_at(entry + 4) != 0) visit(entry);
+  }
+}
+
+void UnwindTable::void_entries() {
+  for_each_range_entry([](void* fde) {
+    constexpr std::size_t kCoveredBytesIndex = 2;  // after the two words and the first address
+    std::atomic_ref(static_cast<std::uint64_t*>(fde)[kCoveredBytesIndex])
+        .store(0, std::memory_order_relaxed);
+  });
+}
 
 }  // namespace weir::detail

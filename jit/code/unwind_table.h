@@ -2,27 +2,34 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
-#include <vector>
 
-#include "jit/code/unwinders.h"
 #include "weir/code_info.h"
 #include "weir/value.h"
 
 namespace weir::detail {
 
-// An .eh_frame section for the ranges that have a frame, known to the C++ unwinder while it lives.
+// An .eh_frame section for the ranges that have a frame. It stays in place when this is moved.
 class UnwindTable {
  public:
-  // `info` must outlive it, unchanged. `is_padded` says that no code ends just before `start`.
+  // `is_padded` says that no code ends just before `start`.
   UnwindTable(Address start, const CodeInfo& info, bool is_padded);
 
-  // Empty if no range has a frame. Its addresses are absolute, so a copy is valid anywhere.
-  std::span<const std::uint8_t> bytes() const { return bytes_; }
+  static bool covers_all_of(const CodeInfo& info);
+
+  // Null if no range has a frame.
+  std::uint8_t* section() const { return section_.get(); }
+  // The section without its end mark. Its addresses are absolute, so a copy is valid anywhere.
+  std::span<const std::uint8_t> entries() const;
+
+  // These two need a section.
+  void for_each_range_entry(void (*visit)(void* fde)) const;
+  // Makes it describe no code, even to an unwinder that is searching it.
+  void void_entries();
 
  private:
-  std::vector<std::uint8_t> bytes_;
-  FrameRegistration registration_;
+  std::unique_ptr<std::uint8_t[]> section_;
 };
 
 }  // namespace weir::detail

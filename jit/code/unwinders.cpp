@@ -4,25 +4,19 @@
 
 #include <dlfcn.h>
 
-#include <cstring>
-
-#include "jit/code/loader_lock.h"
+#include <utility>
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
-// libgcc's. They take the caller's record, so no malloc can fail in them. LLVM's do nothing.
-void __register_frame_info(const void* section, void* record);
-void* __deregister_frame_info(const void* section);
-// LLVM's.
-[[gnu::weak]] void __unw_add_dynamic_fde(const void* fde);
-[[gnu::weak]] void __unw_remove_dynamic_fde(const void* fde);
+[[gnu::weak]] void __unw_add_dynamic_fde(void* fde);
+[[gnu::weak]] void __unw_remove_dynamic_fde(void* fde);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace weir::detail {
 namespace {
 
-using FdeFunction = void (*)(const void* fde);
+using FdeFunction = void (*)(void* fde);
 
 // Null without LLVM's libunwind.
 constinit FdeFunction llvm_add_fde = __unw_add_dynamic_fde;
@@ -37,34 +31,24 @@ constinit FdeFunction llvm_remove_fde = __unw_remove_dynamic_fde;
   dlerror();  // the program must not find this error later
 }
 
-// An entry starts with the length of the rest, and then a word that is 0 for a CIE.
-void for_each_fde(const std::uint8_t* entry, FdeFunction function) {
-  if (function == nullptr) return;
-  const auto word_at = [](const std::uint8_t* place) {
-    std::uint32_t word = 0;
-    std::memcpy(&word, place, sizeof word);
-    return word;
-  };
-  for (; word_at(entry) != 0; entry += 4 + word_at(entry)) {
-    if (word_at(entry + 4) != 0) function(entry);
-  }
-}
-
 }  // namespace
 
-FrameRegistration::FrameRegistration(std::span<const std::uint8_t> section)
-    : section_(section.empty() ? nullptr : section.data()) {
-  if (section_ == nullptr) return;
-  const auto lock = lock_loader();
-  __register_frame_info(section_, &libgcc_record_);
-  for_each_fde(section_, llvm_add_fde);
+void add_to_llvm_libunwind(const UnwindTable& table) {
+  if (llvm_add_fde != nullptr) table.for_each_range_entry(llvm_add_fde);
+}
+
+void remove_from_llvm_libunwind(const UnwindTable& table) {
+  if (llvm_remove_fde != nullptr) table.for_each_range_entry(llvm_remove_fde);
+}
+
+FrameRegistration::FrameRegistration(UnwindTable table) : table_(std::move(table)) {
+  __register_frame_info(table_.section(), &record_);
+  add_to_llvm_libunwind(table_);
 }
 
 FrameRegistration::~FrameRegistration() {
-  if (section_ == nullptr) return;
-  const auto lock = lock_loader();
-  for_each_fde(section_, llvm_remove_fde);
-  __deregister_frame_info(section_);
+  remove_from_llvm_libunwind(table_);
+  __deregister_frame_info(table_.section());
 }
 
 }  // namespace weir::detail

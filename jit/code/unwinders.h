@@ -2,23 +2,39 @@
 #pragma once
 
 #include <array>
-#include <cstdint>
-#include <span>
+
+#include "jit/code/unwind_table.h"
+
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" {
+// libgcc's. They take the caller's record, so no malloc can fail in them. LLVM's do nothing.
+void __register_frame_info(const void* section, void* record);
+void __register_frame_info_table(void* sections, void* record);
+void* __deregister_frame_info(const void* section_or_sections);
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace weir::detail {
 
+// libgcc's `struct object`. Old programs reserve it too, so it cannot outgrow 7 words.
+using LibgccRecord = std::array<void*, 8>;
+
+// These do nothing in a process without it. They, and the class below, need the loader's lock.
+void add_to_llvm_libunwind(const UnwindTable& table);
+void remove_from_llvm_libunwind(const UnwindTable& table);
+
+// A table that is registered by itself.
 class FrameRegistration {
  public:
-  // `section` is an .eh_frame that ends with a zero length, or is empty. It must outlive this.
-  explicit FrameRegistration(std::span<const std::uint8_t> section);
+  // `table` is not empty.
+  explicit FrameRegistration(UnwindTable table);
   FrameRegistration(const FrameRegistration&) = delete;
   FrameRegistration& operator=(const FrameRegistration&) = delete;
   ~FrameRegistration();
 
  private:
-  const std::uint8_t* section_;
-  // libgcc's `struct object`. Old programs reserve it too, so it cannot outgrow 7 words.
-  std::array<void*, 8> libgcc_record_{};
+  UnwindTable table_;
+  LibgccRecord record_{};
 };
 
 }  // namespace weir::detail

@@ -50,12 +50,18 @@ void CallSelector::transfer(Mnemonic mnemonic, const Op& op) {
   if (op.label.is_valid()) {
     mnemonic == Mnemonic::kCall ? out_.call(op.label)
                                 : out_.jump(Condition::kAlways, op.label, false);
+    note_selected_use(op.label);
   } else {
     // Through r11, which is no argument: the code can then be placed at any distance.
     if (!op.b.is_reg()) move(out_, kR11, op.b);
     out_.emit(mnemonic, reg(op.b.is_reg() ? op.b.reg : kR11));
   }
   place_mark(op);
+}
+
+void CallSelector::load_word(const Op& op) {
+  out_.load_word(op.dst, op.label);
+  note_selected_use(op.label);
 }
 
 void CallSelector::tail_jump(const Op& op) {

@@ -14,6 +14,7 @@ class CallSelector : public Backend {
 
  protected:
   void transfer(Mnemonic mnemonic, const Op& op);
+  void load_word(const Op& op);
   void tail_jump(const Op& op);
   void emit_return();
   void prologue(const FrameInfo& frame);

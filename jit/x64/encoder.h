@@ -50,6 +50,7 @@ class Encoder : public detail::Encoder {
   virtual void jump(Condition condition, Label label, bool is_near) = 0;
   virtual void call(Label label) = 0;
   virtual void load_address(Reg dst, Label label) = 0;
+  virtual void load_word(Reg dst, Label label) = 0;
 };
 
 std::unique_ptr<Backend> make_backend(std::unique_ptr<Encoder> encoder);

@@ -51,6 +51,7 @@ class Selector : public CallSelector {
       // Every x86 load acquires and every store releases, and stores keep their order.
       case OpCode::kLoad:
       case OpCode::kLoadAcquire: return load(*out_, op.dst, op.mem, op.bytes);
+      case OpCode::kLoadWord: return load_word(op);
       case OpCode::kStore:
       case OpCode::kStoreRelease: return store(*out_, op.mem, op.b, op.bytes);
       case OpCode::kStoreStoreFence: return;
@@ -215,7 +216,9 @@ class Selector : public CallSelector {
       store(*out_, {kRsp, SiteArea::kFirst}, op.label.is_valid() ? kR11 : op.b, 8);
     }
     if (argument_count(entry) > 1) store(*out_, {kRsp, SiteArea::kSecond}, op.a, 8);
-    out_->call(thunk(entry));
+    const Label callee = thunk(entry);
+    out_->call(callee);
+    note_selected_use(callee);
     place_mark(op);
     if (op.dst.is_valid()) load(*out_, op.dst, {kRsp, SiteArea::kFirst}, 8);
     move_sp_at_site(site_bytes());

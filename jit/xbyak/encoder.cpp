@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "jit/host/owning_emitter.h"
 #include "jit/x64/encoder.h"
 #include "weir/detail/message.h"
 #include "weir/xbyak.h"
@@ -93,6 +94,11 @@ class XbyakEncoder final : public x64::Encoder {
   void embed(std::span<const std::uint8_t> bytes) override {
     translating([&] { g_.db(bytes.data(), bytes.size()); });
   }
+  void align(std::uint32_t bytes) override {
+    translating([&] {
+      while (g_.getSize() % bytes != 0 && Xbyak::local::GetErrorRef() == 0) g_.db(0);
+    });
+  }
   Position position() override { return Position{g_.getSize()}; }
   std::uint32_t offset_at(Position position) override {
     return static_cast<std::uint32_t>(position);
@@ -100,6 +106,9 @@ class XbyakEncoder final : public x64::Encoder {
   std::uint32_t seal() override;
   void copy_to(std::span<std::uint8_t> bytes, Address) override {
     std::copy_n(g_.getCode(), bytes.size(), bytes.begin());
+  }
+  std::unique_ptr<Emitter> new_emitter(const VmConfig& config) override {
+    return make_xbyak_emitter(config, {});
   }
 
   void emit(Mnemonic mnemonic, const Arg& a, const Arg& b, const Arg& c) override {
@@ -111,6 +120,9 @@ class XbyakEncoder final : public x64::Encoder {
   }
   void load_address(Reg dst, Label label) override {
     translating([&] { g_.lea(Xbyak::Reg64(number_of(dst)), g_.ptr[g_.rip + to_xbyak(label)]); });
+  }
+  void load_word(Reg dst, Label label) override {
+    translating([&] { g_.mov(Xbyak::Reg64(number_of(dst)), g_.ptr[g_.rip + to_xbyak(label)]); });
   }
 
  private:

@@ -1,13 +1,19 @@
 weir_add_test(frames
   SOURCES access_test.cpp ambiguous_test.cpp
-    code_test.cpp compiler_listing_test.cpp compiler_programs_test.cpp compiler_test.cpp
+    compiler_listing_test.cpp compiler_programs_test.cpp compiler_test.cpp
     fixture.cpp misuse_test.cpp subtype_test.cpp unwind_test.cpp walk_test.cpp
   LIBRARIES weir::asmjit weir::heap weir::testing weir_failing_new weir_host_emitter
     Threads::Threads)
+weir_add_test(code
+  SOURCES code_memory_test.cpp code_space_test.cpp code_test.cpp fixture.cpp many_blocks_test.cpp
+    patch_test.cpp
+  LIBRARIES weir::asmjit weir::heap weir_failing_new weir_host_emitter Threads::Threads)
+target_link_options(code_test PRIVATE LINKER:--wrap=__register_frame_info
+  LINKER:--wrap=__register_frame_info_table LINKER:--wrap=__deregister_frame_info)
 weir_add_test(signal_frames
   SOURCES every_instruction_test.cpp fixture.cpp probe_test.cpp stepper.cpp
   LIBRARIES weir::asmjit weir::heap weir_host_emitter)
-set(unwinding_tests frames_test signal_frames_test)
+set(unwinding_tests code_test frames_test signal_frames_test)
 
 # A program of its own, since libweir.so has its own copy of the library.
 if(TARGET weir::c)

@@ -1,183 +1,19 @@
-// Code memory, and the names that gdb and perf are given.
-#include "weir/code.h"
-
-#include <elf.h>
-#include <gmock/gmock.h>
-#include <sys/mman.h>
+// Loading code, and the names that gdb and perf are given.
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <atomic>
-#include <cstring>
 #include <fstream>
-#include <map>
 #include <thread>
 
-#include "jit/code/code_memory.h"
-#include "jit/code/symbols.h"
-#include "tests/support/failing_new.h"
+#include "tests/frames/code_fixture.h"
 #include "weir/detail/message.h"
-#include "weir/registration.h"
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" weir::detail::GdbList __jit_debug_descriptor;
-// libgcc's search of the unwind data. It fills in three words.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" const void* _Unwind_Find_FDE(void* pc, void* bases);
-
-namespace weir {
+namespace weir::test {
 namespace {
 
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
-
-// A function that returns `number`, padded to `size_bytes`.
-std::vector<std::uint8_t> returning(std::uint16_t number, std::size_t size_bytes = 8) {
-  const std::uint64_t wide = number;
-  const std::uint64_t x64 = 0xc3'00000000'b8 | wide << 8;     // mov eax, number; ret
-  const std::uint64_t a64 = 0xd65f03c0'52800000 | wide << 5;  // mov w0, number; ret
-  std::vector<std::uint8_t> bytes(size_bytes);
-  std::memcpy(bytes.data(), kHostIsa == Isa::kX64 ? &x64 : &a64, 8);
-  return bytes;
-}
-
-int result_of(const Code& code) { return code.entry<int()>()(); }
-
-// A system that never grants writable code, and can be made stricter.
-class StrictMapper : public detail::CodeMapper {
- public:
-  Address map(std::size_t size_bytes, int protection) override {
-    if (!grants(protection) || refuses_memory) return {};
-    mapped_bytes += size_bytes;
-    return CodeMapper::map(size_bytes, protection);
-  }
-  bool protect(Address start, std::size_t size_bytes, int protection) override {
-    return grants(protection) && CodeMapper::protect(start, size_bytes, protection);
-  }
-  bool move(Address from, Address to, std::size_t size_bytes) override {
-    if (refuses_moves) return false;
-    mapped_bytes -= size_bytes;
-    return CodeMapper::move(from, to, size_bytes);
-  }
-  void unmap(Address start, std::size_t size_bytes) override {
-    mapped_bytes -= size_bytes;
-    CodeMapper::unmap(start, size_bytes);
-  }
-
-  bool refuses_code = false;
-  bool refuses_memory = false;
-  bool refuses_moves = false;
-  std::size_t mapped_bytes = 0;
-
- private:
-  bool grants(int protection) const {
-    errno = EACCES;
-    return (protection & PROT_EXEC) == 0 || (!refuses_code && (protection & PROT_WRITE) == 0);
-  }
-};
-
-TEST(CodeMemory, NeedsNoWritableCodeAndReportsARefusalOfAllCode) {
-  StrictMapper mapper;
-  const Code first(returning(1), {}, {.mapper = &mapper});
-  EXPECT_EQ(result_of(first), 1);
-  const std::size_t mapped_bytes = mapper.mapped_bytes;
-
-  for (bool* refusal : {&mapper.refuses_code, &mapper.refuses_memory}) {
-    *refusal = true;
-    try {
-      const Code second(returning(2), {}, {.mapper = &mapper});
-      ADD_FAILURE() << "the code was loaded";
-    } catch (const Error& error) {
-      EXPECT_EQ(error.kind(), Error::Kind::kSystem);
-      EXPECT_THAT(error.what(), HasSubstr("executable memory"));
-      EXPECT_THAT(error.what(), HasSubstr("Permission denied"));
-    }
-    *refusal = false;
-    EXPECT_EQ(mapper.mapped_bytes, mapped_bytes);
-    EXPECT_EQ(result_of(first), 1);
-  }
-  EXPECT_EQ(result_of(Code(returning(3), {}, {.mapper = &mapper})), 3);
-}
-
-TEST(CodeMemory, CannotBeWritten) {
-  const Code code(returning(1), {});
-  const Code neighbour(returning(2), {});
-  EXPECT_DEATH(*code.start().as<volatile char>() = 0, "");
-}
-
-TEST(CodeMemory, SmallCodeSharesPagesAndGivesThemBack) {
-  StrictMapper mapper;
-  std::vector<Code> codes;
-  codes.reserve(200);
-  for (std::uint16_t i = 0; i < 200; ++i) {
-    codes.emplace_back(returning(i), CodeInfo{}, CodeOptions{.mapper = &mapper});
-    EXPECT_EQ(result_of(codes.back()), i);
-    EXPECT_EQ(codes.back().start().bits() % 64, 0U);
-  }
-  for (std::uint16_t i = 0; i < 200; ++i) EXPECT_EQ(result_of(codes[i]), i);
-  EXPECT_LT(mapper.mapped_bytes, codes.size() * 64 + static_cast<std::size_t>(getpagesize()));
-  codes.clear();
-  EXPECT_EQ(mapper.mapped_bytes, 0U);
-}
-
-TEST(CodeMemory, WorksWherePagesCannotBeMoved) {
-  StrictMapper mapper;
-  mapper.refuses_moves = true;
-  {
-    const Code first(returning(1), {}, {.mapper = &mapper});
-    const Code second(returning(2), {}, {.mapper = &mapper});
-    EXPECT_EQ(result_of(first), 1);
-    EXPECT_EQ(result_of(second), 2);
-  }
-  EXPECT_EQ(mapper.mapped_bytes, 0U);
-}
-
-TEST(CodeMemory, EverySizeNearAPageFits) {
-  const auto page = static_cast<std::size_t>(getpagesize());
-  for (const std::size_t size : {page - 65, page - 64, page - 63, page, page + 1, 3 * page}) {
-    const Code before(returning(1), {});
-    std::vector<std::uint8_t> bytes = returning(2, size);
-    bytes.back() = 0x5a;
-    const Code code(bytes, {});
-    const Code after(returning(3), {});
-    EXPECT_EQ(std::memcmp(code.start().as<void>(), bytes.data(), size), 0) << size;
-    EXPECT_EQ(result_of(before) * 100 + result_of(code) * 10 + result_of(after), 123) << size;
-  }
-}
-
-TEST(CodeMemory, NewCodeAtAReusedAddressIsWhatRuns) {
-  for (std::uint16_t i = 0; i < 300; ++i) {
-    const Code first(returning(i), {});
-    ASSERT_EQ(result_of(first), i);
-    const Code second(returning(i ^ 0xffff), {});
-    ASSERT_EQ(result_of(second), i ^ 0xffff);
-  }
-}
-
-TEST(CodeMemory, CodeKeepsRunningWhileItsPageGrows) {
-  for (int round = 0; round < 4; ++round) {
-    std::vector<Code> codes;
-    codes.emplace_back(returning(7), CodeInfo{});
-    std::atomic<int> calls = 0;
-    std::jthread runner([&calls, function = codes[0].entry<int()>()](const std::stop_token& stop) {
-      for (; !stop.stop_requested(); calls = 1) ASSERT_EQ(function(), 7);
-    });
-    while (calls == 0) std::this_thread::yield();
-    for (std::uint16_t i = 0; i < 60; ++i) codes.emplace_back(returning(i), CodeInfo{});
-  }
-}
-
-TEST(CodeMemory, AForkedChildHasItsOwn) {
-  const Code first(returning(1), {});
-  const pid_t child = fork();
-  if (child == 0) _exit(result_of(Code(returning(9), {})));
-  const Code second(returning(2), {});
-  int status = 0;
-  ASSERT_EQ(waitpid(child, &status, 0), child);
-  EXPECT_EQ(WEXITSTATUS(status), 9);
-  EXPECT_EQ(result_of(second), 2);
-}
 
 TEST(Code, RefusesWhatCannotRun) {
   const auto refused = [](std::span<const std::uint8_t> bytes, const CodeInfo& info,
@@ -239,26 +75,6 @@ TEST(CodeNames, ReachPerfOnRequest) {
   EXPECT_EQ(text, at(0) + " 8 first\n" + at(8) + " 8 weir_code\n" + at(16) + " 20 two lines\n");
 }
 
-// Reads the list as gdb does.
-std::map<std::uint64_t, std::string> names_known_to_gdb() {
-  std::map<std::uint64_t, std::string> names;
-  for (const auto* node = __jit_debug_descriptor.first; node != nullptr; node = node->next) {
-    const Address file = Address::of(node->object_file);
-    const auto& header = *file.as<Elf64_Ehdr>();
-    const std::span sections((file + header.e_shoff).as<Elf64_Shdr>(), header.e_shnum);
-    for (const Elf64_Shdr& table : sections) {
-      if (table.sh_type != SHT_SYMTAB) continue;
-      const std::span symbols((file + table.sh_offset).as<Elf64_Sym>(),
-                              table.sh_size / sizeof(Elf64_Sym));
-      for (const Elf64_Sym& symbol : symbols.subspan(1)) {
-        names[symbol.st_value] =
-            (file + sections[table.sh_link].sh_offset + symbol.st_name).as<char>();
-      }
-    }
-  }
-  return names;
-}
-
 TEST(CodeNames, AreKnownToGdbWhileTheCodeLives) {
   const auto before = names_known_to_gdb();
   std::vector<Code> codes(3);
@@ -271,17 +87,6 @@ TEST(CodeNames, AreKnownToGdbWhileTheCodeLives) {
     EXPECT_FALSE(names_known_to_gdb().contains(start));
   }
   EXPECT_EQ(names_known_to_gdb(), before);
-}
-
-CodeInfo with_frame(std::string name) {
-  return {.size_bytes = 8,
-          .ranges = {
-              {.name = std::move(name), .end = 8, .frame = FrameLayout{.cfa_register = Reg(3)}}}};
-}
-
-bool has_unwind_data(Address pc) {
-  std::array<void*, 3> bases{};
-  return _Unwind_Find_FDE(pc.as<void>(), &bases) != nullptr;
 }
 
 // The names in a process's perf map, which is then removed.
@@ -310,7 +115,6 @@ TEST(CodeAndFork, AChildLoadsAndUnloadsWhateverOtherThreadsWereDoing) {
 #if defined(__SANITIZE_ADDRESS__)
   GTEST_SKIP() << "g++ 12's AddressSanitizer does not hold its allocator's locks across a fork";
 #endif
-  // libgcc searches its list for each unload, so a long one keeps the threads under its lock.
   std::vector<Code> inherited;
   inherited.reserve(2000);
   const auto load = [](std::uint16_t number) { return Code(returning(number), with_frame("f")); };
@@ -388,20 +192,6 @@ TEST(CodeNames, StopAtTheFileSizeLimitWithAWholeLine) {
   EXPECT_THAT(names, ::testing::Each("function"));
 }
 
-// Fails each allocation of `action` in turn, with a `check` after each. Gives their number.
-std::uint64_t fail_each_new(const auto& action, const auto& check) {
-  for (std::uint64_t index = 0;; ++index) {
-    try {
-      const test_support::FailingNew failing(index, test_support::FailingNew::Mode::kForGood);
-      action();
-      return index;
-    } catch (const std::bad_alloc&) {
-      SCOPED_TRACE(index);
-      check();
-    }
-  }
-}
-
 TEST(CodeWithoutMemory, IsNotLoadedAtAll) {
   take_perf_names(getpid());
   const std::vector<std::uint8_t> bytes = returning(2);
@@ -454,16 +244,17 @@ TEST(CodeWithoutMemory, IsNotAttachedAndLeavesTheConstantsWithTheCaller) {
     int registrations = 0;
   } heap;
   Code code(returning(1), {});
+  code.attach(heap, std::unique_ptr<int>());  // the first needs no memory
   auto constants = std::make_unique<int>(1);
   const auto check = [&] {
-    EXPECT_EQ(heap.registrations, 0);
+    EXPECT_EQ(heap.registrations, 1);
     EXPECT_NE(constants, nullptr);
   };
   EXPECT_GT(fail_each_new([&] { code.attach(heap, std::move(constants)); }, check), 0U);
-  EXPECT_EQ(heap.registrations, 1);
+  EXPECT_EQ(heap.registrations, 2);
   code = {};
   EXPECT_EQ(heap.registrations, 0);
 }
 
 }  // namespace
-}  // namespace weir
+}  // namespace weir::test

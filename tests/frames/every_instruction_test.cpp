@@ -3,6 +3,7 @@
 
 #include "tests/frames/compiler_fixture.h"
 #include "tests/frames/stepper.h"
+#include "weir/detail/alignment.h"
 
 extern "C" const std::uint8_t weir_enter_return[];
 
@@ -199,6 +200,32 @@ TEST_P(EveryInstruction, OfCallsAndSeveralExits) {
   end(*gc);
   const Code code = gc->finish();
   expect_exact(code, run(code));
+}
+
+// The thunks come first in the space, so the steps from its start take them in.
+TEST_P(EveryInstruction, OfSharedThunksAndPatchSites) {
+  CodeSpace space;
+  const auto gc =
+      make_emitter(GetParam().tool, config(), {.force_slow_paths = true, .space = &space});
+  const CallSite site = gc->new_call_site(Address::of(do_nothing));
+  begin(*gc, "sharing");
+  gc->poll();
+  gc->call_runtime(site);  // always through the site's stub
+  gc->call_leaf(site);
+  gc->leave_to(site);
+  gc->end_function();
+  const Code code = gc->finish();
+  const Address first(detail::align_down(code.start().bits(), 4096));
+  const std::uint64_t offset = code.start() - first;
+  const CodeRange& stubs = code.info().ranges.back();
+  // Not the site's word, which must not become a breakpoint.
+  const Steps steps =
+      unwind_at_each_step({first.as<const std::uint8_t>(), offset + stubs.end - 8},
+                          [&] { mutator.call<void>(code.start(), mutator.thread()); });
+  EXPECT_THAT(steps.offsets(Unwound::kWrongly), IsEmpty());
+  EXPECT_THAT(steps.offsets(Unwound::kStopped), IsEmpty());
+  EXPECT_TRUE(steps.visited(0, offset));
+  EXPECT_TRUE(steps.visited(offset + stubs.begin, offset + stubs.end));
 }
 
 TEST_P(EveryInstruction, OfFramesOfEachSize) {

@@ -85,6 +85,7 @@ std::string describe_op(const Op& op, Isa isa) {
     case OpCode::kAddress: return concat(reg(op.dst), " = ", address);
     case OpCode::kLoad: return concat(reg(op.dst), " = ", memory);
     case OpCode::kLoadAcquire: return concat(reg(op.dst), " = acquire ", memory);
+    case OpCode::kLoadWord: return concat(reg(op.dst), " = a patch site");
     case OpCode::kStore: return concat(memory, " = ", b);
     case OpCode::kStoreRelease: return concat("release ", memory, " = ", b);
     case OpCode::kAddMem: return concat(reg(op.dst), " += ", memory);

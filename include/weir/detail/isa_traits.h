@@ -39,6 +39,7 @@ struct IsaTraits {
   RegSet scratch;               // instruction selection's own; never an operand
 
   std::span<const std::uint8_t> no_op;
+  std::uint64_t call_reach_bytes;  // of a direct call, in either direction
   std::uint16_t elf_machine;
   DwarfNumbers dwarf;
 
@@ -73,6 +74,7 @@ inline constexpr std::array kIsaTraits = {
         .callee_saved_vectors = {},
         .scratch = {},
         .no_op = kX64NoOp,
+        .call_reach_bytes = std::uint64_t{2} << 30,
         .elf_machine = 62,  // EM_X86_64
         .dwarf = {.low_general = {0, 2, 1, 3, 7, 6, 4, 5},
                   .return_address = 16,
@@ -92,6 +94,7 @@ inline constexpr std::array kIsaTraits = {
         .callee_saved_vectors = RegSet::from_mask(0xff00),  // d8 to d15
         .scratch = {Reg(16), Reg(17)},
         .no_op = kA64NoOp,
+        .call_reach_bytes = 128 << 20,
         .elf_machine = 183,  // EM_AARCH64
         .dwarf = {.low_general = {0, 1, 2, 3, 4, 5, 6, 7},
                   .return_address = 30,

@@ -1,0 +1,56 @@
+// What stands behind a Code: its memory, and everyone's knowledge of it.
+#pragma once
+
+#include <memory>
+
+#include "jit/code/code_pool.h"
+#include "jit/code/links.h"
+#include "weir/code.h"
+
+namespace weir::detail {
+
+// A program may have hundreds of thousands, so what few of them need is kept apart.
+class LoadedCode {
+ public:
+  LoadedCode(std::shared_ptr<CodePool> pool, CodeInfo info, const Code::Writer& write,
+             const CodeOptions& options);
+  // In memory that someone else owns.
+  LoadedCode(Address start, CodeInfo info, const CodeOptions& options);
+  LoadedCode(const LoadedCode&) = delete;
+  LoadedCode& operator=(const LoadedCode&) = delete;
+  ~LoadedCode();
+
+  Address start() const { return memory_.block.start; }
+  // Null once code in a CodeSpace is attached.
+  const CodeInfo* info() const { return info_.get(); }
+
+  void make_room_to_keep();
+  void keep(Registration registration) noexcept;
+
+  void patch(SiteId id, std::uint64_t value);
+
+ private:
+  struct Memory {
+    Memory(std::shared_ptr<CodePool> from, CodeSpan taken) : pool(std::move(from)), block(taken) {}
+    Memory(const Memory&) = delete;
+    Memory& operator=(const Memory&) = delete;
+    ~Memory() {
+      if (pool) pool->give_back(block);
+    }
+
+    std::shared_ptr<CodePool> pool;  // null for adopted code
+    CodeSpan block;
+  };
+  struct Extras;
+
+  Extras& extras();
+  void tell_perf(const CodeOptions& options);
+
+  // They go in reverse order: everyone forgets the code before its memory can be used again.
+  std::unique_ptr<CodeInfo> info_;
+  Memory memory_;
+  std::unique_ptr<Extras> extras_;
+  std::optional<Registration> registration_;
+};
+
+}  // namespace weir::detail
