@@ -84,7 +84,7 @@ weir_status weir_register_code(weir_heap* heap, const weir_code* code,
     const auto placements = list(given.placements, given.placement_count, "code->placements");
     weir_registration made{heap->heap.register_code(start, info)};
     if (!placements.empty()) {
-      const Uncancellable uncancellable;  // it may write perf's map
+      const Uncancellable uncancellable;  // it may write perf's files
       made.unwind_data = weir::Code::adopt(start, unwind_info_of(info, placements));
     }
     result = new weir_registration(std::move(made));

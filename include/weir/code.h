@@ -30,6 +30,9 @@ struct CodeOptions {
   detail::CodeMapper* mapper = nullptr;
   // Where the code goes. Code that was emitted with EmitterOptions::space goes there without this.
   CodeSpace* space = nullptr;
+  // Records the code's ranges, with their bytes and the time, for `perf inject --jit`. The file is
+  // jit-PID.dump, in $JITDUMPDIR or else in /tmp. WEIR_JITDUMP=1 does so for all code.
+  bool jitdump = false;
 };
 
 // Owns the memory, which is never writable and executable at once, and the code's registration

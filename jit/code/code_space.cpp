@@ -18,6 +18,7 @@ SharedSpace::SharedSpace(std::size_t max_bytes, const CodeOptions& options)
 
 CodeOptions SharedSpace::options_with(CodeOptions asked) const {
   asked.perf_map |= options_.perf_map;
+  asked.jitdump |= options_.jitdump;
   return asked;
 }
 

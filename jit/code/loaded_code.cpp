@@ -1,9 +1,7 @@
 #include "jit/code/loaded_code.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "jit/code/frame_groups.h"
@@ -14,11 +12,6 @@
 
 namespace weir::detail {
 namespace {
-
-bool environment_asks_for_perf_map() {
-  const char* setting = std::getenv("WEIR_PERF_MAP");
-  return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
-}
 
 // Adopted code is described by itself, since its neighbours are unknown.
 class AdoptedDescription {
@@ -50,7 +43,6 @@ class AdoptedDescription {
 struct LoadedCode::Extras {
   std::shared_ptr<const CodeLinks> links;  // if it has patch sites
   std::shared_ptr<void> adopted;
-  std::optional<PerfLines> perf;
   std::vector<Registration> later_registrations;
 };
 
@@ -66,13 +58,13 @@ LoadedCode::LoadedCode(std::shared_ptr<CodePool> pool, CodeInfo info, const Code
   }
   pool->fill(memory_.block, bytes);
   pool->describe(memory_.block, symbols_of(start(), *info_), UnwindTable(start(), *info_, true));
-  tell_perf(options);
+  perf_ = list_for_perf(start(), *info_, options);
 }
 
 LoadedCode::LoadedCode(Address start, CodeInfo info, const CodeOptions& options)
     : info_(std::make_unique<CodeInfo>(std::move(info))), memory_(nullptr, {start}) {
   extras().adopted = std::make_shared<AdoptedDescription>(start, *info_);
-  tell_perf(options);
+  perf_ = list_for_perf(start, *info_, options);
 }
 
 LoadedCode::~LoadedCode() = default;
@@ -80,12 +72,6 @@ LoadedCode::~LoadedCode() = default;
 LoadedCode::Extras& LoadedCode::extras() {
   if (!extras_) extras_ = std::make_unique<Extras>();
   return *extras_;
-}
-
-// Comes last, because what perf is told cannot be taken back.
-void LoadedCode::tell_perf(const CodeOptions& options) {
-  if (options.perf_map || environment_asks_for_perf_map())
-    extras().perf.emplace(symbols_of(start(), *info_));
 }
 
 void LoadedCode::make_room_to_keep() {

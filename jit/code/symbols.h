@@ -2,8 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,21 +18,5 @@ struct CodeSymbol {
 
 // One for each range, and "weir_code" for what lies outside them. They borrow names from `info`.
 std::vector<CodeSymbol> symbols_of(Address start, const CodeInfo& info);
-
-// Lines in /tmp/perf-PID.map. The first that a forked child makes also writes those that it
-// inherited, and that still live, to the child's file.
-class PerfLines {
- public:
-  // Throws an Error if the file cannot be written.
-  explicit PerfLines(std::span<const CodeSymbol> symbols);
-  PerfLines(const PerfLines&) = delete;
-  PerfLines& operator=(const PerfLines&) = delete;
-  ~PerfLines();
-
- private:
-  std::string text_;
-  PerfLines* older_ = nullptr;
-  PerfLines* newer_ = nullptr;
-};
 
 }  // namespace weir::detail

@@ -30,3 +30,10 @@ if(WEIR_LLVM_LIBUNWIND AND NOT WEIR_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
       ENVIRONMENT "LD_PRELOAD=${WEIR_LLVM_LIBUNWIND};WEIR_TEST_LLVM_LIBUNWIND=1")
   endforeach()
 endif()
+
+# Linked with libweir.so too, since two copies of the library must share one file.
+weir_add_test(jitdump SOURCES jitdump_test.cpp LIBRARIES weir::emit weir_failing_new Threads::Threads)
+if(TARGET weir::c AND TARGET jitdump_test)
+  target_link_libraries(jitdump_test PRIVATE weir::c)
+  target_compile_definitions(jitdump_test PRIVATE WEIR_TEST_HAS_C_API)
+endif()
