@@ -26,7 +26,8 @@ inline Stub stub_of(const weir_recipe* recipe, const VmConfig& config) {
             .kind = slot_kind(given.slot_kind),
             .facts = Facts(static_cast<std::uint32_t>(given.facts)),
             .length = given.length,
-            .tag = given.tag};
+            .tag = given.tag,
+            .constant = WeakConstant(Address::of(given.weak_cell))};
   if (stub.recipe == Recipe::kAllocate || stub.recipe == Recipe::kAllocateArray ||
       stub.recipe == Recipe::kAllocateFixedArray || stub.recipe == Recipe::kIsInstance) {
     const Type& type = *from_c(required(given.type, "recipe->type"));

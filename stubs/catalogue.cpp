@@ -37,6 +37,10 @@ constexpr RecipeInfo kRecipes[] = {
     {kUnbox, "unbox", "an object's address, from a reference", 1, true, false, 1},
     {kIsRef, "is-ref", "whether a value is a reference", 1, true, false, 1},
     {kPoll, "poll", "stop if another thread wants to collect", 0, false, true, 0},
+    {kLoadWeakConstant, "load-weak-constant", "load a weak constant, and log it while marking", 0,
+     true, false, 2},
+    {kIsCached, "is-cached", "whether a weak constant holds a value that is not 0", 1, true, false,
+     1},
 };
 
 // result = whether `branch_unless` falls through
@@ -101,6 +105,9 @@ void dispatch(Emitter& e, const Stub& stub, Reg result, std::span<const Reg> in,
     case kUnbox: return e.unbox(result, in[0]);
     case kIsRef: return testing([&](Label no) { e.branch_unless_ref(in[0], no); });
     case kPoll: return e.poll(at);
+    case kLoadWeakConstant: return e.load_weak_constant(result, stub.constant);
+    case kIsCached:
+      return testing([&](Label no) { e.branch_unless_cached(in[0], stub.constant, no); });
   }
   // clang-format on
 }

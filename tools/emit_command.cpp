@@ -48,6 +48,9 @@ Facts parse_facts(std::string_view names) {
   return facts;
 }
 
+// A cell at an address such as malloc gives.
+constexpr WeakConstant kExampleConstant(Address(0x5555'5556'0010));
+
 // A plausible type of the config: an instance, or an array of references, in the display.
 TypeInfo example_type(const VmSpec& spec, Recipe recipe, std::uint32_t instance_bytes) {
   const int header_end = std::max(
@@ -129,7 +132,8 @@ Exit run_emit(const EmitArguments& arguments) {
                   .offset = arguments.offset,
                   .facts = arguments.facts,
                   .type = example_type(*config, recipe, arguments.instance_bytes),
-                  .length = 4};
+                  .length = 4,
+                  .constant = kExampleConstant};
   auto specimen = testing::Specimen::of(
       stub, std::ranges::find(detail::kIsaTraits, arguments.isa, &detail::IsaTraits::name)->isa,
       arguments.assembler == "asmjit" ? testing::Assembler::kAsmjit : testing::Assembler::kXbyak);

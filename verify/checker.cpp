@@ -47,6 +47,9 @@ void shrink_options(Runner& runner, const Sandbox& sandbox, Specimen& specimen,
 
 void check_request(const Sandbox& sandbox, const Stub& stub) {
   const Recipe recipe = info_of(stub.recipe).recipe;
+  if (reads_weak_constant(recipe) && stub.constant != sandbox.weak_constant()) {
+    refuse("Stub::constant must be this checker's weak_constant()");
+  }
   const bool is_array = recipe == Recipe::kAllocateArray || recipe == Recipe::kAllocateFixedArray;
   if (!is_array && recipe != Recipe::kAllocate && recipe != Recipe::kIsInstance) return;
 
@@ -151,11 +154,15 @@ TypeInfo Checker::type(LayoutHelper layout, bool is_secondary) const {
   return state_->sandbox.type(layout, is_secondary);
 }
 
+WeakConstant Checker::weak_constant() const { return state_->sandbox.weak_constant(); }
+
 Report Checker::check(const Specimen& specimen, const CheckOptions& options) {
-  check_request(state_->sandbox, specimen.stub);
-  const Routine routine = build_routine(state_->sandbox, state_->machine, specimen);
+  Specimen complete = specimen;
+  if (!complete.stub.constant.cell()) complete.stub.constant = weak_constant();
+  check_request(state_->sandbox, complete.stub);
+  const Routine routine = build_routine(state_->sandbox, state_->machine, complete);
   const Containment containment(state_->machine);
-  return check_specimen(state_->runner, specimen, routine, options.seed, options.cases);
+  return check_specimen(state_->runner, complete, routine, options.seed, options.cases);
 }
 
 Report Checker::check(const Stub& stub, const Candidate& candidate, const CheckOptions& options) {

@@ -19,6 +19,7 @@
 #include "weir/operands.h"
 #include "weir/recipe.h"
 #include "weir/vm_config.h"
+#include "weir/weak_constant.h"
 
 namespace weir {
 
@@ -87,6 +88,11 @@ class Emitter {
   void load_weak(Reg result, const SlotAt& slot);
   // Loads a root at a fixed address, such as a code constant.
   void load_root(Reg result, Slot root);
+  // Gives the constant's Value, or 0 if its object is dead. Logs as load_weak does.
+  void load_weak_constant(Reg result, WeakConstant constant);
+  // The test of an inline cache: falls through if the constant holds exactly `value`, and that is
+  // not 0. It logs nothing, since the caller holds the value already, and orders no later load.
+  void branch_unless_cached(Reg value, WeakConstant constant, Label miss);
 
   // Pre-barrier, store and post-barrier. `value` may be one of the slot's registers.
   void store(const SlotAt& slot, Reg value, Facts facts = {});

@@ -8,6 +8,7 @@
 #include "weir/layout.h"
 #include "weir/value.h"
 #include "weir/vm_config.h"
+#include "weir/weak_constant.h"
 
 namespace weir {
 
@@ -35,6 +36,11 @@ class Interpreter {
   Value load_acquire(Slot slot) const;
   // Also logs a reference while marking, since the caller now holds it strongly.
   Value load_weak(Slot slot) const;
+  // The constant's Value, or 0 if its object is dead. Logs as load_weak does. Both of these need a
+  // constant that has a cell.
+  Value load_weak_constant(WeakConstant constant) const;
+  // Whether the constant holds exactly `value`, and that is not 0. Logs nothing.
+  bool is_cached(Value value, WeakConstant constant) const;
 
   // Pre-barrier, store and post-barrier.
   void store(Slot slot, Value value, Facts facts = {}) const;

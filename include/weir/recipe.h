@@ -8,6 +8,7 @@
 
 #include "weir/facts.h"
 #include "weir/layout.h"
+#include "weir/weak_constant.h"
 
 namespace weir {
 
@@ -38,6 +39,8 @@ enum class Recipe : std::uint8_t {
   kUnbox,               // object (value that is a reference)
   kIsRef,               // 0 or 1 (value)
   kPoll,                // ()
+  kLoadWeakConstant,    // value ()
+  kIsCached,            // 0 or 1 (value), against `constant`
 };
 
 struct RecipeInfo {
@@ -62,8 +65,9 @@ struct Stub {
   SlotKind kind = SlotKind::kEncoded;
   Facts facts = {};
   TypeInfo type = {};
-  std::uint64_t length = 0;  // kAllocateFixedArray
-  std::uint64_t tag = 0;     // kBox
+  std::uint64_t length = 0;    // kAllocateFixedArray
+  std::uint64_t tag = 0;       // kBox
+  WeakConstant constant = {};  // kLoadWeakConstant, kIsCached
 };
 
 }  // namespace weir

@@ -252,6 +252,8 @@ typedef struct weir_recipe {
   uint64_t facts;
   uint64_t length; /* for "alloc-fixed-array" */
   uint64_t tag;    /* for "box" */
+  /* For "load-weak-constant" and "is-cached". It must outlive the code. */
+  const weir_value* weak_cell;
 } weir_recipe;
 #define WEIR_RECIPE_INIT {.struct_size = sizeof(weir_recipe)}
 

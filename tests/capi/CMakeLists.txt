@@ -1,6 +1,7 @@
 if(TARGET weir::c)
   weir_add_test(capi
     SOURCES ambiguous_test.cpp boundary_test.cpp capi_test.cpp fragment_test.cpp no_memory_test.cpp
+      weak_recipes_test.cpp
     LIBRARIES weir::c weir_failing_new Threads::Threads)
 
   # An optimiser keeps references in registers, and only pointers into their objects.

@@ -111,7 +111,8 @@ class Stepped : public testing::TestWithParam<Setting>, public CellHeap {
     return {.recipe = recipe,
             .offset = on_array ? first_element() : next.offset,
             .type = on_array ? cells_ : cell,
-            .length = 3};
+            .length = 3,
+            .constant = WeakConstant(Address::of(&weak_cell_))};
   }
   std::int32_t first_element() const { return TypeInfo(cells_).layout.header_bytes(); }
 
@@ -124,6 +125,7 @@ class Stepped : public testing::TestWithParam<Setting>, public CellHeap {
     const std::uint64_t array = detail::to_word(mutator.allocate_array(cells_, 4));
     const std::uint64_t elements = array + static_cast<std::uint64_t>(first_element());
     const std::uint64_t type = TypeInfo(cell).descriptor.bits();
+    weak_cell_ = Value(value);
     // clang-format off
     switch (recipe) {
       case Recipe::kLoadElement:
@@ -135,6 +137,7 @@ class Stepped : public testing::TestWithParam<Setting>, public CellHeap {
       case Recipe::kIsSubtype: return {type, type};
       case Recipe::kCanStore: return {array, value};
       case Recipe::kUnbox:
+      case Recipe::kIsCached:
       case Recipe::kIsRef: return {value};
       default: return {object, value, value};
     }
@@ -142,6 +145,7 @@ class Stepped : public testing::TestWithParam<Setting>, public CellHeap {
   }
 
   const Type& cells_ = heap.define_ref_array("cells", &cell);
+  Value weak_cell_;
 };
 
 using EveryInstruction = Stepped;

@@ -63,6 +63,8 @@ TEST(TimedLoops, GiveTheRightResultsWhereverTheConfigPoints) {
     EXPECT_EQ(run_case(rig, "subtype/cached"), 1U);
     EXPECT_EQ(run_case(rig, "subtype/scan"), 0U);
     EXPECT_EQ(run_case(rig, "store-check"), 1U);
+    EXPECT_EQ(run_case(rig, "is-cached"), 1U);
+    EXPECT_EQ(run_case(rig, "load-weak-constant"), run_case(rig, "load"));
     const Ref last{Address(run_case(rig, "alloc", 5000))};  // through several TLABs
     EXPECT_EQ(rig.interpreter().load_type(last), rig.instance_type().descriptor);
   }

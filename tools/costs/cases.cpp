@@ -26,7 +26,8 @@ std::vector<Case> cases_of(Rig& rig) {
     const bool of_array = recipe == kAllocateArray || recipe == kAllocateFixedArray;
     const Stub stub{.recipe = recipe,
                     .offset = offset,
-                    .type = of_array ? rig.array_type() : rig.instance_type()};
+                    .type = of_array ? rig.array_type() : rig.instance_type(),
+                    .constant = rig.weak_constant()};
     return cases.emplace_back(Case{name, stub, inputs, usual_path(barrier)});
   };
 
@@ -62,6 +63,8 @@ std::vector<Case> cases_of(Rig& rig) {
   add(kUnbox, "", {value});
   add(kIsRef, "", {value});
   add(kPoll, "", {});
+  add(kLoadWeakConstant, "", {});
+  add(kIsCached, "", {value});
   return cases;
 }
 

@@ -72,6 +72,7 @@ Rig::Rig(const VmSpec& spec)
   }
   define_types();
   make_objects();
+  weak_cell_ = config_->refs.box(instance_);
 }
 
 // ---- Memory

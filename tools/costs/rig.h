@@ -54,6 +54,8 @@ class Rig {
   Ref instance() const { return instance_; }
   std::int32_t first_slot_offset() const { return array_type_.layout.header_bytes(); }
   Address first_card() const;
+  // It holds instance().
+  WeakConstant weak_constant() const { return WeakConstant(Address::of(&weak_cell_)); }
 
   // Sets things up so that stores into target() take `path`, and gives the value to store.
   Value prepare(Path path);
@@ -98,6 +100,7 @@ class Rig {
   bool keeps_queue_full_ = false;
   TypeInfo instance_type_, array_type_, implemented_, other_;
   Ref target_, source_, instance_;
+  Value weak_cell_;
 };
 
 }  // namespace weir::costs

@@ -18,8 +18,12 @@ bool is_allocation(Recipe recipe) {
 bool is_type_check(Recipe recipe) {
   return recipe >= Recipe::kIsSubtype && recipe <= Recipe::kCanStore;
 }
+bool reads_weak_constant(Recipe recipe) {
+  return recipe == Recipe::kLoadWeakConstant || recipe == Recipe::kIsCached;
+}
 
 RefCodec Setting::codec() const {
+  if (reads_weak_constant(stub.recipe)) return sandbox->spec().refs.of(SlotKind::kValue);
   const bool has_slot = reads_slot(stub.recipe) || writes_slot(stub.recipe);
   return sandbox->spec().refs.of(has_slot ? stub.kind : SlotKind::kEncoded);
 }
@@ -71,6 +75,7 @@ std::array<std::uint64_t, 3> inputs_of(const Setting& setting, const Case& c) {
       return {object, value};
     case Recipe::kUnbox:
     case Recipe::kIsRef:
+    case Recipe::kIsCached:
       return {value};
     default:
       return {object};

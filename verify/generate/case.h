@@ -86,6 +86,7 @@ bool is_range(Recipe recipe);
 bool takes_value(Recipe recipe);
 bool is_allocation(Recipe recipe);
 bool is_type_check(Recipe recipe);
+bool reads_weak_constant(Recipe recipe);  // whose cell is the case's slot
 
 // The address that decides a store's card and region.
 Address card_place(const Setting& setting, const Case& c);

@@ -122,6 +122,15 @@ void generate_slots(const Setting& setting, Case& c, Random& random) {
   equate_shared_inputs(setting, c, random);
 }
 
+// The value is the cell's, or differs from it in one bit, or is unrelated.
+void generate_weak_constant(const Setting& setting, Case& c, Random& random) {
+  const Address near = setting.sandbox->window.begin;
+  c.slot = setting.stub.constant.cell();
+  c.old = random.one_in(4) ? Value() : generate_value(setting, near, random);
+  c.value = random.pick({c.old, c.old, Value(), Value(c.old.bits() ^ 1ULL << random.below(64)),
+                         generate_value(setting, near, random)});
+}
+
 std::uint64_t generate_length(LayoutHelper layout, std::uint64_t most_bytes, Random& random) {
   const std::uint64_t most = (most_bytes - 256 - layout.header_bytes()) >> layout.element_shift();
   return random.pick<std::uint64_t>(
@@ -210,6 +219,11 @@ Case generate_any_case(const Setting& setting, Random& random) {
   if (reads_slot(recipe) || writes_slot(recipe)) {
     generate_barrier_state(*setting.sandbox, c, random);
     generate_slots(setting, c, random);
+    return c;
+  }
+  if (reads_weak_constant(recipe)) {
+    generate_barrier_state(*setting.sandbox, c, random);
+    generate_weak_constant(setting, c, random);
     return c;
   }
 

@@ -28,7 +28,7 @@ LayoutHelper generate_allocated_layout(const Sandbox& sandbox, Random& random) {
 
 Stub generate_stub(const Sandbox& sandbox, Recipe recipe, Random& random) {
   const RefCodec& refs = sandbox.spec().refs;
-  Stub stub{.recipe = recipe, .facts = generate_facts(random)};
+  Stub stub{.recipe = recipe, .facts = generate_facts(random), .constant = sandbox.weak_constant()};
   if (random.one_in(4)) stub.kind = random.pick({SlotKind::kRaw, SlotKind::kValue});
 
   // An offset may be odd, as it is when the base is a tagged reference.

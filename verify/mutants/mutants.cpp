@@ -67,7 +67,10 @@ Stub stub_to_mutate(const Sandbox& sandbox, Recipe recipe) {
   const bool is_array = recipe == Recipe::kAllocateArray || recipe == Recipe::kAllocateFixedArray;
   const LayoutHelper layout = is_array ? LayoutHelper::array(false, header_bytes, 1)
                                        : LayoutHelper::instance(header_bytes + 16U);
-  return {.recipe = recipe, .type = sandbox.type(layout, true), .length = 100};
+  return {.recipe = recipe,
+          .type = sandbox.type(layout, true),
+          .length = 100,
+          .constant = sandbox.weak_constant()};
 }
 
 class Laboratory {

@@ -143,6 +143,20 @@ class Lines {
   std::string text_;
 };
 
+void add_marking_lines(Lines& lines, const VmSpec& spec, const Case& c) {
+  lines.add_if(has_satb(spec.barrier) && c.marking == 0, "marking is off");
+  lines.add_if(has_satb(spec.barrier) && c.marking != 0, "marking is on (", hex(c.marking),
+               "), and the SATB queue has room for ", c.satb_room);
+}
+
+void add_weak_constant_lines(Lines& lines, const Setting& setting, const Case& c) {
+  // No barrier looks at the regions of these values.
+  const auto value = [&](Value of) { return describe_value(setting, {}, of); };
+  lines.add_if(true, "the cell holds ", value(c.old));
+  lines.add_if(setting.stub.recipe == Recipe::kIsCached, "the value is ", value(c.value));
+  add_marking_lines(lines, setting.sandbox->spec(), c);
+}
+
 void add_slot_lines(Lines& lines, const Setting& setting, const Case& c) {
   const Sandbox& sandbox = *setting.sandbox;
   const VmSpec& spec = sandbox.spec();
@@ -163,9 +177,7 @@ void add_slot_lines(Lines& lines, const Setting& setting, const Case& c) {
   lines.add_if(takes_value(recipe), "the new value is ", value(c.value));
   lines.add_if(!c.is_fresh, "the object is not fresh");
   lines.add_if(writes_slot(recipe), "the card is ", describe_card(spec, c.card));
-  lines.add_if(has_satb(spec.barrier) && c.marking == 0, "marking is off");
-  lines.add_if(has_satb(spec.barrier) && c.marking != 0, "marking is on (", hex(c.marking),
-               "), and the SATB queue has room for ", c.satb_room);
+  add_marking_lines(lines, spec, c);
   lines.add_if(detail::traits_of(spec.barrier).has_card_queue, "the card queue has room for ",
                c.card_room,
                c.refines_cards ? ", and the runtime cleans the card that it is given" : "");
@@ -231,6 +243,7 @@ std::string describe_case(const Setting& setting, const Case& c) {
   const Recipe recipe = setting.stub.recipe;
   Lines lines;
   if (reads_slot(recipe) || writes_slot(recipe)) add_slot_lines(lines, setting, c);
+  if (reads_weak_constant(recipe)) add_weak_constant_lines(lines, setting, c);
   if (is_type_check(recipe)) add_hierarchy_lines(lines, c);
   lines.add_if(is_allocation(recipe) || recipe == Recipe::kObjectSize, "the object is ",
                describe_layout(c));

@@ -71,6 +71,10 @@ std::uint64_t run_operation(const Setting& setting, const Case& c) {
       return in.unbox(c.value).address().bits();
     case Recipe::kIsRef:
       return in.is_ref(c.value);
+    case Recipe::kLoadWeakConstant:
+      return in.load_weak_constant(stub.constant).bits();
+    case Recipe::kIsCached:
+      return in.is_cached(c.value, stub.constant);
     case Recipe::kPoll:
       in.poll();
       return 0;

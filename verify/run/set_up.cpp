@@ -127,7 +127,7 @@ void set_up(const Setting& setting, const Case& c) {
   poke(thread + spec.poll_offset, c.poll_word);
   set_up_queues(sandbox, c);
 
-  if (reads_slot(recipe) || writes_slot(recipe)) {
+  if (reads_slot(recipe) || writes_slot(recipe) || reads_weak_constant(recipe)) {
     set_up_slots(setting, c, noise);
   } else if (is_type_check(recipe)) {
     set_up_hierarchy(setting, c, noise);

@@ -11,6 +11,7 @@
 #include "verify/sandbox/machine.h"
 #include "weir/layout.h"
 #include "weir/vm_config.h"
+#include "weir/weak_constant.h"
 
 namespace weir::testing {
 
@@ -48,6 +49,7 @@ class Sandbox {
   // The bytes of an object that its header takes.
   std::uint32_t header_bytes(bool of_array) const;
   TypeInfo type(LayoutHelper layout, bool is_secondary) const;
+  WeakConstant weak_constant() const { return WeakConstant(native.begin + kNativeBytes / 2); }
 
   Arena arena;
   Span heap;

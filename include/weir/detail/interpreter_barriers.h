@@ -166,6 +166,14 @@ inline Value Interpreter::load_weak(Slot slot) const {
   return value;
 }
 
+inline Value Interpreter::load_weak_constant(WeakConstant constant) const {
+  return load_weak({constant.cell(), SlotKind::kValue});
+}
+
+inline bool Interpreter::is_cached(Value value, WeakConstant constant) const {
+  return value != Value() && load({constant.cell(), SlotKind::kValue}) == value;
+}
+
 // ---- Stores
 
 template <int kOrder>
