@@ -158,7 +158,7 @@ TEST_F(Jitdump, HasARecordForEachRange) {
   const std::uint64_t before_ns = now_ns();
   const Code code(bytes, info, {.jitdump = true});
 
-  const auto is = [&](std::string name, int offset, std::string text) {
+  const auto is = [&](const std::string& name, int offset, const std::string& text) {
     using namespace ::testing;
     return FieldsAre(AllOf(Ge(before_ns), Le(now_ns())), gettid(), code.start() + offset, name,
                      text);
@@ -250,8 +250,10 @@ TEST_F(Jitdump, SparesTheFilesOfAHostThatClosesAllDescriptors) {
 
 TEST_F(Jitdump, StopsAtTheFileSizeLimitWithAWholeLoad) {
   const pid_t child = run_in_child([] {
-    // The header and three records fit, but each load has two.
-    const rlimit limit = {250, 250};
+    // The first load reads /proc/self/maps, which qemu emulates by writing a file.
+    load_named("first");
+    // Three more records fit, but each load has two.
+    const rlimit limit = {320, 320};
     setrlimit(RLIMIT_FSIZE, &limit);
     const CodeInfo info{.ranges = {{.name = "a", .end = 4}, {.name = "b", .begin = 4, .end = 8}}};
     try {
@@ -260,7 +262,7 @@ TEST_F(Jitdump, StopsAtTheFileSizeLimitWithAWholeLoad) {
       return error.kind() == Error::Kind::kSystem;
     }
   });
-  EXPECT_THAT(names(child), ElementsAre("a", "b"));
+  EXPECT_THAT(names(child), ElementsAre("first", "a", "b"));
 }
 
 TEST_F(Jitdump, RefusesLinksAndAMissingFolder) {
