@@ -5,7 +5,7 @@ weir_add_library(heap
   base/byte_scan.cpp base/cores.cpp base/machine.cpp base/mapping.cpp base/service_thread.cpp
   base/word_scan.cpp
   object/type.cpp object/type_table.cpp
-  code/code_registry.cpp code/enter.cpp code/stack_roots.cpp
+  code/code_block.cpp code/code_registry.cpp code/enter.cpp code/stack_roots.cpp
   space/allocator.cpp space/card_table.cpp space/page_map.cpp space/reservation.cpp space/space.cpp
   space/space_accounting.cpp
   threads/native_stack.cpp threads/safepoints.cpp threads/thread_record.cpp threads/threads.cpp

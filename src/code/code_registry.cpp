@@ -10,22 +10,17 @@
 namespace weir::detail {
 namespace {
 
-const CodeRange* range_at(const std::vector<CodeRange>& ranges, std::uint32_t offset) {
-  const auto range = std::ranges::upper_bound(ranges, offset, {}, &CodeRange::end);
+template <class Range>
+const Range* range_at(std::span<const Range> ranges, std::uint32_t offset) {
+  const auto range = std::ranges::upper_bound(ranges, offset, {}, &Range::end);
   return range != ranges.end() && range->begin <= offset ? &*range : nullptr;
 }
-
-bool is_recorded(Reg reg) { return reg.id() < kHostTraits.register_count && reg != kHostTraits.sp; }
 
 void check_walkable(const CodeRange& range) {
   if (!range.frame || !range.frame->return_pc_offset) {
     refuse("code range '", range.name, "' is mapped, but its frame holds no return address");
   }
-  const Reg cfa = range.frame->cfa_register;
-  const bool spills_known = std::ranges::all_of(range.frame->spills, [](const auto& spill) {
-    return spill.is_fp || is_recorded(Reg(spill.reg));
-  });
-  if (!spills_known || (cfa != kHostTraits.sp && !is_recorded(cfa))) {
+  if (!is_walkable(*range.frame)) {
     refuse("the frame of code range '", range.name, "' names a register that does not exist");
   }
 }
@@ -86,7 +81,7 @@ void check_locations(const StackMap& map, const CodeRange& range) {
 void check_stack_maps(const CodeInfo& info) {
   std::uint32_t previous = 0;
   for (const StackMap& map : info.stack_maps) {
-    const CodeRange* const range = range_at(info.ranges, map.return_offset - 1);
+    const CodeRange* const range = range_at(std::span(info.ranges), map.return_offset - 1);
     if (map.return_offset <= previous || range == nullptr) {
       refuse("the stack map at offset ", map.return_offset,
              " is out of order, or in no code range");
@@ -97,12 +92,6 @@ void check_stack_maps(const CodeInfo& info) {
 }
 
 }  // namespace
-
-std::int32_t lowest_saved_offset(const FrameLayout& frame) {
-  std::int32_t lowest = frame.return_pc_offset.value_or(0);
-  for (const FrameLayout::Spill& spill : frame.spills) lowest = std::min(lowest, spill.offset);
-  return lowest;
-}
 
 void CodeRegistry::add(Address start, const CodeInfo& info) {
   if (info.isa != kHostIsa) {
@@ -116,14 +105,14 @@ void CodeRegistry::add(Address start, const CodeInfo& info) {
   if (!start || info.size_bytes == 0) refuse("there is no code to attach: it is empty");
   check_ranges(info);
   check_stack_maps(info);
-  Block block{info.size_bytes, info.ranges, info.stack_maps};
+  CodeBlock::Pointer block = CodeBlock::pack(info);
 
   // Only the last block that starts before the new one ends can overlap it.
   const std::unique_lock lock(mutex_);
   const auto after = blocks_.lower_bound(start + info.size_bytes);
   if (after != blocks_.begin()) {
     const auto& [other, other_block] = *std::prev(after);
-    if (other + other_block.size_bytes > start) {
+    if (other + other_block->size_bytes > start) {
       refuse("the code at ", hex(start.bits()), " overlaps the code that is already attached at ",
              hex(other.bits()));
     }
@@ -136,17 +125,31 @@ void CodeRegistry::remove(Address start) noexcept {
   if (blocks_.erase(start) == 0) fatal("no code is attached at ", hex(start.bits()));
 }
 
+void CodeRegistry::set_owner(Address start, const Ref& owner) noexcept {
+  const std::unique_lock lock(mutex_);
+  const auto found = blocks_.find(start);
+  if (found == blocks_.end()) fatal("no code is attached at ", hex(start.bits()));
+  found->second->owner = &owner;
+}
+
+void CodeRegistry::forget_owner(Address start, const Ref& owner) noexcept {
+  const std::unique_lock lock(mutex_);
+  const auto found = blocks_.find(start);
+  if (found != blocks_.end() && found->second->owner == &owner) found->second->owner = nullptr;
+}
+
 // The call instruction ends at its return address, so it is the byte before that says where it is.
 CodeRegistry::Site CodeRegistry::find_call(Address return_address) const {
   const auto after = blocks_.lower_bound(return_address);
   if (after == blocks_.begin()) return {};
   const auto& [start, block] = *std::prev(after);
-  if (return_address - start > block.size_bytes) return {};
+  if (return_address - start > block->size_bytes) return {};
 
   const auto offset = static_cast<std::uint32_t>(return_address - start);
-  const auto map = std::ranges::lower_bound(block.stack_maps, offset, {}, &StackMap::return_offset);
-  const bool has_map = map != block.stack_maps.end() && map->return_offset == offset;
-  return {start, range_at(block.ranges, offset - 1), has_map ? &*map : nullptr};
+  const std::span<const PackedMap> maps = block->maps();
+  const auto map = std::ranges::lower_bound(maps, offset, {}, &PackedMap::return_offset);
+  const bool has_map = map != maps.end() && map->return_offset == offset;
+  return {start, range_at(block->ranges(), offset - 1), has_map ? &*map : nullptr, block->owner};
 }
 
 CodeRegistry::Site CodeRegistry::Reader::find_call(Address return_address) {

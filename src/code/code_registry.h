@@ -4,26 +4,17 @@
 #include <cstdint>
 #include <map>
 #include <shared_mutex>
-#include <vector>
 
 #include "src/base/locks.h"
+#include "src/code/code_block.h"
 #include "weir/code_info.h"
 #include "weir/value.h"
 
 namespace weir::detail {
 
-// From the CFA: where a frame's locals end, and the return address and saved registers begin.
-std::int32_t lowest_saved_offset(const FrameLayout& frame);
-
 // Any thread may add and remove code at any time, attached or not. Neither collects, and either
 // waits at most for one stack walk.
 class CodeRegistry {
-  struct Block {
-    std::uint32_t size_bytes = 0;
-    std::vector<CodeRange> ranges;
-    std::vector<StackMap> stack_maps;
-  };
-
  public:
   // `fingerprint` is that of the heap's config.
   explicit CodeRegistry(std::uint64_t fingerprint) : fingerprint_(fingerprint) {}
@@ -34,13 +25,19 @@ class CodeRegistry {
   // Removes what add() registered at `start`.
   void remove(Address start) noexcept;
 
+  // Says that the code at `start` belongs to the object in `owner`, which follows that as it moves.
+  void set_owner(Address start, const Ref& owner) noexcept;
+  // Undoes that, if the code is still registered.
+  void forget_owner(Address start, const Ref& owner) noexcept;
+
   void on_fork(ForkStep step) { carry_across_fork(mutex_, step); }
 
   // What is known of a place in code.
   struct Site {
-    Address block;                     // null outside registered code
-    const CodeRange* range = nullptr;  // null between ranges
-    const StackMap* map = nullptr;     // null unless a call that may collect returns here
+    Address block;                       // null outside registered code
+    const PackedRange* range = nullptr;  // null between ranges
+    const PackedMap* map = nullptr;      // null unless a call that may collect returns here
+    const Ref* owner = nullptr;          // null unless the code belongs to an object
   };
 
   // Looks sites up. They stay valid, and add() and remove() wait, for as long as it lives.
@@ -50,7 +47,7 @@ class CodeRegistry {
 
     Site find_call(Address return_address);
     // The range that holds the instruction at `pc`, or null.
-    const CodeRange* find_range(Address pc) { return find_call(pc + 1).range; }
+    const PackedRange* find_range(Address pc) { return find_call(pc + 1).range; }
 
    private:
     const CodeRegistry& registry_;
@@ -65,7 +62,7 @@ class CodeRegistry {
 
   std::uint64_t fingerprint_;
   mutable std::shared_mutex mutex_;
-  std::map<Address, Block> blocks_;
+  std::map<Address, CodeBlock::Pointer> blocks_;
 };
 
 }  // namespace weir::detail

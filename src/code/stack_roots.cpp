@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <optional>
 
 #include "weir/detail/enter.h"
@@ -33,35 +34,37 @@ class StoppedFrame {
   Address sp() const { return sp_; }
   bool is_entry_trampoline() const { return pc_ == Address::of(weir_enter_return); }
 
-  std::uint64_t* word(const Location& location) const {
-    if (location.reg.is_valid()) return registers_[location.reg.id()];
-    return (sp_ + location.stack_offset).as<std::uint64_t>();
+  std::uint64_t* word(PackedLocation location) const {
+    if (location.is_register()) return registers_[location.reg().id()];
+    return (sp_ + location.stack_offset()).as<std::uint64_t>();
   }
 
   // A register that a frame leaves alone may be listed by that frame and by its callers. This is
   // true the first time.
-  bool begin_visit(const Location& location) {
-    if (!location.reg.is_valid()) return true;
-    if (originals_[location.reg.id()]) return false;
-    originals_[location.reg.id()] = *word(location);
+  bool begin_visit(PackedLocation location) {
+    if (!location.is_register()) return true;
+    if (originals_[location.reg().id()]) return false;
+    originals_[location.reg().id()] = *word(location);
     return true;
   }
   // What a location held before the walk, if this frame has not visited it yet.
-  std::uint64_t original(const Location& location) const {
-    return location.reg.is_valid() ? originals_[location.reg.id()].value_or(*word(location))
-                                   : *word(location);
+  std::uint64_t original(PackedLocation location) const {
+    return location.is_register() ? originals_[location.reg().id()].value_or(*word(location))
+                                  : *word(location);
   }
 
   // Becomes its caller, whose registers are where this frame spilled them, or else where they were.
-  void step(const FrameLayout& layout) {
-    const bool from_sp = layout.cfa_register == kHostTraits.sp;
-    const Address cfa = (from_sp ? sp_ : Address(*word(layout.cfa_register))) + layout.cfa_offset;
-    for (const FrameLayout::Spill& spill : layout.spills) {
-      if (spill.is_fp) continue;
-      registers_[spill.reg] = (cfa + spill.offset).as<std::uint64_t>();
-      originals_[spill.reg].reset();
+  void step(const PackedFrame& layout) {
+    const bool from_sp = Reg(layout.cfa_register) == kHostTraits.sp;
+    const Address cfa =
+        (from_sp ? sp_ : Address(*registers_[layout.cfa_register])) + layout.cfa_offset;
+    const std::int32_t* offset = layout.spill_offsets();
+    for (std::uint32_t rest = layout.spill_mask; rest != 0; rest &= rest - 1) {
+      const auto id = static_cast<std::uint32_t>(std::countr_zero(rest));
+      registers_[id] = (cfa + *offset++).as<std::uint64_t>();
+      originals_[id].reset();
     }
-    pc_ = *(cfa + *layout.return_pc_offset).as<Address>();
+    pc_ = *(cfa + layout.return_pc_offset).as<Address>();
     sp_ = cfa;
   }
 
@@ -75,30 +78,30 @@ class StoppedFrame {
 
 // `callee` is the frame that would return there, or null for an exit record.
 [[noreturn]] void fail_without_map(Address pc, const CodeRegistry::Site& site,
-                                   const CodeRange* callee) {
+                                   const PackedRange* callee) {
   const std::string what = concat("no stack map for return address ", hex(pc.bits()));
   if (site.block) {
-    const std::string where = site.range != nullptr ? concat(" in '", site.range->name, "'") : "";
+    const std::string where = site.range != nullptr ? concat(" in '", site.range->name(), "'") : "";
     fatal(what, where, " (offset ", pc - site.block,
           "): emit calls of a function that may collect with call(), not with call_leaf(), "
           "call_runtime() or a plain call instruction");
   }
   if (callee == nullptr) fatal(what, ": the code was not attached to this heap, or was unloaded");
-  fatal(what, ", the caller of '", callee->name,
+  fatal(what, ", the caller of '", callee->name(),
         "': the function was entered without Mutator::call, or its caller is not attached to this "
         "heap");
 }
 
 // Only the newest frame of a run has all its registers: a function keeps just the callee-saved.
-void check_kept_by_callee(const CodeRegistry::Site& site, const CodeRange& callee) {
-  const auto check = [&](const Location& location) {
-    if (!location.reg.is_valid() || kHostTraits.callee_saved.contains(location.reg)) return;
-    fatal("'", site.range->name, "' lists register ", location.reg.id(),
-          " as live across its call of '", callee.name, "', but it is not callee-saved");
+void check_kept_by_callee(const CodeRegistry::Site& site, const PackedRange& callee) {
+  const auto check = [&](PackedLocation location) {
+    if (!location.is_register() || kHostTraits.callee_saved.contains(location.reg())) return;
+    fatal("'", site.range->name(), "' lists register ", location.reg().id(),
+          " as live across its call of '", callee.name(), "', but it is not callee-saved");
   };
-  std::ranges::for_each(site.map->refs, check);
-  std::ranges::for_each(site.map->values, check);
-  std::ranges::for_each(site.map->derived, check, &Derived::pointer);
+  std::ranges::for_each(site.map->refs(), check);
+  std::ranges::for_each(site.map->values(), check);
+  std::ranges::for_each(site.map->derived(), check, &PackedDerived::pointer);
 }
 
 class StackWalker {
@@ -119,61 +122,70 @@ class StackWalker {
  private:
   void walk_run(FrameRecord& exit) {
     StoppedFrame frame(exit);
-    const CodeRange* callee = nullptr;
+    const PackedRange* callee = nullptr;
     do {
       const CodeRegistry::Site site = code_.find_call(frame.pc());
       if (site.map == nullptr) fail_without_map(frame.pc(), site, callee);
       if (callee != nullptr) check_kept_by_callee(site, *callee);
-      for (const Location& ref : site.map->refs) visit_root(frame, *site.map, ref, SlotKind::kRaw);
-      for (const Location& value : site.map->values)
+      for (PackedLocation ref : site.map->refs()) visit_root(frame, *site.map, ref, SlotKind::kRaw);
+      for (PackedLocation value : site.map->values())
         visit_root(frame, *site.map, value, SlotKind::kValue);
-      if (!site.range->is_mapped) return check_unmapped(frame, *site.range, exit.previous);
+      if (site.owner != nullptr && site.owner != last_owner_) visit_owner(*site.owner);
+      if (!site.range->is_mapped()) return check_unmapped(frame, *site.range, exit.previous);
       const Address sp = frame.sp();
-      frame.step(*site.range->frame);
-      visit_locals_({sp, frame.sp() + lowest_saved_offset(*site.range->frame)});
+      const PackedFrame& layout = *site.range->frame.get();
+      frame.step(layout);
+      visit_locals_({sp, frame.sp() + layout.lowest_saved_offset});
       callee = site.range;
     } while (!frame.is_entry_trampoline());
 
     if (!is_entry_record(exit.previous) || exit.previous->sp != frame.sp()) {
-      fatal("the frame of '", callee->name,
+      fatal("the frame of '", callee->name(),
             "' does not end at its entry record: the code moved sp ",
             "inside a function, or was entered on another heap's Mutator");
     }
   }
 
+  // Many frames may share an owner, so each shows a copy. The weak sweep updates the original.
+  void visit_owner(const Ref& owner) {
+    last_owner_ = &owner;
+    Ref copy = owner;
+    visit_({Address::of(&copy), SlotKind::kRaw});
+  }
+
   // A move keeps the tag of a base, so the difference of its two words is the distance moved.
-  void visit_root(StoppedFrame& frame, const StackMap& map, const Location& root, SlotKind kind) {
+  void visit_root(StoppedFrame& frame, const PackedMap& map, PackedLocation root, SlotKind kind) {
     const std::uint64_t before = frame.original(root);
     if (frame.begin_visit(root)) visit_({Address::of(frame.word(root)), kind});
     const std::uint64_t distance = *frame.word(root) - before;
     if (distance == 0) return;
-    for (const Derived& derived : map.derived) {
+    for (const PackedDerived& derived : map.derived()) {
       if (derived.base == root && frame.begin_visit(derived.pointer))
         *frame.word(derived.pointer) += distance;
     }
   }
 
   // The walk stops at unmapped code, so no mapped frame may lie between it and the next record.
-  void check_unmapped(StoppedFrame frame, const CodeRange& range, const FrameRecord* next) {
-    const CodeRange* skipped = nullptr;
-    if (range.frame && range.frame->return_pc_offset) {
-      frame.step(*range.frame);
+  void check_unmapped(StoppedFrame frame, const PackedRange& range, const FrameRecord* next) {
+    const PackedRange* skipped = nullptr;
+    if (range.frame) {
+      frame.step(*range.frame.get());
       if (frame.is_entry_trampoline()) return;
       skipped = code_.find_call(frame.pc()).range;
     }
-    if ((skipped == nullptr || !skipped->is_mapped) && is_entry_record(next)) {
+    if ((skipped == nullptr || !skipped->is_mapped()) && is_entry_record(next)) {
       skipped = code_.find_range(static_cast<const EntryRecord*>(next)->function());
     }
-    if (skipped != nullptr && skipped->is_mapped) {
-      fatal("'", range.name, "' collects and has no mapped frame, so the references of '",
-            skipped->name, "' cannot be found: call it with call_runtime()");
+    if (skipped != nullptr && skipped->is_mapped()) {
+      fatal("'", range.name(), "' collects and has no mapped frame, so the references of '",
+            skipped->name(), "' cannot be found: call it with call_runtime()");
     }
   }
 
   [[noreturn]] void fail_without_exit(const EntryRecord& entry) {
-    const CodeRange* range = code_.find_range(entry.function());
+    const PackedRange* range = code_.find_range(entry.function());
     fatal("a collection under ",
-          range != nullptr ? concat("'", range->name, "'") : hex(entry.function().bits()),
+          range != nullptr ? concat("'", range->name(), "'") : hex(entry.function().bits()),
           " found no exit record: emitted code used call_leaf() or a plain call for something "
           "that collects or parks; use call_runtime()");
   }
@@ -181,6 +193,7 @@ class StackWalker {
   FunctionRef<void(Slot)> visit_;
   FunctionRef<void(Span)> visit_locals_;
   CodeRegistry::Reader code_;
+  const Ref* last_owner_ = nullptr;
 };
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace weir::detail {
 
 // Calls `visit` once for each location of the thread whose newest record is `newest`, which may be
 // null: as kRaw for a Ref, and kValue for a Value. A slot may hold null or a number. If `visit`
-// changes one, its derived pointers move as far.
+// changes one, its derived pointers move as far. The object that a frame's code belongs to comes
+// too, perhaps more than once, in a slot that lasts only for the call.
 //
 // The thread stands still. It needs no memory, and aborts if a frame cannot be walked, since its
 // references would go stale.

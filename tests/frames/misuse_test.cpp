@@ -143,7 +143,7 @@ TEST(CodeRegistry, FindsACallByTheByteBeforeItsReturnAddress) {
   registry.add(kStart + 64, one_call());
   detail::CodeRegistry::Reader reader(registry);
   EXPECT_FALSE(reader.find_call(kStart).block);
-  EXPECT_EQ(reader.find_call(kStart + 16).range->name, "a");
+  EXPECT_EQ(reader.find_call(kStart + 16).range->name(), "a");
   EXPECT_EQ(reader.find_call(kStart + 15).map, nullptr);
   EXPECT_EQ(reader.find_call(kStart + 17).range, nullptr);
   EXPECT_EQ(reader.find_call(kStart + 64).block, kStart);

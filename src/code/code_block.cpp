@@ -1,0 +1,150 @@
+#include "src/code/code_block.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <new>
+#include <optional>
+
+#include "weir/detail/isa_traits.h"
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+namespace {
+
+// A PackedFrame with room for its spills, before it has a place.
+struct LooseFrame {
+  PackedFrame head;
+  std::array<std::int32_t, kHostTraits.register_count> offset_by_register{};
+
+  bool operator==(const LooseFrame&) const = default;
+};
+
+std::optional<LooseFrame> frame_to_pack(const CodeRange& range) {
+  if (!range.frame || !is_walkable(*range.frame)) return std::nullopt;
+  const FrameLayout& layout = *range.frame;
+  LooseFrame frame{{.cfa_offset = layout.cfa_offset,
+                    .return_pc_offset = layout.return_pc_offset.value_or(0),
+                    .lowest_saved_offset = lowest_saved_offset(layout),
+                    .cfa_register = static_cast<std::uint8_t>(layout.cfa_register.id()),
+                    .is_mapped = range.is_mapped}};
+  for (const FrameLayout::Spill& spill : layout.spills) {
+    if (spill.is_fp) continue;
+    frame.head.spill_mask |= 1U << spill.reg;
+    frame.offset_by_register[spill.reg] = spill.offset;
+  }
+  return frame;
+}
+
+// Lays a block out. With no memory it only measures, and its pointers are null.
+class BlockPacker {
+ public:
+  explicit BlockPacker(void* memory) : memory_(Address::of(memory)) {}
+
+  // Gives the size in bytes.
+  std::uint64_t pack(const CodeInfo& info) {
+    put<CodeBlock>(nullptr, info.size_bytes, count(info.ranges), count(info.stack_maps));
+    auto* const ranges = next<PackedRange>();
+    for (const CodeRange& range : info.ranges) put<PackedRange>(range.begin, range.end);
+    auto* const maps = next<PackedMap>();
+    for (const StackMap& map : info.stack_maps)
+      put<PackedMap>(map.return_offset, count(map.refs), count(map.values), count(map.derived));
+
+    put_frames(info.ranges, ranges);
+    for (std::size_t i = 0; i < info.stack_maps.size(); ++i) {
+      if (memory_) maps[i].locations.point_to(next<PackedLocation>());
+      put_locations(info.stack_maps[i]);
+    }
+    put_names(info.ranges, ranges);  // last, since they are not aligned
+    return used_bytes_;
+  }
+
+ private:
+  static std::uint32_t count(const auto& list) { return static_cast<std::uint32_t>(list.size()); }
+
+  template <class T>
+  T* next() const {
+    return memory_ ? (memory_ + used_bytes_).as<T>() : nullptr;
+  }
+  template <class T>
+  void put(const auto&... members) {
+    if (memory_) new (next<T>()) T{members...};
+    used_bytes_ += sizeof(T);
+  }
+
+  // A function's cold range follows it, and shares its frame.
+  void put_frames(const std::vector<CodeRange>& ranges, PackedRange* packed) {
+    std::optional<LooseFrame> last;
+    const PackedFrame* place = nullptr;
+    for (std::size_t i = 0; i < ranges.size(); ++i) {
+      const std::optional<LooseFrame> frame = frame_to_pack(ranges[i]);
+      if (!frame) continue;
+      if (frame != last) {
+        last = frame;
+        place = next<PackedFrame>();
+        put<PackedFrame>(frame->head);
+        for (std::uint32_t rest = frame->head.spill_mask; rest != 0; rest &= rest - 1)
+          put<std::int32_t>(
+              frame->offset_by_register[static_cast<unsigned>(std::countr_zero(rest))]);
+      }
+      if (memory_) packed[i].frame.point_to(place);
+    }
+  }
+
+  void put_locations(const StackMap& map) {
+    for (const Location& ref : map.refs) put<PackedLocation>(ref);
+    for (const Location& value : map.values) put<PackedLocation>(value);
+    for (const Derived& derived : map.derived)
+      put<PackedDerived>(PackedLocation(derived.pointer), PackedLocation(derived.base));
+  }
+
+  // From the last, so that "f" is found at the start of "f.cold".
+  void put_names(const std::vector<CodeRange>& ranges, PackedRange* packed) {
+    std::string_view last;
+    const char* place = next<char>();
+    for (std::size_t i = ranges.size(); i-- != 0;) {
+      const std::string_view name = ranges[i].name;
+      if (!last.starts_with(name)) {
+        last = name;
+        place = next<char>();
+        for (const char letter : name) put<char>(letter);
+      }
+      if (!memory_) continue;
+      packed[i].name_begin.point_to(place);
+      packed[i].name_length = count(name);
+    }
+  }
+
+  Address memory_;
+  std::uint64_t used_bytes_ = 0;
+};
+
+}  // namespace
+
+bool is_recorded(Reg reg) { return reg.id() < kHostTraits.register_count && reg != kHostTraits.sp; }
+
+bool is_walkable(const FrameLayout& frame) {
+  const auto is_known = [](const FrameLayout::Spill& spill) {
+    return spill.is_fp || is_recorded(Reg(spill.reg));
+  };
+  return frame.return_pc_offset && std::ranges::all_of(frame.spills, is_known) &&
+         (frame.cfa_register == kHostTraits.sp || is_recorded(frame.cfa_register));
+}
+
+std::int32_t lowest_saved_offset(const FrameLayout& frame) {
+  std::int32_t lowest = frame.return_pc_offset.value_or(0);
+  for (const FrameLayout::Spill& spill : frame.spills) lowest = std::min(lowest, spill.offset);
+  return lowest;
+}
+
+CodeBlock::Pointer CodeBlock::pack(const CodeInfo& info) {
+  const std::uint64_t packed_bytes = BlockPacker(nullptr).pack(info);
+  if (packed_bytes > std::numeric_limits<std::uint32_t>::max())
+    refuse("the code's stack maps and names take more than 4 GiB");
+  void* const memory = ::operator new(packed_bytes);
+  BlockPacker(memory).pack(info);
+  return Pointer(std::launder(static_cast<CodeBlock*>(memory)));
+}
+
+}  // namespace weir::detail
