@@ -21,7 +21,8 @@ weir_add_library(heap
   gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
   gc/low_pause/sweeper.cpp
-  runtime/collectors.cpp runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp
+  runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp
+  runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp
   runtime/inspector.cpp runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp
   runtime/runtime.cpp runtime/slow_allocation.cpp)
 target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)

@@ -88,7 +88,7 @@ class Heap {
   Registration register_code(Address start, const CodeInfo& info);
   Registration register_code(Address start, const CodeInfo& info, ConstantPool&& constants);
 
-  // ---- Collecting. All of these pause.
+  // ---- Collecting. All of these pause. Those that collect then unload the code of dead objects.
 
   void collect();  // a full collection
   void collect_young();

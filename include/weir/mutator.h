@@ -1,6 +1,7 @@
 // A thread's access to a heap.
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "weir/interpreter.h"
 #include "weir/type.h"
 #include "weir/value.h"
+#include "weir/weak_constant.h"
 
 namespace weir {
 
@@ -123,6 +125,17 @@ class Mutator : public Interpreter {
   Value ephemeron_key(Ref ephemeron) const;
   Value ephemeron_value(Ref ephemeron) const;
   void set_ephemeron_value(Ref ephemeron, Value value) const;
+
+  // Refills a weak constant of this heap. Other threads may read or write it meanwhile, and see the
+  // old value or the new. Throws an Error for an object that is not in this heap.
+  void store_weak(WeakConstant constant, Value value) const;
+  void store_weak(WeakConstant constant, Ref object) const { store_weak(constant, box(object)); }
+  // 0 if its object has died. Otherwise the caller now holds that strongly. It is a template so
+  // that load_weak({address}) means a Slot.
+  using Interpreter::load_weak;
+  Value load_weak(std::same_as<WeakConstant> auto constant) const {
+    return load_weak(Slot{constant.cell(), SlotKind::kValue});
+  }
 
   // When the object is found unreachable it is kept, and `finalizer` is queued, once.
   using Finalizer = std::function<void(Mutator&, Ref)>;

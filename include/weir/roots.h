@@ -8,13 +8,16 @@
 
 #include "weir/ref_codec.h"
 #include "weir/value.h"
+#include "weir/weak_constant.h"
 
 namespace weir {
 
 class Heap;
 namespace detail {
+class CodeObjects;
+class ConstantTable;
 class Runtime;
-}
+}  // namespace detail
 
 // One global root. Its slot stays where it is when the Root is moved.
 class Root {
@@ -40,7 +43,7 @@ class Root {
 
 // The objects that a block of code refers to. The code loads them with Emitter::load_root, so it
 // needs no patching when they move. They are roots from add() on; Code::attach takes the pool over,
-// and drops it when the code is unloaded.
+// and drops it when the code is unloaded. make_code_object makes them slots of an object instead.
 class ConstantPool {
  public:
   explicit ConstantPool(Heap& heap) : heap_(&heap) {}
@@ -51,11 +54,18 @@ class ConstantPool {
   // A slot of SlotKind::kValue, at an address that never changes.
   Slot add(Value value);
   Slot add(Ref object);
+  // A constant that does not keep its object alive. Mutator::store_weak changes it. Throws an Error
+  // for an object that is not in this heap.
+  WeakConstant add_weak(Value value = {});
+  WeakConstant add_weak(Ref object);
 
  private:
   friend class Heap;
+  friend class detail::CodeObjects;
+  detail::ConstantTable& table();
+
   Heap* heap_;
-  std::vector<Value*> cells_;
+  detail::ConstantTable* table_ = nullptr;  // owned, and null while there are no constants
 };
 
 }  // namespace weir

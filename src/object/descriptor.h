@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kFirstTypeId = 3;
 
 // What only the slow paths need.
 struct TypeRecord {
-  enum class Role : std::uint8_t { kPlain, kWeakRef, kEphemeron, kQueue };
+  enum class Role : std::uint8_t { kPlain, kWeakRef, kEphemeron, kQueue, kCode };
 
   std::unique_ptr<Type> type;
   std::vector<Field> other_slots;  // the strong ones that Shape::slot_map lacks

@@ -59,9 +59,7 @@ TypeTable::TypeTable(const RefCodec& codec, bool marks_concurrently, bool try_lo
 void TypeTable::define_builtins() {
   object_ = &define_instance({.name = "Object"});
   const auto define = [this](TypeRecord::Role role, TypeSpec spec) {
-    const Type& type = define_instance(std::move(spec));
-    record_of(type).role = role;
-    return &type;
+    return &define_instance(std::move(spec), role);
   };
 
   weak_.weak_ref = define(
@@ -115,7 +113,7 @@ void TypeTable::check() const {
 
 // ---- Kinds of type
 
-const Type& TypeTable::define_instance(TypeSpec spec) {
+const Type& TypeTable::define_instance(TypeSpec spec, TypeRecord::Role role) {
   const Type* super = spec.super != nullptr ? spec.super : object_;
   TypeRecord record = start(std::move(spec.name), Type::Kind::kInstance, super);
   Type& type = *record.type;
@@ -123,7 +121,7 @@ const Type& TypeTable::define_instance(TypeSpec spec) {
     const TypeRecord& inherited = record_of(*super);
     if (super->kind() != Type::Kind::kInstance || inherited.role != TypeRecord::Role::kPlain) {
       refuse("type ", type.name(), ": ", super->name(),
-             " cannot be its supertype, being an interface, an array or a weak type");
+             " cannot be its supertype, being an interface, an array, a weak type or Code");
     }
     type.fields_ = super->fields_;
     record.trace = inherited.trace;
@@ -136,10 +134,13 @@ const Type& TypeTable::define_instance(TypeSpec spec) {
   if (spec.trace) record.trace = std::move(spec.trace);
   if (spec.size_of) record.size_of = std::move(spec.size_of);
   record.non_moving |= spec.non_moving;
+  record.role = role;
 
-  // An inline clone would copy a weak slot without telling a marking in progress.
+  // An inline clone would copy a weak slot without telling a marking in progress, and would give
+  // code a second owner.
   const bool has_weak = std::ranges::any_of(type.fields_, [](auto& f) { return f.field.is_weak; });
-  const bool is_slow = record.non_moving || (has_weak && marks_concurrently_);
+  const bool is_slow =
+      record.non_moving || (has_weak && marks_concurrently_) || role == TypeRecord::Role::kCode;
   if (!record.size_of) type.info_.layout = LayoutHelper::instance(type.size_bytes_, is_slow);
   return finish(std::move(record));
 }

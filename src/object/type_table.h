@@ -31,7 +31,7 @@ class TypeTable {
   TypeTable(const RefCodec& codec, bool marks_concurrently, bool try_low);
 
   // Each throws an Error, and defines nothing, if its input is at fault.
-  const Type& define_instance(TypeSpec spec);
+  const Type& define_instance(TypeSpec spec, TypeRecord::Role role = TypeRecord::Role::kPlain);
   const Type& define_interface(std::string name, const std::vector<const Type*>& extends);
   const Type& define_data_array(std::string name, std::uint32_t element_bytes);
   const Type& define_ref_array(std::string name, const Type& element);

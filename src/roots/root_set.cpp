@@ -38,7 +38,9 @@ void RootSet::for_each_own(Pause& pause, Visit visit) {
 
 void RootSet::for_each_global(Visit visit) {
   for (Value& cell : globals.cells()) offer({"globals"}, slot_of(cell), visit);
-  for (Value& cell : constants.cells()) offer({"code constants"}, slot_of(cell), visit);
+  constants.for_each([&](const ConstantTable& table) {
+    table.for_each([&](Slot slot) { offer({"code constants"}, slot, visit); });
+  });
   pins.for_each([&](Ref& object) { offer({"pins"}, slot_of(object), visit); });
   for (Finalizers::Entry& entry : finalizers_.queue)
     offer({"finalizer queue"}, slot_of(entry.object), visit);

@@ -11,6 +11,7 @@
 #include "src/object/type_table.h"
 #include "src/roots/ambiguous_roots.h"
 #include "src/roots/cell_pool.h"
+#include "src/roots/constant_table.h"
 #include "src/roots/finalizers.h"
 #include "src/roots/pins.h"
 #include "src/threads/pause.h"
@@ -39,7 +40,7 @@ class RootSet {
         finalizers_(finalizers) {}
 
   CellPool globals;
-  CellPool constants;
+  IntrusiveList<ConstantTable> constants;  // the tables that belong to no object
   std::list<Source> sources;
   Pins pins;
   AmbiguousRoots ambiguous;

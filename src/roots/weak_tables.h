@@ -6,20 +6,28 @@
 
 #include "src/roots/finalizers.h"
 #include "src/roots/object_table.h"
+#include "src/roots/owned_code.h"
+#include "src/roots/weak_cells.h"
 #include "src/threads/pause.h"
 
 namespace weir::detail {
 
 // Changed under the heap's lock.
 struct WeakTables {
+  explicit WeakTables(const RefCodec& codec) : weak_cells(codec) {}
+
   Finalizers finalizers;
   ObjectTable external_bytes;
+  OwnedCodeLists owned_code;
+  WeakCells weak_cells;
   std::list<std::function<void(const WeakSweep&)>> hooks;  // the embedder's
 
   // Tells every table what has become of its objects.
   void sweep(Pause& /*pause*/, const WeakSweep& fates) {
     finalizers.sweep(fates);
     external_bytes.sweep(fates);
+    owned_code.sweep(fates);
+    weak_cells.sweep(fates);
     for (const auto& hook : hooks) hook(fates);
   }
 };

@@ -64,6 +64,7 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
   if (type.kind() == Type::Kind::kInterface) {
     fatal("\"", thread.name, "\" allocated ", type.name(), ", which is an interface");
   }
+  runtime.code_objects.unload_some_dead();
   Block block = runtime.slow_allocation.allocate(thread, request);
   if (!block) block = handle_exhaustion(thread, type, request);
   if (!block) return {};
@@ -99,6 +100,8 @@ Ref clone_entry(Thread thread, Ref original) {
   ThreadRecord& self = running(thread);
   const ObjectModel& model = runtime_of(self).model;
   const TypeRecord& record = model.record(original);
+  if (record.role == TypeRecord::Role::kCode)
+    refuse("clone: an object that owns code has no copies");
   const std::uint64_t size_bytes = model.size(original);
   const std::uint64_t length = record.type->is_array() ? ObjectModel::length(original) : 0;
 

@@ -112,36 +112,44 @@ Registration Heap::add_weak_table(std::function<void(const WeakSweep&)> sweep) {
   return runtime_->enlist(runtime_->weak_tables.hooks, std::move(sweep));
 }
 
+// In both, all that can fail comes before anything is taken over.
 Registration Heap::register_code(Address start, const CodeInfo& info) {
-  return register_code(start, info, ConstantPool(*this));
+  // Two words, which a std::function holds without allocating.
+  std::function<void()> undo = [&code = runtime_->code, start] { code.remove(start); };
+  runtime_->code.add(start, info);
+  return Registration(std::move(undo));
 }
 
 Registration Heap::register_code(Address start, const CodeInfo& info, ConstantPool&& constants) {
   if (constants.heap_ != this) detail::refuse("the code's constants belong to another heap");
-  // All that can fail comes before anything is taken over.
-  const auto pool = std::make_shared<ConstantPool>(*this);
-  std::function<void()> undo = [this, start, pool] { runtime_->code.remove(start); };
+  if (constants.table_ == nullptr) return register_code(start, info);
+  std::function<void()> undo = [&runtime = *runtime_, start, table = constants.table_] {
+    runtime.code.remove(start);
+    const std::scoped_lock guard(runtime.lock);
+    delete table;
+  };
   runtime_->code.add(start, info);
-  *pool = std::move(constants);
+  constants.table_ = nullptr;
   return Registration(std::move(undo));
 }
 
 // ---- Collecting
 
 void Heap::collect() {
-  detail::TimedPause pause = runtime_->pause_to_collect();
-  runtime_->collector->collect_fully(pause, detail::Compaction::kUsual, 0);
+  runtime_->collect([&](detail::TimedPause& pause) {
+    runtime_->collector->collect_fully(pause, detail::Compaction::kUsual, 0);
+  });
 }
 
 void Heap::collect_young() {
-  detail::TimedPause pause = runtime_->pause_to_collect();
-  runtime_->collector->collect_young(pause);
+  runtime_->collect([&](detail::TimedPause& pause) { runtime_->collector->collect_young(pause); });
 }
 
 void Heap::shrink() {
-  detail::TimedPause pause = runtime_->pause_to_collect();
-  runtime_->collector->collect_fully(pause, detail::Compaction::kMaximal, 0);
-  runtime_->space.uncommit(0);
+  runtime_->collect([&](detail::TimedPause& pause) {
+    runtime_->collector->collect_fully(pause, detail::Compaction::kMaximal, 0);
+    runtime_->space.uncommit(0);
+  });
 }
 
 void Heap::grow(std::uint64_t capacity_bytes) {
@@ -154,8 +162,7 @@ void Heap::grow(std::uint64_t capacity_bytes) {
 
 void Heap::start_marking() {
   detail::ConcurrentMarking& marking = concurrent_marking(*runtime_, "start_marking");
-  detail::TimedPause pause = runtime_->pause_to_collect();
-  marking.start_marking(pause);
+  runtime_->collect([&](detail::TimedPause& pause) { marking.start_marking(pause); });
 }
 
 bool Heap::step_marking(std::uint64_t objects) {
@@ -168,8 +175,7 @@ bool Heap::step_marking(std::uint64_t objects) {
 
 void Heap::finish_marking() {
   detail::ConcurrentMarking& marking = concurrent_marking(*runtime_, "finish_marking");
-  detail::TimedPause pause = runtime_->pause_to_collect();
-  marking.finish_marking(pause);
+  runtime_->collect([&](detail::TimedPause& pause) { marking.finish_marking(pause); });
 }
 
 // ---- Observing

@@ -30,31 +30,6 @@ Root::~Root() {
   runtime_->roots.globals.give_back(cell_);
 }
 
-ConstantPool::ConstantPool(ConstantPool&& other) noexcept
-    : heap_(other.heap_), cells_(std::exchange(other.cells_, {})) {}
-
-ConstantPool& ConstantPool::operator=(ConstantPool&& other) noexcept {
-  ConstantPool taken(std::move(other));
-  std::swap(heap_, taken.heap_);
-  std::swap(cells_, taken.cells_);
-  return *this;
-}
-
-ConstantPool::~ConstantPool() {
-  if (cells_.empty()) return;
-  const std::scoped_lock guard(heap_->runtime().lock);
-  for (Value* cell : cells_) heap_->runtime().roots.constants.give_back(cell);
-}
-
-Slot ConstantPool::add(Value value) {
-  const std::scoped_lock guard(heap_->runtime().lock);
-  if (cells_.size() == cells_.capacity()) cells_.reserve(2 * cells_.size() + 1);
-  cells_.push_back(heap_->runtime().roots.constants.take(value));
-  return {Address::of(cells_.back()), SlotKind::kValue};
-}
-
-Slot ConstantPool::add(Ref object) { return add(heap_->config()->refs.box(object)); }
-
 void HandleScope::make_room() {
   detail::ThreadRecord& thread = detail::ThreadRecord::of(mutator_.thread());
   if (top_ != thread.handle_top) {

@@ -55,12 +55,14 @@ Runtime::Runtime(HeapOptions chosen)
       allocator(lock, space),
       safepoints(lock, options.safepoint_timeout),
       threads(lock, safepoints, allocator, space.cards()),
+      weak_tables(space.codec()),
       roots(space, model, types, code, weak_tables.finalizers),
       observer(lock, options.log),
       parts{options,    lock,    space, types,       model,   allocator,
             safepoints, threads, roots, weak_tables, observer},
       collector(traits_of(options.collector).make(parts)),
-      slow_allocation(parts, *collector) {}
+      slow_allocation(parts, *collector),
+      code_objects(parts, types, code) {}
 
 Runtime::~Runtime() {
   {
@@ -72,11 +74,12 @@ Runtime::~Runtime() {
   }
   collector->shut_down();
   weak_tables.finalizers.clear();  // which may own roots
+  code_objects.unload_everything();
   if (threads.is_in_forked_child()) return;
-  if (roots.globals.taken_count() + roots.constants.taken_count() + roots.sources.size() +
-          roots.ambiguous.ranges.size() + weak_tables.hooks.size() + exhaustion_hooks.size() +
-          observer.listener_count() !=
-      0) {
+  if (roots.globals.taken_count() + roots.sources.size() + roots.ambiguous.ranges.size() +
+              weak_tables.hooks.size() + exhaustion_hooks.size() + observer.listener_count() !=
+          0 ||
+      !roots.constants.is_empty()) {
     fatal("the heap was destroyed before a Root, ConstantPool or Registration of it");
   }
 }

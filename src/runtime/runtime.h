@@ -8,6 +8,7 @@
 
 #include "src/code/code_registry.h"
 #include "src/gc/garbage_collector.h"
+#include "src/runtime/code_objects.h"
 #include "src/runtime/fork.h"
 #include "src/runtime/slow_allocation.h"
 #include "weir/heap_options.h"
@@ -43,15 +44,20 @@ class Runtime {
   const HeapParts parts;
   std::unique_ptr<GarbageCollector> collector;
   SlowAllocation slow_allocation;
+  CodeObjects code_objects;
   ForkRegistration fork_registration{*this};
 
   // The calling thread joins, running.
   ThreadRecord& attach(std::string name, Mutator& mutator);
 
   // How the embedder's requests stop the world: to collect, or only to look.
-  TimedPause pause_to_collect() {
+  void collect(FunctionRef<void(TimedPause&)> in_pause) {
     slow_allocation.repair_after_fork();
-    return parts.pause("request");
+    {
+      TimedPause pause = parts.pause("request");
+      in_pause(pause);
+    }
+    code_objects.unload_all_dead();
   }
   Pause pause() {
     slow_allocation.repair_after_fork();

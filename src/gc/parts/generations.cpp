@@ -18,7 +18,8 @@ Generations::Generations(const HeapParts& heap, History& history)
       evacuator_(heap.options, heap.space, heap.model, gang_, marker_, remembered_, references_,
                  heap.allocator, heap.observer),
       compactor_(heap.space, heap.model, heap.allocator, gang_, marker_, heap.observer),
-      verifier_(heap.space, heap.model, heap.types, heap.roots, marker_, remembered_) {}
+      verifier_(heap.space, heap.model, heap.types, heap.roots, heap.weak_tables, marker_,
+                remembered_) {}
 
 // ---- Collections
 

@@ -15,6 +15,7 @@ class Verifier::Run {
         model_(verifier.model_),
         types_(verifier.types_),
         roots_(verifier.roots_),
+        owned_code_(verifier.weak_tables_.owned_code),
         marker_(verifier.marker_),
         remembered_(verifier.remembered_),
 
@@ -31,6 +32,7 @@ class Verifier::Run {
   std::optional<std::string> find_fault(Pause& pause) {
     space_.for_each_used([this](const Region& region) { check_headers(region); });
     check_roots(pause);
+    check_code();
     space_.for_each_used([this](const Region& region) { check_slots(region); });
     return fault_;
   }
@@ -108,6 +110,35 @@ class Verifier::Run {
     });
   }
 
+  void check_code() {
+    roots_.constants.for_each([this](const ConstantTable& table) { check_weak_constants(table); });
+    owned_code_.young().for_each([this](const OwnedCode& code) { check_owner(code, true); });
+    owned_code_.old().for_each([this](const OwnedCode& code) { check_owner(code, false); });
+  }
+
+  void check_owner(const OwnedCode& code, bool is_listed_young) {
+    if (fault_) return;
+    std::optional<std::string> wrong = check_target(code.object);
+    if (!wrong && (model_.record(code.object).role != TypeRecord::Role::kCode ||
+                   OwnedCode::of(code.object) != &code))
+      wrong = concat("is the ", describe(code.object), ", whose field was overwritten");
+    if (!wrong && !is_listed_young && space_.is_young(code.object))
+      wrong = "is young, but listed as old";
+    if (wrong) fault_ = concat("the owner of the code at ", hex(code.start.bits()), " ", *wrong);
+    if (code.constants) check_weak_constants(*code.constants);
+  }
+
+  void check_weak_constants(const ConstantTable& table) {
+    for (const WeakCell& cell : table.weak_cells()) {
+      const Ref target = model_.codec().unbox(cell.value);
+      if (!target || fault_) continue;
+      std::optional<std::string> wrong = check_target(target);
+      if (!wrong && cell.watch < (space_.is_young(target) ? Watch::kYoung : Watch::kOld))
+        wrong = concat("refers to the ", describe(target), ", but was not written by store_weak");
+      if (wrong) fault_ = concat("a weak constant ", *wrong);
+    }
+  }
+
   void check_slots(const Region& region) {
     if (fault_ || !region.has_starts()) return;
     const bool is_old = space_.state(region) == RegionState::kOld;
@@ -163,6 +194,7 @@ class Verifier::Run {
   const ObjectModel& model_;
   const TypeTable& types_;
   RootSet& roots_;
+  const OwnedCodeLists& owned_code_;
   const Marker& marker_;
   const RememberedSets& remembered_;
 

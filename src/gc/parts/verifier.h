@@ -5,6 +5,7 @@
 #include <string>
 
 #include "src/gc/parts/marker.h"
+#include "src/roots/weak_tables.h"
 
 namespace weir::detail {
 
@@ -13,11 +14,12 @@ namespace weir::detail {
 class Verifier {
  public:
   Verifier(Space& space, const ObjectModel& model, const TypeTable& types, RootSet& roots,
-           const Marker& marker, const RememberedSets& remembered)
+           const WeakTables& weak_tables, const Marker& marker, const RememberedSets& remembered)
       : space_(space),
         model_(model),
         types_(types),
         roots_(roots),
+        weak_tables_(weak_tables),
         marker_(marker),
         remembered_(remembered) {}
 
@@ -31,6 +33,7 @@ class Verifier {
   const ObjectModel& model_;
   const TypeTable& types_;
   RootSet& roots_;
+  const WeakTables& weak_tables_;
   const Marker& marker_;
   const RememberedSets& remembered_;
   std::optional<MarkBitmap> starts_;  // the objects' first words, mapped when it is first needed

@@ -1,0 +1,81 @@
+// ConstantPool, and the writing of weak constants.
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "src/runtime/runtime.h"
+#include "weir/detail/message.h"
+#include "weir/heap.h"
+
+namespace weir {
+namespace {
+
+using detail::Watch;
+
+Watch watch_for(const Heap& heap, Value value, std::string_view function) {
+  const Ref object = heap.config()->refs.unbox(value);
+  if (!object) return Watch::kNone;
+  if (!heap.contains(object.address()))
+    detail::refuse(function, ": the object is not in this heap");
+  return heap.is_young(object) ? Watch::kYoung : Watch::kOld;
+}
+
+}  // namespace
+
+ConstantPool::ConstantPool(ConstantPool&& other) noexcept
+    : heap_(other.heap_), table_(std::exchange(other.table_, nullptr)) {}
+
+ConstantPool& ConstantPool::operator=(ConstantPool&& other) noexcept {
+  ConstantPool taken(std::move(other));
+  std::swap(heap_, taken.heap_);
+  std::swap(table_, taken.table_);
+  return *this;
+}
+
+ConstantPool::~ConstantPool() {
+  if (table_ == nullptr) return;
+  const std::scoped_lock guard(heap_->runtime().lock);
+  delete table_;
+}
+
+detail::ConstantTable& ConstantPool::table() {
+  if (table_ == nullptr) {
+    table_ = new detail::ConstantTable;
+    heap_->runtime().roots.constants.push_back(*table_);
+  }
+  return *table_;
+}
+
+Slot ConstantPool::add(Value value) {
+  const std::scoped_lock guard(heap_->runtime().lock);
+  return table().add(value);
+}
+
+Slot ConstantPool::add(Ref object) { return add(heap_->config()->refs.box(object)); }
+
+WeakConstant ConstantPool::add_weak(Value value) {
+  const std::scoped_lock guard(heap_->runtime().lock);
+  const Watch watch = watch_for(*heap_, value, "add_weak");
+  detail::WeakCell& cell = table().add_weak();
+  heap_->runtime().weak_tables.weak_cells.raise(cell, watch);
+  cell.value = value;
+  return cell.constant();
+}
+
+WeakConstant ConstantPool::add_weak(Ref object) {
+  return add_weak(heap_->config()->refs.box(object));
+}
+
+void Mutator::store_weak(WeakConstant constant, Value value) const {
+  detail::ThreadRecord::of(thread()).require_running();
+  if (!constant.cell()) detail::refuse("store_weak: the constant is no result of add_weak");
+  const Watch watch = watch_for(heap_, value, "store_weak");
+  if (detail::WeakCell& cell = detail::WeakCell::of(constant);
+      cell.watch.load(std::memory_order_relaxed) < watch) {
+    const std::scoped_lock guard(heap_.runtime().lock);
+    heap_.runtime().weak_tables.weak_cells.raise(cell, watch);
+  }
+  detail::atomic_write<std::uint64_t, __ATOMIC_RELEASE>(constant.cell(), value.bits());
+}
+
+}  // namespace weir
