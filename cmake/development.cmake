@@ -19,7 +19,9 @@ if(NOT CMAKE_CROSSCOMPILING)
   include(CheckLinkerFlag)
   check_linker_flag(CXX -fuse-ld=mold WEIR_HAVE_MOLD)
   if(WEIR_HAVE_MOLD)
-    add_link_options(-fuse-ld=mold)
+    # Otherwise, if the code ends just short of a page, mold 1.10 starts the range that becomes
+    # read-only in a gap between two segments, and the program cannot be loaded.
+    add_link_options(-fuse-ld=mold LINKER:-z,separate-loadable-segments)
   endif()
 endif()
 
