@@ -29,7 +29,7 @@ struct CodeSpan {
 // Used under the loader's lock.
 class CodePages {
  public:
-  static constexpr std::size_t kGranuleBytes = 32;
+  static constexpr std::size_t kGranuleBytes = 16;
   using Edit = std::function<void(std::span<std::uint8_t> bytes)>;
 
   // `range` is whole pages that can only be read, and outlives this.

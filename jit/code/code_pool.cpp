@@ -169,8 +169,8 @@ void CodePool::rewrite(CodeSpan part, const CodePages::Edit& edit) {
 void CodePool::describe(CodeSpan block, std::span<const CodeSymbol> symbols, UnwindTable frames) {
   const auto lock = lock_loader();
   Chunk& chunk = chunk_at(block.start);
-  chunk.names_at(block.start).add(symbols, frames.entries());
-  if (frames.entries().empty()) return;
+  chunk.names_at(block.start).add(symbols, frames);
+  if (frames.section() == nullptr) return;
   if (chunk.groups) return chunk.groups->add(block, std::move(frames));
   chunk.ungrouped.try_emplace(block.start, std::move(frames));
 }

@@ -41,7 +41,8 @@ enum ElfSection : std::uint16_t {
   kElfCount
 };
 
-// The file is this, and then the blocks' symbols, their frames, kSectionNames and their names.
+// The file is this, and then the blocks' symbols, a common entry and their frames, kSectionNames
+// and their names.
 struct ElfHead {
   Elf64_Ehdr file;
   std::array<Elf64_Shdr, kElfCount> sections;
@@ -77,7 +78,7 @@ GdbObject::~GdbObject() { withdraw(); }
 
 GdbObject::Extents GdbObject::table_offsets() const {
   constexpr auto kHeadBytes = static_cast<std::uint32_t>(sizeof(ElfHead));
-  const std::uint32_t frames = kHeadBytes + total_.symbols;
+  const std::uint32_t frames = kHeadBytes + total_.symbols + UnwindTable::kCommonEntryBytes;
   return {kHeadBytes, frames,
           frames + total_.frames + static_cast<std::uint32_t>(kSectionNames.size())};
 }
@@ -90,6 +91,9 @@ void GdbObject::publish() {
     code_end = std::max(code_end, symbol.st_value + symbol.st_size);
   }
   const Extents offsets = table_offsets();
+  const std::uint32_t common_entry = offsets.frames - UnwindTable::kCommonEntryBytes;
+  const std::uint32_t frame_bytes = UnwindTable::kCommonEntryBytes + total_.frames;
+  UnwindTable::point_to_common_entry(std::span(elf_).subspan(common_entry, frame_bytes));
   ElfHead head{kElfHeader, {}, {}};
   // The code itself stays where it is.
   head.sections[kElfText] = {.sh_name = name_offset(".text"),
@@ -106,8 +110,8 @@ void GdbObject::publish() {
                                 .sh_entsize = sizeof(Elf64_Sym)};
   head.sections[kElfFrames] = {.sh_name = name_offset(".eh_frame"),
                                .sh_type = SHT_PROGBITS,
-                               .sh_offset = offsets.frames,
-                               .sh_size = total_.frames};
+                               .sh_offset = common_entry,
+                               .sh_size = frame_bytes};
   head.sections[kElfStrings] = {.sh_name = name_offset(".strtab"),
                                 .sh_type = SHT_STRTAB,
                                 .sh_offset = offsets.names - kSectionNames.size(),
@@ -127,7 +131,11 @@ void GdbObject::withdraw() {
   tell_gdb(GdbAction::kUnregister, node_);
 }
 
-void GdbObject::add(std::span<const CodeSymbol> symbols, std::span<const std::uint8_t> frames) {
+void GdbObject::add(std::span<const CodeSymbol> symbols, const UnwindTable& table) {
+  ByteWriter common_entry;
+  UnwindTable::put_common_entry(common_entry);
+  ByteWriter frames;
+  table.put_range_entries(frames);
   ByteWriter entries;
   ByteWriter names;
   for (const CodeSymbol& symbol : symbols) {
@@ -140,7 +148,7 @@ void GdbObject::add(std::span<const CodeSymbol> symbols, std::span<const std::ui
                           .st_size = symbol.size_bytes});
     names.put_string(symbol.name);
   }
-  const Extents added{entries.size(), static_cast<std::uint32_t>(frames.size()), names.size()};
+  const Extents added{entries.size(), frames.size(), names.size()};
 
   // With no spare capacity, since most files will never grow again.
   const Extents offsets = table_offsets();
@@ -156,8 +164,9 @@ void GdbObject::add(std::span<const CodeSymbol> symbols, std::span<const std::ui
   };
   append_old(offsets.symbols, total_.symbols);
   append(entries.view());
+  append(common_entry.view());
   append_old(offsets.frames, total_.frames);
-  append(frames);
+  append(frames.view());
   append(kSectionNames);
   append_old(offsets.names, total_.names);
   append(names.view());

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jit/code/symbols.h"
+#include "jit/code/unwind_table.h"
 
 namespace weir::detail {
 
@@ -35,8 +36,8 @@ class GdbObject {
   GdbObject& operator=(const GdbObject&) = delete;
   ~GdbObject();
 
-  // Adds a block. Its `symbols` are ascending and cover it, and `frames` are .eh_frame entries.
-  void add(std::span<const CodeSymbol> symbols, std::span<const std::uint8_t> frames);
+  // Adds a block. Its `symbols` are ascending and cover it.
+  void add(std::span<const CodeSymbol> symbols, const UnwindTable& table);
   // Removes the block that begins at `start`, if there is one.
   void remove(Address start) noexcept;
 

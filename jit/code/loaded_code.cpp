@@ -7,6 +7,7 @@
 #include "jit/code/frame_groups.h"
 #include "jit/code/gdb_object.h"
 #include "jit/code/loader_lock.h"
+#include "jit/code/perf.h"
 #include "jit/code/unwinders.h"
 #include "weir/detail/message.h"
 
@@ -20,7 +21,7 @@ class AdoptedDescription {
     UnwindTable table(start, info, false);
     const std::vector<CodeSymbol> symbols = symbols_of(start, info);
     const auto lock = lock_loader();
-    names_.emplace().add(symbols, table.entries());
+    names_.emplace().add(symbols, table);
     // In a group's range it is another Code's, and a second registration would hide the group's.
     if (table.section() != nullptr && !FrameGroups::any_covers(start))
       frames_.emplace(std::move(table));
@@ -43,6 +44,7 @@ class AdoptedDescription {
 struct LoadedCode::Extras {
   std::shared_ptr<const CodeLinks> links;  // if it has patch sites
   std::shared_ptr<void> adopted;
+  std::optional<PerfListing> perf;
   std::vector<Registration> later_registrations;
 };
 
@@ -58,13 +60,13 @@ LoadedCode::LoadedCode(std::shared_ptr<CodePool> pool, CodeInfo info, const Code
   }
   pool->fill(memory_.block, bytes);
   pool->describe(memory_.block, symbols_of(start(), *info_), UnwindTable(start(), *info_, true));
-  perf_ = list_for_perf(start(), *info_, options);
+  tell_perf(options);
 }
 
 LoadedCode::LoadedCode(Address start, CodeInfo info, const CodeOptions& options)
     : info_(std::make_unique<CodeInfo>(std::move(info))), memory_(nullptr, {start}) {
   extras().adopted = std::make_shared<AdoptedDescription>(start, *info_);
-  perf_ = list_for_perf(start, *info_, options);
+  tell_perf(options);
 }
 
 LoadedCode::~LoadedCode() = default;
@@ -72,6 +74,12 @@ LoadedCode::~LoadedCode() = default;
 LoadedCode::Extras& LoadedCode::extras() {
   if (!extras_) extras_ = std::make_unique<Extras>();
   return *extras_;
+}
+
+// Comes last, because what perf is told cannot be taken back.
+void LoadedCode::tell_perf(const CodeOptions& options) {
+  const PerfListing::Files files = PerfListing::files_for(options);
+  if (files.map || files.jitdump) extras().perf.emplace(start(), *info_, files);
 }
 
 void LoadedCode::make_room_to_keep() {

@@ -6,7 +6,6 @@
 
 #include "jit/code/code_pool.h"
 #include "jit/code/links.h"
-#include "jit/code/perf.h"
 #include "weir/code.h"
 
 namespace weir::detail {
@@ -46,12 +45,12 @@ class LoadedCode {
   struct Extras;
 
   Extras& extras();
+  void tell_perf(const CodeOptions& options);
 
   // They go in reverse order: everyone forgets the code before its memory can be used again.
   std::unique_ptr<CodeInfo> info_;
   Memory memory_;
   std::unique_ptr<Extras> extras_;
-  std::unique_ptr<PerfListing> perf_;  // made last, because it cannot be taken back
   std::optional<Registration> registration_;
 };
 

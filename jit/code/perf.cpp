@@ -84,13 +84,9 @@ std::vector<CodeSymbol> PerfListing::symbols_for(bool Files::* file, bool with_o
   return symbols;
 }
 
-std::unique_ptr<PerfListing> list_for_perf(Address start, const CodeInfo& info,
-                                           const CodeOptions& options) {
-  const PerfListing::Files files{
-      .map = options.perf_map || is_set_in_environment("WEIR_PERF_MAP"),
-      .jitdump = options.jitdump || is_set_in_environment("WEIR_JITDUMP")};
-  if (!files.map && !files.jitdump) return nullptr;
-  return std::make_unique<PerfListing>(start, info, files);
+PerfListing::Files PerfListing::files_for(const CodeOptions& options) {
+  return {.map = options.perf_map || is_set_in_environment("WEIR_PERF_MAP"),
+          .jitdump = options.jitdump || is_set_in_environment("WEIR_JITDUMP")};
 }
 
 }  // namespace weir::detail

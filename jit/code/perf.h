@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
 #include <vector>
 
@@ -20,6 +19,11 @@ class PerfListing {
     bool jitdump = false;
   };
 
+  // Those that `options` or the environment ask for.
+  static Files files_for(const CodeOptions& options);
+
+  // The code's bytes must be in place. If it throws, an Error of kind kSystem or std::bad_alloc, it
+  // has added nothing to either file. It takes the loader's lock, and so does the destructor.
   PerfListing(Address start, const CodeInfo& info, Files files);
   PerfListing(const PerfListing&) = delete;
   PerfListing& operator=(const PerfListing&) = delete;
@@ -35,13 +39,5 @@ class PerfListing {
   PerfListing* older_ = nullptr;
   PerfListing* newer_ = nullptr;
 };
-
-// Writes the files that `options` or the environment ask for; null if they ask for none. The code's
-// bytes must be in place. Make this the last step of a load, since it cannot be taken back. If it
-// throws, an Error of kind kSystem or std::bad_alloc, it has added nothing to either file.
-//
-// It takes the loader's lock, and so does the listing's destructor. `info` need not outlive it.
-std::unique_ptr<PerfListing> list_for_perf(Address start, const CodeInfo& info,
-                                           const CodeOptions& options);
 
 }  // namespace weir::detail

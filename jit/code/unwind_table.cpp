@@ -6,6 +6,7 @@
 #include <unwind.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstring>
 
@@ -18,6 +19,10 @@ namespace weir::detail {
 namespace {
 
 constexpr std::uint8_t kAbsolutePointer = 0x00;
+// In a common entry: after its length, its mark and its version.
+constexpr std::uint32_t kAugmentationOffset = 9;
+// Its length, the distance to its common entry, its first address, and how many bytes it covers.
+constexpr std::uint32_t kRangeEntryHeadBytes = 24;
 
 constexpr const DwarfNumbers& kDwarf = kHostTraits.dwarf;
 
@@ -30,12 +35,6 @@ std::uint32_t begin_entry(ByteWriter& out) {
 void end_entry(ByteWriter& out, std::uint32_t content) {
   out.align();
   out.overwrite(content - 4, out.size() - content);
-}
-
-std::uint32_t word_at(const std::uint8_t* place) {
-  std::uint32_t word = 0;
-  std::memcpy(&word, place, sizeof word);
-  return word;
 }
 
 // The personality routine of a frame with an exit record, which is the thread's newest by the time
@@ -60,7 +59,7 @@ void write_common_entry(ByteWriter& out, bool has_personality) {
   out.put_byte(1);            // version
   out.put_string(has_personality ? "zPL" : "");
   out.put_unsigned(1);  // code offsets are in bytes
-  out.put_signed(1);    // and so are stack offsets
+  out.put_signed(CallFrameProgram::kDataAlignment);
   out.put_byte(kDwarf.return_address);
   if (has_personality) {
     out.put_unsigned(2 + sizeof(Address));  // z: the size of the next two items
@@ -69,6 +68,7 @@ void write_common_entry(ByteWriter& out, bool has_personality) {
     out.put_byte(kAbsolutePointer);  // L: how an FDE points to its data
   }
   CallFrameProgram(out, kHostTraits).define_entry();
+  while (4 + out.size() - content < UnwindTable::kCommonEntryBytes) out.put_byte(0);  // no-ops
   end_entry(out, content);
 }
 
@@ -162,24 +162,39 @@ bool UnwindTable::covers_all_of(const CodeInfo& info) {
   return covered == info.size_bytes;
 }
 
-std::span<const std::uint8_t> UnwindTable::entries() const {
-  const std::uint8_t* end = section_.get();
-  while (end != nullptr && word_at(end) != 0) end += 4 + word_at(end);
-  return {section_.get(), end};
+std::uint32_t UnwindTable::word_at(const std::uint8_t* place) {
+  std::uint32_t word = 0;
+  std::memcpy(&word, place, sizeof word);
+  return word;
 }
 
-// An entry's second word is 0 in a CIE.
-void UnwindTable::for_each_range_entry(void (*visit)(void* fde)) const {
-  for (std::uint8_t* entry = section_.get(); word_at(entry) != 0; entry += 4 + word_at(entry)) {
-    if (word_at(entry + 4) != 0) visit(entry);
+void UnwindTable::put_common_entry(ByteWriter& out) { write_common_entry(out, false); }
+
+// A debugger runs no personality routine, so an entry's data for that becomes no-ops.
+void UnwindTable::put_range_entries(ByteWriter& out) const {
+  if (!section_) return;
+  for_each_range_entry([&](const std::uint8_t* entry) {
+    const std::uint32_t offset = out.size();
+    out.put_bytes(entry, 4 + word_at(entry));
+    const std::uint8_t* const common_entry = entry + 4 - word_at(entry + 4);
+    if (common_entry[kAugmentationOffset] == 'z')
+      out.overwrite(offset + kRangeEntryHeadBytes, std::array<std::uint8_t, 1 + sizeof(Address)>{});
+  });
+}
+
+void UnwindTable::point_to_common_entry(std::span<std::uint8_t> section) {
+  for (std::uint32_t entry = 4 + word_at(section.data()); entry < section.size();
+       entry += 4 + word_at(&section[entry])) {
+    const std::uint32_t distance = entry + 4;
+    std::memcpy(&section[entry + 4], &distance, sizeof distance);
   }
 }
 
 void UnwindTable::void_entries() {
-  for_each_range_entry([](void* fde) {
-    constexpr std::size_t kCoveredBytesIndex = 2;  // after the two words and the first address
-    std::atomic_ref(static_cast<std::uint64_t*>(fde)[kCoveredBytesIndex])
-        .store(0, std::memory_order_relaxed);
+  for_each_range_entry([](std::uint8_t* entry) {
+    std::uint64_t& covered_bytes =
+        *Address::of(entry + kRangeEntryHeadBytes - 8).as<std::uint64_t>();
+    std::atomic_ref(covered_bytes).store(0, std::memory_order_relaxed);
   });
 }
 
