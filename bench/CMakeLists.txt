@@ -27,4 +27,5 @@ if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
 endif()
 
 add_subdirectory(classic)
+add_subdirectory(code)
 add_subdirectory(dump)

@@ -5,6 +5,7 @@ parts:
   workloads  time, CPU time, peak resident size and longest pause of the four workloads
   pauses     low-pause against G1 on the long form of lru, and against itself at ten times the size
   classic    four programs in C++, with conservative roots against precise ones
+  code       loading, unloading, patching and throwing among 100,000 functions and among 1,000
   micro      barriers, allocation, emission and collection, each against its baseline
 """
 
@@ -16,10 +17,10 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from harness import chart, classic, contenders, micro, pauses, workloads
+from harness import chart, classic, code, contenders, micro, pauses, workloads
 from harness.common import BenchError
 
-PARTS = ("workloads", "pauses", "classic", "micro")
+PARTS = ("workloads", "pauses", "classic", "code", "micro")
 
 
 def names_from(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -46,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("parts", nargs="?", type=names_from(PARTS), default=PARTS, help="default: all four")
+    add("parts", nargs="?", type=names_from(PARTS), default=PARTS, help="default: all of them")
     add("--build", type=Path, default=Path(__file__).parent.parent / "build", metavar="DIR")
     add("--runs", type=run_count, default=5, help="runs behind each median (default: 5)")
     add("--workloads", type=names_from(workloads.WORKLOADS), default=list(workloads.WORKLOADS))
@@ -96,6 +97,8 @@ def main() -> None:
             print(pauses.report(tools, arguments.runs), flush=True)
         if "classic" in arguments.parts:
             print(classic.report(tools, arguments.runs), flush=True)
+        if "code" in arguments.parts:
+            print(code.report(tools, arguments.runs), flush=True)
         if "micro" in arguments.parts:
             print(micro.report(tools, arguments.runs), flush=True)
 

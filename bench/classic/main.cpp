@@ -4,10 +4,10 @@
 #include <array>
 #include <chrono>
 #include <ctime>
-#include <fstream>
 
 #include "bench/classic/programs.h"
 #include "tools/command.h"
+#include "tools/resident_size.h"
 
 namespace weir::classic {
 namespace {
@@ -33,15 +33,6 @@ struct Arguments {
   std::uint64_t heap_bytes = 0;
   bool log = false;
 };
-
-std::uint64_t peak_resident_kib() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") continue;
-  std::uint64_t kib = 0;
-  status >> kib;
-  return kib;
-}
 
 double in_ms(std::chrono::duration<double, std::milli> time) { return time.count(); }
 
@@ -74,7 +65,7 @@ void measure(const Workload& workload, const Arguments& arguments) {
       "workload={} checksum={:016x} ms={:.1f} cpu_ms={:.0f} pause_max_ms={:.2f} "
       "pause_total_ms={:.1f} peak_rss_kib={} young={} full={} cycles={}\n",
       workload.name, checksum, ms, cpu_ms, in_ms(after.pause_max),
-      in_ms(after.pause_total - before.pause_total), peak_resident_kib(),
+      in_ms(after.pause_total - before.pause_total), tools::peak_resident_kib(),
       after.young_collections - before.young_collections,
       after.full_collections - before.full_collections,
       after.concurrent_cycles - before.concurrent_cycles);

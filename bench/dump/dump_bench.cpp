@@ -9,6 +9,7 @@
 #include <fstream>
 #include <string>
 
+#include "tools/resident_size.h"
 #include "weir/dump.h"
 #include "weir/heap.h"
 
@@ -49,19 +50,11 @@ weir::Ref build_graph(weir::Mutator& mutator, bool is_web, std::uint64_t object_
   return at(0);
 }
 
-std::uint64_t status_bytes(const std::string& key) {
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(key)) return std::stoull(line.substr(key.size())) * 1024;
-  }
-  throw weir::Error("/proc/self/status has no " + key);
-}
-
 void reset_peak_resident_size() { std::ofstream("/proc/self/clear_refs") << "5"; }
 
 void measure_dump(weir::Mutator& mutator, weir::DumpFormat format, const char* file) {
   reset_peak_resident_size();
-  const std::uint64_t resident_bytes = status_bytes("VmRSS:");
+  const std::uint64_t resident_bytes = weir::tools::resident_kib() * 1024;
   const std::clock_t cpu_start = std::clock();
   const auto start = std::chrono::steady_clock::now();
 
@@ -72,7 +65,7 @@ void measure_dump(weir::Mutator& mutator, weir::DumpFormat format, const char* f
   std::printf("{\"ms\": %.1f, \"cpu_ms\": %.1f, \"objects\": %" PRIu64 ", \"heap_bytes\": %" PRIu64
               ", \"extra_bytes\": %" PRIu64 "}\n",
               wall.count(), cpu_ms, stats.objects, stats.heap_bytes,
-              status_bytes("VmHWM:") - resident_bytes);
+              weir::tools::peak_resident_kib() * 1024 - resident_bytes);
 }
 
 }  // namespace

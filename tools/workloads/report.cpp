@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
-
 #include "tools/quantity.h"
+#include "tools/resident_size.h"
 
 namespace weir::workloads {
 namespace {
@@ -13,16 +12,6 @@ using std::chrono::nanoseconds;
 
 double in_ms(nanoseconds time) { return std::chrono::duration<double, std::milli>(time).count(); }
 double in_us(nanoseconds time) { return std::chrono::duration<double, std::micro>(time).count(); }
-
-// getrusage would count the parent's size too, which a process inherits across exec.
-std::uint64_t peak_resident_kib() {
-  std::ifstream status("/proc/self/status");
-  std::string word;
-  while (status >> word && word != "VmHWM:") continue;
-  std::uint64_t kib = 0;
-  status >> kib;
-  return kib;
-}
 
 // How much a statistic grew from START to STOP.
 template <class T>
@@ -66,7 +55,7 @@ std::string summarise(const RunOptions& options, const RunResult& result,
   line("memory", fmt::format("{} allocated, {} promoted, {} resident at most",
                              format_size(grown(&Statistics::allocated_bytes)),
                              format_size(grown(&Statistics::promoted_bytes)),
-                             format_size(peak_resident_kib() << 10)));
+                             format_size(tools::peak_resident_kib() << 10)));
   line("collections",
        fmt::format("{} young, {} full, {} concurrent", grown(&Statistics::young_collections),
                    grown(&Statistics::full_collections), grown(&Statistics::concurrent_cycles)));
@@ -116,7 +105,7 @@ std::string to_json(const RunOptions& options, const RunResult& result,
   put_real("ms", in_ms(result.elapsed));
   put_real("cpu_ms", in_ms(result.cpu));
   if (options.workload != Workload::kTrees) put_real("ns_per_op", ns_per_operation(result));
-  put("peak_rss_kib", peak_resident_kib());
+  put("peak_rss_kib", tools::peak_resident_kib());
   put_real("pause_max_ms", in_ms(result.at_stop.pause_max));
   put_real("pause_total_ms", in_ms(grown(&Statistics::pause_total)));
   put("young_collections", grown(&Statistics::young_collections));

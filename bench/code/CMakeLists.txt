@@ -1,0 +1,6 @@
+add_executable(weir-code main.cpp)
+weir_target_defaults(weir-code)
+target_compile_definitions(weir-code PRIVATE WEIR_VERSION="${weir_VERSION}")
+target_link_libraries(weir-code PRIVATE weir_cli weir_host_emitter weir::heap fmt::fmt)
+set_target_properties(weir-code PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR}/bench)
+add_dependencies(benchmarks weir-code)
