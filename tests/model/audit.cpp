@@ -84,6 +84,7 @@ void Machine::audit(bool is_exact) {
   const std::vector<bool> held = graph_.reach(living(is_held));
   std::erase_if(alive_, [&](Id id) {
     require(objects_[id] || !held[id], "#", id, " was freed, but a finalizer or a queue needs it");
+    if (!objects_[id] && graph_[id].shape == Shape::kCode) coverage_.code_objects_freed++;
     if (!objects_[id]) graph_[id] = {};
     return !objects_[id];
   });
@@ -108,7 +109,7 @@ void Machine::require_promptness(const std::vector<bool>& strong) {
     notes_[id].must_be_finalized |= !strong[id] && object.has_finalizer;
     if (!strong[id] || !objects_[id] || object.shape == Shape::kEphemeron) continue;
     for (std::uint32_t i = 0; i < object.slots.size(); i++) {
-      if (strong[object.slots[i].object]) continue;
+      if (strong[object.slots[i].object] || graph_.role({id, i}) == Role::kWeakConstant) continue;
       require(objects_.peek({id, i}) == Value(), "weak slot ", i, " of #", id, " was not cleared");
     }
   }
@@ -132,6 +133,11 @@ void Machine::follow_weak_slots(Id id, const std::vector<bool>& strong) {
   if (object.shape != Shape::kHolder && object.shape < Shape::kWeak) return;
   for (std::uint32_t i = 0; i < object.slots.size(); i++) {
     const Id target = object.slots[i].object;
+    if (role_of(object.shape, i) == Role::kWeakConstant && target != kNoObject &&
+        !objects_[target]) {
+      object.slots[i] = {};
+      coverage_.weak_constants_cleared++;
+    }
     if (target == kNoObject || role_of(object.shape, i) != Role::kWeak) continue;
     if (objects_.peek({id, i}) != Value()) continue;
     require(!strong[target], "weak slot ", i, " of #", id, " lost the reachable #", target);
@@ -163,6 +169,7 @@ void Machine::compare(Id id) {
   require(!notes.fixed_address || notes.fixed_address == object, "#", id, " must not move");
   require(notes.hash == 0 || notes.hash == mutator_.identity_hash(object), "#", id,
           " has a new hash");
+  require(model.shape != Shape::kCode || objects_.is_loaded(id), "#", id, " has lost its code");
   require(Mutator::flags(object) == model.flags, "#", id, " has the wrong flags");
   require(!census_ || census_->type_at(object) == &objects_.type(model.shape),
           "the listener was not told where #", id, " is");
@@ -226,12 +233,12 @@ std::vector<Id> Machine::touched_by_words() const {
   return ids;
 }
 
-// Whether it looks like litter, ballast, or the queue that Objects makes to learn its type.
+// Whether it looks like litter, ballast, or what Objects makes to learn a type.
 bool Machine::may_be_unmodelled(Ref object) const {
   const auto is = [&](Shape shape) { return &heap_.type_of(object) == &objects_.type(shape); };
   if (is(Shape::kRefs)) return mutator_.array_length(object) == kLitterLength;
   if (is(Shape::kNode)) return objects_.has_data_of(object, {.shape = Shape::kNode});
-  return is(Shape::kQueue) || (is(Shape::kBytes) && scenario_.is_crowded);
+  return is(Shape::kQueue) || is(Shape::kCode) || (is(Shape::kBytes) && scenario_.is_crowded);
 }
 
 void Machine::audit_found(Address address) {

@@ -207,7 +207,7 @@ class Generator {
   }
 
   void make_weak() {
-    switch (random_.below(6)) {
+    switch (random_.below(8)) {
       case 0:
         return add({.action = Action::kAllocate, .place = place(), .shape = Shape::kQueue});
       case 1: {
@@ -219,6 +219,9 @@ class Generator {
       case 2:
       case 3:
         return add({Action::kAllocate, place(), {}, reference(), value(), 0, Shape::kEphemeron});
+      case 4:
+      case 5:
+        return add({Action::kAllocate, place(), {}, value(), value(), 0, Shape::kCode});
       default:
         return add({Action::kAllocate,
                     place(),
@@ -236,10 +239,12 @@ class Generator {
       const Id recent = graph_.next_id() - 1 - random_.below(std::min(graph_.next_id() - 2, 400U));
       return add({Action::kLookUp, limbo(), {recent}});
     }
-    const Id id = object_of({Shape::kHolder, Shape::kWeak, Shape::kQueue, Shape::kEphemeron});
+    const Id id =
+        object_of({Shape::kHolder, Shape::kWeak, Shape::kQueue, Shape::kEphemeron, Shape::kCode});
     if (id == kNoObject) return;
     const Shape shape = graph_[id].shape;
     if (shape == Shape::kQueue) return add({Action::kPollQueue, limbo(), {id}});
+    if (shape == Shape::kCode) return add({Action::kLoadWeak, limbo(), {id, 2}});
     if (shape == Shape::kWeak && random_.one_in(8)) return add({Action::kStore, {id, 0}});
     if (shape == Shape::kEphemeron && random_.one_in(3)) {
       return add({Action::kStore, {id, 1}, {}, value()});

@@ -20,6 +20,7 @@ static_assert(kActionNames.size() == static_cast<std::size_t>(Action::kFind) + 1
 std::vector<Cell> initial_slots(const Step& step) {
   if (step.shape == Shape::kWeak) return {step.value, step.second, {step.source.object}};
   if (step.shape == Shape::kEphemeron) return {step.value, step.second};
+  if (step.shape == Shape::kCode) return {step.second, {}, step.value};
   std::vector<Cell> slots(slot_count(step.shape, step.count));
   if (!slots.empty()) slots.back() = step.value;
   return slots;
@@ -36,6 +37,7 @@ std::uint32_t slot_count(Shape shape, std::uint32_t length) {
     case Shape::kHolder:
     case Shape::kNative:
     case Shape::kWeak:
+    case Shape::kCode:
       return 3;
     case Shape::kEphemeron:
       return 2;
@@ -61,6 +63,8 @@ Role role_of(Shape shape, std::uint32_t index) {
       return index == 0 ? Role::kWeak : index == 1 ? Role::kFixed : Role::kQueue;
     case Shape::kEphemeron:
       return index == 0 ? Role::kWeak : Role::kEphemeronValue;
+    case Shape::kCode:
+      return index == 2 ? Role::kWeakConstant : Role::kOwned;
     case Shape::kRootSet:
       return Role::kRoot;
     default:
@@ -83,8 +87,8 @@ void Graph::apply(const Step& step) {
   Object& source = objects_[step.source.object];
   switch (step.action) {
     case Action::kAllocate:
-      return add({step.shape, step.count, next_id(), initial_slots(step), step.value != Cell{},
-                  step.non_moving},
+      return add({step.shape, step.count, next_id(), initial_slots(step),
+                  step.value != Cell{} || step.second != Cell{}, step.non_moving},
                  step.place);
     case Action::kClone:
       return add({source.shape, source.length, source.stamp, source.slots, true}, step.place);

@@ -33,6 +33,7 @@ enum class Shape : std::uint8_t {
   kWeak,       // referent, payload, queue
   kQueue,      // no slots; see Object::enqueued
   kEphemeron,  // key, value
+  kCode,       // two constants, then a weak one
   kRootSet,
 };
 
@@ -45,6 +46,7 @@ enum class Role : std::uint8_t {
   kQueue,  // strong, until the collector enqueues its weak reference
   kWeak,
   kEphemeronValue,
+  kWeakConstant,  // cleared only when its object is freed
 };
 
 std::uint32_t slot_count(Shape shape, std::uint32_t length);
@@ -112,7 +114,7 @@ struct Step {
   Place place = {};
   Place source = {};
   Cell value = {};
-  Cell second = {};  // a payload, or an ephemeron's value
+  Cell second = {};  // a payload, an ephemeron's value, or the first constant of code
   std::uint32_t count = 0;
   Shape shape = Shape::kLeaf;
   Write write = Write::kPlain;

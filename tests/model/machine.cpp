@@ -103,6 +103,7 @@ void Machine::allocate(const Step& step) {
   if (step.shape == Shape::kWeak) {
     return place_new(mutator_.make_weak(first, objects_[step.source.object], second), step);
   }
+  if (step.shape == Shape::kCode) return place_new(objects_.make_code(second, first), step);
   Value carried = first;
   const Ref object = allocate_plain(step, carried);
   require(carried == objects_.value(step.value), "a live value went stale in an allocation");
@@ -161,6 +162,7 @@ void Machine::store(Place place, Cell cell, Write write, Facts facts) {
   const Value value = objects_.value(cell, slot.kind);
   const Value old = objects_.value(graph_.at(place), slot.kind);
   const Role role = graph_.role(place);
+  if (role == Role::kWeakConstant) return mutator_.store_weak(WeakConstant(slot.address), value);
   if (role == Role::kRoot) facts = facts | kRoot;
   if (role == Role::kWeak) facts = facts | kWeakSlot;
   switch (write) {
@@ -332,6 +334,8 @@ void Machine::collect_fully(const Step& step) {
     coverage_.pinned_regions_cleared += std::ranges::any_of(neighbours, has_moved) ? 1 : 0;
   }
   audit(is_only_pause);
+  // A background cycle may have found more since.
+  require(objects_.has_unloaded_the_dead() || !is_only_pause, "dead code was left loaded");
   audit_liveness();
 }
 

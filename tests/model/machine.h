@@ -25,6 +25,8 @@ class Mismatch : public std::runtime_error {
 struct Coverage {
   Statistics heap;
   std::uint64_t weak_slots_cleared = 0;
+  std::uint64_t weak_constants_cleared = 0;
+  std::uint64_t code_objects_freed = 0;
   std::uint64_t ephemerons_cleared = 0;
   std::uint64_t weak_refs_polled = 0;
   std::uint64_t finalizers_run = 0;

@@ -121,7 +121,8 @@ TEST(Programs, ReachTheRarePathsUnderLowPause) {
   }
   for (const auto counter :
        {&Coverage::weak_slots_cleared, &Coverage::ephemerons_cleared, &Coverage::weak_refs_polled,
-        &Coverage::finalizers_run, &Coverage::steps_while_marking, &Coverage::exact_audits}) {
+        &Coverage::finalizers_run, &Coverage::steps_while_marking, &Coverage::exact_audits,
+        &Coverage::weak_constants_cleared, &Coverage::code_objects_freed}) {
     EXPECT_TRUE(std::ranges::any_of(runs, [&](const Coverage& run) { return run.*counter != 0; }));
   }
   for (const auto counter : {&Statistics::mixed_collections, &Statistics::concurrent_cycles,

@@ -86,7 +86,25 @@ void Objects::define_types() {
             &heap_.define_data_array("Bytes", 1),
             &heap_.weak_ref_type(),
             &heap_.type_of(mutator_.make_queue()),
-            &heap_.ephemeron_type()};
+            &heap_.ephemeron_type(),
+            &heap_.type_of(make_code({}, {}))};
+  code_.clear();
+}
+
+Ref Objects::make_code(Value first, Value weak) {
+  ConstantPool pool(heap_);
+  const std::shared_ptr<void> token = std::make_shared<int>();
+  code_[static_cast<Id>(addresses_.size())] = {
+      {pool.add(first), pool.add(Value()), {pool.add_weak(weak).cell(), SlotKind::kValue}}, token};
+  const Ref object = fake_code_.make_object(mutator_, pool, token);
+  // The model counts only the external bytes that a program declares.
+  if (object) mutator_.set_external_bytes(object, 0);
+  return object;
+}
+
+bool Objects::has_unloaded_the_dead() const {
+  return std::ranges::all_of(
+      code_, [&](const auto& entry) { return addresses_[entry.first] || !is_loaded(entry.first); });
 }
 
 void Objects::make_roots() {
@@ -140,6 +158,8 @@ Slot Objects::slot(Place place) const {
     case Shape::kRecord:
     case Shape::kNative:
       return owned_slot(object, shape, place.index);
+    case Shape::kCode:
+      return code_.at(place.object).slots[place.index];
     case Shape::kWeak:
       return Mutator::field(object, type(shape).field(kWeakFields[place.index]));
     case Shape::kEphemeron:

@@ -4,11 +4,13 @@
 #include <array>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <unordered_map>
 #include <vector>
 
 #include "tests/model/graph.h"
+#include "tests/support/fake_code.h"
 #include "weir/heap.h"
 
 namespace weir::test {
@@ -25,6 +27,12 @@ class Objects {
   void initialize(Ref object, Shape shape, std::uint32_t length, std::uint32_t stamp);
   bool has_data_of(Ref object, const Object& model) const;
 
+  // Makes an object of Shape::kCode, which add() is to be given next. May collect.
+  Ref make_code(Value first, Value weak);
+  bool is_loaded(Id code) const { return !code_.at(code).is_loaded.expired(); }
+  // Whether the code of every dead object is unloaded.
+  bool has_unloaded_the_dead() const;
+
   // Gives the object the next id.
   void add(Ref object) { addresses_.push_back(object); }
   Ref operator[](Id id) const { return addresses_[id]; }  // null once it is dead
@@ -40,6 +48,11 @@ class Objects {
   std::vector<Cell> strong_form() const;
 
  private:
+  struct CodeParts {
+    std::array<Slot, 3> slots;
+    std::weak_ptr<void> is_loaded;
+  };
+
   void define_types();
   void make_roots();
   Cell cell(Value value, SlotKind kind, const std::unordered_map<std::uint64_t, Id>& ids) const;
@@ -52,6 +65,8 @@ class Objects {
   std::vector<Address> graves_;
   std::vector<Address> old_places_;
   std::deque<std::array<std::uint64_t, 3>> native_slots_;
+  std::unordered_map<Id, CodeParts> code_;
+  test_support::FakeCode fake_code_;
 
   // Roots of every kind.
   std::vector<Slot> roots_;
