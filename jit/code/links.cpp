@@ -45,20 +45,24 @@ bool aim_branch(const CodeCopy& code, std::uint32_t end, Address target) {
   return true;
 }
 
+// Gives a load a prefix that suits the move too: each ignores the bit that the other names r8 to
+// r15 with. A patch then leaves the first byte alone, where a debugger may have put a breakpoint.
+void prepare_x64_load(const CodeCopy& code, std::uint32_t end) {
+  constexpr int kRexR = 4, kRexB = 1;
+  const auto rex = read_at<std::uint8_t>(code, end - kUseBytes);
+  if ((rex & kRexR) != 0) write_at(code, end - kUseBytes, static_cast<std::uint8_t>(rex | kRexB));
+}
+
 // Writes `mov reg, number` or `mov reg, [rip + distance]` over either of them.
 void set_x64_load(const CodeCopy& code, std::uint32_t end, std::uint32_t word,
                   std::uint64_t value) {
-  constexpr int kRexW = 0x48, kLoad = 0x8b, kMove = 0xc7;
-  const auto [rex, opcode, operands] = read_at<std::array<std::uint8_t, 3>>(code, end - 7);
-  const int high = opcode == kLoad ? rex >> 2 & 1 : rex & 1;
-  const int low = opcode == kLoad ? operands >> 3 & 7 : operands & 7;
+  constexpr std::uint8_t kLoad = 0x8b, kMove = 0xc7;
+  const auto [opcode, operands] = read_at<std::array<std::uint8_t, 2>>(code, end - 6);
+  const int reg = (opcode == kLoad ? operands >> 3 : operands) & 7;
   const bool is_small = fits_signed(static_cast<std::int64_t>(value), 32);
-  std::uint32_t offset = end - 7;
-  for (const int byte : is_small ? std::array{kRexW | high, kMove, 0xc0 | low}
-                                 : std::array{kRexW | high << 2, kLoad, low << 3 | 5}) {
-    write_at(code, offset++, static_cast<std::uint8_t>(byte));
-  }
-  write_at(code, offset, is_small ? static_cast<std::uint32_t>(value) : word - end);
+  write_at(code, end - 6, is_small ? kMove : kLoad);
+  write_at(code, end - 5, static_cast<std::uint8_t>(is_small ? 0xc0 | reg : reg << 3 | 5));
+  write_at(code, end - 4, is_small ? static_cast<std::uint32_t>(value) : word - end);
 }
 
 std::uint32_t word_of(const CodeLinks::Site& site) {
@@ -80,6 +84,9 @@ void link(const CodeLinks& links, const CodeCopy& code) {
     if (!aim_branch(code, call.end, call.thunk)) fatal("a code space's thunk is out of reach");
   }
   for (const CodeLinks::Site& site : links.sites) {
+    for (const std::uint32_t end : site.use_ends) {
+      if (kLinksX64 && !site.is_call) prepare_x64_load(code, end);
+    }
     set_site(site, read_at<std::uint64_t>(code, word_of(site)), code);
   }
 }
