@@ -152,12 +152,4 @@ CodeRegistry::Site CodeRegistry::find_call(Address return_address) const {
   return {start, range_at(block->ranges(), offset - 1), has_map ? &*map : nullptr, block->owner};
 }
 
-CodeRegistry::Site CodeRegistry::Reader::find_call(Address return_address) {
-  if (return_address != last_address_) {
-    last_site_ = registry_.find_call(return_address);
-    last_address_ = return_address;
-  }
-  return last_site_;
-}
-
 }  // namespace weir::detail

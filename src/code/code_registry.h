@@ -45,7 +45,14 @@ class CodeRegistry {
    public:
     explicit Reader(const CodeRegistry& registry) : registry_(registry), lock_(registry.mutex_) {}
 
-    Site find_call(Address return_address);
+    // The next lookup overwrites the result.
+    const Site& find_call(Address return_address) {
+      if (return_address != last_address_) {
+        last_site_ = registry_.find_call(return_address);
+        last_address_ = return_address;
+      }
+      return last_site_;
+    }
     // The range that holds the instruction at `pc`, or null.
     const PackedRange* find_range(Address pc) { return find_call(pc + 1).range; }
 

@@ -124,7 +124,7 @@ class StackWalker {
     StoppedFrame frame(exit);
     const PackedRange* callee = nullptr;
     do {
-      const CodeRegistry::Site site = code_.find_call(frame.pc());
+      const CodeRegistry::Site& site = code_.find_call(frame.pc());
       if (site.map == nullptr) fail_without_map(frame.pc(), site, callee);
       if (callee != nullptr) check_kept_by_callee(site, *callee);
       for (PackedLocation ref : site.map->refs()) visit_root(frame, *site.map, ref, SlotKind::kRaw);
