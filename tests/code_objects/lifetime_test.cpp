@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <deque>
 #include <optional>
 
 #include "tests/code_objects/support.h"
@@ -73,8 +74,8 @@ TEST_P(CodeObject, HasAnyNumberOfConstants) {
                                            ops.move(kResult, 5);
                                          })));
   ConstantPool constants(heap);
-  std::vector<Slot> slots;
-  for (std::uint64_t i = 0; i < 2000; ++i) slots.push_back(constants.add(make_cell(i)));
+  std::vector<Slot> slots(2000);
+  for (std::uint64_t i = 0; i < slots.size(); ++i) slots[i] = constants.add(make_cell(i));
   const Root rich(heap, make_code_object(mutator, reader_of(slots[0]), std::move(constants)));
   heap.collect_young();
   heap.collect();
@@ -102,7 +103,7 @@ TEST(SlidingCodeObject, IsForwardedOnceHoweverManyFramesRunIt) {
   HeapOptions options = options_for(kHeapKinds[0]);
   options.stress.always_move = false;
   CodeHeap world(options);
-  std::vector<Root> garbage;
+  std::deque<Root> garbage;
   for (int i = 0; i < 20'000; ++i) garbage.emplace_back(world.heap, world.make_cell(0));
   const CodeHeap::Cycle cycles[] = {world.make_cycle(), world.make_cycle()};
   const Ref before = world.mutator.load_ref(cycles[0].constant);

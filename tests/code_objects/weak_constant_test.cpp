@@ -15,10 +15,13 @@ class WeakConstants : public CodeHeapTest {
       Code code = reader_of({cache.cell(), SlotKind::kValue});
       const Address start = code.start();
       Root owner(heap);
-      if (home == "pool") code.attach(heap);
-      if (home == "attached") code.attach(heap, std::move(constants));
-      if (home == "owned")
+      if (home == "pool") {
+        code.attach(heap);
+      } else if (home == "attached") {
+        code.attach(heap, std::move(constants));
+      } else {
         owner.set(make_code_object(mutator, std::move(code), std::move(constants)));
+      }
       heap.collect();
       test(cache, [&] { return run_reader(start); });
     }
