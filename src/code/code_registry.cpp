@@ -93,7 +93,7 @@ void check_stack_maps(const CodeInfo& info) {
 
 }  // namespace
 
-void CodeRegistry::add(Address start, const CodeInfo& info) {
+CodeRegistry::Entry CodeRegistry::add(Address start, const CodeInfo& info) {
   if (info.isa != kHostIsa) {
     refuse("the code was emitted for ", traits_of(info.isa).title, ", but this process runs on ",
            kHostTraits.title);
@@ -117,12 +117,12 @@ void CodeRegistry::add(Address start, const CodeInfo& info) {
              hex(other.bits()));
     }
   }
-  blocks_.emplace_hint(after, start, std::move(block));
+  return blocks_.emplace_hint(after, start, std::move(block));
 }
 
-void CodeRegistry::remove(Address start) noexcept {
+void CodeRegistry::remove(Entry entry) noexcept {
   const std::unique_lock lock(mutex_);
-  if (blocks_.erase(start) == 0) fatal("no code is attached at ", hex(start.bits()));
+  blocks_.erase(entry);
 }
 
 void CodeRegistry::set_owner(Address start, const Ref& owner) noexcept {

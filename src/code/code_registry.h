@@ -15,15 +15,19 @@ namespace weir::detail {
 // Any thread may add and remove code at any time, attached or not. Neither collects, and either
 // waits at most for one stack walk.
 class CodeRegistry {
+  using Blocks = std::map<Address, CodeBlock::Pointer>;
+
  public:
+  // Of registered code. With it, removal needs no search.
+  using Entry = Blocks::const_iterator;
+
   // `fingerprint` is that of the heap's config.
   explicit CodeRegistry(std::uint64_t fingerprint) : fingerprint_(fingerprint) {}
 
   // Copies what it needs of `info`. Throws an Error if the code was emitted for another config or
   // ISA, if it overlaps registered code, or if `info` is malformed.
-  void add(Address start, const CodeInfo& info);
-  // Removes what add() registered at `start`.
-  void remove(Address start) noexcept;
+  Entry add(Address start, const CodeInfo& info);
+  void remove(Entry entry) noexcept;
 
   // Says that the code at `start` belongs to the object in `owner`, which follows that as it moves.
   void set_owner(Address start, const Ref& owner) noexcept;
@@ -69,7 +73,7 @@ class CodeRegistry {
 
   std::uint64_t fingerprint_;
   mutable std::shared_mutex mutex_;
-  std::map<Address, CodeBlock::Pointer> blocks_;
+  Blocks blocks_;
 };
 
 }  // namespace weir::detail

@@ -114,21 +114,21 @@ Registration Heap::add_weak_table(std::function<void(const WeakSweep&)> sweep) {
 
 // In both, all that can fail comes before anything is taken over.
 Registration Heap::register_code(Address start, const CodeInfo& info) {
+  detail::CodeRegistry& code = runtime_->code;
   // Two words, which a std::function holds without allocating.
-  std::function<void()> undo = [&code = runtime_->code, start] { code.remove(start); };
-  runtime_->code.add(start, info);
-  return Registration(std::move(undo));
+  return Registration([&code, entry = code.add(start, info)] { code.remove(entry); });
 }
 
 Registration Heap::register_code(Address start, const CodeInfo& info, ConstantPool&& constants) {
   if (constants.heap_ != this) detail::refuse("the code's constants belong to another heap");
   if (constants.table_ == nullptr) return register_code(start, info);
-  std::function<void()> undo = [&runtime = *runtime_, start, table = constants.table_] {
-    runtime.code.remove(start);
-    const std::scoped_lock guard(runtime.lock);
+  // All that can fail comes before anything is taken over.
+  const auto stack_maps = std::make_shared<Registration>(register_code(start, info));
+  std::function<void()> undo = [&lock = runtime_->lock, stack_maps, table = constants.table_] {
+    stack_maps->reset();
+    const std::scoped_lock guard(lock);
     delete table;
   };
-  runtime_->code.add(start, info);
   constants.table_ = nullptr;
   return Registration(std::move(undo));
 }

@@ -153,7 +153,7 @@ TEST(CodeRegistry, FindsACallByTheByteBeforeItsReturnAddress) {
 
 TEST(CodeRegistry, RefusesWhatItCouldNotWalk) {
   detail::CodeRegistry registry(7);
-  registry.add(kStart, one_call());
+  const detail::CodeRegistry::Entry first = registry.add(kStart, one_call());
   const auto refused = [&](Address start, const char* why, void (*spoil)(CodeInfo&)) {
     CodeInfo info = one_call();
     spoil(info);
@@ -183,7 +183,7 @@ TEST(CodeRegistry, RefusesWhatItCouldNotWalk) {
   });
   refused(free, "register 30", [](CodeInfo& info) { info.stack_maps[0].refs = {Reg(30)}; });
 
-  registry.remove(kStart);
+  registry.remove(first);
   registry.add(kStart + 1, one_call());
 }
 
@@ -194,9 +194,9 @@ TEST(CodeRegistry, ServesSeveralThreads) {
   for (int i = 0; i < 4; ++i) {
     threads.emplace_back([&registry, start = kStart + 64 * i] {
       for (int round = 0; round < 200; ++round) {
-        registry.add(start, one_call());
+        const detail::CodeRegistry::Entry entry = registry.add(start, one_call());
         EXPECT_EQ(detail::CodeRegistry::Reader(registry).find_call(start + 16).block, start);
-        registry.remove(start);
+        registry.remove(entry);
         EXPECT_FALSE(detail::CodeRegistry::Reader(registry).find_call(start + 16).block);
       }
     });
