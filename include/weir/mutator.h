@@ -1,7 +1,6 @@
 // A thread's access to a heap.
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -128,14 +127,9 @@ class Mutator : public Interpreter {
 
   // Refills a weak constant of this heap. Other threads may read or write it meanwhile, and see the
   // old value or the new. Throws an Error for an object that is not in this heap.
+  // load_weak_constant and is_cached read one.
   void store_weak(WeakConstant constant, Value value) const;
   void store_weak(WeakConstant constant, Ref object) const { store_weak(constant, box(object)); }
-  // 0 if its object has died. Otherwise the caller now holds that strongly. It is a template so
-  // that load_weak({address}) means a Slot.
-  using Interpreter::load_weak;
-  Value load_weak(std::same_as<WeakConstant> auto constant) const {
-    return load_weak(Slot{constant.cell(), SlotKind::kValue});
-  }
 
   // When the object is found unreachable it is kept, and `finalizer` is queued, once.
   using Finalizer = std::function<void(Mutator&, Ref)>;

@@ -39,7 +39,7 @@ TEST_P(SharedCodeObjects, StayLoadedUnderEveryFrame) {
     };
     const Address start = code_of(self, theirs).start();
     EXPECT_EQ(world.number_in(self.call<Value>(start, self.thread(), Address::of(&wait))), 7U);
-    if (const Value cached = self.load_weak(cache); cached != Value()) {
+    if (const Value cached = self.load_weak_constant(cache); cached != Value()) {
       EXPECT_EQ(world.number_in(cached), 7U);
     }
   };

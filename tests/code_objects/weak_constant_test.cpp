@@ -58,7 +58,7 @@ TEST_P(WeakConstants, AreRefilledWithObjectsOfEitherAge) {
     for (int round = 0; round < 2; ++round) {
       mutator.store_weak(cache, old.ref());
       heap.collect();
-      EXPECT_EQ(mutator.load_weak(cache), old.value());
+      EXPECT_EQ(mutator.load_weak_constant(cache), old.value());
       mutator.store_weak(cache, make_cell(2));
       heap.collect_young();
       EXPECT_EQ(read(), Value());
@@ -76,9 +76,9 @@ TEST_P(WeakConstants, StartWithAValueAndLeaveNumbersAlone) {
   mutator.store_weak(plain, number);
   for (const auto collect : {&Heap::collect_young, &Heap::collect}) {
     (heap.*collect)();
-    EXPECT_EQ(mutator.load_weak(kept), key.value());
-    EXPECT_EQ(mutator.load_weak(lost), Value());
-    EXPECT_EQ(mutator.load_weak(plain), number);
+    EXPECT_EQ(mutator.load_weak_constant(kept), key.value());
+    EXPECT_EQ(mutator.load_weak_constant(lost), Value());
+    EXPECT_EQ(mutator.load_weak_constant(plain), number);
   }
 }
 
@@ -139,7 +139,7 @@ TEST_P(MarkedWeakConstants, ALoadDuringMarkingKeepsTheObject) {
     heap.collect();
     key.set(Value());
     heap.start_marking();
-    key.set(mutator.load_weak(cache));
+    key.set(mutator.load_weak_constant(cache));
     heap.finish_marking();
     EXPECT_EQ(read(), key.value());
     EXPECT_EQ(number_of(key.ref()), 1U);
