@@ -23,6 +23,7 @@ endfunction()
 add_xbyak_object(xbyak_throwing_caller xbyak_errors_test.cpp)
 add_xbyak_object(xbyak_silent_caller xbyak_errors_test.cpp XBYAK_NO_EXCEPTION)
 add_xbyak_object(xbyak_silent_adapter ${weir_SOURCE_DIR}/jit/xbyak/encoder.cpp XBYAK_NO_EXCEPTION)
+target_sources(xbyak_silent_adapter PRIVATE ${weir_SOURCE_DIR}/jit/xbyak/owning_emitter.cpp)
 
 # The name says who has XBYAK_NO_EXCEPTION.
 function(add_xbyak_test name caller adapter)
