@@ -321,7 +321,7 @@ CodeInfo Builder::info() {
   check_flushed();
   CodeInfo info = map_.resolve(*backend_);
   info.fingerprint = config_.fingerprint();
-  info.links = links_.resolve(*backend_);
+  info.links = links_.resolve(*this);
   return info;
 }
 

@@ -13,24 +13,27 @@ namespace {
 
 constinit std::atomic<std::uint64_t> last_site_id = 0;
 
-// x86-64 assemblers make a jump back over so few bytes a short one, which cannot be aimed
-// elsewhere.
-constexpr std::uint32_t kShortJumpReachBytes = 128;
+// A jump to a label just behind it may be a short one, which cannot be aimed elsewhere.
+bool may_be_short_jump(Isa isa, std::uint32_t end, std::uint32_t target) {
+  return isa == Isa::kX64 && end > target && end - target <= 128;
+}
+
+Address load_thunk(SharedSpace& space, Builder& b, EntryId id) {
+  const SharedSpace::ThunkKey key{b.config().fingerprint(), static_cast<std::uint8_t>(id),
+                                  b.backend().site_bytes()};
+  return space.thunk(key, [&] {
+    const std::unique_ptr<Emitter> own = b.backend().encoder().new_emitter(b.config());
+    own->builder().emit_thunk(id, key.site_bytes);
+    return SharedSpace::Buffer{own->bytes(), own->info()};
+  });
+}
 
 }  // namespace
 
 void LinkMap::share_thunk(Builder& b, EntryId id) {
-  Backend& backend = b.backend();
-  const SharedSpace::ThunkKey key{b.config().fingerprint(), static_cast<std::uint8_t>(id),
-                                  backend.site_bytes()};
-  const Address address = space_->thunk(key, [&] {
-    const std::unique_ptr<Emitter> own = backend.encoder().new_emitter(b.config());
-    own->builder().emit_thunk(id, key.site_bytes);
-    return SharedSpace::Buffer{own->bytes(), own->info()};
-  });
-  thunks_.push_back({backend.used_thunk(id), address});
+  shared_thunks_.push_back(id);
   // The assembler needs some target until the code is loaded.
-  b.bind(backend.used_thunk(id));
+  b.bind(b.backend().used_thunk(id));
 }
 
 const LinkMap::Site& LinkMap::add_site(Backend& backend, bool is_call, std::uint64_t first_value) {
@@ -58,20 +61,24 @@ void LinkMap::emit_sites(Builder& b) {
   b.backend().note_dead_end();
 }
 
-std::shared_ptr<const CodeLinks> LinkMap::resolve(Backend& backend) const {
+std::shared_ptr<const CodeLinks> LinkMap::resolve(Builder& b) const {
   if (!space_ && sites_.empty()) return nullptr;
+  Backend& backend = b.backend();
   auto links = std::make_shared<CodeLinks>(CodeLinks{.space = space_});
-  for (const SharedThunk& thunk : thunks_) {
-    for (const std::uint32_t end : backend.use_ends(thunk.label))
-      links->thunk_calls.push_back({end, thunk.address});
+  for (const EntryId id : shared_thunks_) {
+    const Address thunk = load_thunk(*space_, b, id);
+    for (const std::uint32_t end : backend.use_ends(backend.used_thunk(id)))
+      links->thunk_calls.push_back({end, thunk});
   }
   for (const Site& site : sites_) {
-    const std::uint32_t offset = backend.encoder().offset_of(site.label).value();
+    const std::optional<std::uint32_t> placed = backend.encoder().offset_of(site.label);
+    if (!placed) refuse("a patch site was made after the code was finished");
+    const std::uint32_t offset = *placed;
     if (offset % 8 != 0) refuse("a section that holds patch sites must be aligned to 8 bytes");
     std::vector<std::uint32_t> ends = backend.use_ends(site.label);
-    if (site.is_call && backend.target().isa == Isa::kX64) {
-      std::erase_if(ends, [&](std::uint32_t end) { return end - offset <= kShortJumpReachBytes; });
-    }
+    std::erase_if(ends, [&](std::uint32_t end) {
+      return site.is_call && may_be_short_jump(b.target().isa, end, offset);
+    });
     links->sites.push_back({site.id, site.is_call, offset, std::move(ends)});
   }
   return links;

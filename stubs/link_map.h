@@ -35,17 +35,13 @@ class LinkMap {
   // Emits the stubs and words of the waiting sites, in a range of their own.
   void emit_sites(Builder& b);
 
-  // Null if the code has no space and no sites. Only after the encoder's seal().
-  std::shared_ptr<const CodeLinks> resolve(Backend& backend) const;
+  // Null if the code has no space and no sites. Only after the encoder's seal(). Loads the thunks
+  // that the space lacks.
+  std::shared_ptr<const CodeLinks> resolve(Builder& b) const;
 
  private:
-  struct SharedThunk {
-    Label label;
-    Address address;
-  };
-
   std::shared_ptr<SharedSpace> space_;
-  std::vector<SharedThunk> thunks_;
+  std::vector<EntryId> shared_thunks_;
   std::vector<Site> sites_;  // by id
   std::size_t emitted_count_ = 0;
 };

@@ -45,7 +45,7 @@ class Code {
  public:
   Code();
   // Copies position-independent code. Throws an Error if executable memory is refused, or if the
-  // code is empty or for another ISA. start() is a multiple of 64, or of 16 in a CodeSpace.
+  // code is empty or for another ISA. start() is a multiple of 64.
   Code(std::span<const std::uint8_t> bytes, CodeInfo info, const CodeOptions& options = {});
   // Likewise, for code that must know its address: `write` fills in info.size_bytes bytes, once.
   using Writer = std::function<void(std::span<std::uint8_t> bytes, Address start)>;

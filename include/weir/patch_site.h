@@ -13,7 +13,8 @@ namespace detail {
 enum class SiteId : std::uint64_t { kNone };  // no two sites of a process have the same
 }  // namespace detail
 
-// A callee whose address can change. Pass it wherever a Callee goes.
+// A callee whose address can change. Pass it wherever a Callee goes. Like any label, it means
+// something else to another emitter.
 class CallSite {
  public:
   constexpr CallSite() = default;

@@ -43,9 +43,9 @@ bool CodePages::can_share_pages() {
   return *can_move_;
 }
 
-std::optional<CodeSpan> CodePages::take(Address from, std::size_t size_bytes,
-                                        std::size_t alignment) {
-  if (used_bytes() != 0 && !can_share_pages()) alignment = page_bytes();
+std::optional<CodeSpan> CodePages::take(Address from, std::size_t size_bytes) {
+  const bool needs_own_pages = used_bytes() != 0 && !can_share_pages();
+  const std::size_t alignment = needs_own_pages ? page_bytes() : kGranuleBytes;
   size_bytes = align_up(size_bytes, alignment);
   const std::optional<std::size_t> first =
       granules_.find(granule_at(from), size_bytes / kGranuleBytes, alignment / kGranuleBytes);

@@ -29,7 +29,8 @@ struct CodeSpan {
 // Used under the loader's lock.
 class CodePages {
  public:
-  static constexpr std::size_t kGranuleBytes = 16;
+  // Also the alignment of a block, which must suit any vector constant in it.
+  static constexpr std::size_t kGranuleBytes = 64;
   using Edit = std::function<void(std::span<std::uint8_t> bytes)>;
 
   // `range` is whole pages that can only be read, and outlives this.
@@ -39,7 +40,7 @@ class CodePages {
   std::size_t used_bytes() const { return granules_.taken_count() * kGranuleBytes; }
 
   // The first free block from `from` on. It may be longer than `size_bytes`.
-  std::optional<CodeSpan> take(Address from, std::size_t size_bytes, std::size_t alignment);
+  std::optional<CodeSpan> take(Address from, std::size_t size_bytes);
   // Pages that become empty return to the system.
   void give_back(CodeSpan block) noexcept;
 

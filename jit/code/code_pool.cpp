@@ -16,6 +16,7 @@ namespace weir::detail {
 namespace {
 
 constexpr std::size_t kChunkBytes = 1 << 20;
+constexpr std::size_t kLeastChunkBytes = 64 << 10;  // a multiple of every page size
 // The blocks that start within so many bytes share an object file, which each change rewrites.
 constexpr std::size_t kGdbWindowBytes = 8 << 10;
 
@@ -52,12 +53,14 @@ CodePool::Reservation::Reservation(CodeMapper& mapper, std::size_t size_bytes)
     : mapping(mapper, size_bytes, PROT_READ), pages(size_bytes / page_bytes()) {}
 
 CodePool::CodePool(CodeMapper& mapper, bool groups_frames)
-    : mapper_(mapper), groups_frames_(groups_frames), alignment_(64) {}
+    : mapper_(mapper), groups_frames_(groups_frames), chunk_bytes_(kChunkBytes) {}
 
+// No block spans two chunks, so in a small range they are smaller.
 CodePool::CodePool(CodeMapper& mapper, std::size_t max_bytes)
     : mapper_(mapper),
       groups_frames_(true),
-      alignment_(CodePages::kGranuleBytes),
+      chunk_bytes_(
+          std::clamp(align_up(max_bytes / 8, kLeastChunkBytes), kLeastChunkBytes, kChunkBytes)),
       reservation_(std::in_place, mapper, max_bytes) {}
 
 CodePool::~CodePool() = default;
@@ -92,14 +95,20 @@ CodePool::Chunk& CodePool::chunk_at(Address address) const {
 
 // ---- Taking
 
-std::optional<CodeSpan> CodePool::take_in(Chunk& chunk, Address from, std::size_t size_bytes) {
-  const std::optional<CodeSpan> block = chunk.pages.take(from, size_bytes, alignment_);
-  if (!block) return std::nullopt;
-  if (open_ != nullptr && open_ != &chunk) {
+void CodePool::open(Chunk& chunk) noexcept {
+  if (open_ == &chunk) return;
+  drop_open_if_empty();
+  if (open_ != nullptr) {
     open_->pages.mend();
     if (open_->groups) open_->groups->merge();
   }
   open_ = &chunk;
+}
+
+std::optional<CodeSpan> CodePool::take_in(Chunk& chunk, Address from, std::size_t size_bytes) {
+  const std::optional<CodeSpan> block = chunk.pages.take(from, size_bytes);
+  if (!block) return std::nullopt;
+  open(chunk);
   cursor_ = block->end();
   return block;
 }
@@ -117,7 +126,10 @@ std::optional<CodeSpan> CodePool::take_in_any(std::size_t size_bytes,
 
 std::optional<CodeSpan> CodePool::take_in_new_chunk(std::size_t size_bytes) {
   const std::size_t least_bytes = align_up(size_bytes, page_bytes());
-  CodeSpan range{{}, std::max(least_bytes, kChunkBytes)};
+  // A large block has a chunk of just its size, since few others would fit beside it.
+  const bool is_large = least_bytes > std::max(chunk_bytes_ / 8, kLeastChunkBytes / 2);
+  CodeSpan range{{}, is_large ? least_bytes : chunk_bytes_};
+  drop_open_if_empty();
   std::unique_ptr<CodeMapping> own;
   std::optional<std::size_t> first_page;
   if (reservation_) {
@@ -135,7 +147,8 @@ std::optional<CodeSpan> CodePool::take_in_new_chunk(std::size_t size_bytes) {
   auto chunk = std::make_unique<Chunk>(mapper_, std::move(own), range, groups_frames_);
   Chunk& added = *chunks_.emplace(range.start, std::move(chunk)).first->second;
   if (first_page) reservation_->pages.take(*first_page, range.size_bytes / page_bytes());
-  return take_in(added, range.start, size_bytes);
+  return is_large ? added.pages.take(range.start, size_bytes)
+                  : take_in(added, range.start, size_bytes);
 }
 
 // Moving to another chunk costs a mend, so one with little room is the last resort.
@@ -187,14 +200,24 @@ void CodePool::drop(Chunk& chunk) noexcept {
                                 range.size_bytes / page_bytes());
 }
 
+void CodePool::drop_open_if_empty() noexcept {
+  if (open_ != nullptr && open_->pages.used_bytes() == 0) drop(*open_);
+}
+
 void CodePool::give_back(CodeSpan block) noexcept {
   const auto lock = lock_loader();
   Chunk& chunk = chunk_at(block.start);
   chunk.names_at(block.start).remove(block.start);
   if (chunk.groups) chunk.groups->remove(block.start);
   chunk.ungrouped.erase(block.start);
-  if (chunk.pages.used_bytes() == block.size_bytes) return drop(chunk);
-  chunk.pages.give_back(block);
+  // The open chunk stays while there are others, or a load that is soon dropped would search all of
+  // those each time.
+  if (chunk.pages.used_bytes() == block.size_bytes && &chunk != open_) {
+    drop(chunk);
+  } else {
+    chunk.pages.give_back(block);
+  }
+  if (chunks_.size() == 1) drop_open_if_empty();
 }
 
 }  // namespace weir::detail

@@ -57,13 +57,15 @@ class CodePool {
   std::optional<CodeSpan> take_in_any(std::size_t size_bytes, std::size_t least_free_quarters);
   std::optional<CodeSpan> take_in_new_chunk(std::size_t size_bytes);
   std::size_t count_used_bytes() const;
+  void open(Chunk& chunk) noexcept;
   void drop(Chunk& chunk) noexcept;
+  void drop_open_if_empty() noexcept;
 
   CodeMapper& mapper_;
   bool groups_frames_;
-  std::size_t alignment_;
+  std::size_t chunk_bytes_;
   std::optional<Reservation> reservation_;
-  std::map<Address, std::unique_ptr<Chunk>> chunks_;  // by start; none is empty
+  std::map<Address, std::unique_ptr<Chunk>> chunks_;  // by start; only open_ may be empty
   // Blocks are taken in ascending order from one chunk, so that few pages and tables change.
   Chunk* open_ = nullptr;
   Address cursor_;

@@ -11,10 +11,6 @@
 #include "jit/code/unwinders.h"
 #include "weir/detail/isa_traits.h"
 
-// libgcc's search, and LLVM's. It fills in three words.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" const void* _Unwind_Find_FDE(const void* pc, void* bases);
-
 namespace weir::detail {
 namespace {
 
@@ -44,9 +40,8 @@ bool libgcc_allows_overlap() {
   __register_frame_info(trial.first->section(), &trial.first_record);
   __register_frame_info(trial.second->section(), &trial.second_record);
   __deregister_frame_info(trial.first->section());
-  std::array<void*, 3> bases{};
   // A libgcc that has refused the second may abort if it is asked to remove that.
-  if (_Unwind_Find_FDE(trial.code.data(), &bases) == nullptr) return false;
+  if (!has_unwind_data(start)) return false;
   __deregister_frame_info(trial.second->section());
   return true;
 }
@@ -137,7 +132,8 @@ void FrameGroups::add(CodeSpan block, UnwindTable table) {
   const auto offset = static_cast<std::uint32_t>(block.start - chunk_.start);
   const auto added = blocks_.insert(first_from(block.start), {offset, true, std::move(table)});
   try {
-    // An unloaded block of another group must not lie inside the new one, and none can in open_.
+    // No unloaded block may stay listed inside the new one. If that lies within open_, only the
+    // middle group can have such a block.
     if (open_.contains(block.start) && block.end() <= open_.end()) {
       std::unique_ptr<Group> fresh = make_group(open_.start, open_.end());
       fresh->enlist();

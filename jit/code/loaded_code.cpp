@@ -21,10 +21,17 @@ class AdoptedDescription {
     UnwindTable table(start, info, false);
     const std::vector<CodeSymbol> symbols = symbols_of(start, info);
     const auto lock = lock_loader();
+    // Within a group's range, a second registration would hide a part of the group's.
+    const bool is_in_group = FrameGroups::any_covers(start);
+    for (const CodeRange& range : info.ranges) {
+      if (!is_in_group || !range.frame || range.begin == range.end ||
+          has_unwind_data(start + range.begin))
+        continue;
+      refuse("code range '", range.name,
+             "' lies in a CodeSpace, where its frame must be given when it is loaded");
+    }
     names_.emplace().add(symbols, table);
-    // In a group's range it is another Code's, and a second registration would hide the group's.
-    if (table.section() != nullptr && !FrameGroups::any_covers(start))
-      frames_.emplace(std::move(table));
+    if (table.section() != nullptr && !is_in_group) frames_.emplace(std::move(table));
   }
   AdoptedDescription(const AdoptedDescription&) = delete;
   AdoptedDescription& operator=(const AdoptedDescription&) = delete;
@@ -42,56 +49,56 @@ class AdoptedDescription {
 }  // namespace
 
 struct LoadedCode::Extras {
+  std::unique_ptr<CodeInfo> info;
   std::shared_ptr<const CodeLinks> links;  // if it has patch sites
   std::shared_ptr<void> adopted;
-  std::optional<PerfListing> perf;
+  std::unique_ptr<PerfListing> perf;
   std::vector<Registration> later_registrations;
 };
 
 LoadedCode::LoadedCode(std::shared_ptr<CodePool> pool, CodeInfo info, const Code::Writer& write,
                        const CodeOptions& options)
-    : info_(std::make_unique<CodeInfo>(std::move(info))),
-      memory_(pool, pool->take(info_->size_bytes)) {
-  std::vector<std::uint8_t> bytes(info_->size_bytes);
+    : memory_(pool, pool->take(info.size_bytes)), extras_(std::make_unique<Extras>()) {
+  std::vector<std::uint8_t> bytes(info.size_bytes);
   write(bytes, start());
-  if (const std::shared_ptr<const CodeLinks>& links = info_->links) {
-    link(*links, {bytes, start()});
-    if (!links->sites.empty()) extras().links = links;
+  if (info.links) {
+    link(*info.links, {bytes, start()});
+    if (!info.links->sites.empty()) extras_->links = info.links;
   }
   pool->fill(memory_.block, bytes);
-  pool->describe(memory_.block, symbols_of(start(), *info_), UnwindTable(start(), *info_, true));
-  tell_perf(options);
+  pool->describe(memory_.block, symbols_of(start(), info), UnwindTable(start(), info, true));
+  finish_loading(std::move(info), options);
 }
 
 LoadedCode::LoadedCode(Address start, CodeInfo info, const CodeOptions& options)
-    : info_(std::make_unique<CodeInfo>(std::move(info))), memory_(nullptr, {start}) {
-  extras().adopted = std::make_shared<AdoptedDescription>(start, *info_);
-  tell_perf(options);
+    : memory_(nullptr, {start}), extras_(std::make_unique<Extras>()) {
+  extras_->adopted = std::make_shared<AdoptedDescription>(start, info);
+  finish_loading(std::move(info), options);
 }
 
 LoadedCode::~LoadedCode() = default;
 
-LoadedCode::Extras& LoadedCode::extras() {
-  if (!extras_) extras_ = std::make_unique<Extras>();
-  return *extras_;
+// What perf is told cannot be taken back, so that comes last.
+void LoadedCode::finish_loading(CodeInfo info, const CodeOptions& options) {
+  extras_->info = std::make_unique<CodeInfo>(std::move(info));
+  const PerfListing::Files files = PerfListing::files_for(options);
+  if (files.map || files.jitdump)
+    extras_->perf = std::make_unique<PerfListing>(start(), *extras_->info, files);
 }
 
-// Comes last, because what perf is told cannot be taken back.
-void LoadedCode::tell_perf(const CodeOptions& options) {
-  const PerfListing::Files files = PerfListing::files_for(options);
-  if (files.map || files.jitdump) extras().perf.emplace(start(), *info_, files);
-}
+const CodeInfo* LoadedCode::info() const { return extras_ ? extras_->info.get() : nullptr; }
 
 void LoadedCode::make_room_to_keep() {
-  if (!info_) refuse("code in a CodeSpace can be attached only once");
-  if (!registration_) return;
-  extras().later_registrations.reserve(extras().later_registrations.size() + 1);
+  if (info() == nullptr) refuse("code in a CodeSpace can be attached only once");
+  if (registration_) extras_->later_registrations.reserve(extras_->later_registrations.size() + 1);
 }
 
 void LoadedCode::keep(Registration registration) noexcept {
   if (registration_) return extras_->later_registrations.push_back(std::move(registration));
   registration_ = std::move(registration);
-  if (memory_.pool && memory_.pool->is_space()) info_.reset();
+  if (!memory_.pool || !memory_.pool->is_space()) return;
+  extras_->info.reset();
+  if (!extras_->links && !extras_->perf) extras_.reset();
 }
 
 void LoadedCode::patch(SiteId id, std::uint64_t value) {

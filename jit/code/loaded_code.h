@@ -23,7 +23,7 @@ class LoadedCode {
 
   Address start() const { return memory_.block.start; }
   // Null once code in a CodeSpace is attached.
-  const CodeInfo* info() const { return info_.get(); }
+  const CodeInfo* info() const;
 
   void make_room_to_keep();
   void keep(Registration registration) noexcept;
@@ -44,13 +44,11 @@ class LoadedCode {
   };
   struct Extras;
 
-  Extras& extras();
-  void tell_perf(const CodeOptions& options);
+  void finish_loading(CodeInfo info, const CodeOptions& options);
 
   // They go in reverse order: everyone forgets the code before its memory can be used again.
-  std::unique_ptr<CodeInfo> info_;
   Memory memory_;
-  std::unique_ptr<Extras> extras_;
+  std::unique_ptr<Extras> extras_;  // null if code in a CodeSpace needs none of them
   std::optional<Registration> registration_;
 };
 

@@ -10,6 +10,8 @@
 extern "C" {
 [[gnu::weak]] void __unw_add_dynamic_fde(void* fde);
 [[gnu::weak]] void __unw_remove_dynamic_fde(void* fde);
+// Both have this search. It fills in three words.
+const void* _Unwind_Find_FDE(const void* pc, void* bases);
 }
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -32,6 +34,11 @@ constinit FdeFunction llvm_remove_fde = __unw_remove_dynamic_fde;
 }
 
 }  // namespace
+
+bool has_unwind_data(Address pc) {
+  std::array<void*, 3> bases{};
+  return _Unwind_Find_FDE(pc.as<void>(), &bases) != nullptr;
+}
 
 void add_to_llvm_libunwind(const UnwindTable& table) {
   if (llvm_add_fde != nullptr) table.for_each_range_entry(llvm_add_fde);

@@ -19,7 +19,11 @@ namespace weir::detail {
 // libgcc's `struct object`. Old programs reserve it too, so it cannot outgrow 7 words.
 using LibgccRecord = std::array<void*, 8>;
 
-// These do nothing in a process without it. They, and the class below, need the loader's lock.
+// All that follows needs the loader's lock.
+
+bool has_unwind_data(Address pc);
+
+// These do nothing in a process without it.
 void add_to_llvm_libunwind(const UnwindTable& table);
 void remove_from_llvm_libunwind(const UnwindTable& table);
 

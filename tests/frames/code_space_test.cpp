@@ -55,7 +55,7 @@ TEST_P(InASpace, FunctionsShareOneCopyOfEachThunk) {
   for (const CodeRange& range : second.info().ranges)
     EXPECT_THAT(range.name, testing::StartsWith("wrap"));
   EXPECT_LT(second.info().size_bytes, alone_bytes / 2);
-  EXPECT_LT(space.used_bytes() - used_bytes, second.info().size_bytes + 40U);
+  EXPECT_LT(space.used_bytes() - used_bytes, second.info().size_bytes + 72U);
   second.attach(heap);
   expect_wraps(first);
   expect_wraps(second);
@@ -125,6 +125,20 @@ TEST_P(InASpace, AFullSpaceLeavesTheEmitterAbleToTryAgain) {
   expect_wraps(load(*gc));
 }
 
+TEST_P(InASpace, OnlyFinishFindsTheSpaceTooFullForAThunk) {
+  CodeSpace small(64 << 10);
+  Code filler(returning(1, small.max_bytes() - 8), {}, {.space = &small});
+  Compiling<> c(heap.config(), {.space = &small});
+  const Reg result = c.ref();
+  c.begin("make");
+  c.gc.allocate(result, cell);
+  c.end(result);
+  EXPECT_THAT([&] { c.gc.finish(); }, ThrowsMessage<Error>(HasSubstr("no room")));
+  filler = {};
+  const Code code = load(c.gc);
+  EXPECT_EQ(&heap.type_of(mutator.call<Ref>(code.start(), mutator.thread())), &cell);
+}
+
 TEST_P(InASpace, MisuseIsRefused) {
   const auto refused = [](const auto& action, const char* why) {
     EXPECT_THAT(action, ThrowsMessage<Error>(HasSubstr(why)));
@@ -189,6 +203,51 @@ TEST(CodeSpaces, FillUpToTheLimitAndSaySo) {
     EXPECT_EQ(space.used_bytes(), 0U);
     EXPECT_EQ(result_of(load(max_bytes - 8)), 7);
     EXPECT_THROW(load(max_bytes), Error);
+  }
+}
+
+TEST(CodeSpaces, AreFilledByLargeBlocksToo) {
+  for (const auto& [max_kib, block_kib] :
+       {std::pair{2048U, 1028U}, {1536U, 600U}, {16384U, 520U}}) {
+    CodeSpace space(max_kib << 10);
+    const Code small(returning(1), {}, {.space = &space});
+    std::vector<Code> codes(max_kib / 8 * 7 / (block_kib + 4));
+    ASSERT_FALSE(codes.empty());
+    for (Code& code : codes) code = Code(returning(2, block_kib << 10), {}, {.space = &space});
+    EXPECT_EQ(result_of(codes.back()), 2);
+  }
+}
+
+TEST(CodeSpaces, KeepTheChunkThatShortLivedCodeUses) {
+  CodeSpace space(512 << 10);
+  const auto load = [&](std::size_t size_bytes) {
+    return Code(returning(1, size_bytes), {}, {.space = &space});
+  };
+  std::vector<Code> codes(512);  // two chunks
+  for (Code& code : codes) code = load(200);
+  for (std::size_t i = 0; i < codes.size(); i += 2) codes[i] = {};
+  // A chunk that was dropped and made again would give the same address.
+  const Address first = load(400).start();
+  EXPECT_EQ(load(400).start(), first + 448);
+}
+
+TEST(CodeSpaces, AlignCodeForItsVectorConstants) {
+  CodeSpace space;
+  std::vector<Code> codes;
+  for (std::size_t size_bytes = 8; size_bytes < 100; size_bytes += 8) {
+    codes.emplace_back(returning(1, size_bytes), CodeInfo{}, CodeOptions{.space = &space});
+    EXPECT_EQ(codes.back().start().bits() % 64, 0U);
+  }
+}
+
+TEST(CodeSpaces, NeverIgnoreAFrameThatIsDescribedLater) {
+  CodeSpace space;
+  const Code bare(returning(1), {}, {.space = &space});
+  try {
+    const Code described = Code::adopt(bare.start(), with_frame("late"));
+    EXPECT_TRUE(has_unwind_data(bare.start()));  // with a libgcc that needs no groups
+  } catch (const Error& error) {
+    EXPECT_THAT(error.what(), HasSubstr("'late' lies in a CodeSpace"));
   }
 }
 

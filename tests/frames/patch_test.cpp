@@ -133,6 +133,19 @@ TEST_P(Patching, UsesOnBothSidesOfAFlushFollowOneSite) {
   }
 }
 
+TEST_P(Patching, ATailCallJustBeforeItsStubIsDirect) {
+  for (int no_ops = 0; no_ops < 8; ++no_ops) {
+    const auto gc = emitter();
+    const CallSite site = gc->new_call_site(Address::of(far_one));
+    gc->begin_function("tail", {});
+    for (int i = 0; i < no_ops; ++i)
+      gc->builder().backend().encoder().embed(detail::kHostTraits.no_op);
+    gc->leave_to(site);
+    gc->end_function();
+    expect_follows(gc->finish(), site, true);
+  }
+}
+
 TEST_P(Patching, AnImmediateTakesAnyValueInAnyRegister) {
   for (const Reg reg : {kResult, kArgument[1], kSaved[0], kSaved[1], kSaved[2], kSaved[4]}) {
     const auto gc = emitter();
@@ -240,6 +253,15 @@ TEST_P(Patching, MisuseIsRefused) {
   other.gc->new_immediate_site(1);
   refused([&] { other.gc->bytes(); }, "flush_cold_paths");
   EXPECT_EQ(result_of(code), 1);
+
+  Compiling<> c(heap.config());
+  const Label entry = c.gc.new_label();
+  c.gc.bind(entry);
+  c.begin("finished");
+  c.end();
+  c.gc.offset_of(entry);
+  c.gc.new_immediate_site(1);
+  refused([&] { c.gc.finish(); }, "after the code was finished");
 }
 
 // Target n allocates, and gives n. The patcher goes round them, near and far by turns, and says how
