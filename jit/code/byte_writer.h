@@ -45,8 +45,8 @@ class ByteWriter {
     put_byte(static_cast<std::uint8_t>(number & 0x7f));
   }
 
-  // Pads with zeros to a multiple of 8.
-  void align() { bytes_.resize((bytes_.size() + 7) & ~std::size_t{7}); }
+  // Pads with zeros to a multiple of 4.
+  void align() { bytes_.resize((bytes_.size() + 3) & ~std::size_t{3}); }
 
   template <class T>
   void overwrite(std::uint32_t offset, const T& value) {

@@ -192,8 +192,9 @@ void UnwindTable::point_to_common_entry(std::span<std::uint8_t> section) {
 
 void UnwindTable::void_entries() {
   for_each_range_entry([](std::uint8_t* entry) {
-    std::uint64_t& covered_bytes =
-        *Address::of(entry + kRangeEntryHeadBytes - 8).as<std::uint64_t>();
+    // The lower half, which is all of it, and is aligned.
+    std::uint32_t& covered_bytes =
+        *Address::of(entry + kRangeEntryHeadBytes - 8).as<std::uint32_t>();
     std::atomic_ref(covered_bytes).store(0, std::memory_order_relaxed);
   });
 }

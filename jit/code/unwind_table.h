@@ -24,7 +24,7 @@ class UnwindTable {
 
   // A debugger's section for many blocks is one common entry, and then each block's range entries.
   // Those can be copied and moved freely, and then must be pointed to the common one again.
-  static constexpr std::uint32_t kCommonEntryBytes = 24;
+  static constexpr std::uint32_t kCommonEntryBytes = 20;
   static void put_common_entry(ByteWriter& out);
   void put_range_entries(ByteWriter& out) const;
   static void point_to_common_entry(std::span<std::uint8_t> section);
