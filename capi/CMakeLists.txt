@@ -8,7 +8,8 @@ if(NOT TARGET weir_${assembler})
   message(FATAL_ERROR "The C API needs ${assembler}: install it, or set WEIR_BUILD_C_API=OFF")
 endif()
 
-add_library(weir_c SHARED code.cpp config.cpp fragment.cpp fragment_unwind.cpp heap.cpp mutator.cpp status.cpp)
+add_library(weir_c SHARED code.cpp code_space.cpp config.cpp constants.cpp fragment.cpp
+  fragment_links.cpp fragment_unwind.cpp heap.cpp mutator.cpp status.cpp)
 add_library(weir::c ALIAS weir_c)
 weir_target_defaults(weir_c)
 weir_public_headers(weir_c)

@@ -15,10 +15,12 @@
 #include "weir/weir.h"
 
 struct weir_config {
-  explicit weir_config(const weir::VmConfig& vm) : config(vm), json(vm.to_json()) {}
+  explicit weir_config(const weir::VmConfig& vm, weir::CodeSpace* shared = nullptr)
+      : config(vm), json(vm.to_json()), space(shared) {}
 
   weir::VmConfig config;
   std::string json;
+  weir::CodeSpace* space;  // whose thunks its fragments call, if any
 };
 
 struct weir_heap {
@@ -31,6 +33,13 @@ struct weir_heap {
 struct weir_registration {
   weir::Registration registration;
   weir::Code unwind_data = {};  // of code whose placements were given
+};
+
+struct weir_constants {
+  explicit weir_constants(weir::Heap& owner) : heap(owner), pool(owner) {}
+
+  weir::Heap& heap;
+  weir::ConstantPool pool;
 };
 
 namespace weir::capi {

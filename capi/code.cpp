@@ -1,6 +1,7 @@
 // Callable stubs, and the frames and stack maps of the caller's own code.
 #include "capi/emitting.h"
 #include "capi/fragment.h"
+#include "capi/fragment_links.h"
 #include "stubs/recipes.h"
 
 using namespace weir::capi;
@@ -34,6 +35,8 @@ StackMap stack_map_of(const weir_stack_map& given) {
   return map;
 }
 
+}  // namespace
+
 CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
   if (code.size_bytes > INT32_MAX) detail::refuse("the code is larger than 2 GiB");
   CodeInfo info{kHostIsa, code.fingerprint, static_cast<std::uint32_t>(code.size_bytes)};
@@ -52,7 +55,6 @@ CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
   return info;
 }
 
-}  // namespace
 }  // namespace weir::capi
 
 weir_status weir_stub_new(weir_heap* heap, const weir_recipe* recipe, weir_stub** stub) {
@@ -82,6 +84,7 @@ weir_status weir_register_code(weir_heap* heap, const weir_code* code,
     const weir::CodeInfo info = code_info_of(given, emitter->builder());
     const weir::Address start = weir::Address::of(given.start);
     const auto placements = list(given.placements, given.placement_count, "code->placements");
+    check_need_no_loading(placements);
     weir_registration made{heap->heap.register_code(start, info)};
     if (!placements.empty()) {
       const Uncancellable uncancellable;  // it may write perf's files

@@ -41,4 +41,7 @@ inline FrameInfo frame_of(weir_frame frame) {
   return {frame.size_bytes, RegSet::from_mask(frame.core_spill_mask), frame.fp_spill_mask};
 }
 
+// The caller's ranges and stack maps, as a heap takes them. Any builder for this machine will do.
+CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder);
+
 }  // namespace weir::capi

@@ -48,24 +48,12 @@ std::uint32_t relocation_kind(const std::uint8_t* last_word) {
   return is_b_or_bl ? WEIR_A64_BRANCH26 : WEIR_A64_BRANCH19;
 }
 
-// `word` with its distance, in bytes from where the word starts, replaced.
-std::uint32_t relocated(std::uint32_t kind, std::uint32_t word, std::int64_t distance) {
-  const bool is_x64 = kind == WEIR_X64_REL32;
-  const int width = is_x64 ? 32 : kind == WEIR_A64_BRANCH26 ? 26 : 19;
-  const int position = kind == WEIR_A64_BRANCH19 ? 5 : 0;
-  const std::int64_t field = is_x64 ? distance - 4 : distance / 4;
-  const std::int64_t limit = std::int64_t{1} << (width - 1);
-  if (field < -limit || field >= limit || (!is_x64 && distance % 4 != 0)) {
-    detail::refuse("the cold part is out of a branch's reach of the hot part, or misaligned");
-  }
-  const auto mask = static_cast<std::uint32_t>((2 * limit - 1) << position);
-  return (word & ~mask) | (static_cast<std::uint32_t>(field) << position & mask);
-}
-
 class FragmentMaker {
  public:
-  FragmentMaker(const weir_config* config, const EmitterOptions& options)
-      : emitter_(make_emitter(required(config, "config")->config, options)) {
+  FragmentMaker(const weir_config* config, EmitterOptions options) {
+    options.space = required(config, "config")->space;
+    emitter_ = make_emitter(config->config, options);
+    // A space's thunks have an emitter of their own, and so stay in the fast form.
     emitter_->builder().prefer_short_thunks();
     emitter_->builder().backend().start_noting_steps();
     emitter_->builder().set_filter([this](std::vector<Op>& hot, std::vector<Op>& cold) {
@@ -76,7 +64,7 @@ class FragmentMaker {
 
   Emitter* operator->() { return emitter_.get(); }
 
-  weir_fragment* finish() {
+  Fragment* finish() {
     auto fragment = std::make_unique<Fragment>();
     fragment->clobber_mask = emitter_->clobbers().mask();
     hot_bytes_ = offset_here();
@@ -95,6 +83,7 @@ class FragmentMaker {
     const CodeInfo info = emitter_->info();
     for (const StackMap& map : info.stack_maps) add_safepoint(*fragment, map);
     add_unwind_data(*fragment, info);
+    if (info.links) add_links(*fragment, *info.links);
     fragment->relocations = fragment->relocation_list.data();
     fragment->relocation_count = fragment->relocation_list.size();
     return fragment.release();
@@ -124,6 +113,7 @@ class FragmentMaker {
     fragment.may_collect = true;
     fragment.safepoint_part = part_of(map.return_offset);
     fragment.safepoint_offset = in_part(map.return_offset);
+    if (emitter_->builder().link_map().shares_thunks()) return;
     // Only call_runtime calls a thunk from the hot part.
     const Label thunk = emitter_->builder().backend().used_thunk(detail::EntryId::kExitTrampoline);
     if (thunk.is_valid()) add_relocation(fragment, map.return_offset, thunk);
@@ -134,12 +124,20 @@ class FragmentMaker {
       fragment.steps[part_of(offset)].push_back({in_part(offset), step});
       fragment.is_prologue |= offset == 0 && step.kind == detail::FrameStep::Kind::kEnter;
     }
-    // Only thunks have frames here.
+    // Only thunks and patch sites have frames here.
     for (const CodeRange& range : info.ranges) {
       if (!range.frame) continue;
       const std::uint32_t begin = in_part(range.begin);
       fragment.thunks.push_back({range.name, begin, begin, in_part(range.end), range.frame});
     }
+  }
+
+  void add_links(Fragment& fragment, const detail::CodeLinks& links) {
+    for (const detail::CodeLinks::ThunkCall& call : links.thunk_calls) {
+      fragment.space = links.space;
+      defer_thunk_call(fragment, part_of(call.end), in_part(call.end), call.thunk);
+    }
+    if (!links.sites.empty()) defer_site(fragment, links.sites.front().is_call);
   }
 
   std::unique_ptr<Emitter> emitter_;
@@ -161,11 +159,25 @@ weir_status frame_fragment(const weir_config* config, weir_frame frame, OpCode c
 }
 
 }  // namespace
+
+std::uint32_t relocated(std::uint32_t kind, std::uint32_t word, std::int64_t distance) {
+  const bool is_x64 = kind == WEIR_X64_REL32;
+  const int width = is_x64 ? 32 : kind == WEIR_A64_BRANCH26 ? 26 : 19;
+  const int position = kind == WEIR_A64_BRANCH19 ? 5 : 0;
+  const std::int64_t field = is_x64 ? distance - 4 : distance / 4;
+  const std::int64_t limit = std::int64_t{1} << (width - 1);
+  if (field < -limit || field >= limit || (!is_x64 && distance % 4 != 0)) {
+    detail::refuse("the cold part is out of a branch's reach of the hot part, or misaligned");
+  }
+  const auto mask = static_cast<std::uint32_t>((2 * limit - 1) << position);
+  return (word & ~mask) | (static_cast<std::uint32_t>(field) << position & mask);
+}
+
 }  // namespace weir::capi
 
 weir_status weir_fragment_recipe(const weir_config* config, const weir_recipe* recipe,
                                  const weir_registers* registers, weir_fragment** fragment) {
-  return guarded([&] {
+  return guarded_wait([&] {  // a space may write perf's files for a new thunk
     weir_fragment*& result = output(fragment, "fragment");
     const weir::Stub stub = stub_of(recipe, required(config, "config")->config);
     const weir_registers given = current(registers, "registers");
@@ -194,10 +206,48 @@ weir_status weir_fragment_epilogue(const weir_config* config, weir_frame frame,
 
 weir_status weir_fragment_call_runtime(const weir_config* config, uint32_t thread_register,
                                        weir_function callee, weir_fragment** fragment) {
-  return guarded([&] {
+  return guarded_wait([&] {
     weir_fragment*& result = output(fragment, "fragment");
     FragmentMaker maker(config, {.thread = weir::Reg(thread_register)});
     maker->call_runtime(weir::Address::of(callee));
+    result = maker.finish();
+  });
+}
+
+weir_status weir_fragment_call_site(const weir_config* config, const void* target,
+                                    weir_fragment** fragment) {
+  return guarded([&] {
+    weir_fragment*& result = output(fragment, "fragment");
+    FragmentMaker maker(config, {});
+    maker->call_leaf(maker->new_call_site(weir::Address::of(required(target, "target"))));
+    result = maker.finish();
+    // The instruction is the same whether or not its target collects.
+    result->may_collect = true;
+    result->safepoint_part = WEIR_HOT;
+    result->safepoint_offset = static_cast<std::uint32_t>(result->size_bytes[WEIR_HOT]);
+  });
+}
+
+weir_status weir_fragment_jump_site(const weir_config* config, weir_frame frame, const void* target,
+                                    weir_fragment** fragment) {
+  return guarded([&] {
+    using weir::detail::OpCode;
+    weir_fragment*& result = output(fragment, "fragment");
+    FragmentMaker maker(config, {});
+    check_frame(maker->builder(), frame_of(frame));
+    const weir::Label site = maker->new_call_site(weir::Address::of(required(target, "target")));
+    emit_frame_op(maker->builder(), OpCode::kEpilogue, frame_of(frame));
+    maker->builder().emit({.code = OpCode::kTailJump, .label = site});
+    result = maker.finish();
+  });
+}
+
+weir_status weir_fragment_immediate_site(const weir_config* config, uint32_t result_register,
+                                         uint64_t value, weir_fragment** fragment) {
+  return guarded([&] {
+    weir_fragment*& result = output(fragment, "fragment");
+    FragmentMaker maker(config, {});
+    maker->load_immediate(weir::Reg(result_register), maker->new_immediate_site(value));
     result = maker.finish();
   });
 }

@@ -40,8 +40,7 @@ class Pieces {
   }
 
   void add_parts(const weir_placement& placement) {
-    const auto* fragment =
-        static_cast<const Fragment*>(required(placement.fragment, "a placement's fragment"));
+    const Fragment* const fragment = &fragment_of(placement);
     for (const std::size_t part : {WEIR_HOT, WEIR_COLD}) {
       if (fragment->size_bytes[part] == 0) continue;
       const std::uint32_t begin = placement.offsets[part];
@@ -65,16 +64,25 @@ class Pieces {
   }
 
   // A frame is known from its prologue on, if that is a fragment. Otherwise the caller builds it,
-  // by steps that Weir cannot see.
-  std::optional<FrameLayout> frame_at(const CodeRange& range, std::uint32_t offset) const {
+  // by steps that Weir cannot see, and this gives null.
+  const FrameLayout* frame_at(const CodeRange& range, std::uint32_t offset) const {
     const auto prologue = first_prologues_.find(&range);
-    if (prologue == first_prologues_.end() || offset < prologue->second) return std::nullopt;
-    return range.frame;
+    if (prologue == first_prologues_.end() || offset < prologue->second) return nullptr;
+    return range.frame ? &*range.frame : nullptr;
   }
 
+  // Each piece costs a symbol and an unwind entry, so one that only continues the last extends it.
   void add_piece(const std::string& name, std::uint32_t begin, std::uint32_t end,
-                 std::optional<FrameLayout> frame) {
-    if (begin < end) info_.ranges.push_back({name, begin, begin, end, std::move(frame)});
+                 const FrameLayout* frame) {
+    if (begin == end) return;
+    if (open_frame_ == frame && info_.ranges.back().end == begin &&
+        info_.ranges.back().name == name) {
+      info_.ranges.back().end = end;
+      return;
+    }
+    info_.ranges.push_back({name, begin, begin, end});
+    if (frame != nullptr) info_.ranges.back().frame = *frame;
+    open_frame_ = frame;
   }
 
   void add_cold_part(std::uint32_t begin, const Part& part) {
@@ -82,8 +90,16 @@ class Pieces {
     add_piece(part.range->name, begin, thunks.empty() ? part.end : begin + thunks.front().begin,
               frame_at(range_around(part.hot_offset, part.hot_offset), part.hot_offset));
     for (const CodeRange& thunk : thunks) {
-      add_piece(thunk.name, begin + thunk.begin, begin + thunk.end, thunk.frame);
+      // The stubs of patch sites have no steps, and all have the same frame.
+      if (!part.fragment->site) open_frame_.reset();
+      add_piece(thunk.name, begin + thunk.begin, begin + thunk.end,
+                part.fragment->site ? site_frame(*thunk.frame) : &*thunk.frame);
     }
+  }
+
+  const FrameLayout* site_frame(const FrameLayout& frame) {
+    if (first_site_frame_ == nullptr) first_site_frame_ = &frame;
+    return first_site_frame_;
   }
 
   void divide(const CodeRange& range) {
@@ -92,7 +108,7 @@ class Pieces {
       const auto& [begin, part] = *at;
       if (!part.is_cold && !part.fragment->is_prologue) continue;
       add_piece(range.name, done, begin, frame_at(range, done));
-      if (part.is_cold) add_cold_part(begin, part);
+      part.is_cold ? add_cold_part(begin, part) : open_frame_.reset();
       done = part.is_cold ? part.end : begin;
     }
     add_piece(range.name, done, range.end, frame_at(range, done));
@@ -103,6 +119,8 @@ class Pieces {
   std::map<std::uint32_t, Part> parts_;  // by offset
   std::map<const CodeRange*, std::uint32_t> first_prologues_;
   std::vector<detail::PlacedStep> steps_;
+  std::optional<const FrameLayout*> open_frame_;  // the last piece's, if that may be extended
+  const FrameLayout* first_site_frame_ = nullptr;
 };
 
 }  // namespace

@@ -218,6 +218,13 @@ void weir_store_release(weir_thread* thread, weir_slot slot, weir_value value, u
              [&] { mutator_of(thread).store_release(to_slot(slot), Value(value), Facts(facts)); });
 }
 
+void weir_store_owned(weir_thread* thread, weir_ref owner, weir_slot slot, weir_value value,
+                      uint32_t facts) {
+  infallible(__func__, [&] {
+    mutator_of(thread).store_owned(from_c(owner), to_slot(slot), Value(value), Facts(facts));
+  });
+}
+
 weir_value weir_compare_and_swap(weir_thread* thread, weir_slot slot, weir_value expected,
                                  weir_value desired, uint32_t facts) {
   return infallible(__func__, [&] {

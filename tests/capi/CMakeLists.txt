@@ -1,6 +1,7 @@
 if(TARGET weir::c)
   weir_add_test(capi
-    SOURCES ambiguous_test.cpp boundary_test.cpp capi_test.cpp fragment_test.cpp no_memory_test.cpp
+    SOURCES ambiguous_test.cpp boundary_test.cpp capi_test.cpp code_objects_test.cpp
+      code_space_test.cpp fragment_test.cpp no_memory_test.cpp patch_sites_test.cpp
       weak_recipes_test.cpp
     LIBRARIES weir::c weir_failing_new Threads::Threads)
 
@@ -13,4 +14,10 @@ if(TARGET weir::c)
     add_test(NAME PlainLocalsInC.O${level} COMMAND plain_locals_O${level})
     set_tests_properties(PlainLocalsInC.O${level} PROPERTIES LABELS capi TIMEOUT 600)
   endforeach()
+
+  add_executable(patched_function patched_function.c)
+  weir_target_defaults(patched_function)
+  target_link_libraries(patched_function PRIVATE weir::c)
+  add_test(NAME PatchedFunctionInC COMMAND patched_function)
+  set_tests_properties(PatchedFunctionInC PROPERTIES LABELS capi TIMEOUT 600)
 endif()

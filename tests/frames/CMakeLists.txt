@@ -18,7 +18,8 @@ set(unwinding_tests code_test frames_test signal_frames_test)
 
 # A program of its own, since libweir.so has its own copy of the library.
 if(TARGET weir::c)
-  weir_add_test(fragment_frames SOURCES fragment_unwind_test.cpp stepper.cpp LIBRARIES weir::c)
+  weir_add_test(fragment_frames
+    SOURCES fragment_unwind_test.cpp loaded_fragment_unwind_test.cpp stepper.cpp LIBRARIES weir::c)
   list(APPEND unwinding_tests fragment_frames_test)
 endif()
 
