@@ -78,13 +78,8 @@ void patch(const weir_loaded_code& loaded, std::uint32_t hot_offset, bool is_cal
     detail::refuse("the code has no ", is_call ? "call or jump" : "immediate",
                    " site whose hot part is at offset ", hot_offset);
   }
-  const detail::CodeLinks::Site site{id, is_call, kept->offset, {kept->use_end}};
-  const detail::SiteExtent extent = detail::extent_of(site);
-  const Address start = loaded.code.start();
-  loaded.sites->pool.rewrite({start + extent.begin, extent.end - extent.begin},
-                             [&](std::span<std::uint8_t> bytes) {
-                               detail::set_site(site, value, {bytes, start, extent.begin});
-                             });
+  detail::patch_site(loaded.sites->pool, loaded.code.start(),
+                     {id, is_call, kept->offset, {kept->use_end}}, value);
 }
 
 // All of a load but the heap's part. `info` describes `code`.

@@ -107,12 +107,14 @@ void LoadedCode::patch(SiteId id, std::uint64_t value) {
   if (extras_ && extras_->links) sites = extras_->links->sites;
   const auto site = std::ranges::lower_bound(sites, id, {}, &CodeLinks::Site::id);
   if (site == sites.end() || site->id != id) refuse("patch: the site is not one of this code's");
+  patch_site(*memory_.pool, start(), *site, value);
+}
 
-  const SiteExtent extent = extent_of(*site);
-  memory_.pool->rewrite({start() + extent.begin, extent.end - extent.begin},
-                        [&](std::span<std::uint8_t> bytes) {
-                          set_site(*site, value, {bytes, start(), extent.begin});
-                        });
+void patch_site(CodePool& pool, Address start, const CodeLinks::Site& site, std::uint64_t value) {
+  const SiteExtent extent = extent_of(site);
+  pool.rewrite(
+      {start + extent.begin, extent.end - extent.begin},
+      [&](std::span<std::uint8_t> bytes) { set_site(site, value, {bytes, start, extent.begin}); });
 }
 
 }  // namespace weir::detail

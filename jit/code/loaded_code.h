@@ -52,4 +52,7 @@ class LoadedCode {
   std::optional<Registration> registration_;
 };
 
+// Changes a site of the code at `start`, which `pool` holds.
+void patch_site(CodePool& pool, Address start, const CodeLinks::Site& site, std::uint64_t value);
+
 }  // namespace weir::detail
