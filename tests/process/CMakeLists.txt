@@ -1,6 +1,6 @@
 weir_add_test(process
-  SOURCES address_space_test.cpp fork_test.cpp host.cpp machine_test.cpp no_memory_test.cpp
-    slower_ways_test.cpp ../heap/world.cpp
+  SOURCES address_space_test.cpp fork_test.cpp fork_threads_test.cpp host.cpp machine_test.cpp
+    no_memory_test.cpp slower_ways_test.cpp ../heap/world.cpp
   LIBRARIES shared_graph weir_failing_new)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
   target_compile_definitions(process_test PRIVATE WEIR_EMULATED)
