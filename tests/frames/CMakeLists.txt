@@ -39,3 +39,20 @@ if(TARGET weir::c AND TARGET jitdump_test)
   target_link_libraries(jitdump_test PRIVATE weir::c)
   target_compile_definitions(jitdump_test PRIVATE WEIR_TEST_HAS_C_API)
 endif()
+
+# The real gdb breaks in a function whose neighbours come and go, and walks up from C++ through it.
+find_program(WEIR_GDB gdb)
+if(WEIR_GDB AND NOT WEIR_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  add_executable(debuggee debuggee.cpp)
+  weir_target_defaults(debuggee)
+  target_compile_options(debuggee PRIVATE -O0)
+  target_link_libraries(debuggee PRIVATE weir::heap weir_host_emitter)
+  add_test(NAME Gdb.SeesThroughACodeSpace
+    COMMAND ${WEIR_GDB} -nx -batch -ex "break first_are_loaded" -ex run -ex "break function_3"
+      -ex continue -ex "break called_by_emitted_code" -ex continue -ex backtrace
+      -ex "info address function_1" $<TARGET_FILE:debuggee>)
+  set_tests_properties(Gdb.SeesThroughACodeSpace PROPERTIES LABELS frames TIMEOUT 600
+    SKIP_REGULAR_EXPRESSION "ptrace: Operation not permitted"
+    PASS_REGULAR_EXPRESSION "Breakpoint 2, .* in function_3 .*#1 .* in weir_thunk_exit_trampoline \
+.*#2 .* in function_3 .* in main .*No symbol \"function_1\"")
+endif()
