@@ -32,14 +32,14 @@ Value defined(Value value, const Node& node) {
 
 }  // namespace
 
-Evaluator::Evaluator(Runtime& runtime) : runtime_(runtime) {
+Evaluator::Evaluator(Runtime& runtime, Loader& loader) : runtime_(runtime), loader_(loader) {
   stack_roots_ = runtime.heap().add_roots("interpreter stack", [this](weir::SlotVisitor& roots) {
     for (Value& value : stack_) roots.visit(slot_of(value));
   });
 }
 
-void Evaluator::compile_with(std::function<void(Procedure&)> compile, std::uint64_t warm_up_calls) {
-  compile_ = std::move(compile);
+void Evaluator::compile_with(Compiler& compiler, std::uint64_t warm_up_calls) {
+  compiler_ = &compiler;
   warm_up_calls_ = warm_up_calls;
 }
 
@@ -64,10 +64,13 @@ Value Evaluator::make_call() {
   if (call.count < callee.min_arguments || call.count > callee.max_arguments) fail_call(runtime_);
 
   if (callee.primitive != nullptr) {
-    Arguments arguments(runtime_);
+    Arguments arguments(runtime_, loader_);
     return callee.primitive(arguments);
   }
-  if (compile_ && callee.calls_from_cpp++ == warm_up_calls_) compile_(callee);
+  if (compiler_ != nullptr && callee.calls_from_cpp++ == warm_up_calls_) {
+    compiler_->compile(callee);
+    return kPending;  // a call from here would cost stack for each new procedure in a tail loop
+  }
   if (!callee.entry) return interpret(callee);
   // Mutator::call marks where the C++ frames end, for the collector's walk of the stack.
   weir::Mutator& mutator = runtime_.mutator();
@@ -96,7 +99,7 @@ Value Evaluator::evaluate_tail(const Node& node, Frame frame) {
   const std::vector<Node*>& parts = node.parts;
   switch (node.kind) {
     case Node::Kind::kConstant:
-      return runtime_.mutator().load(node.constant);
+      return runtime_.constant(node);
     case Node::Kind::kGlobal:
       return defined(node.global->root.value(), node);
     case Node::Kind::kVariable: {
@@ -166,6 +169,7 @@ void Evaluator::assign(const Node& node, Value value, Frame frame) {
   if (node.global != nullptr) {
     if (node.kind == Node::Kind::kSetGlobal) defined(node.global->root.value(), node);
     node.global->root.set(value);
+    if (node.global->target) compiler_->note_assignment(*node.global);
   } else if (node.use.variable->is_boxed()) {
     runtime_.set_car(held_by(node.use, frame), value);
   } else {

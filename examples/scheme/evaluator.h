@@ -2,30 +2,44 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <vector>
 
+#include "loader.h"
 #include "program.h"
 #include "runtime.h"
 
 namespace scheme {
 
+// What the interpreter asks of the JIT.
+class Compiler {
+ public:
+  // Sets the procedure's entry, unless it has to stay interpreted. May collect.
+  virtual void compile(Procedure& procedure) = 0;
+  // Must follow each assignment to a global that has a target.
+  virtual void note_assignment(Global& global) = 0;
+
+ protected:
+  ~Compiler() = default;
+};
+
 // Every function may collect, and throws a Failure if the program goes wrong.
 class Evaluator {
  public:
-  explicit Evaluator(Runtime& runtime);
+  Evaluator(Runtime& runtime, Loader& loader);
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;
 
-  // Hands each procedure to `compile`, once it has been interpreted `warm_up_calls` times.
-  void compile_with(std::function<void(Procedure&)> compile, std::uint64_t warm_up_calls);
+  // Hands each procedure to `compiler`, once it has been interpreted `warm_up_calls` times.
+  void compile_with(Compiler& compiler, std::uint64_t warm_up_calls);
 
   void run(const Program& program);
-  // Makes the runtime's Call. Gives kPending if that ended in a tail call, which is now the Call.
+  // Makes the runtime's Call. Gives kPending if there is still a Call to make: a tail call, or the
+  // same one if its callee has just been compiled.
   Value make_call();
 
  private:
-  // Where an activation starts in `stack_`: the closure comes first, and then the variables.
+  // Where an activation starts in `stack_`: the closure comes first, and then the variables. The
+  // closure keeps the nodes that are running alive.
   using Frame = std::size_t;
 
   Value complete(Value result);
@@ -40,9 +54,10 @@ class Evaluator {
   void assign(const Node& node, Value value, Frame frame);
 
   Runtime& runtime_;
+  Loader& loader_;
   std::vector<Value> stack_;  // all that the interpreter needs after a collection
   weir::Registration stack_roots_;
-  std::function<void(Procedure&)> compile_;
+  Compiler* compiler_ = nullptr;
   std::uint64_t warm_up_calls_ = 0;
 };
 

@@ -16,7 +16,7 @@ Use reach(Procedure& procedure, Variable& variable) {
   return {&variable, static_cast<std::uint32_t>(index)};
 }
 
-Value library_value(const Program* library, const std::string& name) {
+Value library_value(const Environment* library, const std::string& name) {
   for (; library != nullptr; library = library->library) {
     const auto found = library->globals.find(name);
     if (found != library->globals.end()) return found->second.root.value();
@@ -43,10 +43,18 @@ const std::string& variable_name(const Datum& name) {
 
 }  // namespace
 
-void Expander::add_top_level(const Datum& form) {
-  procedure_ = &program_.procedures.emplace_back(Procedure{.name = "top level"});
-  procedure_->body = statement(form);
-  program_.top_level.push_back(procedure_);
+void Expander::expand(Forms forms) {
+  for (const Datum& form : forms) {
+    procedure_ = &add_procedure();
+    procedure_->name = "top level";
+    procedure_->body = statement(form);
+    program_.top_level.push_back(procedure_);
+  }
+  const Value vector = runtime_.make_vector(slots_.size(), kFalse);
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    runtime_.mutator().store(runtime_.element(vector, i), slots_[i].value());
+  }
+  program_.object = object_of(vector);
 }
 
 Node* Expander::expression(const Datum& form) {
@@ -123,7 +131,7 @@ void Expander::declare_definitions(Forms forms, std::size_t scope_start, Nodes& 
 
 Node* Expander::procedure(const Datum& form, Forms parameters, bool has_rest, Forms forms) {
   if (parameters.size() >= kMaxArguments) fail_syntax(form.site, "too many parameters");
-  Procedure& inner = program_.procedures.emplace_back();
+  Procedure& inner = add_procedure();
   inner.min_arguments = parameters.size() - (has_rest ? 1 : 0);
   inner.max_arguments = has_rest ? kMaxArguments : parameters.size();
   inner.parent = std::exchange(procedure_, &inner);
@@ -197,18 +205,21 @@ Node* Expander::access(const Datum& name, Kind if_local, Kind if_global, Nodes p
   if (special_form(name.text) != nullptr || name.text == "define") {
     fail_syntax(name.site, name.text + " is a keyword, not a variable");
   }
-  if (!program_.globals.contains(name.text)) {
-    const Value inherited = library_value(program_.library, name.text);
-    program_.globals.emplace(name.text, Global{weir::Root(runtime_.heap(), inherited)});
+  Environment& environment = program_.environment;
+  if (!environment.globals.contains(name.text)) {
+    const Value inherited = library_value(environment.library, name.text);
+    environment.globals.emplace(name.text,
+                                Global{weir::Root(runtime_.heap(), inherited), &environment});
   }
   node->kind = if_global;
-  node->global = &program_.globals.at(name.text);
+  node->global = &environment.globals.at(name.text);
   return node;
 }
 
 Node* Expander::assign(const Datum& name, Node* value, Kind if_global) {
   Node* node = access(name, Kind::kSetVariable, if_global, {value});
   (node->global != nullptr ? node->global->is_assigned : node->use.variable->is_assigned) = true;
+  if (node->kind == Kind::kSetGlobal) node->global->is_set = true;
   if (value->kind == Kind::kLambda) value->procedure->name = name.text;
   return node;
 }
@@ -223,15 +234,28 @@ bool Expander::is_form(const Datum& form, std::string_view keyword) const {
          is_keyword(form.items[0], keyword);
 }
 
+Procedure& Expander::add_procedure() {
+  return program_.procedures.emplace_back(
+      Procedure{.program = &program_, .code_slot = add_slot(kFalse)});
+}
+
+std::uint32_t Expander::add_slot(Value value) {
+  slots_.emplace_back(runtime_.heap(), value);
+  return static_cast<std::uint32_t>(slots_.size() - 1);
+}
+
 Node* Expander::add(Node node) {
   ++procedure_->node_count;
   return &program_.nodes.emplace_back(std::move(node));
 }
 
-Node* Expander::constant(Value value) { return add({.constant = program_.constants.add(value)}); }
+Node* Expander::constant(Value value) {
+  if (!kCodec.is_ref(value)) return add({.immediate = value});
+  return add({.program = &program_, .slot = add_slot(value)});
+}
 
 Node* Expander::builtin(const std::string& name) {
-  return constant(library_value(program_.library, name));
+  return constant(library_value(program_.environment.library, name));
 }
 
 Node* Expander::bind(Variable& variable, Node* value) {

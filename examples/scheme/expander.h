@@ -16,8 +16,8 @@ class Expander {
  public:
   Expander(Runtime& runtime, Program& program) : runtime_(runtime), program_(program) {}
 
-  // Adds a form to the program's top level. Throws BadInput. May collect, to make constants.
-  void add_top_level(const Datum& form);
+  // Fills in the program, whose object the caller must then hold. Throws BadInput. May collect.
+  void expand(std::span<const Datum> forms);
 
  private:
   using Kind = Node::Kind;
@@ -56,6 +56,8 @@ class Expander {
 
   // ---- Making nodes
 
+  Procedure& add_procedure();
+  std::uint32_t add_slot(Value value);
   Node* add(Node node);
   Node* constant(Value value);
   Node* builtin(const std::string& name);  // whatever the program has done to that name
@@ -90,6 +92,7 @@ class Expander {
 
   Runtime& runtime_;
   Program& program_;
+  std::vector<weir::Root> slots_;   // what the program's object will hold
   Procedure* procedure_ = nullptr;  // the one being expanded
   std::vector<Variable*> scope_;    // the innermost comes last
 };

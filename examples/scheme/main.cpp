@@ -2,16 +2,14 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 #include <future>
 
 #include "evaluator.h"
-#include "expander.h"
 #include "jit/jit.h"
+#include "loader.h"
 #include "options.h"
 #include "prelude.h"
-#include "primitives.h"
 #include "reader.h"
 
 namespace scheme {
@@ -20,38 +18,36 @@ namespace {
 // Beyond the program's limit: room for the collector, the JIT and the unwinder.
 constexpr std::uint64_t kStackReserveBytes = 2 << 20;
 
-// The whole file is expanded before any of it runs, so the JIT knows which globals never change.
-void load(Runtime& runtime, Evaluator& evaluator, Program& program,
-          const std::vector<Datum>& forms) {
-  Expander expander(runtime, program);
-  for (const Datum& form : forms) expander.add_top_level(form);
-  evaluator.run(program);
+// Collects, so that only what the program can still reach counts as loaded.
+std::string statistics(Runtime& runtime, Loader& loader, const Jit& jit) {
+  using std::to_string;
+  const weir::Statistics heap = runtime.heap().statistics();
+  runtime.heap().collect();
+  loader.free_dead();
+  return to_string(jit.compiled_count()) + " procedures compiled, " +
+         to_string(heap.young_collections) + " young and " + to_string(heap.full_collections) +
+         " full collections\n" + to_string(loader.procedure_count()) +
+         " procedures still loaded (" + to_string(loader.peak_procedure_count()) + " at most), " +
+         to_string(jit.code_bytes()) + " bytes of code, " + to_string(jit.patch_count()) +
+         " sites patched\n";
 }
 
 void run(const Options& options, const std::vector<Datum>& forms) {
   Runtime runtime(options.heap, options.stack_bytes);
-  Evaluator evaluator(runtime);
-  Program primitives(runtime.heap(), nullptr);
-  define_primitives(runtime, primitives);
-  Program prelude(runtime.heap(), &primitives);
-  load(runtime, evaluator, prelude, read_all("prelude.scm", kPrelude));
+  Loader loader(runtime);
+  Evaluator evaluator(runtime, loader);
+  evaluator.run(loader.load_file(read_all("prelude.scm", kPrelude)));
 
-  Jit jit(runtime, evaluator, options.stress);
+  Jit jit(runtime, evaluator, options.code_bytes, options.stress);
   if (options.mode != Mode::kInterpreter) {
-    evaluator.compile_with([&](Procedure& procedure) { jit.compile(procedure); },
-                           options.mode == Mode::kMixed ? 2 : 0);
+    evaluator.compile_with(jit, options.mode == Mode::kMixed ? 2 : 0);
   }
-  Program program(runtime.heap(), &prelude);
-  load(runtime, evaluator, program, forms);
+  evaluator.run(loader.load_file(forms));
 
+  const std::string counts = options.statistics ? statistics(runtime, loader, jit) : "";
   const weir::Parked parked(runtime.mutator());
   if (std::fflush(stdout) != 0) throw Failure("cannot write the output");
-  if (options.statistics) {
-    const weir::Statistics heap = runtime.heap().statistics();
-    std::fprintf(stderr,
-                 "%zu procedures compiled, %" PRIu64 " young and %" PRIu64 " full collections\n",
-                 jit.compiled_count(), heap.young_collections, heap.full_collections);
-  }
+  std::fputs(counts.c_str(), stderr);
 }
 
 // Runs `task` on a thread whose stack has a known size, and passes its exception on.

@@ -20,18 +20,19 @@ Runs a Scheme program on a Weir heap.
   --barrier NAME    card, card-cond, g1 or g1-lean; by default the collector chooses
   --heap SIZE       the heap's limit (256M)
   --stack SIZE      the stack's limit (64M)
+  --jit-space SIZE  the limit on compiled code (128M); what does not fit is interpreted
   --stress          collect and move at every allocation, and check the heap and every fact
-  --stats           afterwards, count the compiled procedures and the collections, on stderr
+  --stats           afterwards, count procedures, collections and patches, on stderr
 
 Exit status: 0 success, 1 the program failed, 2 bad usage or a syntax error.
 )";
 
 constexpr option kLongOptions[] = {
-    {"mode", required_argument, nullptr, 'm'},    {"collector", required_argument, nullptr, 'c'},
-    {"barrier", required_argument, nullptr, 'b'}, {"heap", required_argument, nullptr, 'H'},
-    {"stack", required_argument, nullptr, 'S'},   {"stress", no_argument, nullptr, 'x'},
-    {"stats", no_argument, nullptr, 's'},         {"help", no_argument, nullptr, 'h'},
-    {nullptr, no_argument, nullptr, 0},
+    {"mode", required_argument, nullptr, 'm'},      {"collector", required_argument, nullptr, 'c'},
+    {"barrier", required_argument, nullptr, 'b'},   {"heap", required_argument, nullptr, 'H'},
+    {"stack", required_argument, nullptr, 'S'},     {"stress", no_argument, nullptr, 'x'},
+    {"stats", no_argument, nullptr, 's'},           {"help", no_argument, nullptr, 'h'},
+    {"jit-space", required_argument, nullptr, 'j'}, {nullptr, no_argument, nullptr, 0},
 };
 
 Mode parse_mode(const std::string& name) {
@@ -66,6 +67,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
     if (key == 'b') options.heap.barrier = weir::parse_barrier(optarg);
     if (key == 'H') options.heap.max_bytes = parse_size("--heap", optarg);
     if (key == 'S') options.stack_bytes = parse_size("--stack", optarg);
+    if (key == 'j') options.code_bytes = parse_size("--jit-space", optarg);
     if (key == 'x') options.stress = true;
     if (key == 's') options.statistics = true;
     if (key == ':') throw BadInput(std::string(argv[optind - 1]) + " needs a value");

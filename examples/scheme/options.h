@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "weir/code_space.h"
 #include "weir/heap_options.h"
 
 namespace scheme {
@@ -17,6 +18,7 @@ struct Options {
   bool stress = false;
   bool statistics = false;
   std::uint64_t stack_bytes = 64 << 20;
+  std::uint64_t code_bytes = weir::CodeSpace::kDefaultMaxBytes;
   weir::HeapOptions heap;
 };
 

@@ -4,7 +4,9 @@
 #include <cstdio>
 #include <functional>
 
+#include "loader.h"
 #include "printer.h"
+#include "to_datum.h"
 
 namespace scheme {
 
@@ -148,6 +150,14 @@ Value apply(Arguments& a) {
   return kPending;
 }
 
+// Becomes a call of the new code, so that `eval` in tail position takes no stack.
+Value eval(Arguments& a) {
+  Call& call = a.runtime.call();
+  call.callee = a.loader.load_form(to_datum(a, a[0]));
+  call.count = 0;
+  return kPending;
+}
+
 Value raise_error(Arguments& a) {
   std::string message = to_text(a.runtime, a[0], Style::kDisplay);
   for (std::uint64_t i = 1; i < a.count(); ++i) message += " " + excerpt(a.runtime, a[i]);
@@ -217,6 +227,7 @@ constexpr Primitive kPrimitives[] = {
     {"number->string", 1, 1, to_string<Tag::kFixnum>},
 
     {"apply", 2, kMaxArguments, apply},
+    {"eval", 1, 2, eval},  // there is one environment, so the second argument is ignored
     {"error", 1, kMaxArguments, raise_error},
     {"display", 1, 1, print<Style::kDisplay>},
     {"write", 1, 1, print<Style::kWrite>},
@@ -228,7 +239,8 @@ void define_primitives(Runtime& runtime, Program& program) {
   for (const auto& [name, min_arguments, max_arguments, function] : kPrimitives) {
     program.procedures.push_back({name, min_arguments, max_arguments, function});
     const Value closure = runtime.make_closure(program.procedures.back());
-    program.globals.emplace(name, Global{weir::Root(runtime.heap(), closure)});
+    program.environment.globals.emplace(
+        name, Global{weir::Root(runtime.heap(), closure), &program.environment});
   }
 }
 

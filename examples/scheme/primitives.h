@@ -8,11 +8,13 @@
 
 namespace scheme {
 
+class Loader;
+
 // A primitive's view of the Call. The arguments are roots, so reading one again after an allocation
 // gives its new address. Each accessor throws a Failure that names the primitive.
 class Arguments {
  public:
-  explicit Arguments(Runtime& runtime) : runtime(runtime) {}
+  Arguments(Runtime& runtime, Loader& loader) : runtime(runtime), loader(loader) {}
 
   std::uint64_t count() const { return runtime.call().count; }
   Value operator[](std::uint64_t i) const { return runtime.call().arguments[i]; }
@@ -26,9 +28,10 @@ class Arguments {
   [[noreturn]] void fail(const std::string& message) const;
 
   Runtime& runtime;
+  Loader& loader;
 };
 
-// Makes each primitive a global of `program`. May collect.
+// Makes each primitive a procedure of `program`, and a global of its environment. May collect.
 void define_primitives(Runtime& runtime, Program& program);
 
 }  // namespace scheme

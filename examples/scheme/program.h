@@ -11,16 +11,36 @@
 
 #include "failure.h"
 #include "value.h"
+#include "weir/code.h"
 #include "weir/heap.h"
 
 namespace scheme {
 
 class Arguments;
+struct Environment;
 struct Procedure;
+struct Program;
 
 struct Global {
   weir::Root root;
-  bool is_assigned = false;  // if not, its value will never change
+  const Environment* environment = nullptr;
+  bool is_assigned = false;  // by a define or a set! that has been expanded so far
+  bool is_set = false;       // by a set!
+
+  // See jit/linker.h.
+  std::map<Procedure*, weir::CallSite> call_sites = {};
+  weir::Address target = {};  // where they go; if null, an assignment need not tell the Linker
+  std::uint32_t reassignments = 0;
+};
+
+// The globals of one file. It starts with copies of its library's, so a program that redefines
+// `reverse` does not break the prelude.
+struct Environment {
+  const Environment* library = nullptr;
+  std::map<std::string, Global> globals = {};
+
+  // Whether any call may bring new code, which may assign any global.
+  bool is_open() const { return globals.contains("eval"); }
 };
 
 struct Variable {
@@ -44,7 +64,7 @@ struct Use {
 
 struct Node {
   enum class Kind : std::uint8_t {
-    kConstant,      // the value in `constant`
+    kConstant,      // `immediate`, or else the object in that `slot` of `program`
     kGlobal,        // the value of `global`
     kDefineGlobal,  // `global` = parts[0]
     kSetGlobal,     // likewise, if it is defined
@@ -61,7 +81,9 @@ struct Node {
   Kind kind = Kind::kConstant;
   Site site = {};
   std::vector<Node*> parts = {};
-  weir::Slot constant = {};
+  Value immediate = {};
+  const Program* program = nullptr;
+  std::uint32_t slot = 0;
   std::string name = {};  // of the global or the variable
   Global* global = nullptr;
   Use use = {};
@@ -81,6 +103,7 @@ struct Procedure {
   // Either C++...
   Value (*primitive)(Arguments&) = nullptr;
   // ...or Scheme.
+  Program* program = nullptr;
   const Node* body = nullptr;
   Procedure* parent = nullptr;
   std::deque<Variable> variables = {};  // the parameters come first
@@ -89,6 +112,10 @@ struct Procedure {
 
   std::uint64_t calls_from_cpp = 0;
   weir::Address entry = {};  // once it is compiled: a function from Thread to Value
+  weir::Code* code = nullptr;
+  std::uint32_t code_slot = 0;        // the slot of `program` that holds the code's object
+  std::vector<Global*> callees = {};  // those that it has a call site for
+  std::vector<Global*> waiting = {};  // those whose call sites want its entry
 
   bool has_rest() const { return max_arguments > min_arguments; }
   std::uint64_t parameter_count() const { return min_arguments + (has_rest() ? 1 : 0); }
@@ -96,17 +123,18 @@ struct Procedure {
   Value as_value() { return Value(weir::Address::of(this).bits()); }
 };
 
-// Owns the tree of one file. It starts with copies of its library's globals, so a program that
-// redefines `reverse` does not break the prelude.
+// Owns the tree of one file, or of one eval. It lasts as long as `object`; see loader.h.
 struct Program {
-  Program(weir::Heap& heap, const Program* library) : library(library), constants(heap) {}
+  Environment& environment;
+  bool is_from_eval = false;  // if so, each of its closures ends with `object`
 
-  const Program* library;
-  std::map<std::string, Global> globals;
-  weir::ConstantPool constants;
-  std::deque<Node> nodes;
-  std::deque<Procedure> procedures;
-  std::vector<Procedure*> top_level;  // one for each form, without parameters
+  // A vector of the constants and the code objects. It is held weakly, and is null once dead.
+  Ref object = {};
+  std::deque<Node> nodes = {};
+  std::deque<Procedure> procedures = {};
+  std::vector<Procedure*> top_level = {};  // one for each form, without parameters
+
+  Value as_value() const { return tagged(Tag::kVector, object); }
 };
 
 }  // namespace scheme

@@ -10,8 +10,6 @@
 namespace scheme {
 namespace {
 
-constexpr int kMaxNesting = 1000;
-constexpr std::size_t kMaxSourceBytes = 16 << 20;
 constexpr std::string_view kNoBreakSpace = "\xc2\xa0";
 
 bool is_digit(char c) { return c >= '0' && c <= '9'; }

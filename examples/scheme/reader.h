@@ -11,6 +11,9 @@
 
 namespace scheme {
 
+inline constexpr int kMaxNesting = 1000;
+inline constexpr std::size_t kMaxSourceBytes = 16 << 20;
+
 struct Datum {
   enum class Kind : std::uint8_t { kImmediate, kSymbol, kString, kList, kDottedList, kVector };
 

@@ -68,9 +68,14 @@ Value Runtime::make_string(const std::string& text) {
 }
 
 Value Runtime::make_closure(Procedure& procedure) {
-  const std::uint64_t length = 1 + procedure.captures.size();
+  const bool holds_program = procedure.program != nullptr && procedure.program->is_from_eval;
+  const std::uint64_t length = 1 + procedure.captures.size() + (holds_program ? 1 : 0);
   const Ref closure = checked(mutator_.allocate_array(types_.closure, length));
   mutator_.store(mutator_.element(closure, 0), procedure.as_value(), weir::kFresh);
+  if (holds_program) {
+    mutator_.store(mutator_.element(closure, length - 1), procedure.program->as_value(),
+                   weir::kFresh);
+  }
   return tagged(Tag::kClosure, closure);
 }
 
@@ -78,6 +83,11 @@ void Runtime::gather_rest(std::uint64_t first) {
   Value rest = kNil;
   while (call_->count > first) rest = cons(call_->arguments[--call_->count], rest);
   call_->arguments[call_->count++] = rest;
+}
+
+Value Runtime::constant(const Node& node) const {
+  if (node.program == nullptr) return node.immediate;
+  return mutator_.load(mutator_.element(node.program->object, node.slot));
 }
 
 Value Runtime::intern(const std::string& name) {

@@ -15,6 +15,7 @@
 
 namespace scheme {
 
+struct Node;
 struct Procedure;
 
 inline constexpr std::uint64_t kMaxArguments = 1 << 16;
@@ -23,7 +24,7 @@ inline constexpr std::uint64_t kMaxArguments = 1 << 16;
 // interpreted, compiled and primitive procedures can call and tail-call each other. The callee and
 // the first `count` arguments are roots.
 struct Call {
-  const Site* site = nullptr;
+  const Site* site = nullptr;  // in the caller's Program, which Loader::free_dead may free
   Value callee;
   std::uint64_t count = 0;
   std::array<Value, kMaxArguments> arguments;
@@ -58,7 +59,8 @@ class Runtime {
   Value cons(Value car, Value cdr);
   Value make_vector(std::uint64_t length, Value fill);
   Value make_string(const std::string& text);
-  Value make_closure(Procedure& procedure);  // its captured values are 0
+  // Its captured values are 0. The caller keeps the procedure's Program alive.
+  Value make_closure(Procedure& procedure);
   // Replaces the call's arguments from `first` on with one list of them.
   void gather_rest(std::uint64_t first);
 
@@ -79,6 +81,8 @@ class Runtime {
   Procedure& procedure_of(Value closure) const {
     return *weir::Address(mutator_.load(element(closure, 0)).bits()).as<Procedure>();
   }
+
+  Value constant(const Node& node) const;
 
   Value intern(const std::string& name);
   // A copy of a string's bytes, which may move, or a symbol's name.

@@ -9,13 +9,19 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from types import SimpleNamespace
 
 PROGRAMS = Path(__file__).resolve().parents[2] / "examples/scheme/programs"
 SMALL_PROGRAMS = sorted(path for path in PROGRAMS.glob("*.scm") if path.stem != "trees")
 COMMAND = sys.argv[2:]
 BOTH_MODES = ("jit", "interp")
 ALL_MODES = (*BOTH_MODES, "mixed")
+COLLECTORS = ("throughput", "low-pause")
 MAX_FIXNUM = 2**60 - 1
+STATISTICS = re.compile(
+    r"(?P<compiled>\d+) procedures compiled, (?P<young>\d+) young and (?P<full>\d+) full "
+    r"collections\n(?P<loaded>\d+) procedures still loaded \((?P<peak>\d+) at most\), "
+    r"(?P<code_bytes>\d+) bytes of code, (?P<patched>\d+) sites patched\n")
 
 
 def run(*arguments, cwd=None):
@@ -29,6 +35,15 @@ def run_source(source, *options):
         return run(*options, "t.scm", cwd=folder)
 
 
+def counts_of(result):
+    counts = STATISTICS.fullmatch(result.stderr).groupdict()
+    return SimpleNamespace(**{name: int(count) for name, count in counts.items()})
+
+
+def repeat(count, body):
+    return f"(do ((i 0 (+ i 1))) ((= i {count})) {body})"
+
+
 class Case(unittest.TestCase):
     def check_program(self, path, mode, *options):
         """Compares the output with the .out file, and gives the number of collections."""
@@ -36,9 +51,15 @@ class Case(unittest.TestCase):
         context = f"{path.name} {mode} {options}: {result.stderr}"
         self.assertEqual(result.returncode, 0, context)
         self.assertEqual(result.stdout, path.with_suffix(".out").read_text("utf-8"), context)
-        compiled, young, full = map(int, re.findall(r"\d+", result.stderr))
-        self.assertEqual(compiled > 0, mode != "interp", context)
-        return young + full
+        counts = counts_of(result)
+        self.assertEqual(counts.compiled > 0, mode != "interp", context)
+        return counts.young + counts.full
+
+    def count(self, source, output, *options):
+        """Checks the output, and gives what --stats says."""
+        result = run_source(source, "--stats", *options)
+        self.assertEqual((result.returncode, result.stdout), (0, output), (options, result.stderr))
+        return counts_of(result)
 
     def check_output(self, source, output, *options):
         for mode in BOTH_MODES:
@@ -76,6 +97,11 @@ class ProgramsUnderStress(Case):
                         ["--collector", "low-pause"]):
             self.check_program(PROGRAMS / "destruc.scm", "jit", "--stress", "--heap", "4M", *options)
 
+    def test_eval_with_low_pauses(self):
+        for mode in ALL_MODES:
+            self.check_program(PROGRAMS / "eval.scm", mode, "--stress", "--heap", "4M",
+                               "--collector", "low-pause")
+
 
 class Collections(Case):
     def test_a_small_heap_collects_by_itself(self):
@@ -95,6 +121,145 @@ class TailCalls(Case):
                      (define (small n) (large n))
                      (display (small 20000))"""
         self.check_output(source, "2000", "--stack", "256K")
+
+
+class Eval(Case):
+    # Each turn makes code that calls a global, and a constant that refers to its own closure.
+    KNOTS = """(define (id x) x)
+               (define (knot) (eval '(let ((cell '(#f)))
+                                       (set-car! cell (lambda () (id cell)))
+                                       (car cell))))
+               (define (turn) (let ((f (knot))) (f) (f) (f)))"""
+    # Expanding this takes a megabyte of native memory, and next to nothing of the heap.
+    LARGE = "(define large (list 'lambda '() (cons '+ (make-list 5000 1))))"
+    GARBAGE = "(define (garbage) " + repeat(40, "(make-vector 5000)") + ")"
+
+    def test_leaves_nothing_loaded(self):
+        for collector in COLLECTORS:
+            for mode in ALL_MODES:
+                few, many = (self.count(self.KNOTS + repeat(turns, "(turn)") + "(id 0)", "",
+                                        "--mode", mode, "--collector", collector)
+                             for turns in (5, 60))
+                self.assertEqual((many.loaded, many.code_bytes), (few.loaded, few.code_bytes))
+                self.assertEqual(many.compiled > few.compiled + 50, mode != "interp")
+
+    def test_native_memory_brings_collections(self):
+        for collector in COLLECTORS:
+            counts = self.count(self.LARGE + repeat(150, "(eval large)"), "",
+                                "--mode", "interp", "--collector", collector)
+            self.assertLess(counts.peak - counts.loaded, 150)  # of the 300 that were made
+
+    def test_running_code_survives_without_its_closure(self):
+        source = self.GARBAGE + """
+            (eval '(define (f now?) (when now? (set! f #f) (garbage) (eval 1)) (list "a" '(b))))
+            (f #f) (f #f) (display (f #t))"""
+        for collector in COLLECTORS:
+            for mode in ALL_MODES:
+                counts = self.count(source, "(a (b))", "--mode", mode, "--collector", collector,
+                                    "--heap", "1M")
+                self.assertGreater(counts.young + counts.full, 0)
+
+    def test_a_full_code_space_is_collected(self):
+        for collector in COLLECTORS:
+            counts = self.count(self.KNOTS + repeat(150, "(turn)"), "",
+                                "--jit-space", "32K", "--collector", collector)
+            self.assertGreater(counts.compiled, 300)
+            self.assertGreater(counts.full, 0)
+
+    def test_what_does_not_fit_is_interpreted(self):
+        source = """(define kept (map (lambda (i) (eval (list 'lambda '() (list 'abs i)))) (iota 200)))
+                    (display (apply + (map (lambda (f) (f)) kept)))"""
+        self.assertLess(self.count(source, "19900", "--jit-space", "1").compiled, 400)
+
+    def test_tail_calls_take_no_stack(self):
+        source = """(define (down n) (if (= n 0) 'done (eval (list 'down (- n 1)))))
+                    (display (down 1000))"""
+        self.check_output(source, "done", "--stack", "64K")
+        source = """(define (down n) (if (= n 0) 'done (cdr n)))
+                    (down 0)
+                    (eval '(define (cdr n) (down (- n 1))))
+                    (display (down 50000))"""
+        self.check_output(source, "done", "--stack", "256K")
+
+    def test_a_program_may_define_its_own(self):
+        self.check_output("(define (eval x y z) (+ x y z)) (display (eval 1 2 3))", "6")
+        self.check_output("(define (f eval) (eval '(1))) (display (f car))", "1")
+
+    def test_an_environment_is_ignored(self):
+        self.check_output("(display (eval '(+ 1 2) '()))", "3")
+
+    def test_bad_input(self):
+        too_large = "eval: the datum is circular, or too large"
+        too_deep = "eval: the datum is circular, or nested more than 1000 deep"
+        for source, message in [
+            ("(eval)", "eval: expected at least 1 argument, got 0"),
+            ("(eval '(+ 1 . 2))", "syntax error: a dot in an expression"),
+            ("(eval '())", "syntax error: () is not an expression; write '()"),
+            ("(eval '(if))", "syntax error: expected (if test then [else])"),
+            ("(eval '(lambda #(x) x))", "syntax error: expected a variable's name"),
+            ("(eval '(car 5))", "car: expected a pair, got 5"),
+            ("(eval 'nowhere)", "unbound variable: nowhere"),
+            ("(eval (list car 1))", "eval: a procedure cannot be a literal: #<procedure car>"),
+            ("(eval (vector car))", "eval: a procedure cannot be a literal: #<procedure car>"),
+            ("(define x (list '+ 1)) (set-cdr! (cdr x) x) (eval x)", too_large),
+            ("(eval (do ((i 0 (+ i 1)) (x 0 (list x x))) ((= i 100) x)))", too_large),
+            ("(define x (list 1)) (set-car! x x) (eval x)", too_deep),
+            ("(define x (vector 1)) (vector-set! x 0 x) (eval x)", too_deep),
+            ("(eval (do ((i 0 (+ i 1)) (x 0 (list '- x))) ((= i 2000) x)))", too_deep),
+        ]:
+            self.check_failure("\n" + source, 1, f"t.scm:2: {message}")
+        self.check_failure("(define (f) (+ 1 (eval '(f)))) (f)", 1, Limits.OVERFLOW, "--stack", "16K")
+
+
+class CallSites(Case):
+    CALLER = "(define (f x) 1) (define (call) (+ 0 (f 0))) (define (jump) (f 0)) (call) (jump)"
+
+    def test_calls_patch_nothing_once_they_are_linked(self):
+        few, many = (self.count(self.CALLER + repeat(turns, "(call) (jump)"), "")
+                     for turns in (1, 100))
+        self.assertGreater(few.patched, 0)
+        self.assertEqual(many.patched, few.patched)
+
+    def test_a_redefinition_patches_each_caller(self):
+        source = self.CALLER + "(define (g x) 2) (g 0) (define {} g) (display (list (call) (jump)))"
+        self.assertEqual(self.count(source.format("f"), "(2 2)").patched,
+                         self.count(source.format("h"), "(1 1)").patched + 2)
+
+    def test_a_global_that_keeps_changing_is_patched_no_more(self):
+        source = self.CALLER + "(define (g x) 2) (define h f) (define sum 0)"
+        turn = "(set! f g) (set! sum (+ sum (call))) (set! f h) (set! sum (+ sum (jump)))"
+        for mode in ("jit", "mixed"):
+            few, many = (self.count(source + repeat(turns, turn) + "(display sum)", str(3 * turns),
+                                    "--mode", mode) for turns in (20, 500))
+            self.assertEqual(many.patched, few.patched)
+
+    def test_tail_calls_take_no_stack_after_that(self):
+        source = """(define (ping n) (if (= n 0) 'done (pong (- n 1))))
+                    (define (pong n) (set! pong pong) (set! ping ping) (ping n))
+                    (display (ping 50000))"""
+        self.check_output(source, "done", "--stack", "256K")
+
+    def test_the_callee_is_chosen_before_its_arguments(self):
+        source = """(define (f x) 1)
+                    (define (call) (list (f (set! f (lambda (x) 2)))))
+                    (define (jump) (f (set! f car)))
+                    (f 0) (display (list (call) (jump)))"""
+        self.check_output(source, "((1) 2)")
+
+    def test_a_wrong_callee_has_its_message(self):
+        for value, message in [("5", "not a procedure: 5"),
+                               ("car", "car: expected a pair, got 0"),
+                               ("call", "call: expected 0 arguments, got 1")]:
+            for caller in ("call", "jump"):
+                self.check_failure(f"{self.CALLER} (set! f {value}) ({caller})", 1,
+                                   f"t.scm:1: {message}")
+
+    def test_dead_callers_are_not_patched(self):
+        for collector in COLLECTORS:
+            source = ("(define (f) 1) (f)" + repeat(30, "(eval '(f))") +
+                      "(cons 0 0) (set! f list) (display (eval '(f)))")
+            counts = self.count(source, "()", "--stress", "--heap", "4M", "--collector", collector)
+            self.assertLess(counts.patched, 15)
 
 
 class Failures(Case):
@@ -226,6 +391,8 @@ class Usage(Case):
             (["--collector", "none", program], "low-pause"),
             (["--heap", "lots", program], "--heap"),
             (["--collector", "low-pause", "--barrier", "card", program], "barrier"),
+            (["--jit-space", "lots", program], "--jit-space"),
+            (["--jit-space", "1T", program], "code space"),
             (["--fast", program], "--fast"),
             ([program, "--heap"], "--heap needs a value"),
         ]:

@@ -27,6 +27,8 @@ weir::SlotAt argument_at(const Gp& call, std::size_t index) {
 
 void Translator::emit_procedure(const Procedure& procedure) {
   procedure_ = &procedure;
+  // A frame keeps its code's object alive, and so the nodes whose addresses are in the code.
+  pooled(procedure.program->as_value());
   gc_.begin_function(procedure.name, {m_.new_register()});
   m_.branch(m_.stack_pointer(), Condition::kBelow, m_.word(runtime_.stack_limit().bits()),
             failure(Runtime::fail_stack_overflow));
@@ -40,10 +42,9 @@ void Translator::emit_procedure(const Procedure& procedure) {
   for (std::size_t i = 0; i < incoming_.size(); ++i) bind(procedure.variables[i], incoming_[i]);
   tail(*procedure.body);
 
-  for (const auto& [label, emit_throw] : failures_) {
+  for (const auto& [label, emit] : cold_paths_) {
     m_.bind(label);
-    emit_throw();
-    gc_.leave();
+    emit();
   }
   gc_.end_function();
 }
@@ -66,12 +67,20 @@ void Translator::emit_bridge(Evaluator& evaluator) {
   gc_.end_function();
 }
 
+// Jumps to the entry of whatever the Call's callee is.
+void Translator::emit_dispatcher() {
+  gc_.begin_function("dispatcher", {m_.new_register()});
+  gc_.leave_to(entry_of(root(slot_of(runtime_.call().callee))), {gc_.thread()});
+  gc_.end_function();
+}
+
 void Translator::take_arguments() {
   const Procedure& procedure = *procedure_;
   const Gp call = address(&runtime_.call());
   m_.branch(m_.load(call, offsetof(Call, count)),
             procedure.has_rest() ? Condition::kBelow : Condition::kNotEqual,
-            procedure.min_arguments, failure([this] { gc_.call({}, bridge_, {gc_.thread()}); }));
+            procedure.min_arguments,
+            failure([this] { gc_.call({}, linker_.bridge, {gc_.thread()}); }));
   if (procedure.has_rest()) {
     gc_.call_runtime({}, Address::of(runtime_gather_rest),
                      {address(&runtime_), m_.word(procedure.min_arguments)});
@@ -87,7 +96,17 @@ Gp Translator::call(const Node& node) {
   prepare_call(node, callee, arguments_of(node));
   // Weir saves the values that are still needed, and records where, in this call's stack map.
   const Gp result = new_value();
-  gc_.call(result, entry_of(callee), {gc_.thread()});
+  if (Global* global = linked_global(node)) {
+    const Label done = m_.new_label();
+    branch_if_reassigned(*global, callee, [this, result, done] {
+      gc_.call(result, linker_.dispatcher, {gc_.thread()});
+      m_.jump(done);
+    });
+    gc_.call(result, call_site(*global), {gc_.thread()});
+    m_.bind(done);
+  } else {
+    gc_.call(result, entry_of(callee), {gc_.thread()});
+  }
   return result;
 }
 
@@ -104,7 +123,13 @@ void Translator::tail_call(const Node& node) {
     m_.bind(another);
   }
   prepare_call(node, callee, arguments);
-  gc_.leave_to(entry_of(callee), {gc_.thread()});
+  if (Global* global = linked_global(node)) {
+    branch_if_reassigned(*global, callee,
+                         [this] { gc_.leave_to(linker_.dispatcher, {gc_.thread()}); });
+    gc_.leave_to(call_site(*global), {gc_.thread()});
+  } else {
+    gc_.leave_to(entry_of(callee), {gc_.thread()});
+  }
 }
 
 Translator::Registers Translator::arguments_of(const Node& node) {
@@ -123,10 +148,31 @@ void Translator::prepare_call(const Node& node, const Gp& callee, const Register
   }
 }
 
+// The global that is called, if the call is to go through a site.
+Global* Translator::linked_global(const Node& call) const {
+  const Node& head = *call.parts[0];
+  return head.kind == Node::Kind::kGlobal && Linker::links(*head.global) ? head.global : nullptr;
+}
+
+// All of a function's calls of one global share a site, so one patch serves them.
+weir::CallSite Translator::call_site(Global& global) {
+  const auto [entry, is_new] = call_sites_.try_emplace(&global);
+  if (is_new) entry->second = gc_.new_call_site(linker_.link(global));
+  return entry->second;
+}
+
+// A site follows its global, but (f (begin (set! f g) 1)) calls the old f.
+void Translator::branch_if_reassigned(const Global& global, const Gp& callee,
+                                      std::function<void()> otherwise) {
+  if (!global.is_set && !global.environment->is_open()) return;
+  m_.branch(callee, Condition::kNotEqual, root(global.root.slot()),
+            cold_path(std::move(otherwise)));
+}
+
 // The callee's code, or else the bridge.
 Gp Translator::entry_of(const Gp& callee) {
   const Label done = m_.new_label();
-  const Gp entry = m_.word(bridge_.bits());
+  const Gp entry = m_.word(linker_.bridge.bits());
   m_.move(entry, compiled_entry(callee, done));
   m_.bind(done);
   return entry;

@@ -19,16 +19,23 @@ const std::set<std::string> kOperations = {
     "+/2",   "-/2",        "*/2",        "cons/2",       "car/1",
     "cdr/1", "set-car!/2", "set-cdr!/2", "vector-ref/2", "vector-set!/3"};
 
+bool is_replaceable(const Node& call) {
+  const Global* global = call.parts[0]->global;
+  return global != nullptr && global->environment->is_open();
+}
+
 }  // namespace
 
-std::string Translator::known_primitive(const Node& node) const {
-  if (node.kind != Node::Kind::kCall) return {};
+Value Translator::known_callee(const Node& node) const {
+  if (node.kind != Node::Kind::kCall) return kUndefined;
   const Node& head = *node.parts[0];
-  Value callee = kUndefined;
-  if (head.kind == Node::Kind::kConstant) callee = runtime_.mutator().load(head.constant);
-  if (head.kind == Node::Kind::kGlobal && !head.global->is_assigned) {
-    callee = head.global->root.value();
-  }
+  if (head.kind == Node::Kind::kConstant) return runtime_.constant(head);
+  if (head.kind != Node::Kind::kGlobal || head.global->is_assigned) return kUndefined;
+  return head.global->root.value();
+}
+
+std::string Translator::known_primitive(const Node& node) const {
+  const Value callee = known_callee(node);
   if (tag_of(callee) != Tag::kClosure) return {};
   const Procedure& procedure = runtime_.procedure_of(callee);
   if (procedure.primitive == nullptr) return {};
@@ -44,9 +51,54 @@ bool Translator::is_inlined(const Node& node) const {
   return is_inlined_test(node) || kOperations.contains(known_primitive(node));
 }
 
+Gp Translator::inline_value(const Node& node) {
+  if (!is_replaceable(node)) return operate(node, arguments_of(node));
+  const Gp result = new_value();
+  const Label done = m_.new_label();
+  const Registers arguments = inline_arguments(node, [this, result, done] {
+    gc_.call(result, linker_.dispatcher, {gc_.thread()});
+    m_.jump(done);
+  });
+  m_.move(result, operate(node, arguments));
+  m_.bind(done);
+  return result;
+}
+
 void Translator::inline_test(const Node& node, const Label& if_false) {
+  const Label if_true = m_.new_label();
+  const Registers arguments = inline_arguments(node, [this, if_true, if_false] {
+    const Gp result = new_value();
+    gc_.call(result, linker_.dispatcher, {gc_.thread()});
+    m_.branch(result, Condition::kEqual, kFalse.bits(), if_false);
+    m_.jump(if_true);
+  });
+  compare(node, arguments, if_false);
+  m_.bind(if_true);
+}
+
+void Translator::inline_tail(const Node& node) {
+  const Registers arguments =
+      inline_arguments(node, [this] { gc_.leave_to(linker_.dispatcher, {gc_.thread()}); });
+  gc_.leave(operate(node, arguments));
+}
+
+// Evaluates the arguments. If an eval has replaced the primitive, the code fills in the Call
+// instead, and goes on with what `if_replaced` emits.
+Translator::Registers Translator::inline_arguments(const Node& node,
+                                                   const std::function<void()>& if_replaced) {
+  if (!is_replaceable(node)) return arguments_of(node);
+  const Gp callee = value(*node.parts[0]);
+  Registers arguments = arguments_of(node);
+  const Label replaced = cold_path([this, &node, callee, arguments, if_replaced] {
+    prepare_call(node, callee, arguments);
+    if_replaced();
+  });
+  m_.branch(callee, Condition::kNotEqual, constant(known_callee(node)), replaced);
+  return arguments;
+}
+
+void Translator::compare(const Node& node, const Registers& a, const Label& if_false) {
   const std::string name = known_primitive(node);
-  const Registers a = arguments_of(node);
   if (name == "not/1") return m_.branch(a[0], Condition::kNotEqual, kFalse.bits(), if_false);
   if (name == "null?/1") return m_.branch(a[0], Condition::kNotEqual, kNil.bits(), if_false);
   if (name == "pair?/1") return branch_unless_tag(a[0], Tag::kPair, if_false);
@@ -57,12 +109,12 @@ void Translator::inline_test(const Node& node, const Label& if_false) {
   m_.branch(a[0], kComparisons.at(name), a[1], if_false);
 }
 
-Gp Translator::inline_value(const Node& node) {
+Gp Translator::operate(const Node& node, const Registers& a) {
   if (is_inlined_test(node)) {
-    return choose(node, [&] { return immediate(kTrue); }, [&] { return immediate(kFalse); });
+    return choose([&](const Label& if_false) { compare(node, a, if_false); },
+                  [&] { return immediate(kTrue); }, [&] { return immediate(kFalse); });
   }
   const std::string name = known_primitive(node);
-  const Registers a = arguments_of(node);
   if (name == "cons/2") return cons(a[0], a[1]);
 
   const Label wrong = primitive_failure(node, a);
@@ -91,8 +143,8 @@ Gp Translator::inline_value(const Node& node) {
 
 Label Translator::primitive_failure(const Node& node, const Registers& arguments) {
   return failure([this, &node, arguments] {
-    prepare_call(node, value(*node.parts[0]), arguments);
-    gc_.call({}, bridge_, {gc_.thread()});
+    prepare_call(node, constant(known_callee(node)), arguments);
+    gc_.call({}, linker_.bridge, {gc_.thread()});
   });
 }
 

@@ -1,6 +1,7 @@
 #include "jit.h"
 
 #include "translator.h"
+#include "weir/code_object.h"
 
 namespace scheme {
 namespace {
@@ -18,26 +19,58 @@ class ThrowOnError : public asmjit::ErrorHandler {
 
 void Jit::compile(Procedure& procedure) {
   if (procedure.node_count + procedure.variables.size() > kMaxCompiledNodes) return;
-  if (!bridge_) bridge_ = install([&](Translator& t) { t.emit_bridge(evaluator_); });
-  procedure.entry = install([&](Translator& t) { t.emit_procedure(procedure); });
-  ++compiled_count_;
+  if (try_compile(procedure)) return;
+  runtime_.heap().collect();  // unloads the code that has died
+  try_compile(procedure);
 }
 
-weir::Address Jit::install(const std::function<void(Translator&)>& emit) {
+// Gives false if the space is full.
+bool Jit::try_compile(Procedure& procedure) {
+  try {
+    if (!linker_.bridge)
+      linker_.bridge = install_stub([&](Translator& t) { t.emit_bridge(evaluator_); });
+    if (!linker_.dispatcher) linker_.dispatcher = install_stub(&Translator::emit_dispatcher);
+    install(procedure, translate([&](Translator& t) { t.emit_procedure(procedure); }));
+    return true;
+  } catch (const weir::Error& error) {
+    if (error.kind() != weir::Error::Kind::kExhausted) throw;
+    return false;
+  }
+}
+
+Jit::Translation Jit::translate(const std::function<void(Translator&)>& emit) {
   ThrowOnError errors;
   asmjit::CodeHolder holder;
   holder.init(asmjit::Environment::host());
   holder.setErrorHandler(&errors);
   Machine machine(holder);
-  weir::CompilerEmitter gc(
-      machine.compiler(), runtime_.heap().config(),
-      {.force_slow_paths = stress_, .trash_temps = stress_, .check_facts = stress_});
+  weir::CompilerEmitter gc(machine.compiler(), runtime_.heap().config(),
+                           {.force_slow_paths = stress_,
+                            .trash_temps = stress_,
+                            .check_facts = stress_,
+                            .space = &space_});
 
-  Translator translator(runtime_, machine, gc, bridge_);
+  Translator translator(runtime_, machine, gc, linker_);
   emit(translator);
+  return {gc.finish(), std::move(translator.constants()), translator.call_sites()};
+}
 
-  // Attaching gives the heap the stack maps, without which it could not walk these frames.
-  weir::Code& code = code_.emplace_front(gc.finish());
+// The code's object and the Program's hold each other, so they die together.
+void Jit::install(Procedure& procedure, Translation translation) {
+  weir::Mutator& mutator = runtime_.mutator();
+  const Ref object = weir::make_code_object(mutator, std::move(translation.code),
+                                            std::move(translation.constants));
+  if (!object) return;  // the heap is full, and the interpreter needs none of it
+  mutator.store(mutator.element(procedure.program->object, procedure.code_slot), object);
+  procedure.code = &weir::code_of(mutator, object);
+  procedure.entry = procedure.code->start();
+  linker_.add(procedure, translation.call_sites);
+  ++compiled_count_;
+}
+
+// Attaching gives the heap the stack maps, without which it could not walk these frames.
+weir::Address Jit::install_stub(const std::function<void(Translator&)>& emit) {
+  weir::Code& code = stubs_.emplace_back(translate(emit).code);
   code.attach(runtime_.heap());
   return code.start();
 }

@@ -1,36 +1,54 @@
-// Compiles procedures, and owns their code.
+// Compiles procedures into one CodeSpace, and gives the code of each to an object.
 #pragma once
 
-#include <forward_list>
 #include <functional>
+#include <vector>
 
 #include "../evaluator.h"
-#include "weir/code.h"
+#include "linker.h"
+#include "weir/code_space.h"
 
 namespace scheme {
 
 class Translator;
 
-class Jit {
+class Jit final : public Compiler {
  public:
   // With `stress`, the code checks the facts that it claims, and takes every slow path.
-  Jit(Runtime& runtime, Evaluator& evaluator, bool stress)
-      : runtime_(runtime), evaluator_(evaluator), stress_(stress) {}
+  Jit(Runtime& runtime, Evaluator& evaluator, std::uint64_t max_code_bytes, bool stress)
+      : runtime_(runtime),
+        evaluator_(evaluator),
+        stress_(stress),
+        space_(max_code_bytes),
+        linker_(runtime) {}
 
-  // Sets the procedure's entry, unless it is so large that it is better interpreted. Does not
-  // collect.
-  void compile(Procedure& procedure);
-  std::size_t compiled_count() const { return compiled_count_; }
+  // A procedure stays interpreted if it is very large, or finds no room even after a collection.
+  void compile(Procedure& procedure) override;
+  void note_assignment(Global& global) override { linker_.note_assignment(global); }
+
+  std::uint64_t compiled_count() const { return compiled_count_; }
+  std::uint64_t patch_count() const { return linker_.patch_count(); }
+  std::uint64_t code_bytes() const { return space_.used_bytes(); }
 
  private:
-  weir::Address install(const std::function<void(Translator&)>& emit);
+  struct Translation {
+    weir::Code code;
+    weir::ConstantPool constants;
+    CallSites call_sites;
+  };
+
+  bool try_compile(Procedure& procedure);
+  Translation translate(const std::function<void(Translator&)>& emit);
+  void install(Procedure& procedure, Translation translation);
+  weir::Address install_stub(const std::function<void(Translator&)>& emit);
 
   Runtime& runtime_;
   Evaluator& evaluator_;
   bool stress_;
-  weir::Address bridge_;                // see Translator::emit_bridge
-  std::forward_list<weir::Code> code_;  // newest first, which the C++ unwinder unloads fastest
-  std::size_t compiled_count_ = 0;
+  weir::CodeSpace space_;
+  Linker linker_;
+  std::vector<weir::Code> stubs_;  // the bridge and the dispatcher
+  std::uint64_t compiled_count_ = 0;
 };
 
 }  // namespace scheme

@@ -4,6 +4,7 @@ namespace scheme {
 namespace {
 
 void runtime_fail_undefined(const Node* node) { node->fail_undefined(); }
+void runtime_note_assignment(Linker* linker, Global* global) { linker->note_assignment(*global); }
 
 }  // namespace
 
@@ -12,11 +13,8 @@ void runtime_fail_undefined(const Node* node) { node->fail_undefined(); }
 Gp Translator::value(const Node& node) {
   runtime_.check_stack();
   switch (node.kind) {
-    case Node::Kind::kConstant: {
-      const Value constant = runtime_.mutator().load(node.constant);
-      // An object may move, so its address is never part of the code.
-      return kCodec.is_ref(constant) ? root(node.constant) : immediate(constant);
-    }
+    case Node::Kind::kConstant:
+      return constant(runtime_.constant(node));
     case Node::Kind::kGlobal:
       return global(node);
     case Node::Kind::kVariable:
@@ -32,9 +30,8 @@ Gp Translator::value(const Node& node) {
     case Node::Kind::kLambda:
       return closure(*node.procedure);
     case Node::Kind::kIf:
-      return choose(
-          *node.parts[0], [&] { return value(*node.parts[1]); },
-          [&] { return value(*node.parts[2]); });
+      return choose([&](const Label& if_false) { branch_if_false(*node.parts[0], if_false); },
+                    [&] { return value(*node.parts[1]); }, [&] { return value(*node.parts[2]); });
     case Node::Kind::kUntil:
       loop(node);
       break;
@@ -56,7 +53,9 @@ void Translator::tail(const Node& node) {
     tail(*node.parts[2]);
   } else if (node.kind == Node::Kind::kSequence) {
     tail(all_but_last(node));
-  } else if (node.kind == Node::Kind::kCall && !is_inlined(node)) {
+  } else if (is_inlined(node)) {
+    inline_tail(node);
+  } else if (node.kind == Node::Kind::kCall) {
     tail_call(node);
   } else {
     gc_.leave(value(node));
@@ -73,12 +72,12 @@ const Node& Translator::all_but_last(const Node& sequence) {
   return *sequence.parts.back();
 }
 
-Gp Translator::choose(const Node& test, const std::function<Gp()>& then,
-                      const std::function<Gp()>& otherwise) {
+Gp Translator::choose(const std::function<void(const Label& if_false)>& test,
+                      const std::function<Gp()>& then, const std::function<Gp()>& otherwise) {
   const Gp result = new_value();
   const Label is_false = m_.new_label();
   const Label done = m_.new_label();
-  branch_if_false(test, is_false);
+  test(is_false);
   m_.move(result, then());
   m_.jump(done);
   m_.bind(is_false);
@@ -100,12 +99,18 @@ void Translator::loop(const Node& node) {
 
 Gp Translator::closure(Procedure& procedure) {
   const Gp object = m_.new_register();
-  gc_.allocate_array(object, types_.closure, 1 + procedure.captures.size(),
+  const Program& program = *procedure.program;
+  const std::uint64_t length = 1 + procedure.captures.size() + (program.is_from_eval ? 1 : 0);
+  gc_.allocate_array(object, types_.closure, length,
                      {.on_failure = failure(Runtime::fail_out_of_memory)});
   // No safepoint lies between the allocation and these stores, so they need no barrier.
   gc_.store(gc_.element(object, types_.closure, 0), immediate(procedure.as_value()), weir::kFresh);
   for (std::uint32_t i = 0; i < procedure.captures.size(); ++i) {
     gc_.store(captured(object, i), held_by(procedure.captures[i]), weir::kFresh);
+  }
+  if (program.is_from_eval) {
+    gc_.store(gc_.element(object, types_.closure, length - 1), constant(program.as_value()),
+              weir::kFresh);
   }
   return tagged(Tag::kClosure, object);
 }
@@ -143,6 +148,16 @@ void Translator::assign(const Node& node, const Gp& value) {
   if (node.global != nullptr) {
     if (node.kind == Node::Kind::kSetGlobal) global(node);
     gc_.store_root(node.global->root.slot(), value);
+
+    // if (global.target) linker.note_assignment(global);
+    const Label done = m_.new_label();
+    m_.branch(m_.load(address(&node.global->target), 0), Condition::kNotEqual, 0,
+              cold_path([this, &node, done] {
+                gc_.call_runtime({}, weir::Address::of(runtime_note_assignment),
+                                 {address(&linker_), address(node.global)});
+                m_.jump(done);
+              }));
+    m_.bind(done);
   } else if (node.use.variable->is_boxed()) {
     gc_.store(untagged(held_by(node.use)), types_.car, value);
   } else {
@@ -162,6 +177,17 @@ Gp Translator::copy(const Gp& value) {
   const Gp result = new_value();
   m_.move(result, value);
   return result;
+}
+
+// An object may move, so its address is never part of the code.
+Gp Translator::constant(Value value) {
+  return kCodec.is_ref(value) ? root(pooled(value)) : immediate(value);
+}
+
+weir::Slot Translator::pooled(Value object) {
+  const auto [entry, is_new] = pooled_.try_emplace(object.bits());
+  if (is_new) entry->second = constants_.add(object);
+  return entry->second;
 }
 
 Gp Translator::root(weir::Slot slot) {
@@ -192,8 +218,15 @@ void Translator::branch_unless_tag(const Gp& value, Tag tag, const Label& target
   m_.branch(m_.bit_and(value, kTagMask), Condition::kNotEqual, bits_of(tag), target);
 }
 
+Label Translator::cold_path(std::function<void()> emit) {
+  return cold_paths_.emplace_back(m_.new_label(), std::move(emit)).first;
+}
+
 Label Translator::failure(std::function<void()> emit_throw) {
-  return failures_.emplace_back(m_.new_label(), std::move(emit_throw)).first;
+  return cold_path([this, emit_throw = std::move(emit_throw)] {
+    emit_throw();
+    gc_.leave();
+  });
 }
 
 Label Translator::failure(void (*thrower)()) {

@@ -8,11 +8,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "../evaluator.h"
+#include "linker.h"
 #include "machine.h"
 #include "weir/asmjit_compiler.h"
 
@@ -20,12 +22,22 @@ namespace scheme {
 
 class Translator {
  public:
-  Translator(Runtime& runtime, Machine& machine, weir::CompilerEmitter& gc, weir::Address bridge)
-      : runtime_(runtime), types_(runtime.types()), m_(machine), gc_(gc), bridge_(bridge) {}
+  Translator(Runtime& runtime, Machine& machine, weir::CompilerEmitter& gc, Linker& linker)
+      : runtime_(runtime),
+        types_(runtime.types()),
+        m_(machine),
+        gc_(gc),
+        linker_(linker),
+        constants_(runtime.heap()) {}
 
   // Each emits a function from Thread to Value that makes the runtime's Call.
   void emit_procedure(const Procedure& procedure);
   void emit_bridge(Evaluator& evaluator);
+  void emit_dispatcher();
+
+  // What the emitted function needs, besides its code.
+  weir::ConstantPool& constants() { return constants_; }
+  const CallSites& call_sites() const { return call_sites_; }
 
  private:
   using Registers = std::vector<Gp>;
@@ -36,7 +48,7 @@ class Translator {
   void tail(const Node& node);  // returns the value, or jumps to whoever gives it
   void branch_if_false(const Node& test, const Label& target);
   const Node& all_but_last(const Node& sequence);
-  Gp choose(const Node& test, const std::function<Gp()>& then,
+  Gp choose(const std::function<void(const Label& if_false)>& test, const std::function<Gp()>& then,
             const std::function<Gp()>& otherwise);
   void loop(const Node& node);
   Gp closure(Procedure& procedure);
@@ -57,17 +69,26 @@ class Translator {
   void tail_call(const Node& node);
   Registers arguments_of(const Node& node);
   void prepare_call(const Node& node, const Gp& callee, const Registers& arguments);
+  Global* linked_global(const Node& call) const;
+  weir::CallSite call_site(Global& global);
+  void branch_if_reassigned(const Global& global, const Gp& callee,
+                            std::function<void()> otherwise);
   Gp entry_of(const Gp& callee);
   Gp compiled_entry(const Gp& callee, const Label& if_none);
 
   // ---- Primitives
 
-  // "car/1" for a call of that primitive with one argument, if the callee can never change.
+  Value known_callee(const Node& node) const;  // or kUndefined
+  // "car/1" for a call of that primitive with one argument, if only an eval can change the callee.
   std::string known_primitive(const Node& node) const;
   bool is_inlined(const Node& node) const;
   bool is_inlined_test(const Node& node) const;
   Gp inline_value(const Node& node);
   void inline_test(const Node& node, const Label& if_false);
+  void inline_tail(const Node& node);
+  Registers inline_arguments(const Node& node, const std::function<void()>& if_replaced);
+  Gp operate(const Node& node, const Registers& a);
+  void compare(const Node& node, const Registers& a, const Label& if_false);
   Label primitive_failure(const Node& node, const Registers& arguments);
   Gp cons(const Gp& car, const Gp& cdr);
   weir::SlotAt vector_slot(const Gp& vector, const Gp& index, const Label& wrong);
@@ -78,6 +99,8 @@ class Translator {
   Gp copy(const Gp& value);
   Gp immediate(Value value) { return m_.word(value.bits()); }  // no object, so nothing to update
   Gp address(const void* pointer) { return m_.word(weir::Address::of(pointer).bits()); }
+  Gp constant(Value value);
+  weir::Slot pooled(Value object);
   Gp root(weir::Slot slot);
   Gp load(const weir::SlotAt& slot);
   weir::SlotAt captured(const Gp& closure, std::uint32_t index) const {
@@ -86,7 +109,9 @@ class Translator {
   Gp untagged(const Gp& value);
   Gp tagged(Tag tag, const Gp& object);
   void branch_unless_tag(const Gp& value, Tag tag, const Label& target);
-  // A label for code that is emitted after the function's body, and makes a call that throws.
+  // A label for code that is emitted after the function's body, and ends by jumping or leaving.
+  Label cold_path(std::function<void()> emit);
+  // Likewise, for code that makes a call that throws.
   Label failure(std::function<void()> emit_throw);
   Label failure(void (*thrower)());
 
@@ -94,14 +119,17 @@ class Translator {
   const Types& types_;
   Machine& m_;
   weir::CompilerEmitter& gc_;
-  weir::Address bridge_;
+  Linker& linker_;
+  weir::ConstantPool constants_;
+  std::map<std::uint64_t, weir::Slot> pooled_;  // by address: nothing moves during a translation
+  CallSites call_sites_;
 
   const Procedure* procedure_ = nullptr;
   Gp self_;             // the closure
   Registers incoming_;  // the arguments, from the Call or from a self tail call
   Registers variables_;
   Label start_;  // where a self tail call goes
-  std::vector<std::pair<Label, std::function<void()>>> failures_;
+  std::vector<std::pair<Label, std::function<void()>>> cold_paths_;
 };
 
 }  // namespace scheme
