@@ -151,7 +151,10 @@ class Eval(Case):
 
     def test_running_code_survives_without_its_closure(self):
         source = self.GARBAGE + """
-            (eval '(define (f now?) (when now? (set! f #f) (garbage) (eval 1)) (list "a" '(b))))
+            (define (g a b) 'stale)
+            (eval '(define (f now?)
+                     (when now? (set! f #f) (garbage) (eval '(set! g list)))
+                     (g "a" '(b))))
             (f #f) (f #f) (display (f #t))"""
         for collector in COLLECTORS:
             for mode in ALL_MODES:
