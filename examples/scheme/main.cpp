@@ -18,18 +18,22 @@ namespace {
 // Beyond the program's limit: room for the collector, the JIT and the unwinder.
 constexpr std::uint64_t kStackReserveBytes = 2 << 20;
 
-// Collects, so that only what the program can still reach counts as loaded.
-std::string statistics(Runtime& runtime, Loader& loader, const Jit& jit) {
+std::string statistics(Runtime& runtime, const Jit& jit) {
   using std::to_string;
   const weir::Statistics heap = runtime.heap().statistics();
-  runtime.heap().collect();
-  loader.free_dead();
   return to_string(jit.compiled_count()) + " procedures compiled, " +
          to_string(heap.young_collections) + " young and " + to_string(heap.full_collections) +
-         " full collections\n" + to_string(loader.procedure_count()) +
-         " procedures still loaded (" + to_string(loader.peak_procedure_count()) + " at most), " +
-         to_string(jit.code_bytes()) + " bytes of code, " + to_string(jit.patch_count()) +
-         " sites patched\n";
+         " full collections\n";
+}
+
+// Collects, so that only what the program can still reach counts as loaded.
+std::string jit_statistics(Runtime& runtime, Loader& loader, const Jit& jit) {
+  using std::to_string;
+  runtime.heap().collect();
+  loader.free_dead();
+  return to_string(loader.procedure_count()) + " procedures still loaded (" +
+         to_string(loader.peak_procedure_count()) + " at most), " + to_string(jit.code_bytes()) +
+         " bytes of code, " + to_string(jit.patch_count()) + " sites patched\n";
 }
 
 void run(const Options& options, const std::vector<Datum>& forms) {
@@ -44,7 +48,8 @@ void run(const Options& options, const std::vector<Datum>& forms) {
   }
   evaluator.run(loader.load_file(forms));
 
-  const std::string counts = options.statistics ? statistics(runtime, loader, jit) : "";
+  std::string counts = options.statistics ? statistics(runtime, jit) : "";
+  if (options.jit_statistics) counts += jit_statistics(runtime, loader, jit);
   const weir::Parked parked(runtime.mutator());
   if (std::fflush(stdout) != 0) throw Failure("cannot write the output");
   std::fputs(counts.c_str(), stderr);

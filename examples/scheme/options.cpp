@@ -22,17 +22,24 @@ Runs a Scheme program on a Weir heap.
   --stack SIZE      the stack's limit (64M)
   --jit-space SIZE  the limit on compiled code (128M); what does not fit is interpreted
   --stress          collect and move at every allocation, and check the heap and every fact
-  --stats           afterwards, count procedures, collections and patches, on stderr
+  --stats           afterwards, count compiled procedures and collections, on stderr
+  --jit-stats       afterwards, collect, and count what is still loaded and the patches
 
 Exit status: 0 success, 1 the program failed, 2 bad usage or a syntax error.
 )";
 
 constexpr option kLongOptions[] = {
-    {"mode", required_argument, nullptr, 'm'},      {"collector", required_argument, nullptr, 'c'},
-    {"barrier", required_argument, nullptr, 'b'},   {"heap", required_argument, nullptr, 'H'},
-    {"stack", required_argument, nullptr, 'S'},     {"stress", no_argument, nullptr, 'x'},
-    {"stats", no_argument, nullptr, 's'},           {"help", no_argument, nullptr, 'h'},
-    {"jit-space", required_argument, nullptr, 'j'}, {nullptr, no_argument, nullptr, 0},
+    {"mode", required_argument, nullptr, 'm'},
+    {"collector", required_argument, nullptr, 'c'},
+    {"barrier", required_argument, nullptr, 'b'},
+    {"heap", required_argument, nullptr, 'H'},
+    {"stack", required_argument, nullptr, 'S'},
+    {"stress", no_argument, nullptr, 'x'},
+    {"stats", no_argument, nullptr, 's'},
+    {"help", no_argument, nullptr, 'h'},
+    {"jit-space", required_argument, nullptr, 'j'},
+    {"jit-stats", no_argument, nullptr, 'J'},
+    {nullptr, no_argument, nullptr, 0},
 };
 
 Mode parse_mode(const std::string& name) {
@@ -70,6 +77,7 @@ std::optional<Options> parse_options(int argc, char** argv) {
     if (key == 'j') options.code_bytes = parse_size("--jit-space", optarg);
     if (key == 'x') options.stress = true;
     if (key == 's') options.statistics = true;
+    if (key == 'J') options.jit_statistics = true;
     if (key == ':') throw BadInput(std::string(argv[optind - 1]) + " needs a value");
     if (key == '?') {
       const bool is_long = std::string_view(argv[optind - 1]).starts_with("--");

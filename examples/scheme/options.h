@@ -17,6 +17,7 @@ struct Options {
   Mode mode = Mode::kJit;
   bool stress = false;
   bool statistics = false;
+  bool jit_statistics = false;
   std::uint64_t stack_bytes = 64 << 20;
   std::uint64_t code_bytes = weir::CodeSpace::kDefaultMaxBytes;
   weir::HeapOptions heap;

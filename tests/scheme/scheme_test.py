@@ -51,13 +51,13 @@ class Case(unittest.TestCase):
         context = f"{path.name} {mode} {options}: {result.stderr}"
         self.assertEqual(result.returncode, 0, context)
         self.assertEqual(result.stdout, path.with_suffix(".out").read_text("utf-8"), context)
-        counts = counts_of(result)
-        self.assertEqual(counts.compiled > 0, mode != "interp", context)
-        return counts.young + counts.full
+        compiled, young, full = map(int, re.findall(r"\d+", result.stderr))
+        self.assertEqual(compiled > 0, mode != "interp", context)
+        return young + full
 
     def count(self, source, output, *options):
-        """Checks the output, and gives what --stats says."""
-        result = run_source(source, "--stats", *options)
+        """Checks the output, and gives what --stats and --jit-stats say."""
+        result = run_source(source, "--stats", "--jit-stats", *options)
         self.assertEqual((result.returncode, result.stdout), (0, output), (options, result.stderr))
         return counts_of(result)
 
