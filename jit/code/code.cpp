@@ -88,10 +88,10 @@ Code::Code(CodeInfo info, const Writer& write, const CodeOptions& options) {
   detail::CodeMapper& mapper =
       options.mapper != nullptr ? *options.mapper : detail::CodeMapper::system();
   // Through its pool, the code keeps the whole space, and so the thunks.
-  std::shared_ptr<detail::CodePool> pool =
+  const std::shared_ptr<detail::CodePool> pool =
       space ? std::shared_ptr<detail::CodePool>(space, &space->pool())
             : detail::CodePool::common(mapper, detail::UnwindTable::covers_all_of(info));
-  loaded_ = std::make_unique<detail::LoadedCode>(std::move(pool), std::move(info), write,
+  loaded_ = std::make_unique<detail::LoadedCode>(pool, std::move(info), write,
                                                  space ? space->options_with(options) : options);
 }
 

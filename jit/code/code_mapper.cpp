@@ -39,8 +39,9 @@ void CodeMapper::discard(Address start, std::size_t size_bytes) {
 }
 
 void CodeMapper::reset(Address start, std::size_t size_bytes) {
-  static_cast<void>(mmap(start.as<void>(), size_bytes, PROT_READ,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+  constexpr int kFlags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
+  if (mmap(start.as<void>(), size_bytes, PROT_READ, kFlags, -1, 0) == MAP_FAILED)
+    discard(start, size_bytes);
 }
 
 void CodeMapper::unmap(Address start, std::size_t size_bytes) {

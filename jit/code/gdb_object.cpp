@@ -49,7 +49,8 @@ struct ElfHead {
   Elf64_Sym null_symbol;
 };
 
-constexpr std::string_view kSectionNames("\0.text\0.symtab\0.eh_frame\0.strtab", 33);
+using namespace std::string_view_literals;
+constexpr std::string_view kSectionNames = "\0.text\0.symtab\0.eh_frame\0.strtab\0"sv;
 
 constexpr std::uint32_t name_offset(std::string_view section) {
   return static_cast<std::uint32_t>(kSectionNames.find(section));

@@ -56,8 +56,8 @@ struct LoadedCode::Extras {
   std::vector<Registration> later_registrations;
 };
 
-LoadedCode::LoadedCode(std::shared_ptr<CodePool> pool, CodeInfo info, const Code::Writer& write,
-                       const CodeOptions& options)
+LoadedCode::LoadedCode(const std::shared_ptr<CodePool>& pool, CodeInfo info,
+                       const Code::Writer& write, const CodeOptions& options)
     : memory_(pool, pool->take(info.size_bytes)), extras_(std::make_unique<Extras>()) {
   std::vector<std::uint8_t> bytes(info.size_bytes);
   write(bytes, start());

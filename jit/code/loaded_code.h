@@ -13,7 +13,7 @@ namespace weir::detail {
 // A program may have hundreds of thousands, so what few of them need is kept apart.
 class LoadedCode {
  public:
-  LoadedCode(std::shared_ptr<CodePool> pool, CodeInfo info, const Code::Writer& write,
+  LoadedCode(const std::shared_ptr<CodePool>& pool, CodeInfo info, const Code::Writer& write,
              const CodeOptions& options);
   // In memory that someone else owns.
   LoadedCode(Address start, CodeInfo info, const CodeOptions& options);

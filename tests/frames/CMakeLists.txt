@@ -7,7 +7,7 @@ weir_add_test(frames
     Threads::Threads)
 weir_add_test(code
   SOURCES code_memory_test.cpp code_space_test.cpp code_test.cpp fixture.cpp many_blocks_test.cpp
-    patch_test.cpp
+    method_jit_test.cpp patch_test.cpp
   LIBRARIES weir::asmjit weir::heap weir_failing_new weir_host_emitter Threads::Threads)
 target_link_options(code_test PRIVATE LINKER:--wrap=__register_frame_info
   LINKER:--wrap=__register_frame_info_table LINKER:--wrap=__deregister_frame_info)

@@ -8,7 +8,7 @@
 #include "jit/code/loader_lock.h"
 #include "jit/code/unwinders.h"
 #include "tests/frames/code_fixture.h"
-#include "tests/frames/fixture.h"
+#include "tests/frames/compiler_fixture.h"
 
 namespace {
 // Weir makes these calls under a lock.
@@ -146,6 +146,19 @@ TEST_P(ManyBlocks, LetAThreadUnwindThroughOneWhileItsNeighboursChange) {
   // Twice through the chunk, so that the open group passes over the function.
   for (std::size_t i = 0; i < 4000; ++i) codes[i % codes.size()] = load(2, 500);
   EXPECT_EQ(result_of(codes.front()), 2);
+}
+
+TEST(ManyBlocksOutsideASpace, CanShareRegistrationsIfTheCompilerMadeThem) {
+  CellHeap world({.max_bytes = 8 << 20, .workers = 1});
+  Compiling<> c(world.heap.config());
+  for (const char* name : {"first", "second"}) {
+    const Reg result = c.ref();
+    c.begin(name);
+    c.gc.call_leaf({}, c.gc.new_call_site(Address::of(throw_thrown)), {});
+    c.gc.allocate(result, world.cell);
+    c.end(result);
+  }
+  EXPECT_TRUE(detail::UnwindTable::covers_all_of(c.gc.info()));
 }
 
 // libgcc looks only in the last registration that starts at or below the pc.
