@@ -92,6 +92,12 @@ class StoppedFrame {
         "heap");
 }
 
+[[noreturn]] void fail_to_advance(const PackedRange& range) {
+  fatal("the frame of '", range.name(),
+        "' does not end above its sp, so the walk would never end: its FrameLayout is wrong, or "
+        "the code changed the register that the layout starts from");
+}
+
 // Only the newest frame of a run has all its registers: a function keeps just the callee-saved.
 void check_kept_by_callee(const CodeRegistry::Site& site, const PackedRange& callee) {
   const auto check = [&](PackedLocation location) {
@@ -135,6 +141,7 @@ class StackWalker {
       const Address sp = frame.sp();
       const PackedFrame& layout = *site.range->frame.get();
       frame.step(layout);
+      if (frame.sp() <= sp) fail_to_advance(*site.range);
       visit_locals_({sp, frame.sp() + layout.lowest_saved_offset});
       callee = site.range;
     } while (!frame.is_entry_trampoline());

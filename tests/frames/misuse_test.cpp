@@ -18,6 +18,18 @@ TEST_P(FramesDeathTest, CodeThatIsNotAttached) {
   EXPECT_DEATH(run<void>(code), "no stack map for return address .*not attached to this heap");
 }
 
+TEST_P(FramesDeathTest, AFrameLayoutThatDoesNotAdvance) {
+  begin("stuck");
+  call_runtime(collect_young);
+  end();
+  const Code code = gc.finish();
+  // It finds the return address of its own call, at the site of the exit trampoline.
+  CodeInfo info = code.info();
+  info.ranges.front().frame = {kSp, 0, -8 - ops.backend().site_bytes(), {}};
+  const Registration attached = heap.register_code(code.start(), info);
+  EXPECT_DEATH(run<void>(code), "the frame of 'stuck' does not end above its sp");
+}
+
 TEST_P(FramesDeathTest, AFunctionEnteredWithoutMutatorCall) {
   begin("collects");
   call_runtime(collect_young);
