@@ -95,6 +95,20 @@ weir_status weir_allow_collection(weir_thread* thread) {
   return guarded([&] { mutator_of(required(thread, "thread")).allow_collection(); });
 }
 
+weir_status weir_thread_word_offset(uint32_t index, int32_t* offset) {
+  return guarded([&] { *required(offset, "offset") = weir::Mutator::word_offset(index); });
+}
+
+weir_status weir_interrupt(weir_thread* thread,
+                           void (*callback)(void* context, weir_thread* thread), void* context) {
+  return guarded([&] {
+    if (callback == nullptr) weir::detail::refuse("callback is NULL");
+    mutator_of(required(thread, "thread")).interrupt([=](weir::Mutator&) {
+      callback(context, thread);
+    });
+  });
+}
+
 weir_status weir_call(weir_thread* thread, const void* function, const uint64_t* arguments,
                       size_t count, uint64_t* result) {
   return guarded([&] {

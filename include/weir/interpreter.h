@@ -90,7 +90,8 @@ class Interpreter {
 
   // ---- Safepoints
 
-  // Stops if another thread wants to collect. May collect.
+  // Stops if another thread wants to collect, and runs the callbacks of Mutator::interrupt. May
+  // collect.
   void poll() const;
 
  private:

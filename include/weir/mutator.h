@@ -1,6 +1,8 @@
 // A thread's access to a heap.
 #pragma once
 
+#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -21,8 +23,9 @@ class Heap;
 // the thread must allocate or poll() often, and be parked while it blocks.
 //
 // It is the thread's Interpreter: load, store, allocate, copy_slots, poll and the rest are there.
-// Every function needs the caller to be that thread, and not parked. Only those that say so may
-// collect; they keep their own arguments up to date, and give null if the heap is exhausted.
+// Unless it says otherwise, a function needs the caller to be that thread, and not parked. Only
+// those that say so may collect; they keep their own arguments up to date, and give null if the
+// heap is exhausted.
 class Mutator : public Interpreter {
  public:
   // Waits for a pause to end. Messages and dumps call the thread `name`, or "thread N". Throws an
@@ -87,6 +90,20 @@ class Mutator : public Interpreter {
   // Between the two, this thread reaches no safepoint. They nest. See NoCollectScope.
   void forbid_collection();
   void allow_collection();
+
+  // ---- For other threads too, for as long as this Mutator lives
+
+  // Words for the embedder, such as a stack limit. They start as 0, and are no roots. Emitted code
+  // finds one at word_offset(index) from its thread register. Both throw an Error for a bad index.
+  static constexpr std::uint32_t kWordCount = 8;
+  std::atomic<std::uint64_t>& word(std::uint32_t index) const;
+  static std::int32_t word_offset(std::uint32_t index);
+
+  // Has this thread run `callback` at its next poll outside a NoCollectScope. Several take a poll
+  // each, in order. It may collect, run emitted code, and throw out of that poll. It is dropped
+  // if the thread detaches first. This does not wait, but locks, so it is not for a signal handler.
+  using Interrupt = std::function<void(Mutator&)>;
+  void interrupt(Interrupt callback);
 
   // ---- Object services. Objects are not null.
 

@@ -194,6 +194,12 @@ void weir_poll(weir_thread* thread);
  * no call of on_exhaustion. A function that pauses is WEIR_INVALID, and weir_park aborts. */
 void weir_forbid_collection(weir_thread* thread);
 weir_status weir_allow_collection(weir_thread* thread);
+/* Any thread may call these two, for a thread that stays attached meanwhile. Each thread has
+ * eight words for you, which start as 0, at the same offsets from every weir_thread*. */
+weir_status weir_thread_word_offset(uint32_t index, int32_t* offset);
+/* Has `thread` run `callback` at its next poll. That may collect and call emitted code. */
+weir_status weir_interrupt(weir_thread* thread,
+                           void (*callback)(void* context, weir_thread* thread), void* context);
 /* Calls emitted code that has frames, with up to six arguments. May collect. */
 weir_status weir_call(weir_thread* thread, const void* function, const uint64_t* arguments,
                       size_t count, uint64_t* result);

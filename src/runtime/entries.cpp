@@ -139,7 +139,11 @@ void card_queue_full_entry(Thread thread, Address card) {
 
 void safepoint_entry(Thread thread) {
   ThreadRecord& self = running(thread);
-  runtime_of(self).safepoints.yield(self);
+  Safepoints& safepoints = runtime_of(self).safepoints;
+  safepoints.yield(self);
+  // One for each poll, so that the thread gets on however fast they come.
+  for (const Mutator::Interrupt& callback : safepoints.take_interrupt(self))
+    callback(*self.mutator);
 }
 
 std::uint64_t object_size_entry(Thread thread, Ref object) {

@@ -74,6 +74,28 @@ void Mutator::allow_collection() {
   --record.no_collect_depth;
 }
 
+std::atomic<std::uint64_t>& Mutator::word(std::uint32_t index) const {
+  return *(thread().address() + word_offset(index)).as<std::atomic<std::uint64_t>>();
+}
+
+std::int32_t Mutator::word_offset(std::uint32_t index) {
+  static_assert(sizeof(detail::ThreadBlock::embedder_words) == std::size_t{8} * kWordCount);
+  if (index >= kWordCount)
+    detail::refuse("a thread has ", kWordCount, " words, and none with the index ", index);
+  return static_cast<std::int32_t>(offsetof(detail::ThreadBlock, embedder_words) +
+                                   std::size_t{8} * index);
+}
+
+void Mutator::interrupt(Interrupt callback) {
+  ThreadRecord& record = ThreadRecord::of(thread());
+  if (!callback) detail::refuse("interrupt: the callback is empty");
+  if (record.is_lost)
+    detail::refuse("interrupt: this forked child lacks the thread \"", record.name, "\"");
+  ThreadRecord::Interrupts added;
+  added.push_back(std::move(callback));
+  heap_.runtime().safepoints.add_interrupts(record, added);
+}
+
 // ---- Allocation
 
 Ref Mutator::allocate_non_moving(const Type& type, std::uint64_t length) {

@@ -46,7 +46,7 @@ void Safepoints::withdraw_others(ThreadList& leavers,
     leave(thread, was_running);
   }
   ThreadRecord* const caller = find_caller();
-  if (caller != nullptr && caller->is_counted) caller->poll.store(0, std::memory_order_relaxed);
+  if (caller != nullptr && caller->is_counted) set_poll(*caller, false);
 }
 
 void Safepoints::park(ThreadRecord& thread) {
@@ -73,7 +73,7 @@ void Safepoints::unpark(ThreadRecord& thread) {
     count(thread);
   }
   thread.state = ThreadState::kRunning;
-  thread.poll.store(is_stop_wanted() ? 1 : 0, std::memory_order_relaxed);
+  set_poll(thread, is_stop_wanted());
   thread.show_tlab();
 }
 
@@ -103,6 +103,35 @@ void Safepoints::wait_until_released(Lock& lock, ThreadRecord& thread) {
   WEIR_CHECK(!heap_lock_.is_held(), "no thread waits for a pause with the lock that it needs");
   thread.is_waiting = true;
   resumed_.wait(lock, [&] { return !thread.is_waiting; });
+}
+
+// ---- Interrupts
+
+void Safepoints::set_poll(ThreadRecord& running, bool must_stop) {
+  running.poll.store(must_stop || !running.interrupts.empty() ? 1 : 0, std::memory_order_relaxed);
+}
+
+void Safepoints::add_interrupts(ThreadRecord& thread, ThreadRecord::Interrupts& added) {
+  const Lock lock(mutex_);
+  thread.interrupts.splice(thread.interrupts.end(), added);
+  thread.poll.store(1, std::memory_order_relaxed);
+}
+
+ThreadRecord::Interrupts Safepoints::take_interrupt(ThreadRecord& thread) {
+  ThreadRecord::Interrupts oldest;
+  if (thread.poll.load(std::memory_order_relaxed) == 0 || is_stopper() ||
+      thread.no_collect_depth != 0)
+    return oldest;
+  const Lock lock(mutex_);
+  if (thread.interrupts.empty()) return oldest;
+  oldest.splice(oldest.end(), thread.interrupts, thread.interrupts.begin());
+  set_poll(thread, is_stop_wanted());
+  return oldest;
+}
+
+ThreadRecord::Interrupts Safepoints::take_all_interrupts(ThreadRecord& thread) {
+  const Lock lock(mutex_);
+  return std::exchange(thread.interrupts, {});
 }
 
 // ---- Stopping the others
@@ -192,7 +221,7 @@ void Safepoints::resume_world() {
     }
     for (ThreadRecord& thread : threads_) {
       if (std::exchange(thread.is_waiting, false)) count(thread);
-      if (thread.state == ThreadState::kRunning) thread.poll.store(0, std::memory_order_relaxed);
+      if (thread.state == ThreadState::kRunning) set_poll(thread, false);
     }
   }
   // Only now, or a fork could find a thread that is neither in its pause nor counted as running.

@@ -50,6 +50,14 @@ class Safepoints {
     if (thread.poll.load(std::memory_order_relaxed) != 0) wait_out_pause(thread);
   }
 
+  // ---- Interrupts. They travel as lists, so that none is made or destroyed under a lock.
+
+  // Any thread may call it.
+  void add_interrupts(ThreadRecord& thread, ThreadRecord::Interrupts& added);
+  // The oldest, if there is one and the thread may run it here.
+  ThreadRecord::Interrupts take_interrupt(ThreadRecord& thread);
+  ThreadRecord::Interrupts take_all_interrupts(ThreadRecord& thread);
+
   // ---- Stopping the others. A Pause does the rest.
 
   // Stops the others, unless another thread is about to; then waits that out and gives false.
@@ -69,6 +77,7 @@ class Safepoints {
   void resume_world();
 
   bool is_stop_wanted() const { return serving_ != next_ticket_; }
+  static void set_poll(ThreadRecord& running, bool must_stop);
   ThreadRecord* find_caller();
   void wait_out_pause(ThreadRecord& thread);
   void count(ThreadRecord& thread);

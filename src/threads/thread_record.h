@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -54,7 +56,9 @@ struct ThreadRecord : TlabOwner {
   bool is_handling_exhaustion = false;
   bool is_lost = false;  // in a forked child, which does not have the thread
 
-  // These two belong to Safepoints.
+  // These three belong to Safepoints.
+  using Interrupts = std::list<std::function<void(Mutator&)>>;
+  Interrupts interrupts;    // while there are any, the poll word stays set
   bool is_counted = false;  // a pause has to wait for it
   bool is_waiting = false;  // for the end of a pause
 };

@@ -71,6 +71,8 @@ void Threads::detach(ThreadRecord& thread) {
   if (thread.state == ThreadState::kParked) safepoints_.unpark(thread);
   thread.require_running();
   safepoints_.forbid_in_pause(thread, "detached");
+  // While the thread can still destroy what they hold.
+  safepoints_.take_all_interrupts(thread).clear();
   const std::scoped_lock guard(lock_);
   allocator_.retire_tlab(thread);
   flush_card_queue(thread);

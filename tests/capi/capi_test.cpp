@@ -187,4 +187,20 @@ TEST_F(CApi, StructsOfOtherReleasesWork) {
   EXPECT_EQ(statistics.used_bytes, 77U);
 }
 
+TEST_F(CApi, AnInterruptRunsAtTheNextPollAndSetsAThreadsWord) {
+  open();
+  std::int32_t offset = 0;
+  ASSERT_OK(weir_thread_word_offset(7, &offset));
+  auto* const word = reinterpret_cast<std::uint64_t*>(reinterpret_cast<char*>(thread) + offset);
+  const auto callback = [](void* context, weir_thread* self) {
+    *static_cast<std::uint64_t*>(context) = reinterpret_cast<std::uint64_t>(self);
+  };
+  ASSERT_OK(weir_interrupt(thread, callback, word));
+  EXPECT_EQ(*word, 0U);
+  weir_poll(thread);
+  EXPECT_EQ(*word, reinterpret_cast<std::uint64_t>(thread));
+  expect_invalid(weir_thread_word_offset(8, &offset), "none with the index 8");
+  expect_invalid(weir_interrupt(thread, nullptr, nullptr), "callback is NULL");
+}
+
 }  // namespace

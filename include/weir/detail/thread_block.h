@@ -1,6 +1,7 @@
 // The memory that a Thread of Weir's own heap points to.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -34,6 +35,8 @@ struct ThreadBlock {
   Value* handle_top = nullptr;
   Value* handle_end = nullptr;
   ThreadState state = ThreadState::kDetached;
+
+  std::array<std::atomic<std::uint64_t>, 8> embedder_words{};
 };
 
 }  // namespace weir::detail
