@@ -5,7 +5,9 @@
 #include <bit>
 #include <limits>
 #include <new>
+#include <numeric>
 #include <optional>
+#include <vector>
 
 #include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
@@ -37,10 +39,20 @@ std::optional<LooseFrame> frame_to_pack(const CodeRange& range) {
   return frame;
 }
 
+// The indices of the ranges by falling name, which puts each right after those that start with it.
+std::vector<std::uint32_t> order_names(const std::vector<CodeRange>& ranges) {
+  std::vector<std::uint32_t> order(ranges.size());
+  std::iota(order.begin(), order.end(), 0U);
+  std::ranges::sort(
+      order, [&](std::uint32_t a, std::uint32_t b) { return ranges[a].name > ranges[b].name; });
+  return order;
+}
+
 // Lays a block out. With no memory it only measures, and its pointers are null.
 class BlockPacker {
  public:
-  explicit BlockPacker(void* memory) : memory_(Address::of(memory)) {}
+  BlockPacker(void* memory, std::span<const std::uint32_t> name_order)
+      : memory_(Address::of(memory)), name_order_(name_order) {}
 
   // Gives the size in bytes.
   std::uint64_t pack(const CodeInfo& info) {
@@ -99,11 +111,11 @@ class BlockPacker {
       put<PackedDerived>(PackedLocation(derived.pointer), PackedLocation(derived.base));
   }
 
-  // From the last, so that "f" is found at the start of "f.cold".
+  // "f" is found at the start of "f.cold".
   void put_names(const std::vector<CodeRange>& ranges, PackedRange* packed) {
     std::string_view last;
     const char* place = next<char>();
-    for (std::size_t i = ranges.size(); i-- != 0;) {
+    for (const std::uint32_t i : name_order_) {
       const std::string_view name = ranges[i].name;
       if (!last.starts_with(name)) {
         last = name;
@@ -117,6 +129,7 @@ class BlockPacker {
   }
 
   Address memory_;
+  std::span<const std::uint32_t> name_order_;
   std::uint64_t used_bytes_ = 0;
 };
 
@@ -139,11 +152,12 @@ std::int32_t lowest_saved_offset(const FrameLayout& frame) {
 }
 
 CodeBlock::Pointer CodeBlock::pack(const CodeInfo& info) {
-  const std::uint64_t packed_bytes = BlockPacker(nullptr).pack(info);
+  const std::vector<std::uint32_t> name_order = order_names(info.ranges);
+  const std::uint64_t packed_bytes = BlockPacker(nullptr, name_order).pack(info);
   if (packed_bytes > std::numeric_limits<std::uint32_t>::max())
     refuse("the code's stack maps and names take more than 4 GiB");
   void* const memory = ::operator new(packed_bytes);
-  BlockPacker(memory).pack(info);
+  BlockPacker(memory, name_order).pack(info);
   return Pointer(std::launder(static_cast<CodeBlock*>(memory)));
 }
 
