@@ -22,6 +22,7 @@ class LoadedCodeHolder final : public CodeHolder {
     taken_ = std::move(*code_);
     code_ = &taken_;
   }
+  bool holds(Address start) const override { return code_->start() == start; }
   Code& code() const { return *code_; }
 
  private:
@@ -36,11 +37,17 @@ class LoadedCodeHolder final : public CodeHolder {
 // keeps nothing alive. The constants stop being roots and become the object's slots, so they may
 // refer back to it. From then on, write them with store_owned(object, slot, value).
 //
+// Enter the code only while its object is reachable. If the object comes from a weak table or a
+// weak constant, first call keep_alive on it, or read it with load_weak_constant: a marking that
+// began while it was unreachable would unload the code under its frame. Only the frames that a
+// stack walk sees keep code alive: those that stand at a call with a stack map.
+//
 // May collect, and unloads code that has died. Gives null if the heap is exhausted. Throws an Error
 // if Code::attach would, or if the constants are another heap's. In all these cases, and after
 // std::bad_alloc, `code` and `constants` are as they were.
 //
-// The object cannot be cloned: clone throws an Error.
+// The object's external bytes are an estimate of all that it owns; set_external_bytes replaces
+// that. The object cannot be cloned: clone throws an Error.
 inline Ref make_code_object(Mutator& mutator, Code&& code, ConstantPool&& constants) {
   return detail::make_code_owner(mutator, std::make_unique<detail::LoadedCodeHolder>(code),
                                  code.start(), code.info().size_bytes, constants);

@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "src/code/code_owner.h"
 #include "weir/code_info.h"
 #include "weir/value.h"
 
@@ -118,7 +119,7 @@ struct CodeBlock {
     return {Address::of(ranges().data() + range_count).as<const PackedMap>(), map_count};
   }
 
-  const Ref* owner = nullptr;  // where to find the object that the code belongs to, if any
+  const CodeOwner* owner = nullptr;  // null unless the code belongs to an object
   std::uint32_t size_bytes = 0;
   std::uint32_t range_count = 0;
   std::uint32_t map_count = 0;

@@ -125,14 +125,14 @@ void CodeRegistry::remove(Entry entry) noexcept {
   blocks_.erase(entry);
 }
 
-void CodeRegistry::set_owner(Address start, const Ref& owner) noexcept {
+void CodeRegistry::set_owner(Address start, const CodeOwner& owner) noexcept {
   const std::unique_lock lock(mutex_);
   const auto found = blocks_.find(start);
   if (found == blocks_.end()) fatal("no code is attached at ", hex(start.bits()));
   found->second->owner = &owner;
 }
 
-void CodeRegistry::forget_owner(Address start, const Ref& owner) noexcept {
+void CodeRegistry::forget_owner(Address start, const CodeOwner& owner) noexcept {
   const std::unique_lock lock(mutex_);
   const auto found = blocks_.find(start);
   if (found != blocks_.end() && found->second->owner == &owner) found->second->owner = nullptr;

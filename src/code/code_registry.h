@@ -29,10 +29,10 @@ class CodeRegistry {
   Entry add(Address start, const CodeInfo& info);
   void remove(Entry entry) noexcept;
 
-  // Says that the code at `start` belongs to the object in `owner`, which follows that as it moves.
-  void set_owner(Address start, const Ref& owner) noexcept;
+  // Says that the code at `start` belongs to `owner`, which stack walks may read from now on.
+  void set_owner(Address start, const CodeOwner& owner) noexcept;
   // Undoes that, if the code is still registered.
-  void forget_owner(Address start, const Ref& owner) noexcept;
+  void forget_owner(Address start, const CodeOwner& owner) noexcept;
 
   void on_fork(ForkStep step) { carry_across_fork(mutex_, step); }
 
@@ -41,7 +41,7 @@ class CodeRegistry {
     Address block;                       // null outside registered code
     const PackedRange* range = nullptr;  // null between ranges
     const PackedMap* map = nullptr;      // null unless a call that may collect returns here
-    const Ref* owner = nullptr;          // null unless the code belongs to an object
+    const CodeOwner* owner = nullptr;    // null unless the code belongs to an object
   };
 
   // Looks sites up. They stay valid, and add() and remove() wait, for as long as it lives.

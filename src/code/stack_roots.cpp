@@ -98,6 +98,13 @@ class StoppedFrame {
         "the code changed the register that the layout starts from");
 }
 
+[[noreturn]] void fail_with_dead_owner(const PackedRange& range) {
+  fatal("'", range.name(),
+        "' is running, but its code object has been found dead: the code was "
+        "entered by its address while the object was unreachable; hold the object, or call "
+        "keep_alive on it when it comes from a weak table");
+}
+
 // Only the newest frame of a run has all its registers: a function keeps just the callee-saved.
 void check_kept_by_callee(const CodeRegistry::Site& site, const PackedRange& callee) {
   const auto check = [&](PackedLocation location) {
@@ -136,7 +143,7 @@ class StackWalker {
       for (PackedLocation ref : site.map->refs()) visit_root(frame, *site.map, ref, SlotKind::kRaw);
       for (PackedLocation value : site.map->values())
         visit_root(frame, *site.map, value, SlotKind::kValue);
-      if (site.owner != nullptr && site.owner != last_owner_) visit_owner(*site.owner);
+      if (site.owner != nullptr && site.owner != last_owner_) visit_owner(site);
       if (!site.range->is_mapped()) return check_unmapped(frame, *site.range, exit.previous);
       const Address sp = frame.sp();
       const PackedFrame& layout = *site.range->frame.get();
@@ -154,9 +161,10 @@ class StackWalker {
   }
 
   // Many frames may share an owner, so each shows a copy. The weak sweep updates the original.
-  void visit_owner(const Ref& owner) {
-    last_owner_ = &owner;
-    Ref copy = owner;
+  void visit_owner(const CodeRegistry::Site& site) {
+    last_owner_ = site.owner;
+    Ref copy = site.owner->object;
+    if (!copy && site.owner->holder->holds(site.block)) fail_with_dead_owner(*site.range);
     visit_({Address::of(&copy), SlotKind::kRaw});
   }
 
@@ -200,7 +208,7 @@ class StackWalker {
   FunctionRef<void(Slot)> visit_;
   FunctionRef<void(Span)> visit_locals_;
   CodeRegistry::Reader code_;
-  const Ref* last_owner_ = nullptr;
+  const CodeOwner* last_owner_ = nullptr;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ namespace weir::detail {
 // too, perhaps more than once, in a slot that lasts only for the call.
 //
 // The thread stands still. It needs no memory, and aborts if a frame cannot be walked, since its
-// references would go stale.
+// references would go stale, or if its code's object has been found dead.
 void for_each_stack_root(const CodeRegistry& registry, FrameRecord* newest,
                          FunctionRef<void(Slot)> visit);
 

@@ -2,26 +2,49 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
+#include <utility>
 
-#include "src/base/intrusive_list.h"
+#include "src/code/code_owner.h"
+#include "src/object/object_model.h"
 #include "src/roots/constant_table.h"
-#include "weir/detail/code_holder.h"
+#include "src/roots/watch_list.h"
 #include "weir/type.h"
 #include "weir/weak_table.h"
 
 namespace weir::detail {
 
 // What one code object owns outside the heap.
-struct OwnedCode : ListLink {
-  // A code object's only field. It is null in one that make_code_object did not finish, and
-  // dangles in one that has been found dead, which nothing traces.
-  static OwnedCode*& of(Ref object) { return object.at<OwnedCode*>(kHeaderBytes); }
+struct OwnedCode : CodeOwner {
+  // A code object's only field, which marking reads beside the mutators. It is null in one that
+  // make_code_object has not finished, and dangles in one that has been found dead, which nothing
+  // traces.
+  static OwnedCode* of(Ref object) { return field(object).load(std::memory_order_acquire); }
+  // The same for an object of any type: null unless it owns code.
+  static OwnedCode* find(const ObjectModel& model, Ref object) {
+    return model.record(object).role == TypeRecord::Role::kCode ? of(object) : nullptr;
+  }
+  // Fills that field, once all else is in place.
+  void publish() { field(object).store(this, std::memory_order_release); }
 
-  Ref object;  // null once it is dead
+  // Calls `visit(Slot)` for each strong constant of a code object. Needs neither lock nor pause.
+  template <class Visit>
+  static void for_each_constant(Ref object, Visit&& visit) {
+    const OwnedCode* const code = of(object);
+    if (code != nullptr && code->constants) code->constants->for_each(visit);
+  }
+
+  std::uint32_t list_index = 0;
+  std::uint64_t external_bytes = 0;  // changed through OwnedCodeLists, once that has it
+  OwnedCode* next_dead = nullptr;
   Address start;
-  std::unique_ptr<CodeHolder> holder;
   std::unique_ptr<ConstantTable> constants;  // may be null
+
+ private:
+  static std::atomic_ref<OwnedCode*> field(Ref object) {
+    return std::atomic_ref(object.at<OwnedCode*>(kHeaderBytes));
+  }
 };
 
 //   add --> young --> old
@@ -32,52 +55,63 @@ struct OwnedCode : ListLink {
 // Owns what is on its lists, and is emptied before it is destroyed. Used under the heap's lock.
 class OwnedCodeLists {
  public:
-  void add(std::unique_ptr<OwnedCode> code, bool is_young) {
-    (is_young ? young_ : old_).push_back(*code.release());
+  // Keeps room for one add(), which uses it up.
+  void reserve() { live_.reserve(); }
+  void unreserve() noexcept { live_.unreserve(); }
+  void add(std::unique_ptr<OwnedCode> code, bool is_young) noexcept {
+    external_bytes_ += code->external_bytes;
+    live_.add(*code.release(), is_young ? Watch::kYoung : Watch::kOld);
   }
 
-  // The old come first, since young ones join them, and no object may be forwarded twice.
+  // Of all the code that has not been found dead.
+  std::uint64_t external_bytes() const { return external_bytes_; }
+  void set_external_bytes(OwnedCode& code, std::uint64_t size_bytes) {
+    external_bytes_ += size_bytes - std::exchange(code.external_bytes, size_bytes);
+  }
+
   void sweep(const WeakSweep& fates) {
-    const auto survives = [&](OwnedCode& code) {
-      code.object = fates.survivor(code.object);
-      if (!code.object) bury(code);
-      return static_cast<bool>(code.object);
-    };
-    if (!fates.is_young_only()) old_.for_each(survives);
-    young_.for_each([&](OwnedCode& code) {
-      if (survives(code) && !fates.is_young(code.object)) old_.push_back(code);
+    sweep(fates.is_young_only(), [&](OwnedCode& code) {
+      const Ref survivor = fates.survivor(code.object);
+      if (survivor != code.object) code.object = survivor;
+      return watch_for_survivor(fates, survivor);
     });
   }
   // For the end of the heap.
   void bury_all() {
-    for (const auto* list : {&young_, &old_})
-      list->for_each([this](OwnedCode& code) { bury(code); });
+    sweep(false, [](OwnedCode&) { return Watch::kNone; });
   }
 
   // Needs no lock.
-  bool has_dead() const { return has_dead_.load(std::memory_order_relaxed); }
+  bool has_dead() const { return dead_.load(std::memory_order_relaxed) != nullptr; }
   // Null if there is none.
   std::unique_ptr<OwnedCode> take_dead() {
-    if (dead_.is_empty()) return nullptr;
-    std::unique_ptr<OwnedCode> code(&dead_.front());
-    code->unlink();
-    has_dead_.store(!dead_.is_empty(), std::memory_order_relaxed);
+    std::unique_ptr<OwnedCode> code(dead_.load(std::memory_order_relaxed));
+    if (!code) return nullptr;
+    dead_.store(code->next_dead, std::memory_order_relaxed);
+    live_.unreserve();
     return code;
   }
 
-  const IntrusiveList<OwnedCode>& young() const { return young_; }
-  const IntrusiveList<OwnedCode>& old() const { return old_; }
+  const WatchList<OwnedCode>& live() const { return live_; }
 
  private:
+  template <class Follow>
+  void sweep(bool is_young_only, Follow&& follow) {
+    live_.sweep(is_young_only, [&](OwnedCode& code) {
+      const Watch watch = follow(code);
+      if (watch == Watch::kNone) bury(code);
+      return watch;
+    });
+  }
   void bury(OwnedCode& code) {
-    dead_.push_back(code);
-    has_dead_.store(true, std::memory_order_relaxed);
+    external_bytes_ -= code.external_bytes;
+    code.next_dead = dead_.load(std::memory_order_relaxed);
+    dead_.store(&code, std::memory_order_relaxed);
   }
 
-  IntrusiveList<OwnedCode> young_;
-  IntrusiveList<OwnedCode> old_;
-  IntrusiveList<OwnedCode> dead_;
-  std::atomic<bool> has_dead_ = false;
+  WatchList<OwnedCode> live_;
+  std::atomic<OwnedCode*> dead_ = nullptr;  // linked by `next_dead`
+  std::uint64_t external_bytes_ = 0;
 };
 
 }  // namespace weir::detail

@@ -38,9 +38,13 @@ void RootSet::for_each_own(Pause& pause, Visit visit) {
 
 void RootSet::for_each_global(Visit visit) {
   for (Value& cell : globals.cells()) offer({"globals"}, slot_of(cell), visit);
-  constants.for_each([&](const ConstantTable& table) {
-    table.for_each([&](Slot slot) { offer({"code constants"}, slot, visit); });
-  });
+  const RootGroup code_constants{"code constants"};
+  constants.for_each(
+      0,
+      [&](ConstantTable& table) {
+        table.for_each([&](Slot slot) { offer(code_constants, slot, visit); });
+      },
+      [](const ConstantTable& table) __attribute__((always_inline)) { table.prefetch_chunk(); });
   pins.for_each([&](Ref& object) { offer({"pins"}, slot_of(object), visit); });
   for (Finalizers::Entry& entry : finalizers_.queue)
     offer({"finalizer queue"}, slot_of(entry.object), visit);

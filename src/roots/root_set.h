@@ -7,6 +7,7 @@
 #include <string>
 
 #include "src/base/function_ref.h"
+#include "src/base/indexed_list.h"
 #include "src/code/code_registry.h"
 #include "src/object/type_table.h"
 #include "src/roots/ambiguous_roots.h"
@@ -40,10 +41,20 @@ class RootSet {
         finalizers_(finalizers) {}
 
   CellPool globals;
-  IntrusiveList<ConstantTable> constants;  // the tables that belong to no object
+  IndexedList<ConstantTable> constants;  // the tables that belong to no object
   std::list<Source> sources;
   Pins pins;
   AmbiguousRoots ambiguous;
+
+  // Puts a table on `constants`, or throws std::bad_alloc.
+  void root_constants(ConstantTable& table) {
+    constants.reserve();
+    constants.push_back(table);
+  }
+  void unroot_constants(ConstantTable& table) noexcept {
+    constants.remove(table);
+    constants.unreserve();
+  }
 
   // The precise roots. None of these needs memory.
   void for_each(Pause& pause, Visit visit);

@@ -1,6 +1,7 @@
 // The tables outside the heap that refer to objects without keeping them alive.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <list>
 
@@ -17,15 +18,19 @@ struct WeakTables {
   explicit WeakTables(const RefCodec& codec) : weak_cells(codec) {}
 
   Finalizers finalizers;
-  ObjectTable external_bytes;
+  ObjectTable external_sizes;  // of all objects but those in `owned_code`
   OwnedCodeLists owned_code;
   WeakCells weak_cells;
   std::list<std::function<void(const WeakSweep&)>> hooks;  // the embedder's
 
+  std::uint64_t external_bytes() const {
+    return external_sizes.total() + owned_code.external_bytes();
+  }
+
   // Tells every table what has become of its objects.
   void sweep(Pause& /*pause*/, const WeakSweep& fates) {
     finalizers.sweep(fates);
-    external_bytes.sweep(fates);
+    external_sizes.sweep(fates);
     owned_code.sweep(fates);
     weak_cells.sweep(fates);
     for (const auto& hook : hooks) hook(fates);

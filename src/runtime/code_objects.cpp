@@ -18,10 +18,30 @@ constexpr std::uint64_t kCodeOverheadBytes = 800;
 constexpr std::uint32_t kUnloadsPerBatch = 16;
 
 void trace_constants(Ref object, SlotVisitor& visitor) {
-  const OwnedCode* const code = OwnedCode::of(object);
-  if (code != nullptr && code->constants)
-    code->constants->for_each([&](Slot slot) { visitor.visit(slot); });
+  OwnedCode::for_each_constant(object, [&](Slot slot) { visitor.visit(slot); });
 }
+
+// A place on the lists, which is given back unless it is used.
+class ReservedPlace {
+ public:
+  ReservedPlace(HeapLock& lock, OwnedCodeLists& lists) : lock_(lock), lists_(lists) {
+    const std::scoped_lock guard(lock_);
+    lists_.reserve();
+  }
+  ReservedPlace(const ReservedPlace&) = delete;
+  ReservedPlace& operator=(const ReservedPlace&) = delete;
+  ~ReservedPlace() {
+    if (is_used) return;
+    const std::scoped_lock guard(lock_);
+    lists_.unreserve();
+  }
+
+  bool is_used = false;
+
+ private:
+  HeapLock& lock_;
+  OwnedCodeLists& lists_;
+};
 
 }  // namespace
 
@@ -50,13 +70,15 @@ Ref CodeObjects::make(Mutator& mutator, std::unique_ptr<CodeHolder> holder, Addr
   auto code = std::make_unique<OwnedCode>();
   code->start = start;
   code->holder = std::move(holder);
+  ConstantTable* const table = constants.table_;
+  code->external_bytes =
+      size_bytes + kCodeOverheadBytes + (table != nullptr ? table->size_bytes() : 0);
+  ReservedPlace place(heap_.lock, lists_);
   const Ref object = mutator.allocate(code_type());
   if (!object) return {};
-  const ConstantTable* const table = constants.table_;
-  mutator.set_external_bytes(
-      object, size_bytes + kCodeOverheadBytes + (table != nullptr ? table->size_bytes() : 0));
   code->holder->take_code(mutator.heap());
-  adopt(object, std::move(code), constants);
+  adopt(ThreadRecord::of(mutator.thread()), object, std::move(code), constants);
+  place.is_used = true;
 
   // The slots have come without their post-barrier, and a nearly full heap makes new objects old.
   if (table != nullptr && !heap_.space.is_young(object)) {
@@ -68,32 +90,36 @@ Ref CodeObjects::make(Mutator& mutator, std::unique_ptr<CodeHolder> holder, Addr
 }
 
 // In one hold of the lock, so that a fork finds all of it done or none.
-void CodeObjects::adopt(Ref object, std::unique_ptr<OwnedCode> code,
+void CodeObjects::adopt(ThreadRecord& thread, Ref object, std::unique_ptr<OwnedCode> code,
                         ConstantPool& constants) noexcept {
   const std::scoped_lock guard(heap_.lock);
   code->object = object;
   code->constants.reset(std::exchange(constants.table_, nullptr));
-  if (code->constants) code->constants->unlink();
-  registry_.set_owner(code->start, code->object);
-  OwnedCode::of(object) = code.get();
+  if (code->constants) heap_.roots.unroot_constants(*code->constants);
+  registry_.set_owner(code->start, *code);
+  code->publish();
   lists_.add(std::move(code), heap_.space.is_young(object));
+  slow_allocation_.note_external_growth(thread);
 }
 
 // ---- Unloading
 
 void CodeObjects::unload_batch() {
-  // A callback of a pause that allocates is about to be told that it must not.
+  // The loader's lock may not be taken under the heap's. Only a callback that allocates in a pause
+  // comes here with that held, and its allocation goes on to abort with a message.
   if (heap_.lock.is_held()) return;
   for (std::uint32_t i = 0; i < kUnloadsPerBatch; ++i) {
     std::unique_lock guard(heap_.lock);
     const std::unique_ptr<OwnedCode> code = lists_.take_dead();
     if (!code) return;
+    if (code->constants) code->constants->forget_weak_cells(heap_.weak_tables.weak_cells);
     code->constants.reset();
     guard.unlock();
 
+    // This comes first, since a walk may read the holder. Code that the embedder has moved out of
+    // its object stays registered.
+    registry_.forget_owner(code->start, *code);
     code->holder.reset();
-    // The embedder may have moved the Code out of its object.
-    registry_.forget_owner(code->start, code->object);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "src/code/code_registry.h"
 #include "src/gc/heap_parts.h"
+#include "src/runtime/slow_allocation.h"
 #include "weir/detail/code_holder.h"
 
 namespace weir::detail {
@@ -14,8 +15,13 @@ namespace weir::detail {
 // to threads that hold no lock of the heap.
 class CodeObjects {
  public:
-  CodeObjects(const HeapParts& heap, TypeTable& types, CodeRegistry& registry)
-      : heap_(heap), types_(types), registry_(registry), lists_(heap.weak_tables.owned_code) {}
+  CodeObjects(const HeapParts& heap, TypeTable& types, CodeRegistry& registry,
+              SlowAllocation& slow_allocation)
+      : heap_(heap),
+        types_(types),
+        registry_(registry),
+        slow_allocation_(slow_allocation),
+        lists_(heap.weak_tables.owned_code) {}
 
   // See make_code_object.
   Ref make(Mutator& mutator, std::unique_ptr<CodeHolder> holder, Address start,
@@ -33,13 +39,15 @@ class CodeObjects {
 
  private:
   const Type& code_type();
-  void adopt(Ref object, std::unique_ptr<OwnedCode> code, ConstantPool& constants) noexcept;
+  void adopt(ThreadRecord& thread, Ref object, std::unique_ptr<OwnedCode> code,
+             ConstantPool& constants) noexcept;
   void unload_batch();
   ThreadRecord* running_caller() const;
 
   HeapParts heap_;
   TypeTable& types_;
   CodeRegistry& registry_;
+  SlowAllocation& slow_allocation_;
   OwnedCodeLists& lists_;
   const Type* code_type_ = nullptr;  // under the heap's lock
 };

@@ -33,15 +33,14 @@ ConstantPool& ConstantPool::operator=(ConstantPool&& other) noexcept {
 }
 
 ConstantPool::~ConstantPool() {
-  if (table_ == nullptr) return;
-  const std::scoped_lock guard(heap_->runtime().lock);
-  delete table_;
+  if (table_ != nullptr) heap_->runtime().drop_constants(table_);
 }
 
 detail::ConstantTable& ConstantPool::table() {
   if (table_ == nullptr) {
-    table_ = new detail::ConstantTable;
-    heap_->runtime().roots.constants.push_back(*table_);
+    auto table = std::make_unique<detail::ConstantTable>();
+    heap_->runtime().roots.root_constants(*table);
+    table_ = table.release();
   }
   return *table_;
 }
@@ -56,8 +55,9 @@ Slot ConstantPool::add(Ref object) { return add(heap_->config()->refs.box(object
 WeakConstant ConstantPool::add_weak(Value value) {
   const std::scoped_lock guard(heap_->runtime().lock);
   const Watch watch = watch_for(*heap_, value, "add_weak");
-  detail::WeakCell& cell = table().add_weak();
-  heap_->runtime().weak_tables.weak_cells.raise(cell, watch);
+  detail::WeakCells& cells = heap_->runtime().weak_tables.weak_cells;
+  detail::WeakCell& cell = table().add_weak(cells);
+  cells.raise(cell, watch);
   cell.value = value;
   return cell.constant();
 }

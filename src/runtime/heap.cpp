@@ -124,10 +124,9 @@ Registration Heap::register_code(Address start, const CodeInfo& info, ConstantPo
   if (constants.table_ == nullptr) return register_code(start, info);
   // All that can fail comes before anything is taken over.
   const auto stack_maps = std::make_shared<Registration>(register_code(start, info));
-  std::function<void()> undo = [&lock = runtime_->lock, stack_maps, table = constants.table_] {
+  std::function<void()> undo = [&runtime = *runtime_, stack_maps, table = constants.table_] {
     stack_maps->reset();
-    const std::scoped_lock guard(lock);
-    delete table;
+    runtime.drop_constants(table);
   };
   constants.table_ = nullptr;
   return Registration(std::move(undo));
@@ -192,7 +191,7 @@ Statistics Heap::statistics() const {
   now.capacity_bytes = runtime_->space.capacity_bytes();
   now.committed_bytes = runtime_->space.committed_bytes();
   now.used_bytes = runtime_->space.used_bytes();
-  now.external_bytes = runtime_->weak_tables.external_bytes.total();
+  now.external_bytes = runtime_->weak_tables.external_bytes();
   now.allocated_bytes = runtime_->allocator.allocated_bytes();
   runtime_->collector->add_counters(now);
   return now;

@@ -43,8 +43,10 @@ bool Inspector::is_traced(const Type& type) const {
 std::uint32_t Inspector::assigned_hash(Ref object) const { return Header::of(object).hash(); }
 
 std::uint64_t Inspector::external_bytes(Ref object) const {
-  if (runtime_.weak_tables.external_bytes.total() == 0) return 0;
-  return runtime_.weak_tables.external_bytes.get(object, runtime_.space.is_young(object));
+  if (runtime_.weak_tables.external_bytes() == 0) return 0;
+  if (const OwnedCode* const code = OwnedCode::find(runtime_.model, object))
+    return code->external_bytes;
+  return runtime_.weak_tables.external_sizes.get(object, runtime_.space.is_young(object));
 }
 
 ObjectMap::ObjectMap(Heap& heap)

@@ -151,7 +151,11 @@ void Mutator::set_external_bytes(Ref object, std::uint64_t size_bytes) {
   if (size_bytes >> 48 != 0) detail::refuse("set_external_bytes: ", size_bytes, " is impossible");
   detail::Runtime& runtime = heap_.runtime();
   const std::scoped_lock guard(runtime.lock);
-  runtime.weak_tables.external_bytes.set(object, runtime.space.is_young(object), size_bytes);
+  if (detail::OwnedCode* const code = detail::OwnedCode::find(runtime.model, object)) {
+    runtime.weak_tables.owned_code.set_external_bytes(*code, size_bytes);
+  } else {
+    runtime.weak_tables.external_sizes.set(object, runtime.space.is_young(object), size_bytes);
+  }
   runtime.slow_allocation.note_external_growth(ThreadRecord::of(thread()));
 }
 

@@ -62,7 +62,7 @@ Runtime::Runtime(HeapOptions chosen)
             safepoints, threads, roots, weak_tables, observer},
       collector(traits_of(options.collector).make(parts)),
       slow_allocation(parts, *collector),
-      code_objects(parts, types, code) {}
+      code_objects(parts, types, code, slow_allocation) {}
 
 Runtime::~Runtime() {
   {
@@ -95,6 +95,13 @@ ThreadRecord& Runtime::attach(std::string name, Mutator& mutator) {
   guard.unlock();
   safepoints.unpark(thread);
   return thread;
+}
+
+void Runtime::drop_constants(ConstantTable* table) noexcept {
+  const std::scoped_lock guard(lock);
+  roots.unroot_constants(*table);
+  table->forget_weak_cells(weak_tables.weak_cells);
+  delete table;
 }
 
 }  // namespace weir::detail

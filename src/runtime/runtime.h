@@ -50,6 +50,9 @@ class Runtime {
   // The calling thread joins, running.
   ThreadRecord& attach(std::string name, Mutator& mutator);
 
+  // Destroys a table that belongs to no object.
+  void drop_constants(ConstantTable* table) noexcept;
+
   // How the embedder's requests stop the world: to collect, or only to look.
   void collect(FunctionRef<void(TimedPause&)> in_pause) {
     slow_allocation.repair_after_fork();

@@ -24,6 +24,8 @@ class CodeHolder {
 
   // Attaches the code to `heap`, and takes it from its caller. If it throws, it has done neither.
   virtual void take_code(Heap& heap) = 0;
+  // Whether it still has the code at `start`. The embedder may have moved that out.
+  virtual bool holds(Address /*start*/) const { return true; }
 };
 
 // `start` and `size_bytes` are those of the code that `holder` will take.

@@ -115,7 +115,7 @@ void ConcurrentCycle::begin(Pause& pause) {
   marked_bytes_ = 0;
   remark_attempts_ = 0;
   has_populated_ = false;
-  external_at_begin_ = heap_.weak_tables.external_bytes.total();
+  external_at_begin_ = heap_.weak_tables.external_bytes();
   policy_.cycles.occupied_at_start_bytes = heap_.space.occupied_bytes();
   heap_.threads.start_logging(pause, log_);
   state_ = State::kMarking;
@@ -172,16 +172,17 @@ void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
   ++heap_.observer.statistics.concurrent_cycles;
   sweeper_.begin(pause);
   state_ = State::kSweeping;
+  // This walks the stacks before any code is unloaded, so it finds a frame whose owner was missed.
   generations_.verify(pause, "at the end of marking");
 }
 
 // Outside memory that came during marking has not been judged, and must not raise the next limit.
 void ConcurrentCycle::sweep_weak_tables(Pause& pause) {
-  const ObjectTable& external = heap_.weak_tables.external_bytes;
-  const std::uint64_t new_bytes = excess(external.total(), external_at_begin_);
-  heap_.weak_tables.sweep(pause, marker_);
-  policy_.history.external = {.after_any_bytes = external.total(),
-                              .live_bytes = excess(external.total(), new_bytes)};
+  WeakTables& tables = heap_.weak_tables;
+  const std::uint64_t new_bytes = excess(tables.external_bytes(), external_at_begin_);
+  tables.sweep(pause, marker_);
+  policy_.history.external = {.after_any_bytes = tables.external_bytes(),
+                              .live_bytes = excess(tables.external_bytes(), new_bytes)};
 }
 
 // ---- Sweeping and ending

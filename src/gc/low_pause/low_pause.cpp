@@ -58,7 +58,7 @@ void LowPauseCollector::pace(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
   const CycleProgress progress{.marked_bytes = cycle_.marked_bytes(),
                                .young_bytes = heap_.allocator.spent_bytes(),
-                               .external_bytes = heap_.weak_tables.external_bytes.total()};
+                               .external_bytes = heap_.weak_tables.external_bytes()};
   const std::chrono::microseconds delay = pacing_delay(progress, policy_.cycles, policy_.history,
                                                        occupancy(), heap_.options.pause_target);
   guard.unlock();

@@ -62,7 +62,7 @@ class Generations {
 
  private:
   void move_everything(Pause& pause);
-  std::uint64_t external_bytes() const { return heap_.weak_tables.external_bytes.total(); }
+  std::uint64_t external_bytes() const { return heap_.weak_tables.external_bytes(); }
 
   HeapParts heap_;
   History& history_;

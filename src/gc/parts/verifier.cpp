@@ -111,18 +111,17 @@ class Verifier::Run {
   }
 
   void check_code() {
-    roots_.constants.for_each([this](const ConstantTable& table) { check_weak_constants(table); });
-    owned_code_.young().for_each([this](const OwnedCode& code) { check_owner(code, true); });
-    owned_code_.old().for_each([this](const OwnedCode& code) { check_owner(code, false); });
+    roots_.constants.for_each(0,
+                              [this](const ConstantTable& table) { check_weak_constants(table); });
+    owned_code_.live().for_each([this](const OwnedCode& code) { check_owner(code); });
   }
 
-  void check_owner(const OwnedCode& code, bool is_listed_young) {
+  void check_owner(const OwnedCode& code) {
     if (fault_) return;
     std::optional<std::string> wrong = check_target(code.object);
-    if (!wrong && (model_.record(code.object).role != TypeRecord::Role::kCode ||
-                   OwnedCode::of(code.object) != &code))
+    if (!wrong && OwnedCode::find(model_, code.object) != &code)
       wrong = concat("is the ", describe(code.object), ", whose field was overwritten");
-    if (!wrong && !is_listed_young && space_.is_young(code.object))
+    if (!wrong && owned_code_.live().is_old(code) && space_.is_young(code.object))
       wrong = "is young, but listed as old";
     if (wrong) fault_ = concat("the owner of the code at ", hex(code.start.bits()), " ", *wrong);
     if (code.constants) check_weak_constants(*code.constants);
