@@ -3,6 +3,8 @@
 #include <array>
 #include <limits>
 
+#include "src/roots/owned_code.h"
+
 namespace weir::detail {
 namespace {
 
@@ -204,6 +206,13 @@ void MarkWorker::scan_irregular(Ref object, const TypeRecord& record) {
     // A weak slot keeps nothing alive, but must be updated if its object is evacuated.
     if (is_snapshot && target) remember(found.place, target);
   });
+  // No pause is needed for code: its table keeps its shape, each write of a constant is atomic and
+  // has the pre-barrier, and a marked owner is not unloaded. One whose field is still null has its
+  // constants among the roots.
+  if (record.role == TypeRecord::Role::kCode) {
+    return OwnedCode::for_each_constant(
+        object, [&](Slot slot) { follow(object.address(), model_.target(slot)); });
+  }
   if (!record.trace) return;
   if (is_in_pause) return run_trace_callback(object);
   has_dropped_work |= !try_append(deferred_traces, object);
