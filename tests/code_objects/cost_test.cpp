@@ -2,8 +2,12 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <random>
+#include <set>
 
+#include "src/runtime/inspector.h"
 #include "tests/code_objects/support.h"
+#include "tests/support/failing_new.h"
 #include "tests/support/fake_code.h"
 
 namespace weir::test {
@@ -55,6 +59,84 @@ TEST(CodeCost, SharedNamesAndFramesAreUnpackedForEachRange) {
     if (!range.frame) continue;
     EXPECT_EQ(packed.frame.get()->cfa_offset, range.frame->cfa_offset);
   }
+}
+
+TEST(CodeCost, ANameIsSharedWithAnyThatStartsWithIt) {
+  Heap heap({.max_bytes = 1 << 20});
+  CodeInfo info{.fingerprint = heap.config().fingerprint()};
+  for (const char* name : {"f", "g", "f.cold", "g.cold", "h.cold", "h"}) {
+    const std::uint32_t begin = std::exchange(info.size_bytes, info.size_bytes + 10);
+    info.ranges.push_back({name, begin, begin, begin + 10});
+  }
+  const Address start(4096);
+  const Registration registration = heap.register_code(start, info);
+  detail::CodeRegistry::Reader reader(heap.runtime().code);
+  std::set<const void*> places;
+  for (const CodeRange& range : info.ranges) {
+    const std::string_view name = reader.find_range(start + range.begin)->name();
+    EXPECT_EQ(name, range.name);
+    places.insert(name.data());
+  }
+  EXPECT_EQ(places.size(), 3U);
+}
+
+// So a pause has one fetch for it, which it can start early.
+TEST(CodeCost, ASmallPoolIsOneAllocationOfACacheLine) {
+  static_assert(sizeof(detail::ConstantTable) <= 64);
+  Heap heap({.max_bytes = 1 << 20});
+  ConstantPool pool(heap);
+  pool.add(Value());
+  const test_support::FailingNew failing(0, test_support::FailingNew::Mode::kForGood);
+  pool.add(Value());
+  pool.add(Value());
+}
+
+TEST(CodeCost, PoolsOfAnySizeLeaveTheRootsInAnyOrder) {
+  CodeHeap world(options_for(kHeapKinds[0]));
+  struct Pool {
+    ConstantPool constants;
+    std::vector<std::pair<Slot, std::uint64_t>> cells;
+  };
+  std::vector<Pool> pools;
+  for (std::uint64_t i = 0, number = 0; i < 200; ++i) {
+    Pool& pool = pools.emplace_back(Pool{ConstantPool(world.heap), {}});
+    for (; pool.cells.size() <= i % 30; ++number)
+      pool.cells.emplace_back(pool.constants.add(world.make_cell(number)), number);
+    pool.constants.add_weak(world.mutator.load(pool.cells[0].first));
+  }
+  std::ranges::shuffle(pools, std::mt19937(1));
+  for (; !pools.empty(); pools.erase(pools.end() - 50, pools.end())) {
+    world.heap.collect();
+    std::uint64_t unclaimed_count = 0;
+    world.heap.for_each_object([&](Ref) { ++unclaimed_count; });
+    for (const Pool& pool : pools) {
+      for (const auto& [slot, number] : pool.cells)
+        ASSERT_EQ(world.number_in(world.mutator.load(slot)), number);
+      unclaimed_count -= pool.cells.size();
+    }
+    EXPECT_EQ(unclaimed_count, 0U);
+    EXPECT_EQ(world.heap.runtime().roots.constants.size(), pools.size());
+  }
+}
+
+TEST(CodeCost, ExternalBytesNeedNoTableAndMayBeReplaced) {
+  CodeHeap world(options_for(kHeapKinds[0]));
+  const auto total = [&] { return world.heap.statistics().external_bytes; };
+  const Root plain(world.heap, world.make_cell(0));
+  world.mutator.set_external_bytes(plain.ref(), 5);
+  Root object(world.heap, world.make_cycle().object);
+  EXPECT_GT(total(), 805U);
+  for (const std::uint64_t size_bytes : {5000U, 0U, 70U}) {
+    world.mutator.set_external_bytes(object.ref(), size_bytes);
+    EXPECT_EQ(total(), 5 + size_bytes);
+    world.heap.collect();
+    EXPECT_EQ(total(), 5 + size_bytes);
+    EXPECT_EQ(detail::Inspector(world.heap).external_bytes(object.ref()), size_bytes);
+    EXPECT_EQ(world.heap.runtime().weak_tables.external_sizes.size(), 1U);
+  }
+  object.set(Value());
+  world.heap.collect();
+  EXPECT_EQ(total(), 5U);
 }
 
 TEST(CodeCost, AHeapWithoutCodeObjectsDefinesNoTypeForThem) {

@@ -17,6 +17,15 @@ INSTANTIATE_TEST_SUITE_P(, CodeObject, testing::ValuesIn(kHeapKinds), kind_name)
 using MarkedCodeObject = CodeHeapTest;
 INSTANTIATE_TEST_SUITE_P(, MarkedCodeObject, testing::ValuesIn(kLowPauseKinds), kind_name);
 
+constexpr Value kNoValue;
+constexpr const char* kDeadOwner = "'owned' is running, but its code object has been found dead";
+
+// Like a collection that an allocation causes.
+void collect_without_unloading(Heap& heap) {
+  detail::TimedPause pause = heap.runtime().parts.pause("test");
+  heap.runtime().collector->collect_young(pause);
+}
+
 TEST_P(CodeObject, KeepsItsCodeAndUpdatesItsConstants) {
   const Cycle cycle = make_cycle();
   const Root object(heap, cycle.object);
@@ -217,6 +226,26 @@ TEST_P(CodeObject, CodeThatWasMovedOutOutlivesIt) {
   EXPECT_EQ(mutator.call(code.start(), mutator.thread()), 5U);
 }
 
+TEST_P(CodeObject, CodeThatWasMovedOutMayRunWhileItsObjectAwaitsUnloading) {
+  const Slot constant = {Address::of(&kNoValue), SlotKind::kValue};
+  const Code code = std::move(code_of(mutator, make_code_object(mutator, reader_of(constant))));
+  collect_without_unloading(heap);
+  ASSERT_TRUE(heap.runtime().weak_tables.owned_code.has_dead());
+  EXPECT_EQ(run_reader(code.start(), [&] { heap.collect(); }), Value());
+}
+
+TEST_P(CodeObject, AFrameOfCodeThatHasBeenFoundDeadAborts) {
+  const auto misuse = [] {
+    HeapOptions options = options_for(GetParam());
+    options.verify = false;
+    CodeHeap world(options);
+    const Cycle cycle = world.make_cycle();
+    collect_without_unloading(world.heap);
+    world.run_reader(cycle.start, [&] { world.heap.collect_young(); });
+  };
+  EXPECT_DEATH(misuse(), kDeadOwner);
+}
+
 TEST_P(CodeObject, AForkedChildUnloadsOnlyItsOwnCopy) {
   const Cycle cycle = make_cycle();
   Root object(heap, cycle.object);
@@ -268,6 +297,57 @@ TEST_P(MarkedCodeObject, AFrameThatBeganAfterTheSnapshotKeepsIt) {
   EXPECT_EQ(number_in(run_reader(cycle.start, [&] { heap.finish_marking(); })), 7U);
   run_cycle();
   EXPECT_FALSE(is_loaded(cycle.start));
+}
+
+TEST_P(MarkedCodeObject, OneThatWasUnreachableAtTheSnapshotIsEnteredOnlyAfterKeepAlive) {
+  const auto enter = [](bool keeps_alive) {
+    HeapOptions options = options_for(GetParam());
+    options.verify = true;
+    CodeHeap world(options);
+    const Cycle cycle = world.make_cycle();
+    Root object(world.heap, cycle.object);
+    world.heap.collect();
+    const Ref from_weak_table = object.ref();
+    object.set(Value());
+    world.heap.start_marking();
+    if (keeps_alive) world.mutator.keep_alive(from_weak_table);
+    return world.number_in(world.run_reader(cycle.start, [&] { world.heap.finish_marking(); }));
+  };
+  EXPECT_EQ(enter(true), 7U);
+  EXPECT_DEATH(enter(false), kDeadOwner);
+}
+
+TEST_P(MarkedCodeObject, AChainOfThemIsMarkedBeforeTheFirstRemark) {
+  HeapOptions options = options_for(GetParam());
+  options.manual_marking = false;
+  CodeHeap world(options);
+  ScriptedCycle script(world.mutator);
+  test_support::FakeCode fake;
+  const auto token = std::make_shared<int>();
+  // It ends in an object whose field is not filled.
+  Root head(world.heap, world.mutator.allocate(world.heap.type_of(world.make_cycle().object)));
+  for (int i = 0; i < 3000; ++i) {
+    ConstantPool constants(world.heap);
+    for (int j = 0; j < i % 12; ++j) constants.add(Value());
+    constants.add(head.ref());
+    head.set(fake.make_object(world.mutator, constants, token));
+  }
+
+  struct Remarks : Listener {
+    explicit Remarks(Heap& heap)
+        : cycle(dynamic_cast<detail::LowPauseCollector&>(*heap.runtime().collector).cycle()) {}
+    void on_phase_begin(Phase phase, Clock::time_point /*time*/) override {
+      if (phase == Phase::kRemark) marked_bytes.push_back(cycle.marked_bytes());
+    }
+    const detail::ConcurrentCycle& cycle;
+    std::vector<std::uint64_t> marked_bytes;
+  } remarks(world.heap);
+  const Registration listening = world.heap.add_listener(remarks);
+  world.heap.start_marking();
+  script.run();
+  EXPECT_THAT(remarks.marked_bytes, testing::ElementsAre(3001 * (kHeaderBytes + sizeof(void*))));
+  world.heap.collect_young();
+  EXPECT_EQ(token.use_count() - 1, 3000);
 }
 
 TEST_P(MarkedCodeObject, OneMadeDuringMarkingKeepsItsOlderConstants) {

@@ -55,6 +55,18 @@ TEST_P(CodeObjectFailure, OfMallocInACollectionStillUnloads) {
   EXPECT_FALSE(is_loaded(start));
 }
 
+TEST_P(CodeObjectFailure, OfMallocDoesNotConcernAWeakStore) {
+  std::vector<WeakConstant> caches(100);
+  for (WeakConstant& cache : caches) cache = constants.add_weak();
+  const Root key(heap, make_cell(8));
+  {
+    const FailingNew failing(0, FailingNew::Mode::kForGood);
+    for (const WeakConstant cache : caches) mutator.store_weak(cache, key.ref());
+  }
+  heap.collect();
+  for (const WeakConstant cache : caches) EXPECT_EQ(mutator.load_weak_constant(cache), key.value());
+}
+
 TEST_P(CodeObjectFailure, OfMallocInAPoolAddsNothing) {
   const Root key(heap, make_cell(8));
   ConstantPool fresh(heap);

@@ -1,8 +1,11 @@
 // Threads replace and run each other's code, and share a cache, while another collects.
 #include <atomic>
+#include <random>
+#include <set>
 #include <thread>
 
 #include "tests/code_objects/support.h"
+#include "tests/support/fake_code.h"
 
 namespace weir::test {
 namespace {
@@ -68,6 +71,48 @@ TEST_P(SharedCodeObjects, StayLoadedUnderEveryFrame) {
   std::uint64_t object_count = 0;
   world.heap.for_each_object([&](Ref) { ++object_count; });
   EXPECT_EQ(object_count, 3U) << "the mailbox, the last code object, and its constant";
+}
+
+class MarkedConstants : public testing::TestWithParam<HeapKind> {};
+INSTANTIATE_TEST_SUITE_P(, MarkedConstants, testing::ValuesIn(kLowPauseKinds), kind_name);
+
+TEST_P(MarkedConstants, MayBeSwappedWhileTheMarkingThreadReadsThem) {
+  constexpr std::uint64_t kCount = 2000;
+  HeapOptions options = options_for(GetParam());
+  options.manual_marking = false;
+  CodeHeap world(options);
+  Mutator& self = world.mutator;
+  test_support::FakeCode fake;
+  std::vector<Root> owners;
+  std::vector<Slot> slots;
+  for (std::uint64_t i = 0; i < kCount; ++i) {
+    ConstantPool constants(world.heap);
+    slots.push_back(constants.add(world.make_cell(i)));
+    owners.emplace_back(world.heap, fake.make_object(self, constants, nullptr));
+  }
+
+  std::mt19937 random(1);
+  for (int cycle = 0; cycle < 5; ++cycle) {
+    world.heap.start_marking();
+    for (std::uint64_t i = 0; i < kCount; ++i) {
+      const std::uint64_t other = random() % kCount;
+      const Value taken = self.load(slots[i]);
+      self.store_owned(owners[i].ref(), slots[i], self.load(slots[other]));
+      self.store_owned(owners[other].ref(), slots[other], taken);
+      if (i % 16 != 0) continue;
+      ConstantPool constants(world.heap);
+      slots[i] = constants.add(self.load(slots[i]));
+      owners[i].set(fake.make_object(self, constants, nullptr));
+    }
+    while (world.heap.is_marking()) {
+      const Parked parked(self);
+      std::this_thread::yield();
+    }
+  }
+  world.heap.collect_young();
+  std::set<std::uint64_t> numbers;
+  for (const Slot slot : slots) numbers.insert(world.number_in(self.load(slot)));
+  EXPECT_EQ(numbers.size(), kCount);
 }
 
 }  // namespace
