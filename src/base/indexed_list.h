@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "src/base/check.h"
+#include "weir/value.h"
 
 namespace weir::detail {
 
@@ -74,7 +75,7 @@ class IndexedList {
   // An item may straddle two cache lines. g++ drops a call that does nothing but prefetch.
   [[gnu::always_inline]] static void prefetch(const Item* item) {
     __builtin_prefetch(item);
-    __builtin_prefetch(static_cast<const char*>(static_cast<const void*>(item + 1)) - 1);
+    __builtin_prefetch((Address::of(item + 1) - 1).template as<const char>());
   }
 
   std::vector<Item*> items_;
