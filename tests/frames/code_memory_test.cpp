@@ -26,6 +26,7 @@ std::size_t resident_bytes(Address start, std::size_t size_bytes) {
 // Those of the kernel's mappings that hold any of `codes`.
 std::size_t mappings_of(const std::vector<Code>& codes) {
   std::vector<std::uint64_t> starts;
+  starts.reserve(codes.size());
   for (const Code& code : codes) starts.push_back(code.start().bits());
   std::ranges::sort(starts);
   std::size_t count = 0;

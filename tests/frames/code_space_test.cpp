@@ -167,6 +167,7 @@ TEST_P(InASpace, ThreadsThatNeedAThunkAtOnceGetTheSame) {
   std::array<Code, 4> codes;
   {
     std::vector<std::jthread> loaders;
+    loaders.reserve(codes.size());
     for (Code& code : codes) loaders.emplace_back([&] { code = load(*wrapper(&space)); });
   }
   for (const Code& code : codes) expect_wraps(code);

@@ -89,6 +89,7 @@ TEST_F(Interrupts, FromSeveralThreadsAllRunOnTheirOwnWhilePausesComeAndGo) {
   std::array<int, 2> counts{};
   const std::thread::id own_id = std::this_thread::get_id();
   std::vector<std::jthread> others;
+  others.reserve(counts.size());
   for (int& count : counts) {
     others.emplace_back([&] {
       for (int i = 0; i < kEach; ++i) {
