@@ -47,8 +47,11 @@ enum class EntryId : std::uint8_t {
   kClone,
   kSafepoint,
   kExitTrampoline,  // kCallRuntime's: the callee is its first argument
+  // The same with arguments on the stack, which lie above the site's area. It copies as many bytes
+  // as the site's second word says.
+  kCopyingExitTrampoline,
 };
-inline constexpr std::size_t kEntryCount = 10;
+inline constexpr std::size_t kEntryCount = 11;
 
 // A call site lowers sp by Backend::site_bytes(), writes these words at sp, and calls the thunk.
 // The thunk finds them above its frame pointer, and the saved registers below it:
@@ -209,6 +212,15 @@ class Backend {
 constexpr int argument_count(EntryId entry) {
   if (entry == EntryId::kSafepoint) return 0;
   return entry == EntryId::kAllocateArray ? 2 : 1;
+}
+
+// What the copying exit trampoline copies, so that sp stays aligned.
+constexpr std::int32_t copied_bytes(std::uint32_t outgoing_bytes) {
+  return static_cast<std::int32_t>((outgoing_bytes + 15) & ~15U);
+}
+
+constexpr EntryId exit_trampoline_for(std::int32_t copied) {
+  return copied == 0 ? EntryId::kExitTrampoline : EntryId::kCopyingExitTrampoline;
 }
 
 constexpr bool fits_int32(std::uint64_t number) {

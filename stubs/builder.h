@@ -40,6 +40,7 @@ class Builder {
   const RefCodec& codec(SlotKind kind) const { return codecs_[static_cast<std::size_t>(kind)]; }
   const EmitterOptions& options() const { return options_; }
   const Target& target() const { return target_; }
+  bool has_virtual_registers() const { return virtual_registers_; }
   Backend& backend() { return *backend_; }
 
   Reg thread() const { return options_.thread; }

@@ -7,20 +7,47 @@ namespace weir {
 namespace detail {
 namespace {
 
-constexpr std::uint32_t kMaxFrameBytes = 1 << 20;
-
 std::string describe(const Builder& b, const Location& location) {
   return location.reg.is_valid() ? b.name(location.reg) : concat("sp + ", location.stack_offset);
+}
+
+bool is_incoming(const FrameInfo& frame, std::int64_t offset) {
+  return offset >= frame.size_bytes && offset - frame.size_bytes < frame.incoming_bytes;
+}
+
+void check_argument_bytes(const Builder& b, const char* name, std::uint32_t bytes) {
+  if (bytes % 8 != 0 || bytes > kMaxFrameBytes) {
+    b.refuse_operation(name, " is ", bytes, ", but must be a multiple of 8 up to ", kMaxFrameBytes);
+  }
+}
+
+void check_outgoing(const Builder& b, std::uint32_t bytes, const Op& call,
+                    std::span<const Location> live) {
+  if (call.code == OpCode::kSlowCall || b.has_virtual_registers()) {
+    b.refuse_operation("outgoing_bytes is only for an assembler's call and call_runtime");
+  }
+  check_argument_bytes(b, "outgoing_bytes", bytes);
+  if (b.function() && bytes > b.function()->local_bytes()) {
+    b.refuse_operation("outgoing_bytes is ", bytes, ", but the frame has ",
+                       b.function()->local_bytes(), " bytes of locals");
+  }
+  if (call.code != OpCode::kCall) return;
+  for (const Location& location : live) {
+    if (location.reg.is_valid() || std::int64_t{location.stack_offset} >= bytes) continue;
+    b.refuse_operation("the live word at ", describe(b, location),
+                       " is an outgoing argument, which only the callee may list");
+  }
 }
 
 void check_location(const Builder& b, const Location& location, const Op& call) {
   const Reg reg = location.reg;
   if (!reg.is_valid()) {
     const std::int32_t offset = location.stack_offset;
-    const bool outside = b.function() && std::int64_t{offset} + 8 > b.function()->local_bytes();
+    const bool outside = b.function() && std::int64_t{offset} + 8 > b.function()->local_bytes() &&
+                         !is_incoming(*b.function(), offset);
     if (offset < 0 || offset % 8 != 0 || outside) {
       b.refuse_operation("the live word at ", describe(b, location),
-                         " is not an aligned word of the frame's locals");
+                         " is not an aligned word of the frame's locals or incoming arguments");
     }
     return;
   }
@@ -69,6 +96,16 @@ void check_frame(const Builder& b, const FrameInfo& frame) {
   if (std::uint64_t{frame.fp_spill_mask} >> b.target().vector_register_count != 0) {
     b.refuse_operation("fp_spill_mask names a register that does not exist");
   }
+  check_argument_bytes(b, "incoming_bytes", frame.incoming_bytes);
+}
+
+void check_tail_call(const Builder& b, std::uint32_t outgoing_bytes, std::uint32_t incoming_bytes) {
+  check_argument_bytes(b, "outgoing_bytes", outgoing_bytes);
+  if (outgoing_bytes > incoming_bytes) {
+    b.refuse_operation("the callee takes ", outgoing_bytes,
+                       " bytes of arguments on the stack, but this function received only ",
+                       incoming_bytes, ": use call");
+  }
 }
 
 void check_safepoint(const Builder& b, const Safepoint& at, const Op& call) {
@@ -88,10 +125,12 @@ void check_safepoint(const Builder& b, const Safepoint& at, const Op& call) {
       b.refuse_operation(describe(b, location), " is listed as live twice");
     }
   }
+  if (at.outgoing_bytes != 0) check_outgoing(b, at.outgoing_bytes, call, all);
 }
 
 FrameLayout layout_of(const FrameInfo& frame, const Target& target) {
   FrameLayout layout{target.sp, static_cast<std::int32_t>(frame.size_bytes), -8, {}};
+  layout.incoming_bytes = frame.incoming_bytes;
   std::int32_t offset = -8;
   for (const bool is_fp : {false, true}) {
     const std::uint32_t mask = is_fp ? frame.fp_spill_mask : frame.core_spills.mask();
@@ -140,10 +179,13 @@ void Emitter::leave() {
   });
 }
 
-void Emitter::leave_to(const Callee& callee) {
+void Emitter::leave_to(const Callee& callee) { leave_to(callee, 0); }
+
+void Emitter::leave_to(const Callee& callee, std::uint32_t outgoing_bytes) {
   Builder& b = *builder_;
   b.operation("leave_to", [&] {
     const FrameInfo& frame = open_function(b);
+    check_tail_call(b, outgoing_bytes, frame.incoming_bytes);
     const Op jump = call_op(b, OpCode::kTailJump, callee);
     if (jump.b.is_reg() &&
         (frame.core_spills.contains(jump.b.reg) || jump.b.reg == b.target().link)) {
@@ -173,8 +215,11 @@ void Emitter::call(const Callee& callee, const Safepoint& at) {
 
 void Emitter::call_runtime(const Callee& callee, const Safepoint& at) {
   Builder& b = *builder_;
-  b.operation("call_runtime",
-              [&] { b.emit_at_safepoint(call_op(b, OpCode::kCallRuntime, callee), at); });
+  b.operation("call_runtime", [&] {
+    Op call = call_op(b, OpCode::kCallRuntime, callee);
+    call.mem.displacement = copied_bytes(at.outgoing_bytes);
+    b.emit_at_safepoint(call, at);
+  });
 }
 
 void Emitter::call_leaf(const Callee& callee) {

@@ -72,7 +72,9 @@ enum class OpCode : std::uint8_t {
   kSlowCall,
   // These three go to `label` if that is valid, and otherwise to b.
   kCall,
-  kCallRuntime,  // through the exit trampoline, with the thread in mem.base
+  // Through an exit trampoline, with the thread in mem.base. mem.displacement is the copied_bytes
+  // of the arguments on the stack.
+  kCallRuntime,
   kTailJump,
   kReturn,
   kPrologue,  // a FrameInfo: size in mem.displacement, core mask in b.imm, FP mask above that

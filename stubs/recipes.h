@@ -87,9 +87,13 @@ void size_by_layout(Builder& b, Reg result, Reg object, Label unknown, Label slo
 
 // ---- frames.cpp
 
+inline constexpr std::uint32_t kMaxFrameBytes = 1 << 20;
+
 // Refuses a list of live references that the collector could not honour at `call`.
 void check_safepoint(const Builder& b, const Safepoint& at, const Op& call);
 void check_frame(const Builder& b, const FrameInfo& frame);
+// Refuses a tail call whose arguments on the stack do not fit in place of the function's own.
+void check_tail_call(const Builder& b, std::uint32_t outgoing_bytes, std::uint32_t incoming_bytes);
 void emit_frame_op(Builder& b, OpCode code, const FrameInfo& frame);
 
 // ---- thunks.cpp

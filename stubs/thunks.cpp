@@ -1,5 +1,6 @@
 // The thunks between emitted code and the runtime: one for each entry that a buffer calls, and the
-// exit trampoline. SiteArea shows their frame.
+// exit trampolines. SiteArea shows their frame.
+#include <algorithm>
 #include <cstddef>
 
 #include "stubs/recipes.h"
@@ -35,7 +36,7 @@ class Thunk {
   }
 
  private:
-  bool is_exit() const { return id_ == EntryId::kExitTrampoline; }
+  bool is_exit() const { return id_ >= EntryId::kExitTrampoline; }
   bool may_collect() const { return id_ >= EntryId::kAllocateInstance; }
   Saved saved_state() const {
     // The exit trampoline makes a plain C call, which keeps no vector.
@@ -125,8 +126,28 @@ class Thunk {
     }
   }
 
-  // The arguments are still in their registers, and the results go back to theirs.
+  // From the last to the first, so that sp never passes a guard page. The frame is reckoned from
+  // fp.
+  void copy_stack_arguments() {
+    const Reg left_bytes = target_.stub_temps.back();
+    // A Compiler's site does not lower sp: it has the area at sp, and the arguments above that.
+    const std::int32_t first = site(std::max(site_bytes_, SiteArea::kBytes)).displacement;
+    const Label next = b_.new_label();
+    b_.note("copy the arguments on the stack, two at a time");
+    b_.load(left_bytes, site(SiteArea::kSecond));
+    b_.bind(next);
+    b_.sub(target_.sp, target_.sp, 16);
+    b_.sub(left_bytes, left_bytes, 16);
+    for (const std::int32_t offset : {8, 0}) {
+      copy({target_.sp, offset}, {target_.fp, first + offset, left_bytes});
+    }
+    b_.branch(left_bytes, Cond::kNotEqual, 0, next, "more arguments");
+  }
+
+  // The arguments are still in their registers, and the results go back to theirs. Nothing here
+  // touches a vector register.
   void call_site_callee() {
+    if (id_ == EntryId::kCopyingExitTrampoline) copy_stack_arguments();
     b_.load(temp_, site(SiteArea::kFirst));
     b_.emit({.code = OpCode::kCall, .b = temp_});
     for (const Reg result : target_.results) b_.store(saved(result), result);

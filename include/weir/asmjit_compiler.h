@@ -65,17 +65,23 @@ class CompilerEmitter : public Emitter {
     return reg;
   }
 
+  // ---- Floating point
+
+  // Lets a virtual register that was made for one float or one double be a parameter, an argument
+  // or a result: newXmmSs or newXmmSd on x86-64, and newVecS or newVecD on AArch64.
+  static Reg floating(const asmjit::Operand& vector) { return Reg(vector.id()); }
+
   // ---- Functions. They have mapped frames: enter them by call() or by Mutator::call.
 
-  // Adds a function whose parameters are words, the first being the Thread. To call it, bind a
-  // label just before this, or use the node's label.
+  // Adds a function whose parameters are words or floating(), at most 16, the first being the
+  // Thread. To call it, bind a label just before this, or use the node's label.
   asmjit::FuncNode& begin_function(std::string_view name, const std::vector<Reg>& parameters);
   // For any other signature: takes over the function that the compiler has just added, and in which
   // `thread` will hold the Thread.
   void adopt_function(std::string_view name, Reg thread);
-  // Returns, with the word in `result` if there is one.
+  // Returns, with `result` if there is one.
   void leave(Reg result = {});
-  // A tail call, with at most six arguments.
+  // A tail call, which cannot pass more arguments on the stack than this function received.
   void leave_to(const Callee& callee, const std::vector<Reg>& arguments);
   // In place of the compiler's own: adds the cold paths and what each safepoint saves. If it
   // throws, the compiler's code is of no further use.
@@ -84,12 +90,11 @@ class CompilerEmitter : public Emitter {
   // The register that holds the Thread in this function.
   Reg thread();
 
-  // ---- Calls, as in Emitter. Arguments and the result are words; `result` may be {}, and may be
-  // one of the arguments. The thread is passed only if it is listed.
+  // ---- Calls, as in Emitter. The arguments, at most 16, and the result are words or floating();
+  // `result` may be {}, and may be one of the arguments. The thread is passed only if it is listed.
 
   void call(Reg result, const Callee& callee, const std::vector<Reg>& arguments,
             const Safepoint& at = {});
-  // At most six arguments.
   void call_runtime(Reg result, const Callee& callee, const std::vector<Reg>& arguments,
                     const Safepoint& at = {});
   // The compiler's own invoke() is a leaf call too, with any signature.

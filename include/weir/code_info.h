@@ -32,6 +32,8 @@ struct FrameLayout {
   // Weir's thunks: the thread's word that points to this frame's exit record during its call. The
   // base is callee-saved. An exception that leaves the frame unlinks the record.
   std::optional<Mem> record_link = {};
+  // The arguments on the stack, from the CFA upward, that a stack map may list.
+  std::uint32_t incoming_bytes = 0;
 };
 
 // A run of code with one name and one frame: a function, its cold paths, a stub or a thunk.

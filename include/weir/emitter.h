@@ -163,15 +163,21 @@ class Emitter {
   // Emits an epilogue and a jump, which the callee sees as a call from this function's caller.
   // A register callee must not be one that the epilogue restores.
   void leave_to(const Callee& callee);
+  // The same for a callee with arguments on the stack, which the function has written over its own
+  // incoming ones. Throws if they are more than FrameInfo::incoming_bytes.
+  void leave_to(const Callee& callee, std::uint32_t outgoing_bytes);
   // Emits the function's cold paths, and ends it.
   void end_function();
 
-  // Calls follow the C convention: the caller has put the arguments in their registers (none on
-  // the stack), and only callee-saved registers and stack words can be live.
+  // Calls follow the C convention: the caller has put the arguments in their general or vector
+  // registers, and the rest in its lowest locals, which Safepoint::outgoing_bytes counts. Only
+  // callee-saved registers and stack words can be live.
   //
-  // Calls emitted code that has a frame, and may collect. Only inside a function.
+  // Calls emitted code that has a frame, and may collect. Only inside a function. The arguments on
+  // the stack become the callee's, so `at` cannot list them.
   void call(const Callee& callee, const Safepoint& at = {});
-  // Calls C++, or a callable stub, that may collect, throw or call emitted code again.
+  // Calls C++, or a callable stub, that may collect, throw or call emitted code again. It gets a
+  // copy of the arguments on the stack, so `at` may list them.
   void call_runtime(const Callee& callee, const Safepoint& at = {});
   // Calls anything that cannot collect. The stack must be aligned, as it is inside a function.
   void call_leaf(const Callee& callee);

@@ -70,13 +70,14 @@ class Mutator : public Interpreter {
 
   // ---- Calls and safepoints
 
-  // Calls emitted code with up to six word-sized arguments: call(function, thread(), ...). Code
-  // that has a frame must be entered this way. May collect and throw, if the code does.
+  // Calls emitted code under the C convention: call(function, thread(), ...). Each argument and the
+  // result is a word, a float or a double. Code that has a frame must be entered this way. May
+  // collect and throw, if the code does.
   template <class Result, class... Parameters>
   Result call(Result (*function)(Parameters...), std::type_identity_t<Parameters>... arguments) {
     return call<Result>(Address::of(function), arguments...);
   }
-  template <class Result = std::uint64_t, detail::Word... Arguments>
+  template <class Result = std::uint64_t, detail::Scalar... Arguments>
   Result call(Address function, Arguments... arguments) {
     if (block().state != detail::ThreadState::kRunning) fail_not_running();
     return detail::enter<Result>(block().frame_link, function, arguments...);

@@ -103,6 +103,9 @@ void Selector::call_thunk(const Op& op, EntryId entry) {
     store({kSp, SiteArea::kFirst}, op.b, 8);
   }
   if (argument_count(entry) > 1) store({kSp, SiteArea::kSecond}, op.a, 8);
+  if (entry == EntryId::kCopyingExitTrampoline) {
+    store({kSp, SiteArea::kSecond}, op.mem.displacement, 8);
+  }
   store({kSp, SiteArea::kThread}, op.mem.base, 8);
   store({kSp, SiteArea::kLink}, kLr, 8);
   // A Compiler's function has always saved x30 itself.

@@ -118,7 +118,7 @@ void Selector::lower_one(const Op& op, bool is_local_branch) {
     case OpCode::kTrap: return out_->emit(kBrk, imm(0));
 
     case OpCode::kSlowCall: return call_thunk(op, static_cast<EntryId>(op.index));
-    case OpCode::kCallRuntime: return call_thunk(op, EntryId::kExitTrampoline);
+    case OpCode::kCallRuntime: return call_thunk(op, exit_trampoline_for(op.mem.displacement));
     case OpCode::kCall:
     case OpCode::kTailJump: return transfer(op);
     case OpCode::kReturn: return emit_return();

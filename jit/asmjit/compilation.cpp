@@ -60,6 +60,20 @@ void Compilation::check_register(Reg reg) const {
   }
 }
 
+asmjit::TypeId Compilation::passed_type(Reg reg) const {
+  using enum asmjit::TypeId;
+  const asmjit::VirtReg* found = compat::virtual_register(cc_, reg);
+  const auto type = found != nullptr ? found->WEIR_ASMJIT(typeId, type_id)() : kVoid;
+  if (type == kInt64 || type == kUInt64) return kUInt64;
+  // On x86-64, asmjit 1.9 spills 16 bytes of a plain kFloat32 or kFloat64, into a smaller slot.
+  const bool is_a64 = isa_ == Isa::kA64;
+  if (type == kFloat32x1 || (is_a64 && type == kFloat32)) return kFloat32;
+  if (type == kFloat64x1 || (is_a64 && type == kFloat64)) return kFloat64;
+  builder_->refuse_operation(name_of(isa_, reg),
+                             " is not a 64-bit virtual register of this compiler, nor one that was "
+                             "made for one float or one double");
+}
+
 void Compilation::declare(Reg reg, const Declaration& declaration) {
   check_register(reg);
   if (const Reg base = declaration.base; base.is_valid()) {
@@ -103,8 +117,12 @@ void Compilation::begin_function(std::string_view name, Reg thread) {
   if (cursor != node) compat::emit_after(cc_, cursor);
 }
 
-void Compilation::reserve_site_area() {
-  open_->node->frame().WEIR_ASMJIT(updateCallStackSize, update_call_stack_size)(SiteArea::kBytes);
+void Compilation::reserve_at_sp(std::uint32_t bytes) {
+  open_->node->frame().WEIR_ASMJIT(updateCallStackSize, update_call_stack_size)(bytes);
+}
+
+std::uint32_t Compilation::incoming_bytes() const {
+  return stack_argument_bytes(open_->node->detail());
 }
 
 void Compilation::end_function() {

@@ -25,6 +25,8 @@ class Compilation {
   Reg new_register();
   // Refuses anything but one of the compiler's 64-bit general registers.
   void check_register(Reg reg) const;
+  // How a call passes `reg`: as kUInt64, kFloat32 or kFloat64. Refuses any other register.
+  asmjit::TypeId passed_type(Reg reg) const;
   void declare(Reg reg, const Declaration& declaration);
 
   // ---- The open function
@@ -35,8 +37,10 @@ class Compilation {
   // Takes over the compiler's current function.
   void begin_function(std::string_view name, Reg thread);
   void end_function();
-  // Makes room at sp for a SiteArea.
-  void reserve_site_area();
+  // Makes room at sp for a SiteArea, or for a call's arguments.
+  void reserve_at_sp(std::uint32_t bytes);
+  // Of the arguments that it receives on the stack.
+  std::uint32_t incoming_bytes() const;
   void add_tail_call(asmjit::InvokeNode& call) { open_->tail_calls.push_back(&call); }
 
   // An AArch64 atomic update is a loop that any spill inside could keep from ever ending. So the

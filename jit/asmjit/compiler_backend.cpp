@@ -76,7 +76,7 @@ class CompilerSelector : public Selector {
     for (const Reg reg : {op.dst, op.a, op.b.reg, op.mem.base, op.mem.index}) {
       if (reg.is_virtual()) compilation_.check_register(reg);
     }
-    if (op.code == OpCode::kSlowCall) compilation_.reserve_site_area();
+    if (op.code == OpCode::kSlowCall) compilation_.reserve_at_sp(SiteArea::kBytes);
   }
 
   static bool is_special(const Op& op) {

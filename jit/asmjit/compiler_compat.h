@@ -52,13 +52,7 @@ inline AnyReg gp(Isa isa, Reg reg) {
 }
 
 // The most arguments that every version's signatures hold.
-inline constexpr std::size_t kMaxWords = 16;
-
-// Fills in a C signature of words. An old Signature points into itself, so it cannot be returned.
-inline void describe_words(Signature& signature, std::size_t count, bool has_result) {
-  if (has_result) signature.WEIR_ASMJIT(setRet, set_ret)(asmjit::TypeId::kUInt64);
-  while (count-- > 0) signature.WEIR_ASMJIT(addArg, add_arg)(asmjit::TypeId::kUInt64);
-}
+inline constexpr std::size_t kMaxArguments = 16;
 
 inline asmjit::LabelNode* node_of(asmjit::BaseCompiler& cc, Label label) {
   asmjit::LabelNode* node = nullptr;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "jit/asmjit/compilation.h"
+#include "jit/asmjit/compiler_frame.h"
 #include "stubs/recipes.h"
 #include "weir/asmjit_compiler.h"
 
@@ -9,15 +10,31 @@ namespace weir {
 namespace detail {
 namespace {
 
-// On both ISAs this many words travel in registers.
-constexpr std::size_t kRegisterArguments = 6;
+using asmjit::TypeId;
+
+// A parameter, an argument or a result, as asmjit takes it.
+compat::AnyReg passed(const Compilation& compilation, Reg reg) {
+  const TypeId type = compilation.passed_type(reg);
+  if (type == TypeId::kUInt64) return compat::gp(compilation.isa(), reg);
+  if (compilation.isa() == Isa::kX64) return asmjit::x86::xmm(reg.id());
+  if (type == TypeId::kFloat32) return asmjit::a64::s(reg.id());
+  return asmjit::a64::d(reg.id());
+}
+
+// An old Signature points into itself, so it cannot be returned.
+void describe(compat::Signature& signature, const Compilation& compilation, TypeId result,
+              const std::vector<Reg>& arguments) {
+  signature.WEIR_ASMJIT(setRet, set_ret)(result);
+  for (const Reg argument : arguments) {
+    signature.WEIR_ASMJIT(addArg, add_arg)(compilation.passed_type(argument));
+  }
+}
 
 // One call, checked whole before any of it is emitted.
 class CompiledCall {
  public:
   CompiledCall(Compilation& compilation, Builder& builder, const char* name, Reg result,
-               const Callee& callee, const std::vector<Reg>& arguments, std::size_t most_arguments,
-               const Safepoint& at = {})
+               const Callee& callee, const std::vector<Reg>& arguments, const Safepoint& at = {})
       : compilation_(compilation),
         b_(builder),
         result_(result),
@@ -25,14 +42,13 @@ class CompiledCall {
         arguments_(arguments) {
     b_.operation(name, [&] {
       compilation.check_in_function(true);
-      if (arguments.size() > most_arguments) {
-        b_.refuse_operation("takes at most ", most_arguments, " arguments, not ", arguments.size());
+      if (arguments.size() > compat::kMaxArguments) {
+        b_.refuse_operation("takes at most ", compat::kMaxArguments, " arguments, not ",
+                            arguments.size());
       }
-      if (result.is_valid()) {
-        compilation.check_register(result);
-        b_.check_result(result);
-      }
-      for (const Reg argument : arguments) compilation.check_register(argument);
+      describe(signature_, compilation,
+               result.is_valid() ? compilation.passed_type(result) : TypeId::kVoid, arguments);
+      if (result.is_valid()) b_.check_result(result);
       if (const Reg* reg = std::get_if<Reg>(&callee)) compilation.check_register(*reg);
       if (callee == Callee(Label()) || callee == Callee(Address())) {
         b_.refuse_operation("the callee is null");
@@ -47,12 +63,21 @@ class CompiledCall {
     return invoke(gp(callee_in_register()));
   }
 
-  // The site of the exit trampoline is the frame's own area for outgoing arguments.
+  // The site of the exit trampoline is the frame's own area for outgoing arguments, so those that
+  // go on the stack lie above it.
   void emit_through_exit_trampoline() {
-    compilation_.reserve_site_area();
+    const std::int32_t copied = copied_bytes(outgoing_bytes());
+    compilation_.reserve_at_sp(SiteArea::kBytes);
+    if (copied != 0) b_.store({b_.target().sp, SiteArea::kSecond}, copied);
     b_.store({b_.target().sp, SiteArea::kFirst}, callee_in_register());
     b_.store({b_.target().sp, SiteArea::kThread}, b_.thread());
-    invoke(to_asmjit(b_.backend().thunk(EntryId::kExitTrampoline)));
+    invoke(to_asmjit(b_.backend().thunk(exit_trampoline_for(copied))), SiteArea::kBytes);
+  }
+
+  std::uint32_t outgoing_bytes() const {
+    asmjit::FuncDetail detail;
+    check(detail.init(signature_, compilation_.cc().environment()));
+    return stack_argument_bytes(detail);
   }
 
   void add_stack_map(const Safepoint& at) {
@@ -71,6 +96,20 @@ class CompiledCall {
     return copy;
   }
 
+  Reg copy_of_argument(Reg source) {
+    if (compilation_.passed_type(source) == TypeId::kUInt64) return copy_of(source);
+    asmjit::BaseCompiler& cc = compilation_.cc();
+    const TypeId type = compat::virtual_register(cc, source)->WEIR_ASMJIT(typeId, type_id)();
+    compat::AnyReg copy;
+    check(cc.WEIR_ASMJIT(_newReg, _new_reg)(compat::out(copy), type));
+    const bool has_avx = cc.func()->frame().WEIR_ASMJIT(isAvxEnabled, is_avx_enabled)();
+    const asmjit::InstId x64_move =
+        has_avx ? asmjit::x86::Inst::kIdVmovaps : asmjit::x86::Inst::kIdMovaps;
+    check(cc.emit(is_x64() ? x64_move : asmjit::InstId{asmjit::a64::Inst::kIdFmov_v},
+                  passed(compilation_, Reg(copy.id())), passed(compilation_, source)));
+    return Reg(copy.id());
+  }
+
   // Through a register, the code can be placed at any distance from an address.
   Reg callee_in_register() {
     if (const Address* address = std::get_if<Address>(&callee_)) return copy_of(*address);
@@ -85,27 +124,28 @@ class CompiledCall {
     return holder;
   }
 
-  asmjit::InvokeNode& invoke(const asmjit::Operand& target) {
+  asmjit::InvokeNode& invoke(const asmjit::Operand& target, std::int32_t first_stack_offset = 0) {
     // The allocator gives a register one place at a time.
     for (auto argument = arguments_.begin(); argument != arguments_.end(); ++argument) {
       if (std::find(arguments_.begin(), argument, *argument) != argument)
-        *argument = copy_of(*argument);
+        *argument = copy_of_argument(*argument);
     }
 
     // a64::Compiler::invoke cannot take a label.
     const asmjit::InstId a64_call = target.WEIR_ASMJIT(isLabel, is_label)()
                                         ? asmjit::a64::Inst::kIdBl
                                         : asmjit::a64::Inst::kIdBlr;
-    compat::Signature signature(asmjit::CallConvId::kCDecl);
-    compat::describe_words(signature, arguments_.size(), result_.is_valid());
     asmjit::InvokeNode* node = nullptr;
     check(compilation_.cc().WEIR_ASMJIT(addInvokeNode, add_invoke_node)(
         compat::out(node), is_x64() ? asmjit::InstId{asmjit::x86::Inst::kIdCall} : a64_call, target,
-        signature));
+        signature_));
+    place_stack_arguments(node->detail(), first_stack_offset);
+    compilation_.reserve_at_sp(static_cast<std::uint32_t>(first_stack_offset) +
+                               stack_argument_bytes(node->detail()));
     for (std::size_t i = 0; i < arguments_.size(); ++i) {
-      node->WEIR_ASMJIT(setArg, set_arg)(i, gp(arguments_[i]));
+      node->WEIR_ASMJIT(setArg, set_arg)(i, passed(compilation_, arguments_[i]));
     }
-    if (result_.is_valid()) node->WEIR_ASMJIT(setRet, set_ret)(0, gp(result_));
+    if (result_.is_valid()) node->WEIR_ASMJIT(setRet, set_ret)(0, passed(compilation_, result_));
     return *node;
   }
 
@@ -114,13 +154,14 @@ class CompiledCall {
   Reg result_;
   Callee callee_;
   std::vector<Reg> arguments_;
+  compat::Signature signature_{asmjit::CallConvId::kCDecl};
 };
 
 }  // namespace
 }  // namespace detail
 
 using detail::CompiledCall;
-using detail::compat::kMaxWords;
+using detail::compat::kMaxArguments;
 
 CompilerEmitter::CompilerEmitter(asmjit::BaseCompiler& compiler, const VmConfig& config,
                                  const EmitterOptions& options)
@@ -144,26 +185,27 @@ void CompilerEmitter::declare(Reg reg, SlotKind kind, Reg base) {
 asmjit::FuncNode& CompilerEmitter::begin_function(std::string_view name,
                                                   const std::vector<Reg>& parameters) {
   detail::Builder& b = builder();
+  detail::compat::Signature signature(asmjit::CallConvId::kCDecl);
   b.operation("begin_function", [&] {
     compilation_->check_in_function(false);
-    if (parameters.empty() || parameters.size() > kMaxWords) {
-      b.refuse_operation("takes the thread and at most ", kMaxWords - 1, " more parameters");
+    if (parameters.empty() || parameters.size() > kMaxArguments) {
+      b.refuse_operation("takes the thread and at most ", kMaxArguments - 1, " more parameters");
     }
+    compilation_->check_register(parameters.front());
+    detail::describe(signature, *compilation_, asmjit::TypeId::kUInt64, parameters);
     for (const Reg parameter : parameters) {
-      compilation_->check_register(parameter);
       if (std::ranges::count(parameters, parameter) > 1) {
         b.refuse_operation("the parameter ", b.name(parameter), " is listed twice");
       }
     }
   });
 
-  detail::compat::Signature signature(asmjit::CallConvId::kCDecl);
-  detail::compat::describe_words(signature, parameters.size(), true);
   asmjit::FuncNode* node = nullptr;
   detail::check(compilation_->cc().WEIR_ASMJIT(addFuncNode, add_func_node)(
       detail::compat::out(node), signature));
+  detail::place_stack_arguments(node->detail(), 0);
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    node->WEIR_ASMJIT(setArg, set_arg)(i, detail::compat::gp(isa(), parameters[i]));
+    node->WEIR_ASMJIT(setArg, set_arg)(i, detail::passed(*compilation_, parameters[i]));
   }
   compilation_->begin_function(name, parameters.front());
   return *node;
@@ -177,21 +219,23 @@ void CompilerEmitter::adopt_function(std::string_view name, Reg thread) {
   compilation_->begin_function(name, thread);
 }
 
+// The signature's result is a word even if this is not. The allocator takes only the register's
+// number from it, and that is 0 for both kinds.
 void CompilerEmitter::leave(Reg result) {
+  asmjit::Operand returned;
   builder().operation("leave", [&] {
     compilation_->check_in_function(true);
-    if (result.is_valid()) compilation_->check_register(result);
+    if (result.is_valid()) returned = detail::passed(*compilation_, result);
   });
-  const asmjit::Operand none;
-  const asmjit::Operand word = detail::compat::gp(isa(), result);
-  detail::check(
-      compilation_->cc().WEIR_ASMJIT(addRet, add_ret)(result.is_valid() ? word : none, none));
+  detail::check(compilation_->cc().WEIR_ASMJIT(addRet, add_ret)(returned, asmjit::Operand()));
 }
 
 // The allocator sees a call and a return.
 void CompilerEmitter::leave_to(const Callee& callee, const std::vector<Reg>& arguments) {
-  CompiledCall call(*compilation_, builder(), "leave_to", {}, callee, arguments,
-                    detail::kRegisterArguments);
+  CompiledCall call(*compilation_, builder(), "leave_to", {}, callee, arguments);
+  builder().operation("leave_to", [&] {
+    detail::check_tail_call(builder(), call.outgoing_bytes(), compilation_->incoming_bytes());
+  });
   compilation_->add_tail_call(call.emit());
   leave();
 }
@@ -207,22 +251,21 @@ Reg CompilerEmitter::thread() {
 
 void CompilerEmitter::call(Reg result, const Callee& callee, const std::vector<Reg>& arguments,
                            const Safepoint& at) {
-  CompiledCall call(*compilation_, builder(), "call", result, callee, arguments, kMaxWords, at);
+  CompiledCall call(*compilation_, builder(), "call", result, callee, arguments, at);
   call.emit();
   call.add_stack_map(at);
 }
 
 void CompilerEmitter::call_runtime(Reg result, const Callee& callee,
                                    const std::vector<Reg>& arguments, const Safepoint& at) {
-  CompiledCall call(*compilation_, builder(), "call_runtime", result, callee, arguments,
-                    detail::kRegisterArguments, at);
+  CompiledCall call(*compilation_, builder(), "call_runtime", result, callee, arguments, at);
   call.emit_through_exit_trampoline();
   call.add_stack_map(at);
 }
 
 void CompilerEmitter::call_leaf(Reg result, const Callee& callee,
                                 const std::vector<Reg>& arguments) {
-  CompiledCall(*compilation_, builder(), "call_leaf", result, callee, arguments, kMaxWords).emit();
+  CompiledCall(*compilation_, builder(), "call_leaf", result, callee, arguments).emit();
 }
 
 }  // namespace weir

@@ -76,7 +76,42 @@ FrameLayout paired_layout(const Target& target, const asmjit::FuncFrame& frame) 
   return layout;
 }
 
+// By now the function has read its own arguments. The register is no argument, and not the
+// callee's.
+void move_arguments_to_caller(asmjit::BaseCompiler& cc, const Target& target,
+                              const FrameLayout& layout, std::uint32_t bytes) {
+  namespace x86 = asmjit::x86;
+  namespace arm = asmjit::a64;
+  for (std::int32_t from = 0; from < static_cast<std::int32_t>(bytes); from += 8) {
+    const std::int32_t to = layout.cfa_offset + from;
+    if (target.isa == Isa::kX64) {
+      check(cc.emit(x86::Inst::kIdMov, x86::r10, x86::ptr(x86::rsp, from)));
+      check(cc.emit(x86::Inst::kIdMov, x86::ptr(x86::gpq(layout.cfa_register.id()), to), x86::r10));
+    } else {
+      check(cc.emit(arm::Inst::kIdLdr, arm::x17, arm::ptr(arm::sp, from)));
+      check(cc.emit(arm::Inst::kIdStr, arm::x17, arm::ptr(arm::sp, to)));
+    }
+  }
+}
+
 }  // namespace
+
+std::uint32_t stack_argument_bytes(const asmjit::FuncDetail& detail) {
+  std::uint32_t bytes = 0;
+  for (std::size_t i = 0; i < detail.WEIR_ASMJIT(argCount, arg_count)(); ++i) {
+    if (detail.arg(i).WEIR_ASMJIT(isStack, is_stack)()) bytes += 8;
+  }
+  return bytes;
+}
+
+void place_stack_arguments(asmjit::FuncDetail& detail, std::int32_t first_offset) {
+  std::int32_t offset = first_offset;
+  for (std::size_t i = 0; i < detail.WEIR_ASMJIT(argCount, arg_count)(); ++i) {
+    if (!detail.arg(i).WEIR_ASMJIT(isStack, is_stack)()) continue;
+    detail.arg(i).WEIR_ASMJIT(setStackOffset, set_stack_offset)(offset);
+    offset += 8;
+  }
+}
 
 void prepare_frame(const asmjit::BaseCompiler& cc, const Target& target, asmjit::FuncNode& function,
                    const Liveness& liveness) {
@@ -115,6 +150,9 @@ asmjit::BaseNode& make_tail_call(asmjit::BaseCompiler& cc, const Target& target,
                  : cc.emit(arm::Inst::kIdMov, holder, callee));
     callee = holder;
   }
+
+  move_arguments_to_caller(cc, target, compiled_layout(target, frame),
+                           stack_argument_bytes(call.detail()));
 
   asmjit::BaseNode& before = *cc.cursor();
   check(cc.WEIR_ASMJIT(emitEpilog, emit_epilog)(frame));

@@ -83,7 +83,7 @@ class Selector : public CallSelector {
       case OpCode::kTrap: return out_->emit(kUd2);
 
       case OpCode::kSlowCall: return call_thunk(op, static_cast<EntryId>(op.index));
-      case OpCode::kCallRuntime: return call_thunk(op, EntryId::kExitTrampoline);
+      case OpCode::kCallRuntime: return call_thunk(op, exit_trampoline_for(op.mem.displacement));
       case OpCode::kCall: return transfer(kCall, op);
       case OpCode::kTailJump: return tail_jump(op);
       case OpCode::kReturn: return emit_return();
@@ -216,6 +216,9 @@ class Selector : public CallSelector {
       store(*out_, {kRsp, SiteArea::kFirst}, op.label.is_valid() ? kR11 : op.b, 8);
     }
     if (argument_count(entry) > 1) store(*out_, {kRsp, SiteArea::kSecond}, op.a, 8);
+    if (entry == EntryId::kCopyingExitTrampoline) {
+      store(*out_, {kRsp, SiteArea::kSecond}, op.mem.displacement, 8);
+    }
     const Label callee = thunk(entry);
     out_->call(callee);
     note_selected_use(callee);

@@ -30,7 +30,8 @@ std::optional<LooseFrame> frame_to_pack(const CodeRange& range) {
                     .return_pc_offset = layout.return_pc_offset.value_or(0),
                     .lowest_saved_offset = lowest_saved_offset(layout),
                     .cfa_register = static_cast<std::uint8_t>(layout.cfa_register.id()),
-                    .is_mapped = range.is_mapped}};
+                    .is_mapped = range.is_mapped,
+                    .has_incoming = layout.incoming_bytes != 0}};
   for (const FrameLayout::Spill& spill : layout.spills) {
     if (spill.is_fp) continue;
     frame.head.spill_mask |= 1U << spill.reg;

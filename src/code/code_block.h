@@ -68,6 +68,7 @@ struct PackedFrame {
   std::uint32_t spill_mask = 0;  // of general registers
   std::uint8_t cfa_register = 0;
   bool is_mapped = false;
+  bool has_incoming = false;  // its maps may list words from the CFA upward
 
   // One for each bit of the mask, from the lowest. They follow the frame.
   const std::int32_t* spill_offsets() const { return Address::of(this + 1).as<std::int32_t>(); }

@@ -23,6 +23,10 @@ void check_walkable(const CodeRange& range) {
   if (!is_walkable(*range.frame)) {
     refuse("the frame of code range '", range.name, "' names a register that does not exist");
   }
+  if (range.frame->incoming_bytes != 0 && range.frame->cfa_register != kHostTraits.sp) {
+    refuse("the frame of code range '", range.name,
+           "' has incoming_bytes, so its CFA must be reckoned from sp");
+  }
 }
 
 void check_ranges(const CodeInfo& info) {
@@ -42,6 +46,12 @@ std::int64_t end_of_locals(const CodeRange& range) {
   return std::int64_t{range.frame->cfa_offset} + lowest_saved_offset(*range.frame);
 }
 
+bool is_incoming(const CodeRange& range, std::int64_t offset) {
+  if (!range.is_mapped) return false;
+  const std::int64_t from_cfa = offset - range.frame->cfa_offset;
+  return from_cfa >= 0 && from_cfa + 8 <= range.frame->incoming_bytes;
+}
+
 void check_location(const StackMap& map, const CodeRange& range, const Location& location) {
   if (const Reg reg = location.reg; reg.is_valid()) {
     if (is_recorded(reg) && reg != kHostTraits.link) return;
@@ -49,9 +59,10 @@ void check_location(const StackMap& map, const CodeRange& range, const Location&
            ", which cannot hold a reference");
   }
   const std::int64_t offset = location.stack_offset;
-  if (offset < 0 || offset % 8 != 0 || offset + 8 > end_of_locals(range)) {
+  if (offset < 0 || offset % 8 != 0 ||
+      (offset + 8 > end_of_locals(range) && !is_incoming(range, offset))) {
     refuse("the stack map at offset ", map.return_offset, " lists sp + ", offset,
-           ", which is not an aligned word of the frame's locals");
+           ", which is not an aligned word of the frame's locals or incoming arguments");
   }
 }
 

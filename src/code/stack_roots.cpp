@@ -16,11 +16,16 @@
 #include "weir/detail/message.h"
 
 extern "C" [[gnu::visibility("hidden")]] const char weir_enter_return[];
+extern "C" [[gnu::visibility("hidden")]] const char weir_enter_wide_return[];
 
 namespace weir::detail {
 namespace {
 
 bool is_entry_record(const FrameRecord* record) { return record != nullptr && !record->pc; }
+
+bool is_in_entry_trampoline(Address pc) {
+  return pc == Address::of(weir_enter_return) || pc == Address::of(weir_enter_wide_return);
+}
 
 // An emitted frame that stands at a call.
 class StoppedFrame {
@@ -32,7 +37,7 @@ class StoppedFrame {
 
   Address pc() const { return pc_; }
   Address sp() const { return sp_; }
-  bool is_entry_trampoline() const { return pc_ == Address::of(weir_enter_return); }
+  bool is_entry_trampoline() const { return is_in_entry_trampoline(pc_); }
 
   std::uint64_t* word(PackedLocation location) const {
     if (location.is_register()) return registers_[location.reg().id()];
@@ -105,6 +110,12 @@ class StoppedFrame {
         "keep_alive on it when it comes from a weak table");
 }
 
+void for_each_location(const PackedMap& map, const auto& visit) {
+  std::ranges::for_each(map.refs(), visit);
+  std::ranges::for_each(map.values(), visit);
+  std::ranges::for_each(map.derived(), visit, &PackedDerived::pointer);
+}
+
 // Only the newest frame of a run has all its registers: a function keeps just the callee-saved.
 void check_kept_by_callee(const CodeRegistry::Site& site, const PackedRange& callee) {
   const auto check = [&](PackedLocation location) {
@@ -112,9 +123,28 @@ void check_kept_by_callee(const CodeRegistry::Site& site, const PackedRange& cal
     fatal("'", site.range->name(), "' lists register ", location.reg().id(),
           " as live across its call of '", callee.name(), "', but it is not callee-saved");
   };
-  std::ranges::for_each(site.map->refs(), check);
-  std::ranges::for_each(site.map->values(), check);
-  std::ranges::for_each(site.map->derived(), check, &PackedDerived::pointer);
+  for_each_location(*site.map, check);
+}
+
+// `callee` lists the word at its caller's sp + `offset`, and `caller` lends `room_bytes` there.
+void check_passed(const PackedRange& callee, std::int32_t offset, std::int64_t room_bytes) {
+  if (offset + 8 <= room_bytes) return;
+  fatal("'", callee.name(), "' lists its incoming argument at offset ", offset,
+        " as live, but its caller passed no such argument");
+}
+
+// A word that two frames listed would be moved twice.
+void check_left_to_callee(const PackedRange& callee, std::int32_t offset,
+                          const CodeRegistry::Site& caller) {
+  const PackedFrame& layout = *caller.range->frame.get();
+  if (Reg(layout.cfa_register) == kHostTraits.sp) {
+    check_passed(callee, offset, layout.cfa_offset + layout.lowest_saved_offset);
+  }
+  for_each_location(*caller.map, [&](PackedLocation location) {
+    if (location.is_register() || location.stack_offset() != offset) return;
+    fatal("'", callee.name(), "' lists its incoming argument at offset ", offset,
+          " as live, and so does its caller '", caller.range->name(), "': only one of them may");
+  });
 }
 
 class StackWalker {
@@ -137,9 +167,12 @@ class StackWalker {
     StoppedFrame frame(exit);
     const PackedRange* callee = nullptr;
     do {
-      const CodeRegistry::Site& site = code_.find_call(frame.pc());
+      const CodeRegistry::Site site = code_.find_call(frame.pc());
       if (site.map == nullptr) fail_without_map(frame.pc(), site, callee);
       if (callee != nullptr) check_kept_by_callee(site, *callee);
+      if (site.range->is_mapped() && site.range->frame.get()->has_incoming) {
+        check_incoming(frame.sp(), site, exit.previous);
+      }
       for (PackedLocation ref : site.map->refs()) visit_root(frame, *site.map, ref, SlotKind::kRaw);
       for (PackedLocation value : site.map->values())
         visit_root(frame, *site.map, value, SlotKind::kValue);
@@ -158,6 +191,29 @@ class StackWalker {
             "' does not end at its entry record: the code moved sp ",
             "inside a function, or was entered on another heap's Mutator");
     }
+  }
+
+  // The incoming arguments that a frame lists lie in its caller's. A caller that cannot be walked
+  // is left for the walk to report.
+  void check_incoming(Address sp, const CodeRegistry::Site& site, const FrameRecord* next) {
+    const PackedFrame& layout = *site.range->frame.get();
+    const Address cfa = sp + layout.cfa_offset;
+    const Address pc = *(cfa + layout.return_pc_offset).as<Address>();
+    const bool is_entered = is_in_entry_trampoline(pc);
+    if (is_entered && !(is_entry_record(next) && next->sp == cfa)) return;
+    const CodeRegistry::Site caller = is_entered ? CodeRegistry::Site{} : code_.find_call(pc);
+
+    for_each_location(*site.map, [&](PackedLocation location) {
+      if (location.is_register() || location.stack_offset() < layout.cfa_offset) return;
+      const std::int32_t offset = location.stack_offset() - layout.cfa_offset;
+      if (is_entered) {
+        const bool is_wide = pc == Address::of(weir_enter_wide_return);
+        check_passed(*site.range, offset,
+                     is_wide ? static_cast<const WideEntryRecord*>(next)->stack_argument_bytes : 0);
+      } else if (caller.map != nullptr && caller.range->is_mapped()) {
+        check_left_to_callee(*site.range, offset, caller);
+      }
+    });
   }
 
   // Many frames may share an owner, so each shows a copy. The weak sweep updates the original.

@@ -14,7 +14,10 @@ target_link_options(code_test PRIVATE LINKER:--wrap=__register_frame_info
 weir_add_test(signal_frames
   SOURCES every_instruction_test.cpp fixture.cpp probe_test.cpp stepper.cpp
   LIBRARIES weir::asmjit weir::heap weir_host_emitter)
-set(unwinding_tests code_test frames_test signal_frames_test)
+weir_add_test(calls
+  SOURCES arguments_test.cpp compiler_arguments_test.cpp fixture.cpp stepper.cpp
+  LIBRARIES weir::asmjit weir::heap weir_host_emitter)
+set(unwinding_tests calls_test code_test frames_test signal_frames_test)
 
 # A program of its own, since libweir.so has its own copy of the library.
 if(TARGET weir::c)

@@ -241,7 +241,7 @@ TEST_P(Compiled, IsWalkedWhenItAlignsItsStack) {
 TEST_P(Compiled, AdoptsAFunctionWithAnySignature) {
   // double keeps(Thread, double), whose argument lives across an allocation's slow path.
   detail::compat::Signature signature(asmjit::CallConvId::kCDecl);
-  detail::compat::describe_words(signature, 1, false);
+  signature.WEIR_ASMJIT(addArg, add_arg)(asmjit::TypeId::kUInt64);
   signature.WEIR_ASMJIT(addArg, add_arg)(asmjit::TypeId::kFloat64);
   signature.WEIR_ASMJIT(setRet, set_ret)(asmjit::TypeId::kFloat64);
   asmjit::FuncNode* node = cc.WEIR_ASMJIT(addFunc, add_func)(signature);
@@ -312,7 +312,7 @@ TEST_P(Compiled, RefusesMisuseAndCarriesOn) {
   refused("64-bit virtual", [&] { gc.call({}, callee, {kResult}); });
   refused("frame's locals", [&] { gc.poll({.live_refs = {Location::stack(0)}}); });
   refused("also listed", [&] { gc.call(object, callee, {}, {.live_refs = {object}}); });
-  refused("at most 6", [&] { gc.call_runtime({}, callee, std::vector(7, object)); });
+  refused("at most 16", [&] { gc.call_runtime({}, callee, std::vector(17, object)); });
   refused("callee is null", [&] { gc.call_leaf({}, Address(), {}); });
   refused("own functions", [&] { static_cast<Emitter&>(gc).call_runtime(callee); });
   collect();
