@@ -1,4 +1,6 @@
 // Callable stubs, and the frames and stack maps of the caller's own code.
+#include <algorithm>
+
 #include "capi/emitting.h"
 #include "capi/fragment.h"
 #include "capi/fragment_links.h"
@@ -13,21 +15,38 @@ struct weir_stub {
 namespace weir::capi {
 namespace {
 
-Location location_of(weir_location location) {
+// A weir_frame does not say how many arguments it receives, so its stack maps do.
+Location incoming_of(std::int32_t offset, std::uint32_t return_offset, CodeInfo& info) {
+  const auto range = std::ranges::lower_bound(info.ranges, return_offset, {}, &CodeRange::end);
+  if (range == info.ranges.end() || !range->frame) {
+    detail::refuse("the stack map at offset ", return_offset,
+                   " lists an incoming argument, but is in no range that has a frame");
+  }
+  if (offset < 0 || offset % 8 != 0 || std::int64_t{offset} >= detail::kMaxFrameBytes) {
+    detail::refuse("the stack map at offset ", return_offset, " lists an incoming argument at ",
+                   offset, ", which is not a multiple of 8 below ", detail::kMaxFrameBytes);
+  }
+  FrameLayout& frame = *range->frame;
+  frame.incoming_bytes = std::max(frame.incoming_bytes, static_cast<std::uint32_t>(offset) + 8);
+  return Location::stack(frame.cfa_offset + offset);
+}
+
+Location location_of(weir_location location, std::uint32_t return_offset, CodeInfo& info) {
+  if (location.reg == WEIR_INCOMING) return incoming_of(location.stack_offset, return_offset, info);
   if (location.reg == WEIR_ON_STACK) return Location::stack(location.stack_offset);
   return Reg(static_cast<std::uint32_t>(location.reg));
 }
 
-StackMap stack_map_of(const weir_stack_map& given) {
+StackMap stack_map_of(const weir_stack_map& given, CodeInfo& info) {
   StackMap map{given.return_offset};
   for (const weir_live& live : list(given.live, given.live_count, "a stack map's live")) {
-    const Location location = location_of(live.location);
+    const Location location = location_of(live.location, given.return_offset, info);
     if (live.kind == WEIR_LIVE_REF) {
       map.refs.push_back(location);
     } else if (live.kind == WEIR_LIVE_VALUE) {
       map.values.push_back(location);
     } else if (live.kind == WEIR_LIVE_DERIVED) {
-      map.derived.push_back({location, location_of(live.base)});
+      map.derived.push_back({location, location_of(live.base, given.return_offset, info)});
     } else {
       detail::refuse("the stack map at offset ", given.return_offset, " has an unknown kind");
     }
@@ -50,7 +69,7 @@ CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
   }
   for (const weir_stack_map& map :
        list(code.stack_maps, code.stack_map_count, "code->stack_maps")) {
-    info.stack_maps.push_back(stack_map_of(map));
+    info.stack_maps.push_back(stack_map_of(map, info));
   }
   return info;
 }

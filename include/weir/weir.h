@@ -346,9 +346,11 @@ typedef struct weir_code_range {
   weir_frame frame; /* of size 0 for code with no Weir frame; a cold part has its function's */
 } weir_code_range;
 
-enum { WEIR_ON_STACK = -1 };
+/* An incoming argument is the word that the function's caller wrote at its own sp + stack_offset.
+ */
+enum { WEIR_ON_STACK = -1, WEIR_INCOMING = -2 };
 typedef struct weir_location {
-  int32_t reg; /* or WEIR_ON_STACK */
+  int32_t reg; /* or one of those */
   int32_t stack_offset;
 } weir_location;
 

@@ -4,6 +4,7 @@ if(TARGET weir::c)
       code_space_test.cpp fragment_test.cpp no_memory_test.cpp patch_sites_test.cpp
       weak_recipes_test.cpp
     LIBRARIES weir::c weir_failing_new Threads::Threads)
+  weir_add_test(capi_calls SOURCES incoming_test.cpp LIBRARIES weir::c)
 
   # An optimiser keeps references in registers, and only pointers into their objects.
   foreach(level 0 2)
