@@ -89,6 +89,8 @@ void Threads::lose_others() {
   is_in_forked_child_ = true;
   safepoints_.withdraw_others(lost_, [this](ThreadRecord& thread, bool was_running) {
     thread.is_lost = true;
+    // Never destroyed, like all else of that thread: they may hold roots, whose pool ends first.
+    std::construct_at(&thread.interrupts);
     if (was_running && thread.mutator != nullptr) {
       needs_repair_ = true;
       // These may have been in the middle of growing, and could not be freed safely.

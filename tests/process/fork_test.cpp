@@ -77,6 +77,31 @@ TEST_P(Fork, TheChildMayOnlyDestroyTheHeap) {
             "passed");
 }
 
+// The end of the heap would otherwise destroy their Roots after the pool that those belong to.
+TEST_P(Fork, TheInterruptsOfAThreadThatTheChildLacksAreNeverDestroyed) {
+  auto root = std::make_shared<Root>(world->heap, tree->ref());
+  const std::weak_ptr<Root> held = root;
+  std::latch has_parked(1);
+  std::latch has_forked(1);
+  std::jthread other([&] {
+    Mutator mutator(world->heap);
+    mutator.interrupt([captured = std::move(root)](Mutator&) {});
+    const Parked parked(mutator);
+    has_parked.count_down();
+    has_forked.wait();
+  });
+  has_parked.wait();
+  EXPECT_EQ(in_child([&] {
+              tree.reset();
+              world.reset();
+              EXPECT_FALSE(held.expired());
+            }),
+            "passed");
+  has_forked.count_down();
+  other.join();
+  EXPECT_TRUE(held.expired());
+}
+
 TEST_P(Fork, BothGoOnWithAnIdleHeap) {
   EXPECT_EQ(in_child([&] {
               EXPECT_EQ(in_child([&] { go_on_and_close(); }), "passed");
