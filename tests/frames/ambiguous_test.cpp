@@ -146,6 +146,87 @@ TEST_P(ConservativeWalk, RegistersThatAnEmittedFrameSavedHoldTheirObjects) {
   EXPECT_EQ(now, before);
 }
 
+// ---- Arguments on the stack
+
+class ConservativeArguments : public ConservativeWalk {
+ public:
+  static constexpr std::uint32_t kCount = 65;  // odd, so that a copy is padded
+  static constexpr std::uint32_t kBytes = 8 * kCount;
+
+  // Begins a function that has each cell as an outgoing argument.
+  void begin_passing() {
+    make_cells(kCount);
+    begin({}, kBytes);
+    for (std::int32_t offset = 0; offset < std::int32_t{kBytes}; offset += 8) {
+      ops.load(kResult, {kArgument[1], offset});
+      ops.store({kSp, offset}, kResult);
+    }
+  }
+  // Begins one that lists every other argument across a collection, and then loads the last.
+  void begin_receiving(std::uint32_t count) {
+    FrameInfo frame = FrameInfo::with(0, {kThread});
+    frame.incoming_bytes = 8 * count;
+    gc.begin_function("callee", frame);
+    ops.move(kThread, kArgument[0]);
+    Safepoint at;
+    for (std::uint32_t i = 0; i < count; i += 2) at.live_refs.push_back(frame.incoming(8 * i));
+    call_runtime(collect_young, at);
+    ops.load(kResult, {kSp, at.live_refs.back().stack_offset});
+  }
+};
+INSTANTIATE_TEST_SUITE_P(, ConservativeArguments, testing::ValuesIn(assembler_settings()),
+                         setting_name);
+
+TEST_P(ConservativeArguments, StayPreciseBetweenTwoFunctions) {
+  const Label callee = gc.new_label();
+  begin_passing();
+  ops.move(kArgument[0], kThread);
+  gc.call(callee, {.outgoing_bytes = kBytes});
+  gc.leave();
+  gc.end_function();
+  gc.bind(callee);
+  begin_receiving(kCount);
+
+  const Ref last = end_and_run();
+  EXPECT_EQ(last, now.back());
+  std::uint32_t dead = 0;
+  std::uint32_t moved = 0;
+  for (std::size_t i = 2; i < kCount; i += 2) {
+    ASSERT_TRUE(now[i]);
+    EXPECT_EQ(number_of(now[i]), i);
+    moved += now[i] != before[i] ? 1U : 0U;
+    dead += now[i - 1] ? 0U : 1U;
+  }
+  EXPECT_GT(moved, kCount / 4);
+  EXPECT_GT(dead, kCount / 4);
+}
+
+// The caller lists one of its own words too, which must then agree with the copy.
+TEST_P(ConservativeArguments, TheCopyThatCallRuntimeMakesHoldsItsObjects) {
+  begin_passing();
+  call_runtime(collect_fully, {.live_refs = {Location::stack(8)}, .outgoing_bytes = kBytes});
+  ops.load(kResult, {kSp, 8});
+  const Ref listed = end_and_run();
+  EXPECT_EQ(listed, before[1]);
+  EXPECT_EQ(now, before);
+}
+
+// They lie in a native frame, so a listed one is both a precise and an ambiguous root.
+TEST_P(ConservativeArguments, ThoseFromMutatorCallHoldTheirObjects) {
+  make_cells(3);
+  begin_receiving(3);
+  gc.leave();
+  gc.end_function();
+  const Code code = load(gc);
+  const auto run = [&](auto... in_registers) {
+    return mutator.call<Ref>(code.start(), mutator.thread(), in_registers..., before[0], before[1],
+                             before[2]);
+  };
+  const Ref last = kIsX64 ? run(1, 2, 3, 4, 5) : run(1, 2, 3, 4, 5, 6, 7);
+  EXPECT_EQ(last, before[2]);
+  EXPECT_EQ(now, before);
+}
+
 // ---- Without memory
 
 using ConservativeWithoutMemory = testing::TestWithParam<FailingNew::Mode>;
