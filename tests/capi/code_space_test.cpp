@@ -146,7 +146,8 @@ TEST_P(Spaces, AFullSpaceSaysSoAndReusesWhatIsFreed) {
   weir_loaded_code_free(all[50]);
   ASSERT_OK(weir_load_code(small, &code, nullptr, &all[50]));
   for (std::size_t i = 1; i < all.size(); i++) weir_loaded_code_free(all[i]);
-  EXPECT_LT(weir_code_space_used_bytes(small), thunk_bytes + code.size_bytes + 64);
+  // The code and 8 bytes of padding, rounded up to 64.
+  EXPECT_EQ(weir_code_space_used_bytes(small), thunk_bytes + (code.size_bytes + 8 + 63) / 64 * 64);
 
   weir_code_space_free(small);
   EXPECT_EQ(number_of(run_for_ref(all[0], make_pair(3))), 3U);
