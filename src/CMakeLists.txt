@@ -5,11 +5,13 @@ weir_add_library(heap
   base/byte_scan.cpp base/cores.cpp base/machine.cpp base/mapping.cpp base/service_thread.cpp
   base/word_scan.cpp
   object/type.cpp object/type_table.cpp
-  code/code_block.cpp code/code_registry.cpp code/enter.cpp code/stack_roots.cpp
+  code/code_block.cpp code/code_registry.cpp code/enter.cpp code/frame_steps.cpp code/resume.cpp
+  code/stack_roots.cpp code/thread_words.cpp
   space/allocator.cpp space/card_table.cpp space/page_map.cpp space/reservation.cpp space/space.cpp
   space/space_accounting.cpp
-  threads/native_stack.cpp threads/safepoints.cpp threads/thread_record.cpp threads/threads.cpp
-  roots/ambiguous_roots.cpp roots/root_set.cpp
+  threads/native_stack.cpp threads/safepoints.cpp threads/stack_record.cpp threads/thread_record.cpp
+  threads/threads.cpp
+  roots/ambiguous_roots.cpp roots/root_set.cpp roots/stacks.cpp
   gc/observer.cpp
   gc/policy/heap_sizing.cpp gc/policy/pacing.cpp gc/policy/pause_model.cpp gc/policy/survival.cpp
   gc/policy/young_generation.cpp
@@ -21,10 +23,10 @@ weir_add_library(heap
   gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
   gc/low_pause/sweeper.cpp
-  runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp
-  runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp
-  runtime/inspector.cpp runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp
-  runtime/runtime.cpp runtime/slow_allocation.cpp)
+  runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp runtime/deoptimization.cpp
+  runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp runtime/inspector.cpp runtime/landing.cpp
+  runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp
+  runtime/slow_allocation.cpp runtime/stack_frame.cpp runtime/stack_objects.cpp runtime/switches.cpp)
 target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)
 weir_compile_alone(weir_heap
   gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp gc/parts/mark_worker.cpp)

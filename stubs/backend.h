@@ -61,6 +61,7 @@ inline constexpr std::size_t kEntryCount = 11;
 //   fp + 0                the caller's fp
 //   fp - 8 * count ...    every general register, by number
 //   ... - 24              the rest of a FrameRecord
+//   ... - 64              on AArch64, d8 to d15
 struct SiteArea {
   static constexpr std::int32_t kFirst = 0;  // the first argument, and then the result
   static constexpr std::int32_t kSecond = 8;

@@ -232,7 +232,10 @@ void Builder::collecting_call(EntryId id, const Safepoint& at, Reg result, Opera
 void Builder::emit_at_safepoint(Op call, const Safepoint& at) {
   check_safepoint(*this, at, call);
   call.mark = backend_->new_mark();
-  map_.stack_maps.push_back({call.mark, at.live_refs, at.live_values, at.derived});
+  StackMap& map = map_.add_stack_map(call.mark, at);
+  const bool keeps_thread =
+      call.code == OpCode::kSlowCall || target().callee_saved.contains(thread());
+  if (keeps_thread && !virtual_registers_) map.thread_register = thread();
   emit(call);
 }
 

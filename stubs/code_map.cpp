@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/code/unwind_rows.h"
+#include "weir/detail/message.h"
 
 namespace weir::detail {
 namespace {
@@ -30,6 +31,21 @@ std::vector<Item> resolved(Backend& backend, const std::vector<Item>& items,
 
 }  // namespace
 
+StackMap& CodeMap::add_stack_map(std::uint32_t mark, const Safepoint& at) {
+  StackMap& map = stack_maps.emplace_back(StackMap{.return_offset = mark,
+                                                   .refs = at.live_refs,
+                                                   .values = at.live_values,
+                                                   .derived = at.derived,
+                                                   .data = at.live_data,
+                                                   .site_word = at.site_word,
+                                                   .thread_copies = at.thread_copies});
+  if (at.landing_pad.is_valid()) {
+    map.landing_offset = static_cast<std::uint32_t>(landing_pads.size());
+    landing_pads.push_back(at.landing_pad);
+  }
+  return map;
+}
+
 CodeInfo CodeMap::resolve(Backend& backend) const {
   CodeInfo info{.isa = backend.target().isa, .size_bytes = backend.encoder().seal()};
 
@@ -45,6 +61,12 @@ CodeInfo CodeMap::resolve(Backend& backend) const {
   add_unwind_rows(info, backend.placed_steps());
 
   info.stack_maps = resolved(backend, stack_maps, &StackMap::return_offset);
+  for (StackMap& map : info.stack_maps) {
+    if (!map.landing_offset) continue;
+    map.landing_offset = backend.encoder().offset_of(landing_pads[*map.landing_offset]);
+    if (!map.landing_offset)
+      refuse("the landing pad of the safepoint at offset ", map.return_offset, " is not bound");
+  }
   info.annotations = resolved(backend, annotations, &Annotation::offset);
   return info;
 }

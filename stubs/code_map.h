@@ -16,7 +16,10 @@ struct CodeMap {
   std::vector<CodeRange> ranges;
   std::vector<StackMap> stack_maps;
   std::vector<Annotation> annotations;
+  std::vector<Label> landing_pads;  // until resolve(), a map's landing_offset is an index here
 
+  StackMap& add_stack_map(std::uint32_t mark, const Safepoint& at);
+  // Throws an Error if a landing pad was never bound.
   CodeInfo resolve(Backend& backend) const;
 };
 

@@ -1,7 +1,10 @@
 // Prologues, epilogues, calls and polls.
 #include <algorithm>
+#include <cstddef>
+#include <utility>
 
 #include "stubs/recipes.h"
+#include "weir/detail/stack_block.h"
 
 namespace weir {
 namespace detail {
@@ -57,6 +60,28 @@ void check_location(const Builder& b, const Location& location, const Op& call) 
                                                        : b.target().callee_saved.contains(reg);
   if (!survives && !reg.is_virtual()) {
     b.refuse_operation("the live register ", b.name(reg), " does not survive a call");
+  }
+}
+
+void check_landing(const Builder& b, std::span<const Location> live) {
+  if (!b.function()) b.refuse_operation("a landing pad needs a function");
+  const Reg result = b.target().results[0];
+  if (std::ranges::count(live, Location(result)) != 0 || b.thread() == result) {
+    b.refuse_operation(b.name(result), " is live, but a landing pad gets its word there");
+  }
+}
+
+// A source that an earlier move would overwrite waits in a register that the call clobbers anyway.
+void move_to_arguments(Builder& b, std::array<Reg, 3> sources) {
+  const std::span<const Reg> arguments = b.target().arguments;
+  for (std::size_t i = 0; i < sources.size(); i++) {
+    if (std::ranges::count(arguments.first(i), sources[i]) == 0) continue;
+    const Reg spare = *std::ranges::find_if(
+        b.target().stub_temps, [&](Reg reg) { return std::ranges::count(sources, reg) == 0; });
+    b.move(spare, std::exchange(sources[i], spare));
+  }
+  for (std::size_t i = 0; i < sources.size(); i++) {
+    if (sources[i] != arguments[i]) b.move(arguments[i], sources[i]);
   }
 }
 
@@ -125,7 +150,13 @@ void check_safepoint(const Builder& b, const Safepoint& at, const Op& call) {
       b.refuse_operation(describe(b, location), " is listed as live twice");
     }
   }
+  // These may share a word with each other, and with the above.
+  for (const auto* list : {&at.live_data, &at.thread_copies}) {
+    for (const Location& location : *list) check_location(b, location, call);
+    all.insert(all.end(), list->begin(), list->end());
+  }
   if (at.outgoing_bytes != 0) check_outgoing(b, at.outgoing_bytes, call, all);
+  if (at.landing_pad.is_valid()) check_landing(b, all);
 }
 
 FrameLayout layout_of(const FrameInfo& frame, const Target& target) {
@@ -225,6 +256,27 @@ void Emitter::call_runtime(const Callee& callee, const Safepoint& at) {
 void Emitter::call_leaf(const Callee& callee) {
   Builder& b = *builder_;
   b.operation("call_leaf", [&] { b.emit(call_op(b, OpCode::kCall, callee)); });
+}
+
+void Emitter::switch_stack(Reg result, Reg stack, Reg word, const Safepoint& at) {
+  Builder& b = *builder_;
+  b.operation("switch_stack", [&] {
+    if (b.has_virtual_registers()) b.refuse_operation("call it on the CompilerEmitter itself");
+    if (!b.thread().is_valid()) b.refuse_operation("needs a thread register");
+    b.check_input("the stack", stack);
+    b.check_input("the word", word);
+    b.check_result(result);
+    check_safepoint(b, at, {.code = OpCode::kCallRuntime, .dst = result});
+
+    const Target& target = b.target();
+    b.note("call the Stack's first word, with the thread, the stack and the word");
+    move_to_arguments(b, {b.thread(), stack, word});
+    b.load(target.arguments[3], {target.arguments[1], offsetof(StackBlock, transfer)});
+    Op call = call_op(b, OpCode::kCallRuntime, target.arguments[3]);
+    call.mem.base = target.arguments[0];
+    b.emit_at_safepoint(call, at);
+    if (result != target.results[0]) b.move(result, target.results[0]);
+  });
 }
 
 void Emitter::poll(const Safepoint& at) {

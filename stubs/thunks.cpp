@@ -9,6 +9,10 @@
 namespace weir::detail {
 namespace {
 
+// The heap reads a thunk's frame as an ExitTail.
+static_assert(offsetof(ExitTail, result) == SiteArea::kFromThunkFp + SiteArea::kFirst &&
+              offsetof(ExitTail, thread) == SiteArea::kFromThunkFp + SiteArea::kThread);
+
 class Thunk {
  public:
   Thunk(Builder& builder, EntryId id, std::int32_t site_bytes)
@@ -67,7 +71,7 @@ class Thunk {
       }
     }
     if (const OptionalOffset link = b_.vm().frame_link_offset; link && may_collect()) {
-      frame.record_link = Mem{thread_, *link};
+      frame.record_link = Mem{target_.fp, *link};
     }
     return frame;
   }
@@ -98,6 +102,8 @@ class Thunk {
 
   void retract_frame() {
     const VmSpec& vm = b_.vm();
+    b_.note("the stack may have moved to another thread");
+    b_.load(thread_, site(SiteArea::kThread));
     for (const OptionalOffset& offset :
          {vm.anchor_sp_offset, vm.anchor_fp_offset, vm.anchor_pc_offset}) {
       if (offset) b_.store({thread_, *offset}, 0);
@@ -151,6 +157,7 @@ class Thunk {
     b_.load(temp_, site(SiteArea::kFirst));
     b_.emit({.code = OpCode::kCall, .b = temp_});
     for (const Reg result : target_.results) b_.store(saved(result), result);
+    b_.store(site(SiteArea::kFirst), target_.results[0]);  // for a frame that has been redirected
   }
 
   Builder& b_;

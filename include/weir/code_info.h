@@ -29,8 +29,9 @@ struct FrameLayout {
   std::int32_t cfa_offset = 0;
   std::optional<std::int32_t> return_pc_offset;  // from the CFA; empty while it is in x30
   std::vector<Spill> spills;
-  // Weir's thunks: the thread's word that points to this frame's exit record during its call. The
-  // base is callee-saved. An exception that leaves the frame unlinks the record.
+  // Weir's thunks: the thread's word that points to this frame's exit record during its call. An
+  // exception that leaves the frame unlinks the record. The base is callee-saved and holds the
+  // Thread, or is the frame pointer, which stands for the Thread that the call site passed.
   std::optional<Mem> record_link = {};
   // The arguments on the stack, from the CFA upward, that a stack map may list.
   std::uint32_t incoming_bytes = 0;
@@ -54,6 +55,17 @@ struct StackMap {
   std::vector<Location> refs;
   std::vector<Location> values;
   std::vector<Derived> derived;
+
+  std::vector<Location> data = {};
+  std::optional<std::uint64_t> site_word = {};
+  // A place in a range that has the same frame. If there is a flag, landing also sets that word to
+  // 1, so the pad may be the return address itself.
+  std::optional<std::uint32_t> landing_offset = {};
+  std::optional<Location> landing_flag = {};
+  // Where the frame keeps the Thread. If it names no place, its stack cannot move to another
+  // thread.
+  Reg thread_register = {};
+  std::vector<Location> thread_copies = {};
 };
 
 // A comment for a listing: a step of a recipe, with the constants that it folded.

@@ -43,6 +43,10 @@ struct EmitterOptions {
 
   // The code calls this space's thunks and has none of its own, so it can be loaded only there.
   CodeSpace* space = nullptr;
+
+  // CompilerEmitter: saves and reloads the Thread around each safepoint, so that a stack with these
+  // frames can move to another thread. An assembler's code needs nothing for that.
+  bool may_change_threads = false;
 };
 
 // Where a call goes: a label or a CallSite, a fixed address, or the address in a register.
@@ -181,6 +185,9 @@ class Emitter {
   void call_runtime(const Callee& callee, const Safepoint& at = {});
   // Calls anything that cannot collect. The stack must be aligned, as it is inside a function.
   void call_leaf(const Callee& callee);
+  // weir::transfer to the Stack whose address is in `stack`, as a call_runtime. `result` gets the
+  // word with which this stack is resumed, and may be an input. Only for Weir's own heap.
+  void switch_stack(Reg result, Reg stack, Reg word, const Safepoint& at = {});
 
   // One test and one branch; stops if another thread wants to collect.
   void poll(const Safepoint& at = {});

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "weir/operands.h"
@@ -72,6 +73,15 @@ struct Safepoint {
   Label on_failure = {};
   // Emitter::call and call_runtime only: the arguments at sp + 0 and upward, 8 bytes each.
   std::uint32_t outgoing_bytes = 0;
+
+  // For StackFrame: words that the collector leaves alone, and a word of the embedder's for this
+  // site, such as a bytecode index.
+  std::vector<Location> live_data = {};
+  std::optional<std::uint64_t> site_word = {};
+  // Where StackFrame::land goes on, in this function. All that is listed is live there.
+  Label landing_pad = {};
+  // Where the Thread is kept besides the thread register, if the stack may move to another thread.
+  std::vector<Location> thread_copies = {};
 };
 
 }  // namespace weir

@@ -1,5 +1,6 @@
-// Roots that belong to one thread, and end with a C++ scope. Only that thread uses them, while it
-// is running. Nothing here collects.
+// Roots that belong to one stack, and end with a C++ scope. Only the thread that runs that stack
+// uses them, while it is not parked. They end in the reverse order of their making. Nothing here
+// collects.
 #pragma once
 
 #include <array>
@@ -11,6 +12,11 @@
 #include "weir/value.h"
 
 namespace weir {
+
+namespace detail {
+// The calling thread's. Aborts if that is not attached.
+Mutator& caller_of(Heap& heap);
+}  // namespace detail
 
 // Refers to a root; a copy refers to the same one.
 class Handle {
@@ -40,32 +46,33 @@ class Handle {
 class HandleScope {
  public:
   explicit HandleScope(Mutator& mutator)
-      : mutator_(mutator),
-        base_(mutator.block().handle_top),
-        end_(mutator.block().handle_end),
+      : stack_(*mutator.block().stack),
+        base_(stack_.scopes.handle_top),
+        end_(stack_.scopes.handle_end),
         top_(base_) {}
   HandleScope(const HandleScope&) = delete;
   HandleScope& operator=(const HandleScope&) = delete;
   ~HandleScope() {
-    mutator_.block().handle_top = base_;
-    mutator_.block().handle_end = end_;
+    if (stack_.scopes.handle_top != top_) detail::note_misplaced_end(stack_, "a HandleScope");
+    stack_.scopes.handle_top = base_;
+    stack_.scopes.handle_end = end_;
   }
 
   // Aborts if an inner scope holds handles, since this one would end with those. May throw
   // std::bad_alloc.
   Handle hold(Value value) {
-    detail::ThreadBlock& block = mutator_.block();
-    if (top_ != block.handle_top || top_ == block.handle_end) make_room();
+    detail::Scopes& scopes = stack_.scopes;
+    if (top_ != scopes.handle_top || top_ == scopes.handle_end) make_room();
     *top_ = value;
-    block.handle_top = ++top_;
-    return {top_ - 1, mutator_.codec()};
+    scopes.handle_top = ++top_;
+    return {top_ - 1, *stack_.codec};
   }
-  Handle hold(Ref object) { return hold(mutator_.box(object)); }
+  Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
 
  private:
   [[gnu::cold]] void make_room();
 
-  Mutator& mutator_;
+  detail::StackBlock& stack_;
   Value* base_;
   Value* end_;
   Value* top_;
@@ -76,17 +83,20 @@ template <std::size_t N>
 class ShadowFrame {
  public:
   explicit ShadowFrame(Mutator& mutator)
-      : mutator_(mutator), record_{mutator.block().shadow_top, values_.data(), N} {
-    mutator.block().shadow_top = &record_;
+      : stack_(*mutator.block().stack), record_{stack_.scopes.shadow_top, values_.data(), N} {
+    stack_.scopes.shadow_top = &record_;
   }
   ShadowFrame(const ShadowFrame&) = delete;
   ShadowFrame& operator=(const ShadowFrame&) = delete;
-  ~ShadowFrame() { mutator_.block().shadow_top = record_.previous; }
+  ~ShadowFrame() {
+    if (stack_.scopes.shadow_top != &record_) detail::note_misplaced_end(stack_, "a ShadowFrame");
+    stack_.scopes.shadow_top = record_.previous;
+  }
 
-  Handle operator[](std::size_t index) { return {&values_[index], mutator_.codec()}; }
+  Handle operator[](std::size_t index) { return {&values_[index], *stack_.codec}; }
 
  private:
-  Mutator& mutator_;
+  detail::StackBlock& stack_;
   std::array<Value, N> values_{};
   detail::ShadowRecord record_;
 };
@@ -95,15 +105,17 @@ class ShadowFrame {
 // thread is parked.
 class Pin {
  public:
-  Pin(Mutator& mutator, Ref object) : mutator_(mutator), object_(object) { mutator.pin(object); }
+  Pin(Mutator& mutator, Ref object) : heap_(mutator.heap()), object_(object) {
+    mutator.pin(object);
+  }
   Pin(const Pin&) = delete;
   Pin& operator=(const Pin&) = delete;
-  ~Pin() { mutator_.unpin(object_); }
+  ~Pin() { detail::caller_of(heap_).unpin(object_); }
 
   Ref ref() const { return object_; }
 
  private:
-  Mutator& mutator_;
+  Heap& heap_;  // and not the Mutator, since its stack may move to another thread
   Ref object_;
 };
 

@@ -80,6 +80,7 @@ class Mutator : public Interpreter {
   template <class Result = std::uint64_t, detail::Scalar... Arguments>
   Result call(Address function, Arguments... arguments) {
     if (block().state != detail::ThreadState::kRunning) fail_not_running();
+    const detail::CallScope scope(*block().stack);
     return detail::enter<Result>(block().frame_link, function, arguments...);
   }
 
@@ -101,8 +102,9 @@ class Mutator : public Interpreter {
   static std::int32_t word_offset(std::uint32_t index);
 
   // Has this thread run `callback` at its next poll outside a NoCollectScope. Several take a poll
-  // each, in order. It may collect, run emitted code, and throw out of that poll. It is dropped
-  // if the thread detaches first. This does not wait, but locks, so it is not for a signal handler.
+  // each, in order. It may collect, run emitted code, switch stacks, and throw or land out of that
+  // poll. It is dropped if the thread detaches first. This does not wait, but locks, so it is not
+  // for a signal handler.
   using Interrupt = std::function<void(Mutator&)>;
   void interrupt(Interrupt callback);
 

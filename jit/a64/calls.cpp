@@ -8,7 +8,8 @@ namespace weir::detail::a64 {
 namespace {
 
 constexpr std::int32_t kSavedRegisterBytes = 31 * 8;
-constexpr std::int32_t kBelowFpBytes = kSavedRegisterBytes + 24;  // with the FrameRecord
+constexpr std::int32_t kKeptVectorBytes = 8 * 8;
+constexpr std::int32_t kBelowFpBytes = kSavedRegisterBytes + 24 + kKeptVectorBytes;  // see SiteArea
 constexpr std::int32_t kVectorBytes = 32 * 16;
 static_assert(kBelowFpBytes % 16 == 0);
 
@@ -189,6 +190,11 @@ void Selector::enter_thunk(bool with_vectors) {
   note(FrameStep::rebase(kSp, kFp, 0));
   adjust_sp(-kBelowFpBytes - (with_vectors ? kVectorBytes : 0));
   move_thunk_state(with_vectors, true);
+  // Only a landing pad reads these. The frames that it skips may have saved them anywhere.
+  for (std::uint32_t i = 0; i < 8; i += 2) {
+    out_->emit(Mnemonic::kStpVector, vector(8 + i, 8), vector(9 + i, 8),
+               mem({kFp, 8 * static_cast<std::int32_t>(i) - kBelowFpBytes}));
+  }
   load(kIp0, {kFp}, 8);
   out_->emit(Mnemonic::kStp, reg(Reg(28)), reg(kIp0), mem(saved_word(28)));
   for (std::uint32_t id = 0; id <= kFp.id(); id++) {

@@ -82,7 +82,7 @@ class CompiledCall {
 
   void add_stack_map(const Safepoint& at) {
     const std::uint32_t mark = b_.backend().new_mark();
-    b_.code_map().stack_maps.push_back({mark, at.live_refs, at.live_values, at.derived});
+    b_.code_map().add_stack_map(mark, at);
     b_.emit({.code = OpCode::kMark, .mark = mark});
   }
 

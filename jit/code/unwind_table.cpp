@@ -46,7 +46,9 @@ _Unwind_Reason_Code unlink_exit_record(int /*version*/, _Unwind_Action actions,
   if ((actions & _UA_CLEANUP_PHASE) != 0) {
     const std::uint64_t data = Address::of(_Unwind_GetLanguageSpecificData(context)).bits();
     const Mem link{Reg(static_cast<std::uint32_t>(data >> 32)), static_cast<std::int32_t>(data)};
-    const Address thread(_Unwind_GetGR(context, static_cast<int>(kDwarf.of_general(link.base))));
+    const Address base(_Unwind_GetGR(context, static_cast<int>(kDwarf.of_general(link.base))));
+    const Address thread =
+        link.base == kHostTraits.fp ? base.as<ExitTail>()->thread.address() : base;
     FrameRecord*& newest = *(thread + link.displacement).as<FrameRecord*>();
     newest = newest->previous;
   }

@@ -19,6 +19,7 @@ namespace {
 struct LooseFrame {
   PackedFrame head;
   std::array<std::int32_t, kHostTraits.register_count> offset_by_register{};
+  std::vector<PackedVectorSpill> vector_spills = {};
 
   bool operator==(const LooseFrame&) const = default;
 };
@@ -33,11 +34,27 @@ std::optional<LooseFrame> frame_to_pack(const CodeRange& range) {
                     .is_mapped = range.is_mapped,
                     .has_incoming = layout.incoming_bytes != 0}};
   for (const FrameLayout::Spill& spill : layout.spills) {
-    if (spill.is_fp) continue;
-    frame.head.spill_mask |= 1U << spill.reg;
-    frame.offset_by_register[spill.reg] = spill.offset;
+    if (!spill.is_fp) {
+      frame.head.spill_mask |= 1U << spill.reg;
+      frame.offset_by_register[spill.reg] = spill.offset;
+    } else if (spill.reg < kHostTraits.vector_register_count &&
+               frame.head.vector_spill_count < kHostTraits.vector_register_count) {
+      frame.vector_spills.push_back({spill.reg, spill.offset});
+      ++frame.head.vector_spill_count;
+    }
   }
   return frame;
+}
+
+bool has_extras(const StackMap& map) {
+  return map.site_word || map.landing_offset || !map.data.empty() || !map.thread_copies.empty();
+}
+
+// Only the emitter's code for a CodeSpace is known to call that space's thunks.
+bool has_thunks(const CodeInfo& info) {
+  return !info.links || std::ranges::any_of(info.ranges, [](const CodeRange& range) {
+    return range.frame && range.frame->record_link;
+  });
 }
 
 // The indices of the ranges by falling name, which puts each right after those that start with it.
@@ -57,12 +74,12 @@ class BlockPacker {
 
   // Gives the size in bytes.
   std::uint64_t pack(const CodeInfo& info) {
-    put<CodeBlock>(nullptr, info.size_bytes, count(info.ranges), count(info.stack_maps));
+    put<CodeBlock>(nullptr, info.size_bytes, count(info.ranges), count(info.stack_maps),
+                   has_thunks(info));
     auto* const ranges = next<PackedRange>();
     for (const CodeRange& range : info.ranges) put<PackedRange>(range.begin, range.end);
     auto* const maps = next<PackedMap>();
-    for (const StackMap& map : info.stack_maps)
-      put<PackedMap>(map.return_offset, count(map.refs), count(map.values), count(map.derived));
+    for (const StackMap& map : info.stack_maps) put_map(map);
 
     put_frames(info.ranges, ranges);
     for (std::size_t i = 0; i < info.stack_maps.size(); ++i) {
@@ -86,6 +103,15 @@ class BlockPacker {
     used_bytes_ += sizeof(T);
   }
 
+  void put_map(const StackMap& map) {
+    auto* const packed = next<PackedMap>();
+    put<PackedMap>(map.return_offset, count(map.refs), count(map.values));
+    if (packed == nullptr) return;
+    packed->derived_count = count(map.derived) & PackedMap::kMaxDerived;
+    packed->thread_register = map.thread_register.id() & PackedMap::kNoRegister;
+    packed->has_extras = has_extras(map) ? 1 : 0;
+  }
+
   // A function's cold range follows it, and shares its frame.
   void put_frames(const std::vector<CodeRange>& ranges, PackedRange* packed) {
     std::optional<LooseFrame> last;
@@ -100,6 +126,7 @@ class BlockPacker {
         for (std::uint32_t rest = frame->head.spill_mask; rest != 0; rest &= rest - 1)
           put<std::int32_t>(
               frame->offset_by_register[static_cast<unsigned>(std::countr_zero(rest))]);
+        for (const PackedVectorSpill& spill : frame->vector_spills) put<PackedVectorSpill>(spill);
       }
       if (memory_) packed[i].frame.point_to(place);
     }
@@ -110,6 +137,17 @@ class BlockPacker {
     for (const Location& value : map.values) put<PackedLocation>(value);
     for (const Derived& derived : map.derived)
       put<PackedDerived>(PackedLocation(derived.pointer), PackedLocation(derived.base));
+    if (!has_extras(map)) return;
+
+    PackedExtras extras{.landing_offset = map.landing_offset,
+                        .data_count = count(map.data),
+                        .thread_copy_count = count(map.thread_copies)};
+    if (map.site_word)
+      extras.site_word = std::bit_cast<std::array<std::uint32_t, 2>>(*map.site_word);
+    if (map.landing_flag) extras.landing_flag = PackedLocation(*map.landing_flag);
+    put<PackedExtras>(extras);
+    for (const Location& word : map.data) put<PackedLocation>(word);
+    for (const Location& copy : map.thread_copies) put<PackedLocation>(copy);
   }
 
   // "f" is found at the start of "f.cold".

@@ -1,8 +1,12 @@
 // What a stack walk needs of one block of code, packed into a single allocation.
 #pragma once
 
+#include <array>
+#include <atomic>
+#include <bit>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -60,6 +64,13 @@ struct PackedDerived {
   PackedLocation base;
 };
 
+struct PackedVectorSpill {
+  std::uint32_t id = 0;
+  std::int32_t offset = 0;
+
+  bool operator==(const PackedVectorSpill&) const = default;
+};
+
 // A FrameLayout that is walkable. All but `cfa_offset` are offsets from the CFA.
 struct PackedFrame {
   std::int32_t cfa_offset = 0;
@@ -69,9 +80,15 @@ struct PackedFrame {
   std::uint8_t cfa_register = 0;
   bool is_mapped = false;
   bool has_incoming = false;  // its maps may list words from the CFA upward
+  std::uint8_t vector_spill_count = 0;
 
   // One for each bit of the mask, from the lowest. They follow the frame.
   const std::int32_t* spill_offsets() const { return Address::of(this + 1).as<std::int32_t>(); }
+  // They follow those.
+  std::span<const PackedVectorSpill> vector_spills() const {
+    return {Address::of(spill_offsets() + std::popcount(spill_mask)).as<const PackedVectorSpill>(),
+            vector_spill_count};
+  }
   bool operator==(const PackedFrame&) const = default;
 };
 
@@ -86,12 +103,31 @@ struct PackedRange {
   std::string_view name() const { return {name_begin.get(), name_length}; }
 };
 
+// What few stack maps have. The locations of the two counts follow it.
+struct PackedExtras {
+  std::optional<std::array<std::uint32_t, 2>> site_word = {};  // in halves, which need no padding
+  std::optional<std::uint32_t> landing_offset = {};
+  std::optional<PackedLocation> landing_flag = {};
+  std::uint32_t data_count = 0;
+  std::uint32_t thread_copy_count = 0;
+
+  const PackedLocation* locations() const {
+    return Address::of(this + 1).as<const PackedLocation>();
+  }
+};
+
 struct PackedMap {
+  static constexpr std::uint32_t kMaxDerived = (1U << 24) - 1;
+  static constexpr std::uint32_t kNoRegister = (1U << 7) - 1;
+
   std::uint32_t return_offset = 0;
   std::uint32_t ref_count = 0;
   std::uint32_t value_count = 0;
-  std::uint32_t derived_count = 0;
-  Relative<PackedLocation> locations = {};  // of those three, in that order
+  std::uint32_t derived_count : 24 = 0;
+  std::uint32_t thread_register : 7 = kNoRegister;
+  std::uint32_t has_extras : 1 = 0;
+  Relative<PackedLocation> locations =
+      {};  // of the three counts in that order, and then the extras
 
   std::span<const PackedLocation> refs() const { return {locations.get(), ref_count}; }
   std::span<const PackedLocation> values() const {
@@ -101,17 +137,37 @@ struct PackedMap {
     return {Address::of(locations.get() + ref_count + value_count).as<const PackedDerived>(),
             derived_count};
   }
+
+  const PackedExtras& extras() const {
+    static constexpr PackedExtras kNone;
+    return has_extras ? *Address::of(derived().data() + derived_count).as<const PackedExtras>()
+                      : kNone;
+  }
+  std::span<const PackedLocation> data() const {
+    return {extras().locations(), extras().data_count};
+  }
+  std::span<const PackedLocation> thread_copies() const {
+    return {extras().locations() + extras().data_count, extras().thread_copy_count};
+  }
 };
 
 // The head of the allocation. Its ranges follow it, then its maps, then what those point to.
 struct CodeBlock {
+  // The last one frees the block.
   struct Deleter {
-    void operator()(CodeBlock* block) const { ::operator delete(block); }
+    void operator()(const CodeBlock* block) const {
+      if (block->pointer_count.fetch_sub(1, std::memory_order_acq_rel) == 1)
+        ::operator delete(const_cast<CodeBlock*>(block));
+    }
   };
-  using Pointer = std::unique_ptr<CodeBlock, Deleter>;
+  using Pointer = std::unique_ptr<const CodeBlock, Deleter>;
 
   // `info` is well formed.
   static Pointer pack(const CodeInfo& info);
+  Pointer share() const {
+    pointer_count.fetch_add(1, std::memory_order_relaxed);
+    return Pointer(this);
+  }
 
   std::span<const PackedRange> ranges() const {
     return {Address::of(this + 1).as<const PackedRange>(), range_count};
@@ -120,10 +176,13 @@ struct CodeBlock {
     return {Address::of(ranges().data() + range_count).as<const PackedMap>(), map_count};
   }
 
-  const CodeOwner* owner = nullptr;  // null unless the code belongs to an object
+  // Null unless the code belongs to an object. It changes under the registry's lock.
+  mutable const CodeOwner* owner = nullptr;
   std::uint32_t size_bytes = 0;
   std::uint32_t range_count = 0;
   std::uint32_t map_count = 0;
+  bool has_thunks = false;  // so a call of C++ may return into it before it returns to a frame
+  mutable std::atomic<std::uint32_t> pointer_count = 1;
 };
 
 }  // namespace weir::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "weir/detail/isa_traits.h"
@@ -77,7 +78,12 @@ void check_locations(const StackMap& map, const CodeRange& range) {
              " has a derived pointer whose base is not listed as live");
     }
   }
-  for (const Location& location : all) check_location(map, range, location);
+  for (const auto* list : {&std::as_const(all), &map.data, &map.thread_copies}) {
+    for (const Location& location : *list) check_location(map, range, location);
+  }
+  if (map.thread_register.is_valid()) check_location(map, range, map.thread_register);
+  if (map.derived.size() > PackedMap::kMaxDerived)
+    refuse("the stack map at offset ", map.return_offset, " has too many derived pointers");
 
   // A word that is both a reference and a derived pointer would be moved twice.
   const auto place = [](const Location& location) {
@@ -86,6 +92,28 @@ void check_locations(const StackMap& map, const CodeRange& range) {
   std::ranges::sort(all, {}, place);
   if (std::ranges::adjacent_find(all, {}, place) != all.end()) {
     refuse("the stack map at offset ", map.return_offset, " lists a location twice");
+  }
+}
+
+bool have_one_frame(const CodeRange& one, const CodeRange& other) {
+  if (!one.is_mapped || !other.is_mapped) return false;
+  const auto shape = [](const FrameLayout& frame) {
+    return std::tuple(frame.cfa_register, frame.cfa_offset, frame.return_pc_offset);
+  };
+  const auto place = [](const FrameLayout::Spill& spill) {
+    return std::tuple(spill.reg, spill.is_fp, spill.offset);
+  };
+  return shape(*one.frame) == shape(*other.frame) &&
+         std::ranges::equal(one.frame->spills, other.frame->spills, {}, place, place);
+}
+
+void check_landing(const StackMap& map, const CodeRange& range, const CodeInfo& info) {
+  if (map.landing_flag) check_location(map, range, *map.landing_flag);
+  if (!map.landing_offset) return;
+  const CodeRange* const pad = range_at(std::span(info.ranges), *map.landing_offset);
+  if (pad == nullptr || !have_one_frame(range, *pad)) {
+    refuse("the landing pad of the stack map at offset ", map.return_offset,
+           " is not in a function with the same frame");
   }
 }
 
@@ -98,6 +126,7 @@ void check_stack_maps(const CodeInfo& info) {
              " is out of order, or in no code range");
     }
     check_locations(map, *range);
+    check_landing(map, *range, info);
     previous = map.return_offset;
   }
 }
@@ -133,6 +162,7 @@ CodeRegistry::Entry CodeRegistry::add(Address start, const CodeInfo& info) {
 
 void CodeRegistry::remove(Entry entry) noexcept {
   const std::unique_lock lock(mutex_);
+  entry->second->owner = nullptr;  // for a redirected frame, which keeps the block
   blocks_.erase(entry);
 }
 
@@ -150,7 +180,7 @@ void CodeRegistry::forget_owner(Address start, const CodeOwner& owner) noexcept 
 }
 
 // The call instruction ends at its return address, so it is the byte before that says where it is.
-CodeRegistry::Site CodeRegistry::find_call(Address return_address) const {
+CodeSite CodeRegistry::find_call(Address return_address) const {
   const auto after = blocks_.lower_bound(return_address);
   if (after == blocks_.begin()) return {};
   const auto& [start, block] = *std::prev(after);
@@ -160,7 +190,8 @@ CodeRegistry::Site CodeRegistry::find_call(Address return_address) const {
   const std::span<const PackedMap> maps = block->maps();
   const auto map = std::ranges::lower_bound(maps, offset, {}, &PackedMap::return_offset);
   const bool has_map = map != maps.end() && map->return_offset == offset;
-  return {start, range_at(block->ranges(), offset - 1), has_map ? &*map : nullptr, block->owner};
+  return {start, block.get(), range_at(block->ranges(), offset - 1), has_map ? &*map : nullptr,
+          block->owner};
 }
 
 }  // namespace weir::detail

@@ -8,6 +8,7 @@
 #include "src/base/locks.h"
 #include "src/code/code_block.h"
 #include "weir/code_info.h"
+#include "weir/detail/frame_place.h"
 #include "weir/value.h"
 
 namespace weir::detail {
@@ -36,21 +37,13 @@ class CodeRegistry {
 
   void on_fork(ForkStep step) { carry_across_fork(mutex_, step); }
 
-  // What is known of a place in code.
-  struct Site {
-    Address block;                       // null outside registered code
-    const PackedRange* range = nullptr;  // null between ranges
-    const PackedMap* map = nullptr;      // null unless a call that may collect returns here
-    const CodeOwner* owner = nullptr;    // null unless the code belongs to an object
-  };
-
   // Looks sites up. They stay valid, and add() and remove() wait, for as long as it lives.
   class Reader {
    public:
     explicit Reader(const CodeRegistry& registry) : registry_(registry), lock_(registry.mutex_) {}
 
     // The next lookup overwrites the result.
-    const Site& find_call(Address return_address) {
+    const CodeSite& find_call(Address return_address) {
       if (return_address != last_address_) {
         last_site_ = registry_.find_call(return_address);
         last_address_ = return_address;
@@ -65,11 +58,11 @@ class CodeRegistry {
     std::shared_lock<std::shared_mutex> lock_;
     // The last answer: a deep stack is mostly recursion.
     Address last_address_;
-    Site last_site_;
+    CodeSite last_site_;
   };
 
  private:
-  Site find_call(Address return_address) const;
+  CodeSite find_call(Address return_address) const;
 
   std::uint64_t fingerprint_;
   mutable std::shared_mutex mutex_;

@@ -3,24 +3,25 @@
 
 #include "src/base/function_ref.h"
 #include "src/base/span.h"
-#include "src/code/code_registry.h"
-#include "weir/detail/frame_record.h"
+#include "src/code/frame_steps.h"
 #include "weir/value.h"
 
 namespace weir::detail {
 
-// Calls `visit` once for each location of the thread whose newest record is `newest`, which may be
-// null: as kRaw for a Ref, and kValue for a Value. A slot may hold null or a number. If `visit`
-// changes one, its derived pointers move as far. The object that a frame's code belongs to comes
-// too, perhaps more than once, in a slot that lasts only for the call.
+// Whether a walk also shows the object that a frame's code belongs to. That may come more than
+// once, in a slot that lasts only for the call.
+enum class CodeOwners : std::uint8_t { kShown, kLeftOut };
+
+// Calls `visit` once for each location: as kRaw for a Ref, and kValue for a Value. A slot may hold
+// null or a number. If `visit` changes one, its derived pointers move as far.
 //
-// The thread stands still. It needs no memory, and aborts if a frame cannot be walked, since its
+// The stack stands still. It needs no memory, and aborts if a frame cannot be walked, since its
 // references would go stale, or if its code's object has been found dead.
-void for_each_stack_root(const CodeRegistry& registry, FrameRecord* newest,
+void for_each_stack_root(const CodeRegistry& registry, Frames frames, CodeOwners owners,
                          FunctionRef<void(Slot)> visit);
 
 // Calls `visit` with the locals of each frame that has a stack map, by ascending address.
-void for_each_mapped_frame(const CodeRegistry& registry, FrameRecord* newest,
+void for_each_mapped_frame(const CodeRegistry& registry, Frames frames,
                            FunctionRef<void(Span)> visit);
 
 }  // namespace weir::detail

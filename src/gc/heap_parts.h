@@ -39,6 +39,16 @@ struct HeapParts {
     return true;
   }
 
+  // Outside a pause: runs `batch` for as long as `has_work`. If the caller is a running mutator, it
+  // reaches a safepoint between two.
+  void work_in_batches(FunctionRef<bool()> has_work, FunctionRef<void()> batch) const {
+    if (!has_work() || lock.is_held()) return;
+    ThreadRecord* const caller = safepoints.running_caller();
+    for (batch(); has_work(); batch()) {
+      if (caller != nullptr) safepoints.yield(*caller);
+    }
+  }
+
   // Whether every allocation has to take the slow path.
   bool must_hide_tlabs() const {
     return options.stress.collect_every != 0 || observer.watches_objects();

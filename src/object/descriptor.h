@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kFirstTypeId = 3;
 
 // What only the slow paths need.
 struct TypeRecord {
-  enum class Role : std::uint8_t { kPlain, kWeakRef, kEphemeron, kQueue, kCode };
+  enum class Role : std::uint8_t { kPlain, kWeakRef, kEphemeron, kQueue, kCode, kStack };
 
   std::unique_ptr<Type> type;
   std::vector<Field> other_slots;  // the strong ones that Shape::slot_map lacks
@@ -33,6 +33,9 @@ struct TypeRecord {
   bool is_interface_like = false;               // an interface, or an array of those
   std::vector<std::uint64_t> secondary_supers;  // a length, then descriptors
   const Type* array = nullptr;                  // Heap::array_of, once it has been asked for
+
+  // Whether an object owns something outside the heap, which a copy would own too.
+  bool is_unique() const { return role == Role::kCode || role == Role::kStack; }
 };
 
 // What the collector's inner loops need.

@@ -137,10 +137,9 @@ const Type& TypeTable::define_instance(TypeSpec spec, TypeRecord::Role role) {
   record.role = role;
 
   // An inline clone would copy a weak slot without telling a marking in progress, and would give
-  // code a second owner.
+  // code or a stack a second owner.
   const bool has_weak = std::ranges::any_of(type.fields_, [](auto& f) { return f.field.is_weak; });
-  const bool is_slow =
-      record.non_moving || (has_weak && marks_concurrently_) || role == TypeRecord::Role::kCode;
+  const bool is_slow = record.non_moving || (has_weak && marks_concurrently_) || record.is_unique();
   if (!record.size_of) type.info_.layout = LayoutHelper::instance(type.size_bytes_, is_slow);
   return finish(std::move(record));
 }

@@ -5,43 +5,112 @@
 #include "src/base/native_memory.h"
 
 namespace weir::detail {
+namespace {
+
+RootGroup group_of(const NativeStack& native) { return {"native stack of ", native.name}; }
+
+}  // namespace
 
 // Sorted, the places of a group are found by one walk from the known starts below them.
-void AmbiguousRoots::for_each(Pause& pause, Within within,
-                              FunctionRef<void(const RootGroup&, Ref)> visit) {
-  ObjectFinder finder(space_, model_);
-  RootGroup group;
-  Ref last;
-  const auto resolve = [&](Address place) {
-    const Ref object = finder.find(place);
-    if (object && std::exchange(last, object) != object) visit(group, object);
-  };
-  const auto collect = [&](Address target) {
-    for (const Address place : {target - 1, target}) {
-      if (!space_.range().contains(place)) continue;
-      const RegionState state = space_.state(place);
-      const bool matters =
-          within == Within::kHeap ? state != RegionState::kFree : is_from_space(state);
-      if (matters && !try_append(places_, place)) resolve(place);
-    }
-  };
-  const auto visit_group = [&](const RootGroup& next, auto&& for_each_target) {
-    group = next;
-    last = {};
-    places_.clear();
-    for_each_target();
-    std::ranges::sort(places_);
-    for (const Address place : places_) resolve(place);
-  };
+class AmbiguousRoots::Resolver {
+ public:
+  Resolver(AmbiguousRoots& roots, Within within)
+      : space_(roots.space_),
+        places_(roots.places_),
+        finder_(space_, roots.model_),
+        within_(within) {}
 
+  bool matters(Address place) const {
+    if (!space_.range().contains(place)) return false;
+    const RegionState state = space_.state(place);
+    return within_ == Within::kHeap ? state != RegionState::kFree : is_from_space(state);
+  }
+
+  // `for_each_target` takes what is to be done with each.
+  template <class ForEachTarget>
+  void resolve(const RootGroup& group, const ForEachTarget& for_each_target, Visit visit) {
+    Ref last;
+    const auto show = [&](Address place) {
+      const Ref object = finder_.find(place);
+      if (object && std::exchange(last, object) != object) visit(group, object);
+    };
+    places_.clear();
+    for_each_target([&](Address target) {
+      for (const Address place : {target - 1, target}) {
+        if (matters(place) && !try_append(places_, place)) show(place);
+      }
+    });
+    std::ranges::sort(places_);
+    for (const Address place : places_) show(place);
+  }
+  void resolve(const NativeStack& native, Visit visit) {
+    resolve(group_of(native), [&](const auto& collect) { native.for_each(collect); }, visit);
+  }
+
+ private:
+  Space& space_;
+  std::vector<Address>& places_;
+  ObjectFinder finder_;
+  Within within_;
+};
+
+void AmbiguousRoots::for_each_of_ranges_and_threads(Pause& pause, Resolver& resolver, Visit visit) {
   for (const Range& range : ranges) {
-    visit_group({range.name}, [&] { words_.for_each(range.memory, collect); });
+    resolver.resolve(
+        {range.name}, [&](const auto& collect) { words_.for_each(range.memory, collect); }, visit);
   }
   for (const ThreadRecord& thread : pause.threads()) {
-    if (thread.native_stack)
-      visit_group({"native stack of ", thread.name},
-                  [&] { thread.native_stack->for_each(collect); });
+    if (!thread.own_stack.native) continue;
+    resolver.resolve(*thread.own_stack.native, visit);
+    if (!thread.own_stack.is_running()) resolver.resolve(*thread.current_stack().native, visit);
   }
+}
+
+void AmbiguousRoots::for_each_suspended(FunctionRef<void(NativeStack&)> visit) const {
+  if (!stacks_.has_captures()) return;
+  stacks_.live().for_each([&](StackRecord& stack) {
+    if (!stack.is_running()) visit(*stack.native);
+  });
+}
+
+void AmbiguousRoots::for_each(Pause& pause, Visit visit) {
+  Resolver resolver(*this, Within::kHeap);
+  for_each_of_ranges_and_threads(pause, resolver, visit);
+  for_each_suspended([&](const NativeStack& native) { resolver.resolve(native, visit); });
+}
+
+void AmbiguousRoots::for_each_pinned(Pause& pause, Within within, Ages ages, Visit visit) {
+  Resolver resolver(*this, within);
+  for_each_of_ranges_and_threads(pause, resolver, visit);
+
+  // What a stack really refers to never moves, so once none of that is young, none ever will be.
+  const auto pin_for = [&](NativeStack& native) {
+    bool has_any = false;
+    const auto show = [&](const RootGroup& group, Ref object) {
+      has_any = true;
+      visit(group, object);
+    };
+    resolver.resolve(native, show);
+    for (const Ref object : native.held()) {
+      if (resolver.matters(object.address())) show(group_of(native), object);
+    }
+    return has_any;
+  };
+  ages == Ages::kYoung ? stacks_.sift_recent_captures(pin_for)
+                       : for_each_suspended([&](NativeStack& native) { pin_for(native); });
+}
+
+void AmbiguousRoots::replace_places(Pause& /*pause*/) {
+  Resolver resolver(*this, Within::kHeap);
+  for_each_suspended([&](NativeStack& native) {
+    if (!native.has_places()) return;
+    std::vector<Ref> objects;
+    bool is_complete = true;
+    resolver.resolve(native, [&](const RootGroup&, Ref object) {
+      is_complete = is_complete && try_append(objects, object);
+    });
+    if (is_complete) native.replace_with(std::move(objects));
+  });
 }
 
 }  // namespace weir::detail

@@ -7,6 +7,7 @@
 
 #include "src/base/function_ref.h"
 #include "src/roots/root_group.h"
+#include "src/roots/stacks.h"
 #include "src/space/object_finder.h"
 #include "src/threads/pause.h"
 
@@ -26,19 +27,33 @@ class AmbiguousRoots {
   };
   enum class Within : std::uint8_t { kHeap, kFromSpace };
 
-  AmbiguousRoots(Space& space, const ObjectModel& model)
-      : space_(space), model_(model), words_(space.range(), space.codec()) {}
+  using Visit = FunctionRef<void(const RootGroup&, Ref)>;
+
+  AmbiguousRoots(Space& space, const ObjectModel& model, Stacks& stacks)
+      : space_(space), model_(model), stacks_(stacks), words_(space.range(), space.codec()) {}
 
   std::list<Range> ranges;
   const AmbiguousWords& words() const { return words_; }
 
-  // Each object comes at least once for each group that points to it. The regions are walkable, and
-  // `visit` moves nothing. It needs no memory, but is slower without.
-  void for_each(Pause& pause, Within within, FunctionRef<void(const RootGroup&, Ref)> visit);
+  // In all of these the regions are walkable, and `visit` moves nothing. Each object comes at least
+  // once for each group that points to it. They need no memory, but are slower without.
+
+  // What is kept alive. That includes the places of a suspended stack until they are replaced.
+  void for_each(Pause& pause, Visit visit);
+  // What must stay in place: also the objects that such stacks hold, which may die with them.
+  void for_each_pinned(Pause& pause, Within within, Ages ages, Visit visit);
+  // Before a marking. See NativeStack::replace_with.
+  void replace_places(Pause& pause);
 
  private:
+  class Resolver;
+
+  void for_each_of_ranges_and_threads(Pause& pause, Resolver& resolver, Visit visit);
+  void for_each_suspended(FunctionRef<void(NativeStack&)> visit) const;
+
   Space& space_;
   const ObjectModel& model_;
+  Stacks& stacks_;
   AmbiguousWords words_;
   std::vector<Address> places_;
 };

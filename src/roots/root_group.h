@@ -1,6 +1,7 @@
 // The name of some roots.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -14,5 +15,8 @@ struct RootGroup {
   std::string name() const { return std::string(kind).append(owner); }
   bool operator==(const RootGroup&) const = default;
 };
+
+// The objects that a visit of roots is for. It may skip roots that it knows to hold none of those.
+enum class Ages : std::uint8_t { kAll, kYoung };
 
 }  // namespace weir::detail

@@ -1,8 +1,7 @@
 #include "src/roots/root_set.h"
 
-#include <span>
+#include <array>
 
-#include "src/code/stack_roots.h"
 #include "src/object/slot_walk.h"
 #include "weir/detail/message.h"
 
@@ -25,10 +24,11 @@ Slot slot_of(Ref& cell) { return {Address::of(&cell), SlotKind::kRaw}; }
   visit(group, slot, object);
 }
 
-void RootSet::for_each(Pause& pause, Visit visit) {
+void RootSet::for_each(Pause& pause, Visit visit, Ages ages) {
   for_each_global(visit);
   for_each_reported(pause, visit);
   for_each_of_threads(pause, visit);
+  for_each_stack_object(pause, ages, visit);
 }
 
 void RootSet::for_each_own(Pause& pause, Visit visit) {
@@ -63,20 +63,38 @@ void RootSet::for_each_reported(Pause& /*pause*/, Visit visit) {
   }
 }
 
+// A thread's own stack has no object, so it is a root even while it is suspended.
 void RootSet::for_each_of_threads(Pause& pause, Visit visit) {
   for (ThreadRecord& thread : pause.threads()) {
-    const RootGroup handles{"handles of ", thread.name};
-    thread.handles.for_each(thread, [&](Value& cell) { offer(handles, slot_of(cell), visit); });
-
-    const RootGroup shadow_stack{"shadow stack of ", thread.name};
-    for (const ShadowRecord* frame = thread.shadow_top; frame != nullptr; frame = frame->previous) {
-      for (Value& cell : std::span(frame->values, frame->count))
-        offer(shadow_stack, slot_of(cell), visit);
-    }
-
-    const RootGroup stack{"stack of ", thread.name};
-    for_each_stack_root(code_, thread.frame_link, [&](Slot slot) { offer(stack, slot, visit); });
+    if (thread.mutator == nullptr) continue;
+    for_each_of(thread.own_stack, visit);
+    if (!thread.own_stack.is_running()) for_each_of(thread.current_stack(), visit);
   }
+}
+
+void RootSet::for_each_of(StackRecord& stack, Visit visit) {
+  // In the order of StackRecord::Part.
+  const std::array<RootGroup, 4> groups{{{"handles of ", stack.name()},
+                                         {"shadow stack of ", stack.name()},
+                                         {"stack of ", stack.name()},
+                                         {"traced slots of ", stack.name()}}};
+  stack.for_each_slot(CodeOwners::kShown, [&](StackRecord::Part part, Slot slot) {
+    offer(groups[static_cast<std::size_t>(part)], slot, visit);
+  });
+}
+
+// Each shows a copy. The weak sweep updates the original.
+void RootSet::for_each_stack_object(Pause& pause, Ages ages, Visit visit) {
+  const auto show = [&](const StackRecord& stack) {
+    Ref copy = stack.object;
+    offer({"stacks"}, slot_of(copy), visit);
+  };
+  for (const ThreadRecord& thread : pause.threads()) show(thread.current_stack());
+  const auto show_if_root = [&](const StackRecord& stack) {
+    if (stack.is_root) show(stack);
+  };
+  ages == Ages::kYoung ? stacks.live().for_each_young(show_if_root)
+                       : stacks.live().for_each(show_if_root);
 }
 
 }  // namespace weir::detail

@@ -8,7 +8,6 @@
 
 #include "src/base/function_ref.h"
 #include "src/base/indexed_list.h"
-#include "src/code/code_registry.h"
 #include "src/object/type_table.h"
 #include "src/roots/ambiguous_roots.h"
 #include "src/roots/cell_pool.h"
@@ -30,20 +29,21 @@ class RootSet {
   // Takes a slot that holds a reference, and that reference. It may redirect the slot.
   using Visit = FunctionRef<void(const RootGroup&, Slot, Ref)>;
 
-  RootSet(Space& space, const ObjectModel& model, const TypeTable& types, const CodeRegistry& code,
+  RootSet(Space& space, const ObjectModel& model, const TypeTable& types, Stacks& made_stacks,
           Finalizers& finalizers)
       : pins(space),
-        ambiguous(space, model),
+        stacks(made_stacks),
+        ambiguous(space, model, made_stacks),
         heap_(space.range()),
         model_(model),
         types_(types),
-        code_(code),
         finalizers_(finalizers) {}
 
   CellPool globals;
   IndexedList<ConstantTable> constants;  // the tables that belong to no object
   std::list<Source> sources;
   Pins pins;
+  Stacks& stacks;
   AmbiguousRoots ambiguous;
 
   // Puts a table on `constants`, or throws std::bad_alloc.
@@ -57,21 +57,22 @@ class RootSet {
   }
 
   // The precise roots. None of these needs memory.
-  void for_each(Pause& pause, Visit visit);
+  void for_each(Pause& pause, Visit visit, Ages ages = Ages::kAll);
   // Those of `sources`. The embedder may report one twice, or one of the others.
   void for_each_reported(Pause& pause, Visit visit);
-  // The others, each once.
+  // The others that a move has to update, each once.
   void for_each_own(Pause& pause, Visit visit);
 
  private:
   void for_each_global(Visit visit);
   void for_each_of_threads(Pause& pause, Visit visit);
+  void for_each_of(StackRecord& stack, Visit visit);
+  void for_each_stack_object(Pause& pause, Ages ages, Visit visit);
   void offer(const RootGroup& group, Slot slot, Visit visit) const;
 
   Span heap_;
   const ObjectModel& model_;
   const TypeTable& types_;
-  const CodeRegistry& code_;
   Finalizers& finalizers_;
 };
 

@@ -57,6 +57,11 @@ class WatchList {
   void for_each(Visit&& visit) const {
     items_.for_each(0, visit);
   }
+  template <class Visit>
+  void for_each_young(Visit&& visit) const {
+    items_.for_each(old_count_, visit);
+  }
+  bool is_empty() const { return items_.is_empty(); }
 
  private:
   void swap(Item& one, Item& other) noexcept {

@@ -8,6 +8,7 @@
 #include "src/roots/finalizers.h"
 #include "src/roots/object_table.h"
 #include "src/roots/owned_code.h"
+#include "src/roots/stacks.h"
 #include "src/roots/weak_cells.h"
 #include "src/threads/pause.h"
 
@@ -15,11 +16,12 @@ namespace weir::detail {
 
 // Changed under the heap's lock.
 struct WeakTables {
-  explicit WeakTables(const RefCodec& codec) : weak_cells(codec) {}
+  explicit WeakTables(Space& space) : stacks(space), weak_cells(space.codec()) {}
 
   Finalizers finalizers;
   ObjectTable external_sizes;  // of all objects but those in `owned_code`
   OwnedCodeLists owned_code;
+  Stacks stacks;
   WeakCells weak_cells;
   std::list<std::function<void(const WeakSweep&)>> hooks;  // the embedder's
 
@@ -32,6 +34,7 @@ struct WeakTables {
     finalizers.sweep(fates);
     external_sizes.sweep(fates);
     owned_code.sweep(fates);
+    stacks.sweep(fates);
     weak_cells.sweep(fates);
     for (const auto& hook : hooks) hook(fates);
   }

@@ -1,7 +1,6 @@
 #include "src/runtime/code_objects.h"
 
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "src/runtime/runtime.h"
@@ -124,11 +123,7 @@ void CodeObjects::unload_batch() {
 }
 
 void CodeObjects::unload_all_dead() {
-  if (!lists_.has_dead() || heap_.lock.is_held()) return;
-  ThreadRecord* const caller = running_caller();
-  for (unload_batch(); lists_.has_dead(); unload_batch()) {
-    if (caller != nullptr) heap_.safepoints.yield(*caller);
-  }
+  heap_.work_in_batches([this] { return lists_.has_dead(); }, [this] { unload_batch(); });
 }
 
 void CodeObjects::unload_everything() {
@@ -137,14 +132,6 @@ void CodeObjects::unload_everything() {
     lists_.bury_all();
   }
   unload_all_dead();
-}
-
-ThreadRecord* CodeObjects::running_caller() const {
-  const std::scoped_lock guard(heap_.lock);
-  for (ThreadRecord& thread : heap_.safepoints.threads()) {
-    if (thread.id == std::this_thread::get_id() && thread.is_running_caller()) return &thread;
-  }
-  return nullptr;
 }
 
 // ---- What weir/code_object.h calls

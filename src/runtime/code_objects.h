@@ -42,7 +42,6 @@ class CodeObjects {
   void adopt(ThreadRecord& thread, Ref object, std::unique_ptr<OwnedCode> code,
              ConstantPool& constants) noexcept;
   void unload_batch();
-  ThreadRecord* running_caller() const;
 
   HeapParts heap_;
   TypeTable& types_;

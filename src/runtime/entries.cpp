@@ -37,12 +37,12 @@ Block handle_exhaustion(ThreadRecord& thread, const Type& type, const Allocation
     bool& flag;
     bool was_set = std::exchange(flag, true);
     ~Handling() { flag = was_set; }
-  } const handling{thread.is_handling_exhaustion};
+  } const handling{thread.scopes().is_handling_exhaustion};
 
   const Exhaustion exhaustion{*thread.mutator, type, request.size_bytes};
   const auto& callback = runtime.options.on_exhaustion;
   // Neither the callback nor a dump could do anything where the thread may not pause.
-  const bool is_silent = handling.was_set || thread.no_collect_depth != 0;
+  const bool is_silent = handling.was_set || thread.scopes().no_collect_depth != 0;
   if (!is_silent && callback && callback(exhaustion)) {
     if (const Block block = runtime.slow_allocation.allocate(thread, request)) return block;
   }
@@ -64,6 +64,7 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
   if (type.kind() == Type::Kind::kInterface) {
     fatal("\"", thread.name, "\" allocated ", type.name(), ", which is an interface");
   }
+  runtime.stack_objects.release_some_dead();
   runtime.code_objects.unload_some_dead();
   Block block = runtime.slow_allocation.allocate(thread, request);
   if (!block) block = handle_exhaustion(thread, type, request);
@@ -100,8 +101,7 @@ Ref clone_entry(Thread thread, Ref original) {
   ThreadRecord& self = running(thread);
   const ObjectModel& model = runtime_of(self).model;
   const TypeRecord& record = model.record(original);
-  if (record.role == TypeRecord::Role::kCode)
-    refuse("clone: an object that owns code has no copies");
+  if (record.is_unique()) refuse("clone: an object that owns code or a stack has no copies");
   const std::uint64_t size_bytes = model.size(original);
   const std::uint64_t length = record.type->is_array() ? ObjectModel::length(original) : 0;
 
@@ -137,13 +137,28 @@ void card_queue_full_entry(Thread thread, Address card) {
   self.card_queue_buffer[self.card_queue_index / kWordBytes] = card.bits();
 }
 
+// The stack holds the callback, which may be left by longjmp, or be suspended and never resumed.
+void run_interrupt(ThreadRecord& thread, Interrupts& taken) {
+  struct Running {
+    StackRecord& stack;
+    ~Running() {
+      stack.running_interrupts.pop_front();
+      --stack.scopes().interrupt_depth;
+    }
+  } const running{thread.current_stack()};
+  Interrupts& list = running.stack.running_interrupts;
+  list.splice(list.begin(), taken);
+  ++running.stack.scopes().interrupt_depth;
+  list.front()(*thread.mutator);
+}
+
 void safepoint_entry(Thread thread) {
   ThreadRecord& self = running(thread);
   Safepoints& safepoints = runtime_of(self).safepoints;
   safepoints.yield(self);
   // One for each poll, so that the thread gets on however fast they come.
-  for (const Mutator::Interrupt& callback : safepoints.take_interrupt(self))
-    callback(*self.mutator);
+  if (Interrupts taken = safepoints.take_interrupt(self); !taken.empty())
+    run_interrupt(self, taken);
 }
 
 std::uint64_t object_size_entry(Thread thread, Ref object) {

@@ -17,11 +17,9 @@ void Inspector::for_each_root(const std::function<void(std::string_view, Ref)>& 
   runtime_.roots.for_each(pause_,
                           [&](const RootGroup& group, Slot, Ref object) { report(group, object); });
   runtime_.threads.make_walkable(pause_);
-  runtime_.roots.ambiguous.for_each(pause_, AmbiguousRoots::Within::kHeap,
-                                    [&](const RootGroup& group, Ref object) {
-                                      if (!runtime_.collector->is_dead(pause_, object))
-                                        report(group, object);
-                                    });
+  runtime_.roots.ambiguous.for_each(pause_, [&](const RootGroup& group, Ref object) {
+    if (!runtime_.collector->is_dead(pause_, object)) report(group, object);
+  });
 }
 
 void Inspector::for_each_traced(Ref object,

@@ -36,6 +36,19 @@ const detail::WeakTypes& weak_types(const Mutator& mutator) {
   return mutator.heap().runtime().types.weak();
 }
 
+// Not inline, so that the thread's identity is asked for anew each time.
+[[gnu::noinline]] bool run_next_finalizer(Mutator& mutator) {
+  detail::Runtime& runtime = mutator.heap().runtime();
+  auto& queue = runtime.weak_tables.finalizers.queue;
+  std::unique_lock guard(runtime.lock);
+  if (queue.empty()) return false;
+  const detail::Finalizers::Entry entry = std::move(queue.front());
+  queue.pop_front();
+  guard.unlock();
+  entry.run(mutator, entry.object);
+  return true;
+}
+
 // A step of SplitMix64.
 std::uint32_t next_hash(std::uint64_t& state) {
   std::uint64_t bits = state += 0x9e37'79b9'7f4a'7c15;
@@ -49,7 +62,7 @@ std::uint32_t next_hash(std::uint64_t& state) {
 // ---- Threads
 
 Mutator::Mutator(Heap& heap, std::string name)
-    : Interpreter(heap.config(), heap.runtime().attach(std::move(name), *this).thread()),
+    : Interpreter(heap.config(), heap.runtime().attach(std::move(name), heap, *this).thread()),
       heap_(heap),
       codec_(heap.config()->refs) {}
 
@@ -61,17 +74,31 @@ Mutator& Mutator::of(Thread thread) {
   return *record.mutator;
 }
 
+Mutator& detail::caller_of(Heap& heap) {
+  for (const ThreadRecord* thread = ThreadRecord::first_of_caller(); thread != nullptr;
+       thread = thread->next_of_caller) {
+    if (thread->own_stack.heap == &heap) return *thread->mutator;
+  }
+  fatal("a thread that is not attached to the heap used a Pin or a StackFrame of it");
+}
+
 const std::string& Mutator::name() const { return ThreadRecord::of(thread()).name; }
 void Mutator::park() { heap_.runtime().safepoints.park(ThreadRecord::of(thread())); }
 void Mutator::unpark() { heap_.runtime().safepoints.unpark(ThreadRecord::of(thread())); }
 void Mutator::fail_not_running() const { ThreadRecord::of(thread()).fail_not_running(); }
 
-void Mutator::forbid_collection() { ++running_record(*this).no_collect_depth; }
+// The next switch takes the slow path, which refuses it.
+void Mutator::forbid_collection() {
+  ThreadRecord& record = running_record(*this);
+  ++record.scopes().no_collect_depth;
+  record.switch_key = detail::SwitchKey::kNone;
+}
 
 void Mutator::allow_collection() {
   ThreadRecord& record = running_record(*this);
-  if (record.no_collect_depth == 0) detail::refuse("allow_collection: collection is not forbidden");
-  --record.no_collect_depth;
+  if (record.scopes().no_collect_depth == 0)
+    detail::refuse("allow_collection: collection is not forbidden");
+  --record.scopes().no_collect_depth;
 }
 
 std::atomic<std::uint64_t>& Mutator::word(std::uint32_t index) const {
@@ -91,7 +118,7 @@ void Mutator::interrupt(Interrupt callback) {
   if (!callback) detail::refuse("interrupt: the callback is empty");
   if (record.is_lost)
     detail::refuse("interrupt: this forked child lacks the thread \"", record.name, "\"");
-  ThreadRecord::Interrupts added;
+  detail::Interrupts added;
   added.push_back(std::move(callback));
   heap_.runtime().safepoints.add_interrupts(record, added);
 }
@@ -248,18 +275,12 @@ void Mutator::add_finalizer(Ref object, Finalizer finalizer) {
   list.push_back({object, std::move(finalizer)});
 }
 
+// A finalizer may move this stack to another thread.
 std::uint64_t Mutator::run_finalizers() {
-  running_record(*this);
-  detail::Runtime& runtime = heap_.runtime();
-  auto& queue = runtime.weak_tables.finalizers.queue;
+  const Stack& stack = running_record(*this).current_stack();
   for (std::uint64_t count = 0;; ++count) {
-    poll();
-    std::unique_lock guard(runtime.lock);
-    if (queue.empty()) return count;
-    const detail::Finalizers::Entry entry = std::move(queue.front());
-    queue.pop_front();
-    guard.unlock();
-    entry.run(*this, entry.object);
+    stack.mutator().poll();
+    if (!run_next_finalizer(stack.mutator())) return count;
   }
 }
 

@@ -31,15 +31,15 @@ Root::~Root() {
 }
 
 void HandleScope::make_room() {
-  detail::ThreadRecord& thread = detail::ThreadRecord::of(mutator_.thread());
-  if (top_ != thread.handle_top) {
-    detail::fatal("\"", thread.name,
+  detail::StackRecord& stack = detail::StackRecord::of(stack_);
+  if (top_ != stack_.scopes.handle_top) {
+    detail::fatal("\"", stack.name(),
                   "\" added a handle to an outer HandleScope while an inner one holds handles");
   }
-  if (!thread.handles.open_next_chunk(thread)) {
-    detail::fatal("\"", thread.name, "\" has too many handles; a loop lacks its own HandleScope");
+  if (!stack.handles.open_next_chunk(stack_.scopes)) {
+    detail::fatal("\"", stack.name(), "\" has too many handles; a loop lacks its own HandleScope");
   }
-  top_ = thread.handle_top;
+  top_ = stack_.scopes.handle_top;
 }
 
 }  // namespace weir

@@ -55,14 +55,15 @@ Runtime::Runtime(HeapOptions chosen)
       allocator(lock, space),
       safepoints(lock, options.safepoint_timeout),
       threads(lock, safepoints, allocator, space.cards()),
-      weak_tables(space.codec()),
-      roots(space, model, types, code, weak_tables.finalizers),
+      weak_tables(space),
+      roots(space, model, types, weak_tables.stacks, weak_tables.finalizers),
       observer(lock, options.log),
       parts{options,    lock,    space, types,       model,   allocator,
             safepoints, threads, roots, weak_tables, observer},
       collector(traits_of(options.collector).make(parts)),
       slow_allocation(parts, *collector),
-      code_objects(parts, types, code, slow_allocation) {}
+      code_objects(parts, types, code, slow_allocation),
+      stack_objects(parts, types, code) {}
 
 Runtime::~Runtime() {
   {
@@ -74,23 +75,24 @@ Runtime::~Runtime() {
   }
   collector->shut_down();
   weak_tables.finalizers.clear();  // which may own roots
+  stack_objects.release_everything();
   code_objects.unload_everything();
   if (threads.is_in_forked_child()) return;
   if (roots.globals.taken_count() + roots.sources.size() + roots.ambiguous.ranges.size() +
               weak_tables.hooks.size() + exhaustion_hooks.size() + observer.listener_count() !=
           0 ||
-      !roots.constants.is_empty()) {
-    fatal("the heap was destroyed before a Root, ConstantPool or Registration of it");
+      !roots.constants.is_empty() || !weak_tables.stacks.live().is_empty()) {
+    fatal("the heap was destroyed before a Root, ConstantPool, Stack or Registration of it");
   }
 }
 
-ThreadRecord& Runtime::attach(std::string name, Mutator& mutator) {
+ThreadRecord& Runtime::attach(std::string name, Heap& heap, Mutator& mutator) {
   std::unique_ptr<NativeStack> native_stack;
   if (options.conservative_stacks)
     native_stack = std::make_unique<NativeStack>(roots.ambiguous.words(), code);
   std::unique_lock guard(lock);
   ThreadRecord& thread = threads.attach(std::move(name), &mutator);
-  thread.native_stack = std::move(native_stack);
+  stack_objects.set_up(thread.own_stack, heap, std::move(native_stack));
   thread.hides_tlab = parts.must_hide_tlabs();
   guard.unlock();
   safepoints.unpark(thread);

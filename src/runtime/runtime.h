@@ -11,6 +11,7 @@
 #include "src/runtime/code_objects.h"
 #include "src/runtime/fork.h"
 #include "src/runtime/slow_allocation.h"
+#include "src/runtime/stack_objects.h"
 #include "weir/heap_options.h"
 #include "weir/registration.h"
 #include "weir/vm_config.h"
@@ -45,10 +46,11 @@ class Runtime {
   std::unique_ptr<GarbageCollector> collector;
   SlowAllocation slow_allocation;
   CodeObjects code_objects;
+  StackObjects stack_objects;
   ForkRegistration fork_registration{*this};
 
   // The calling thread joins, running.
-  ThreadRecord& attach(std::string name, Mutator& mutator);
+  ThreadRecord& attach(std::string name, Heap& heap, Mutator& mutator);
 
   // Destroys a table that belongs to no object.
   void drop_constants(ConstantTable* table) noexcept;
@@ -60,6 +62,7 @@ class Runtime {
       TimedPause pause = parts.pause("request");
       in_pause(pause);
     }
+    stack_objects.release_all_dead();
     code_objects.unload_all_dead();
   }
   Pause pause() {

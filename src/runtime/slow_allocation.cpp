@@ -14,7 +14,7 @@ constexpr std::uint64_t kLiveBytesPerStressStep = 64;
 
 Block SlowAllocation::allocate(ThreadRecord& thread, const AllocationRequest& request) {
   heap_.safepoints.forbid_in_pause(thread, "allocated");
-  const bool may_collect = thread.no_collect_depth == 0;
+  const bool may_collect = thread.scopes().no_collect_depth == 0;
   if (may_collect) {
     heap_.safepoints.yield(thread);
     repair_after_fork();

@@ -20,9 +20,11 @@ namespace {
 // those hold the saved registers, and are overwritten as soon as a parked thread goes on.
 constexpr std::uint64_t kPieceBytes = 512;
 constexpr std::size_t kReservedTargets = 1024;
+constexpr std::size_t kReservedTargetsOfMade = 192;  // a piece, even with compressed references
 
-// Empty if the system does not say.
-Span own_stack() {
+}  // namespace
+
+Span system_stack() {
   pthread_attr_t attributes;
   if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
   void* low = nullptr;
@@ -32,12 +34,11 @@ Span own_stack() {
   return {Address::of(low), Address::of(low) + size_bytes};
 }
 
-}  // namespace
-
 NativeStack::NativeStack(const AmbiguousWords& words, const CodeRegistry& code)
     : words_(words),
       code_(code),
-      bounds_(own_stack()),
+      bounds_(system_stack()),
+      is_own_(true),
       targets_(with_room_for<Address>(kReservedTargets)) {
   if (bounds_.is_empty()) {
     throw Error(
@@ -47,25 +48,47 @@ NativeStack::NativeStack(const AmbiguousWords& words, const CodeRegistry& code)
   }
 }
 
-bool NativeStack::capture(FrameRecord* newest) {
-  // Saves every callee-saved register in this frame, and keeps the frame until it has been read.
-  __builtin_unwind_init();
-  const bool is_on_own_stack = capture_callers(newest);
-  __asm__ volatile("" ::: "memory");
-  return is_on_own_stack;
+NativeStack::NativeStack(const AmbiguousWords& words, const CodeRegistry& code, Span memory)
+    : words_(words),
+      code_(code),
+      bounds_(memory),
+      is_own_(false),
+      targets_(with_room_for<Address>(kReservedTargetsOfMade)) {}
+
+void NativeStack::clear() {
+  targets_.clear();
+  held_.clear();
+  unrecorded_ = {};
 }
 
-bool NativeStack::capture_callers(FrameRecord* newest) {
+void NativeStack::lose_places() {
+  std::construct_at(&targets_);
+  clear();
+}
+
+void NativeStack::replace_with(std::vector<Ref> objects) {
+  clear();
+  held_ = std::move(objects);
+}
+
+bool NativeStack::capture(Frames frames) {
+  // Saves every callee-saved register in this frame, and keeps the frame until it has been read.
+  __builtin_unwind_init();
+  const bool is_on_stack = capture_callers(frames);
+  __asm__ volatile("" ::: "memory");
+  return is_on_stack;
+}
+
+bool NativeStack::capture_callers(Frames frames) {
   Address from = Address::of(__builtin_frame_address(0));
   // The main thread's stack may have grown.
-  if (!bounds_.contains(from)) bounds_ = own_stack();
+  if (is_own_ && !bounds_.contains(from)) bounds_ = system_stack();
   if (!bounds_.contains(from)) return false;
 
   fake_stack_ =
       __asan_get_current_fake_stack != nullptr ? __asan_get_current_fake_stack() : nullptr;
-  targets_.clear();
-  unrecorded_ = {};
-  for_each_mapped_frame(code_, newest, [&](Span locals) {
+  clear();
+  for_each_mapped_frame(code_, frames, [&](Span locals) {
     record({from, locals.begin});
     from = locals.end;
   });

@@ -49,6 +49,12 @@ void Safepoints::withdraw_others(ThreadList& leavers,
   if (caller != nullptr && caller->is_counted) set_poll(*caller, false);
 }
 
+ThreadRecord* Safepoints::running_caller() {
+  const Lock lock(mutex_);
+  ThreadRecord* const caller = find_caller();
+  return caller != nullptr && caller->is_running_caller() ? caller : nullptr;
+}
+
 void Safepoints::park(ThreadRecord& thread) {
   thread.require_running();
   forbid_in_pause(thread, "parked");
@@ -57,6 +63,7 @@ void Safepoints::park(ThreadRecord& thread) {
   thread.state = ThreadState::kParked;
   thread.poll.store(1, std::memory_order_relaxed);
   thread.tlab_end = {};
+  thread.switch_key = SwitchKey::kNone;
   uncount(thread);
 }
 
@@ -79,7 +86,7 @@ void Safepoints::unpark(ThreadRecord& thread) {
 
 void Safepoints::wait_out_pause(ThreadRecord& thread) {
   heap_lock_.require_usable();
-  if (is_stopper() || thread.no_collect_depth != 0) return;
+  if (is_stopper() || thread.scopes().no_collect_depth != 0) return;
   thread.prepare_to_stop("stop");
   Lock lock(mutex_);
   if (!is_stop_wanted()) return;
@@ -111,16 +118,16 @@ void Safepoints::set_poll(ThreadRecord& running, bool must_stop) {
   running.poll.store(must_stop || !running.interrupts.empty() ? 1 : 0, std::memory_order_relaxed);
 }
 
-void Safepoints::add_interrupts(ThreadRecord& thread, ThreadRecord::Interrupts& added) {
+void Safepoints::add_interrupts(ThreadRecord& thread, Interrupts& added) {
   const Lock lock(mutex_);
   thread.interrupts.splice(thread.interrupts.end(), added);
   thread.poll.store(1, std::memory_order_relaxed);
 }
 
-ThreadRecord::Interrupts Safepoints::take_interrupt(ThreadRecord& thread) {
-  ThreadRecord::Interrupts oldest;
+Interrupts Safepoints::take_interrupt(ThreadRecord& thread) {
+  Interrupts oldest;
   if (thread.poll.load(std::memory_order_relaxed) == 0 || is_stopper() ||
-      thread.no_collect_depth != 0)
+      thread.scopes().no_collect_depth != 0)
     return oldest;
   const Lock lock(mutex_);
   if (thread.interrupts.empty()) return oldest;
@@ -129,7 +136,7 @@ ThreadRecord::Interrupts Safepoints::take_interrupt(ThreadRecord& thread) {
   return oldest;
 }
 
-ThreadRecord::Interrupts Safepoints::take_all_interrupts(ThreadRecord& thread) {
+Interrupts Safepoints::take_all_interrupts(ThreadRecord& thread) {
   const Lock lock(mutex_);
   return std::exchange(thread.interrupts, {});
 }
@@ -206,6 +213,9 @@ void Safepoints::take_turn(Lock& lock, ThreadRecord* caller) {
   stop_depth_ = 1;
   lock.unlock();
   heap_lock_.lock();
+  for (ThreadRecord& thread : threads_) {
+    if (thread.switch_key != SwitchKey::kNone) thread.switch_key = SwitchKey::kNone;
+  }
 }
 
 void Safepoints::resume_world() {

@@ -42,6 +42,8 @@ class Safepoints {
 
   // ---- A thread's own steps
 
+  // Null unless the caller is attached, and not parked.
+  ThreadRecord* running_caller();
   void park(ThreadRecord& thread);
   void unpark(ThreadRecord& thread);
   // Waits out a pause, if one is wanted, unless the thread is in a NoCollectScope.
@@ -53,10 +55,10 @@ class Safepoints {
   // ---- Interrupts. They travel as lists, so that none is made or destroyed under a lock.
 
   // Any thread may call it.
-  void add_interrupts(ThreadRecord& thread, ThreadRecord::Interrupts& added);
+  void add_interrupts(ThreadRecord& thread, Interrupts& added);
   // The oldest, if there is one and the thread may run it here.
-  ThreadRecord::Interrupts take_interrupt(ThreadRecord& thread);
-  ThreadRecord::Interrupts take_all_interrupts(ThreadRecord& thread);
+  Interrupts take_interrupt(ThreadRecord& thread);
+  Interrupts take_all_interrupts(ThreadRecord& thread);
 
   // ---- Stopping the others. A Pause does the rest.
 

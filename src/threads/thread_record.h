@@ -2,21 +2,13 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <list>
-#include <memory>
 #include <string>
 #include <string_view>
 #include <thread>
 #include <vector>
 
 #include "src/space/tlab.h"
-#include "src/threads/handle_stack.h"
-#include "src/threads/native_stack.h"
-
-namespace weir {
-class Mutator;
-}
+#include "src/threads/stack_record.h"
 
 namespace weir::detail {
 
@@ -24,11 +16,22 @@ namespace weir::detail {
 struct ThreadRecord : TlabOwner {
   static constexpr std::uint64_t kQueueEntries = 512;
   static constexpr std::uint64_t kEmptyQueueIndex = kQueueEntries * kWordBytes;
+  static constexpr std::size_t kFirstHandleCells = 256;
+
+  ThreadRecord() {
+    stack = &own_stack.block();
+    stack->thread = this;
+  }
+
+  // The calling thread has one record for each heap, linked by `next_of_caller`.
+  static ThreadRecord*& first_of_caller();
 
   static ThreadRecord& of(Thread thread) {
     return static_cast<ThreadRecord&>(*thread.address().as<ThreadBlock>());
   }
   Thread thread() { return Thread(Address::of(static_cast<ThreadBlock*>(this))); }
+  StackRecord& current_stack() const { return StackRecord::of(*stack); }
+  Scopes& scopes() const { return stack->scopes; }
 
   // Whether the caller is this thread, attached and not parked.
   bool is_running_caller() const {
@@ -39,8 +42,8 @@ struct ThreadRecord : TlabOwner {
     if (!is_running_caller()) fail_not_running();
   }
   [[noreturn]] void fail_not_running() const;
-  // On this thread, before it stops for a pause, parks, or pauses. Throws an Error, which says
-  // that it cannot `deed`, inside a NoCollectScope.
+  // On this thread, before it stops for a pause, parks, pauses, or takes the slow path of a switch.
+  // Throws an Error, which says that it cannot `deed`, inside a NoCollectScope.
   void prepare_to_stop(std::string_view deed);
 
   Mutator* mutator = nullptr;  // null for the marking thread
@@ -48,19 +51,22 @@ struct ThreadRecord : TlabOwner {
   std::thread::id id;
 
   std::vector<std::uint64_t> queue_memory;
-  HandleStack handles;
-  std::unique_ptr<NativeStack> native_stack;  // under HeapOptions::conservative_stacks
-  std::uint32_t no_collect_depth = 0;
+  StackRecord own_stack{kFirstHandleCells};
+  bool has_switched = false;
+  Address sp_at_attach;
+  Span system_bounds;  // under HeapOptions::verify, once they are needed
+  ThreadRecord* next_of_caller = nullptr;
   std::uint64_t hash_state = 0;
   std::uint64_t allocation_count = 0;  // under StressOptions::collect_every
-  bool is_handling_exhaustion = false;
-  bool is_lost = false;  // in a forked child, which does not have the thread
+  bool is_lost = false;                // in a forked child, which does not have the thread
 
   // These three belong to Safepoints.
-  using Interrupts = std::list<std::function<void(Mutator&)>>;
   Interrupts interrupts;    // while there are any, the poll word stays set
   bool is_counted = false;  // a pause has to wait for it
   bool is_waiting = false;  // for the end of a pause
+
+ private:
+  void check_place(Address sp);
 };
 
 }  // namespace weir::detail

@@ -23,9 +23,34 @@ void close(ThreadRecord& thread) {
   thread.satb_active = 1;
   thread.satb_index = thread.card_queue_index = 0;
   thread.queue_memory = std::vector<std::uint64_t>();
-  thread.handles = {};
-  thread.native_stack.reset();
-  thread.handle_top = thread.handle_end = nullptr;
+  thread.switch_key = SwitchKey::kNone;
+  thread.own_stack.handles.free_chunks();
+  thread.own_stack.native.reset();
+  thread.own_stack.scopes().handle_top = thread.own_stack.scopes().handle_end = nullptr;
+  thread.own_stack.is_verified = false;
+}
+
+// In a forked child. What a running thread had may have been in the middle of growing, and could
+// not be freed safely. What it captured may hold roots, whose pool ends first.
+void lose_contents(StackRecord& stack, bool was_changing) {
+  std::construct_at(&stack.redirects);
+  std::construct_at(&stack.running_interrupts);
+  stack.scopes() = {};
+  stack.block().frame_link = nullptr;
+  if (!was_changing) return;
+  std::construct_at(&stack.handles, ThreadRecord::kFirstHandleCells);
+  if (stack.native) stack.native->lose_places();
+}
+
+// The stack that a lost thread ran is left suspended, and empty.
+void lose_stacks(ThreadRecord& thread, bool was_running) {
+  StackRecord& running = thread.current_stack();
+  lose_contents(running, was_running);
+  if (&running == &thread.own_stack) return;
+  std::construct_at(&running.options.trace);
+  running.block().key = SwitchKey::kCold;
+  lose_contents(thread.own_stack, was_running);
+  thread.stack = &thread.own_stack.block();
 }
 
 // The end of the whole objects at the start of `span`. What follows may be any old bytes.
@@ -50,6 +75,7 @@ ThreadRecord& Threads::attach(std::string name, Mutator* mutator) {
   thread.state = ThreadState::kParked;
   thread.poll.store(1, std::memory_order_relaxed);
   thread.mutator = mutator;
+  thread.sp_at_attach = Address::of(__builtin_frame_address(0));
 
   thread.queue_memory.resize(2 * ThreadRecord::kQueueEntries);
   thread.satb_buffer = thread.queue_memory.data();
@@ -60,8 +86,10 @@ ThreadRecord& Threads::attach(std::string name, Mutator* mutator) {
   const std::uint64_t number = attach_count_ + 1;
   thread.hash_state = number << 32;
   thread.name = name.empty() ? concat("thread ", number) : std::move(name);
+  thread.own_stack.options.name = thread.name;
   thread.satb_active = sink_ != nullptr ? 1 : 0;
   safepoints_.enroll(newcomer);
+  thread.next_of_caller = std::exchange(ThreadRecord::first_of_caller(), &thread);
   attach_count_ = number;
   return thread;
 }
@@ -71,8 +99,18 @@ void Threads::detach(ThreadRecord& thread) {
   if (thread.state == ThreadState::kParked) safepoints_.unpark(thread);
   thread.require_running();
   safepoints_.forbid_in_pause(thread, "detached");
+  if (&thread.current_stack() != &thread.own_stack) {
+    fatal("\"", thread.name, "\" detached while it ran the stack of \"",
+          thread.current_stack().name(), "\"; switch back to its own first");
+  }
   // While the thread can still destroy what they hold.
   safepoints_.take_all_interrupts(thread).clear();
+  thread.own_stack.redirects.clear();
+  thread.own_stack.running_interrupts.clear();
+  ThreadRecord** link = &ThreadRecord::first_of_caller();
+  while (*link != &thread) link = &(*link)->next_of_caller;
+  *link = thread.next_of_caller;
+
   const std::scoped_lock guard(lock_);
   allocator_.retire_tlab(thread);
   flush_card_queue(thread);
@@ -91,11 +129,9 @@ void Threads::lose_others() {
     thread.is_lost = true;
     // Never destroyed, like all else of that thread: they may hold roots, whose pool ends first.
     std::construct_at(&thread.interrupts);
+    lose_stacks(thread, was_running);
     if (was_running && thread.mutator != nullptr) {
       needs_repair_ = true;
-      // These may have been in the middle of growing, and could not be freed safely.
-      std::construct_at(&thread.handles);
-      std::ignore = thread.native_stack.release();
     } else {
       allocator_.retire_tlab(thread);
       flush_card_queue(thread);

@@ -20,17 +20,19 @@ inline constexpr std::size_t kMaxEntryArguments = 6;
 class EntryRecord : public FrameRecord {
  public:
   EntryRecord(FrameRecord*& newest, Address function)
-      : FrameRecord{newest, {}, {}}, newest_(newest), function_(function) {
-    newest_ = this;
+      : FrameRecord{newest, {}, {}}, newest_(&newest), function_(function) {
+    newest = this;
   }
   EntryRecord(const EntryRecord&) = delete;
   EntryRecord& operator=(const EntryRecord&) = delete;
-  ~EntryRecord() { newest_ = previous; }
+  ~EntryRecord() { *newest_ = previous; }
 
   Address function() const { return function_; }
+  // For a stack that moves to another thread.
+  void move_to(FrameRecord*& newest) { newest_ = &newest; }
 
  private:
-  FrameRecord*& newest_;
+  FrameRecord** newest_;
   Address function_;
 };
 

@@ -6,16 +6,10 @@
 #include <cstdint>
 
 #include "weir/detail/frame_record.h"
+#include "weir/detail/stack_block.h"
 #include "weir/value.h"
 
 namespace weir::detail {
-
-// A frame of the shadow stack.
-struct ShadowRecord {
-  ShadowRecord* previous;
-  Value* values;
-  std::uint64_t count;
-};
 
 enum class ThreadState : std::uint8_t { kRunning, kParked, kDetached };
 
@@ -31,9 +25,8 @@ struct ThreadBlock {
   std::uint64_t* card_queue_buffer = nullptr;
   FrameRecord* frame_link = nullptr;
 
-  ShadowRecord* shadow_top = nullptr;
-  Value* handle_top = nullptr;
-  Value* handle_end = nullptr;
+  StackBlock* stack = nullptr;  // the one that is running
+  SwitchKey switch_key = SwitchKey::kNone;
   ThreadState state = ThreadState::kDetached;
 
   std::array<std::atomic<std::uint64_t>, 8> embedder_words{};

@@ -57,8 +57,8 @@ void CompactionPlan::list_pinned(Pause& pause, RootSet& roots, Statistics& stati
     are_all_pinned_listed_ =
         are_all_pinned_listed_ && pinned_.add({place, place + model_.size(object)});
   };
-  roots.ambiguous.for_each(pause, AmbiguousRoots::Within::kHeap,
-                           [&](const RootGroup&, Ref object) { add(object); });
+  roots.ambiguous.for_each_pinned(pause, AmbiguousRoots::Within::kHeap, Ages::kAll,
+                                  [&](const RootGroup&, Ref object) { add(object); });
   pinned_.sort();
   statistics.ambiguous_objects = pinned_.all().size();
   statistics.ambiguous_bytes = total_bytes(pinned_.all());

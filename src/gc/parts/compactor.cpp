@@ -90,6 +90,16 @@ void Compactor::update_slot(Slot slot) const {
   if (const Ref target = model_.target(slot)) model_.redirect(slot, plan_.forward(target));
 }
 
+// The weak sweep has forwarded the objects that own a stack's code.
+void Compactor::update_irregular(Ref object, const TypeRecord& record, Span window) const {
+  if (record.role == TypeRecord::Role::kStack) {
+    return StackObject(object).for_each_slot(CodeOwners::kLeftOut,
+                                             [this](Slot slot) { update_slot(slot); });
+  }
+  walk_irregular_slots(object, record, window,
+                       [this](const ObjectSlot& found) { update_slot(found.slot); });
+}
+
 template <RefEncoding kEncoding>
 void Compactor::update_slots(const Region& region) const {
   const RefCodec codec = model_.codec<kEncoding>();
@@ -105,10 +115,7 @@ void Compactor::update_slots(const Region& region) const {
     walk_slots<kEncoding>(
         model_, object, shape, on_mapped,
         [&](Span elements) { walk_elements<kEncoding>(elements.within(window), update); },
-        [&](const TypeRecord& record) {
-          walk_irregular_slots(object, record, window,
-                               [this](const ObjectSlot& found) { update_slot(found.slot); });
-        });
+        [&](const TypeRecord& record) { update_irregular(object, record, window); });
   };
 
   // Each region of a large object does its own part. The mapped slots are all in the first.
@@ -118,8 +125,11 @@ void Compactor::update_slots(const Region& region) const {
   }
   if (plan_.move_of(region.bottom).is_cleared) {
     for (const Span object : plan_.pinned_in(region)) {
-      for_each_slot(model_, Ref(object.begin),
-                    [this](const ObjectSlot& found) { update_slot(found.slot); });
+      for_each_slot(
+          model_, Ref(object.begin), [this](const ObjectSlot& found) { update_slot(found.slot); },
+          [&](const TypeRecord& record) {
+            update_irregular(Ref(object.begin), record, Span::everything());
+          });
     }
   }
   // The next run is being fetched while this one is updated.

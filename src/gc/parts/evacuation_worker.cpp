@@ -294,11 +294,28 @@ void EvacuationWorker::push_slices(Span elements) {
 void EvacuationWorker::scan_irregular(Ref object, const TypeRecord& record, Span window) {
   // The embedder has been told of its death, and may have freed what it owned.
   if (shared_.marker.is_dead(object)) return;
+  if (record.role == TypeRecord::Role::kStack) {
+    if (window.contains(object.address())) scan_stack(object);
+    return;
+  }
   const bool is_deferred = discovered.defer_weak_slots(object, record);
   walk_irregular_slots(object, record, window, [&](const ObjectSlot& found) {
     if (found.role != ObjectSlot::Role::kWeak || !is_deferred)
       remember(found.place, update(found.slot));
   });
+}
+
+// A settled stack is old, so a young collection has come here by a card that a neighbour dirtied.
+void EvacuationWorker::scan_stack(Ref object) {
+  const StackObject stack(object);
+  if (shared_.is_young_only && stack.is_settled().load(std::memory_order_relaxed)) return;
+  bool is_settled = is_old(object.address());
+  stack.for_each_slot(CodeOwners::kShown, [&](Slot slot) {
+    const Ref target = update(slot);
+    remember(object.address(), target);
+    is_settled = is_settled && (!target || is_old(target.address()));
+  });
+  stack.is_settled().store(is_settled, std::memory_order_relaxed);
 }
 
 // It pushes nothing for the object itself, so only newly reached objects can overflow again.

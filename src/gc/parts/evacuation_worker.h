@@ -24,6 +24,7 @@ struct EvacuationShared {
   CopySpace copy_space;
   RegionMap<std::atomic<bool>>
       has_kept;  // the regions in which a survivor stays that is not listed as pinned
+  bool is_young_only = true;
   CardSearch cards = {};
   Mutex remembered_mutex{};
 };
@@ -95,6 +96,7 @@ class alignas(64) EvacuationWorker {
   void discard_copy(Span copy, bool is_old);
   void push_slices(Span elements);
   void scan_irregular(Ref object, const TypeRecord& record, Span window);
+  void scan_stack(Ref object);
 
   ObjectModel model_;
   RegionMap<RegionState>::View states_;

@@ -84,7 +84,7 @@ void Evacuator::promote_in_bulk() {
 }
 
 void Evacuator::build_collection_set(std::span<Region* const> old_regions) {
-  is_young_only_ = old_regions.empty();
+  shared_.is_young_only = old_regions.empty();
   collection_set_.assign(old_regions.begin(), old_regions.end());
   space_.for_each(Generation::kYoung, [&](Region& region) { collection_set_.push_back(&region); });
   for (Region* region : collection_set_) space_.add_to_collection_set(*region);
@@ -127,12 +127,12 @@ void Evacuator::pin_objects(Pause& pause, RootSet& roots) {
   Statistics& statistics = observer_.statistics;
   statistics.ambiguous_objects = statistics.ambiguous_bytes = 0;
   if (collection_set_.empty()) return;
-  roots.ambiguous.for_each(pause, AmbiguousRoots::Within::kFromSpace,
-                           [&](const RootGroup&, Ref object) {
-                             if (!pin(object)) return;
-                             ++statistics.ambiguous_objects;
-                             statistics.ambiguous_bytes += model_.size(object);
-                           });
+  const auto pin_and_count = [&](const RootGroup&, Ref object) {
+    if (!pin(object)) return;
+    ++statistics.ambiguous_objects;
+    statistics.ambiguous_bytes += model_.size(object);
+  };
+  roots.ambiguous.for_each_pinned(pause, AmbiguousRoots::Within::kFromSpace, ages(), pin_and_count);
   roots.pins.for_each([this](Ref object) {
     if (is_from_space(space_.state(object.address()))) pin(object);
   });
@@ -173,10 +173,11 @@ void Evacuator::choose_regions_to_stay_young() {
 }
 
 void Evacuator::update_roots(Pause& pause, RootSet& roots) {
-  roots.for_each(pause, [this](const RootGroup&, Slot slot, Ref object) {
+  const auto update = [this](const RootGroup&, Slot slot, Ref object) {
     const Ref moved = workers_[0].evacuate(object);
     if (moved != object) model_.redirect(slot, moved);
-  });
+  };
+  roots.for_each(pause, update, ages());
 }
 
 void Evacuator::trace(std::uint32_t workers) {

@@ -35,6 +35,7 @@ class Evacuator final : private Tracer {
   void check() const { shared_.pool.check(); }
 
  private:
+  Ages ages() const { return shared_.is_young_only ? Ages::kYoung : Ages::kAll; }
   void promote_in_bulk();
   void build_collection_set(std::span<Region* const> old_regions);
   Span cards_to_search(const Region& region);
@@ -55,7 +56,7 @@ class Evacuator final : private Tracer {
 
   // Tracer
   Ref survivor(Ref object) const override;
-  bool is_young_only() const override { return is_young_only_; }
+  bool is_young_only() const override { return shared_.is_young_only; }
   bool is_young(Ref survivor) const override { return space_.is_young(survivor); }
   Ref retain(Ref object) override { return workers_[0].evacuate(object); }
   void drain() override;
@@ -74,7 +75,6 @@ class Evacuator final : private Tracer {
   std::deque<EvacuationWorker> workers_;
   std::vector<Region*> collection_set_;
   PinnedObjects pinned_;
-  bool is_young_only_ = true;
 };
 
 }  // namespace weir::detail

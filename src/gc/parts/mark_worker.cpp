@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "src/roots/owned_code.h"
+#include "src/roots/stacks.h"
 
 namespace weir::detail {
 namespace {
@@ -213,9 +214,20 @@ void MarkWorker::scan_irregular(Ref object, const TypeRecord& record) {
     return OwnedCode::for_each_constant(
         object, [&](Slot slot) { follow(object.address(), model_.target(slot)); });
   }
+  if (record.role == TypeRecord::Role::kStack) return scan_stack(object);
   if (!record.trace) return;
   if (is_in_pause) return run_trace_callback(object);
   has_dropped_work |= !try_append(deferred_traces, object);
+}
+
+// Nor is a pause needed for a stack: a mutator that comes first logs it, and one that is late
+// waits.
+void MarkWorker::scan_stack(Ref object) {
+  const auto scan = [&] {
+    StackObject(object).for_each_slot(
+        CodeOwners::kShown, [&](Slot slot) { follow(object.address(), model_.target(slot)); });
+  };
+  is_snapshot ? StackObject(object).scan_once(snapshot_number, scan) : scan();
 }
 
 void MarkWorker::run_trace_callback(Ref object) {

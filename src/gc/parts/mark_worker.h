@@ -22,6 +22,7 @@ class alignas(64) MarkWorker {
   // A marking of a snapshot skips objects above their region's TAMS, and feeds the remembered
   // sets.
   bool is_snapshot = false;
+  std::uint64_t snapshot_number = 0;
   bool is_shared = false;   // other workers are at work
   bool is_in_pause = true;  // if not, objects with trace callbacks wait in `deferred_traces`
 
@@ -57,6 +58,7 @@ class alignas(64) MarkWorker {
   bool mark(Ref object, Header header);
   void push_slices(Span elements);
   void scan_irregular(Ref object, const TypeRecord& record);
+  void scan_stack(Ref object);
   void overflow(Task task);
 
   ObjectModel model_;

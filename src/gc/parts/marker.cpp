@@ -34,13 +34,15 @@ void Marker::begin(Pause& pause, Mode mode, RootSet& roots) {
   const PhaseScope phase(observer_, Phase::kRoots);
   space_.for_each_used([this](Region& region) { regions_.push_back(&region); });
   for (const Region* region : regions_) tams_[region->bottom] = region->top;
+  const std::uint64_t number = mode == Mode::kSnapshot ? roots.stacks.begin_marking(pause) : 0;
   for (MarkWorker& worker : workers_) {
     worker.is_snapshot = mode == Mode::kSnapshot;
+    worker.snapshot_number = number;
     worker.marked_bytes = 0;
   }
   roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
-  roots.ambiguous.for_each(pause, AmbiguousRoots::Within::kHeap,
-                           [this](const RootGroup&, Ref object) { push(object); });
+  roots.ambiguous.replace_places(pause);
+  roots.ambiguous.for_each(pause, [this](const RootGroup&, Ref object) { push(object); });
 }
 
 bool Marker::step(std::uint64_t budget, bool is_in_pause) {

@@ -33,11 +33,14 @@ class Verifier::Run {
     space_.for_each_used([this](const Region& region) { check_headers(region); });
     check_roots(pause);
     check_code();
+    roots_.stacks.live().for_each([this](const StackRecord& stack) { check_stack(stack); });
     space_.for_each_used([this](const Region& region) { check_slots(region); });
     return fault_;
   }
 
  private:
+  bool is_stack(Ref object) const { return model_.record(object).role == TypeRecord::Role::kStack; }
+
   std::string describe(Ref object) const {
     return concat(space_.is_young(object) ? "young " : "old ", model_.record(object).type->name(),
                   " at ", hex(object.address().bits()));
@@ -46,6 +49,10 @@ class Verifier::Run {
   // `traced_before` slots have been reported by the object's callback.
   std::string describe(Ref object, const ObjectSlot& found, std::uint64_t traced_before) const {
     const Type& type = *model_.record(object).type;
+    if (is_stack(object)) {
+      return concat("slot ", traced_before, " of the suspended stack of \"",
+                    StackObject(object).record().load()->name(), "\"");
+    }
     if (found.role == ObjectSlot::Role::kTraced)
       return concat(type.name(), " traced slot ", traced_before);
     for (const auto& [name, field] : type.fields()) {
@@ -127,6 +134,25 @@ class Verifier::Run {
     if (code.constants) check_weak_constants(*code.constants);
   }
 
+  void check_stack(const StackRecord& stack) {
+    if (fault_) return;
+    std::optional<std::string> wrong = check_target(stack.object);
+    if (!wrong && (!is_stack(stack.object) || StackObject(stack.object).record().load() != &stack))
+      wrong = concat("is the ", describe(stack.object), ", whose field was overwritten");
+    if (!wrong && roots_.stacks.live().is_old(stack) && space_.is_young(stack.object))
+      wrong = "is young, but listed as old";
+    if (wrong) fault_ = concat("the object of the stack of \"", stack.name(), "\" ", *wrong);
+  }
+
+  // A slot that has changed with no touch may have a card that is dirty only for a neighbour's
+  // sake.
+  std::optional<std::string> check_stack_slot(Ref object, Ref target) {
+    const bool is_skipped = StackObject(object).is_settled().load() && space_.is_young(target);
+    if (!is_skipped && !check_card(object.address(), target)) return {};
+    return concat("refers to the ", describe(target),
+                  ", but was written while the stack was suspended, without Stack::touch");
+  }
+
   void check_weak_constants(const ConstantTable& table) {
     for (const WeakCell& cell : table.weak_cells()) {
       const Ref target = model_.codec().unbox(cell.value);
@@ -147,7 +173,9 @@ class Verifier::Run {
       for_each_slot(model_, object, [&](const ObjectSlot& found) {
         if (const Ref target = model_.target(found.slot); target && !fault_) {
           std::optional<std::string> wrong = check_target(target);
-          if (!wrong && is_old) wrong = check_card(found.place, target);
+          if (!wrong && is_old)
+            wrong = is_stack(object) ? check_stack_slot(object, target)
+                                     : check_card(found.place, target);
           if (wrong)
             fault_ = concat(describe(object, found, traced), ", in the ", describe(object), ", ",
                             *wrong);
