@@ -148,7 +148,7 @@ void Builder::keep_cold_paths() {
   const std::size_t owner = map_.ranges.size() - 1;
   if (cold_ranges_.empty() || cold_owner_ != owner) {
     CodeRange& range = cold_ranges_.emplace_back(map_.ranges[owner]);
-    range.name += ".cold";
+    range.name += CodeRange::kColdSuffix;
     range.begin = backend_->new_mark();
     range.body = Op::kNoMark;
     cold_owner_ = owner;

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weir/detail/unwind_rows.h"
@@ -39,6 +40,9 @@ struct FrameLayout {
 
 // A run of code with one name and one frame: a function, its cold paths, a stub or a thunk.
 struct CodeRange {
+  // Follows a function's name in that of its cold paths.
+  static constexpr std::string_view kColdSuffix = ".cold";
+
   std::string name;
   std::uint32_t begin = 0;
   std::uint32_t body = 0;  // the end of the prologue

@@ -43,6 +43,7 @@ class StackFrame {
   // The next older one, beyond any C++ frames.
   std::optional<StackFrame> caller() const;
 
+  // Its function's, even in a cold path.
   std::string_view name() const;
   // Code::start() of its code.
   Address code() const { return site_.start; }

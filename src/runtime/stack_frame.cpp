@@ -120,7 +120,11 @@ std::optional<StackFrame> StackFrame::caller() const {
                                  leaves_call ? call_->outer().newest_call : call_);
 }
 
-std::string_view StackFrame::name() const { return site_.range->name(); }
+std::string_view StackFrame::name() const {
+  std::string_view name = site_.range->name();
+  if (name.ends_with(CodeRange::kColdSuffix)) name.remove_suffix(CodeRange::kColdSuffix.size());
+  return name;
+}
 
 Address StackFrame::pc() const { return site_.start + site_.map->return_offset; }
 
