@@ -81,7 +81,7 @@ class CodeHeap : public CellHeap {
   }
 
   bool is_loaded(Address start) {
-    return detail::CodeRegistry::Reader(heap.runtime().code).find_call(start + 1).block == start;
+    return detail::CodeRegistry::Reader(heap.runtime().code).find_call(start + 1).start == start;
   }
   std::uint64_t number_in(Value value) const { return number_of(mutator.unbox(value)); }
   void run_cycle() {
