@@ -6,6 +6,7 @@ parts:
   pauses     low-pause against G1 on the long form of lru, and against itself at ten times the size
   classic    four programs in C++, with conservative roots against precise ones
   code       loading, unloading, patching and throwing among 100,000 functions and among 1,000
+  stacks     young pauses beside 100,000 suspended stacks, switches, and exits to landing pads
   micro      barriers, allocation, emission and collection, each against its baseline
 """
 
@@ -17,10 +18,10 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from harness import chart, classic, code, contenders, micro, pauses, workloads
+from harness import chart, classic, code, contenders, micro, pauses, stacks, workloads
 from harness.common import BenchError
 
-PARTS = ("workloads", "pauses", "classic", "code", "micro")
+PARTS = ("workloads", "pauses", "classic", "code", "stacks", "micro")
 
 
 def names_from(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -99,6 +100,8 @@ def main() -> None:
             print(classic.report(tools, arguments.runs), flush=True)
         if "code" in arguments.parts:
             print(code.report(tools, arguments.runs), flush=True)
+        if "stacks" in arguments.parts:
+            print(stacks.report(tools, arguments.runs), flush=True)
         if "micro" in arguments.parts:
             print(micro.report(tools, arguments.runs), flush=True)
 

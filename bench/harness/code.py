@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from .common import Figures, interleave, number, output_of, table, verdict
+from .common import Figures, figures_of, interleave, number, table, verdict
 from .contenders import Tools
 
 FEW, MANY = 1_000, 100_000
@@ -29,8 +29,7 @@ TIMES = (
 
 
 def run(program: Path, functions: int, options: list[str]) -> Figures:
-    words = output_of([program, "--functions", functions, *options]).split()
-    return {key: float(value) for key, _, value in (word.partition("=") for word in words)}
+    return figures_of([program, "--functions", functions, *options])
 
 
 def report(tools: Tools, runs: int) -> str:

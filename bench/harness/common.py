@@ -23,6 +23,12 @@ def output_of(command: Iterable[object]) -> str:
     return done.stdout
 
 
+def figures_of(command: Iterable[object]) -> Figures:
+    """For a program that prints `key=number ...`."""
+    pairs = (word.partition("=") for word in output_of(command).split())
+    return {key: float(value) for key, _, value in pairs}
+
+
 def note(text: str) -> None:
     print(f"bench: {text}", file=sys.stderr)
 
