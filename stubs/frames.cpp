@@ -63,8 +63,13 @@ void check_location(const Builder& b, const Location& location, const Op& call) 
   }
 }
 
-void check_landing(const Builder& b, std::span<const Location> live) {
+void check_landing(const Builder& b, const Op& call, std::span<const Location> live) {
   if (!b.function()) b.refuse_operation("a landing pad needs a function");
+  // An allocator takes a slow call to keep every register, which a landing does not.
+  if (call.code == OpCode::kSlowCall && b.has_virtual_registers()) {
+    b.refuse_operation(
+        "in a Compiler, only call, call_runtime and switch_stack can have a landing pad");
+  }
   const Reg result = b.target().results[0];
   if (std::ranges::count(live, Location(result)) != 0 || b.thread() == result) {
     b.refuse_operation(b.name(result), " is live, but a landing pad gets its word there");
@@ -156,7 +161,7 @@ void check_safepoint(const Builder& b, const Safepoint& at, const Op& call) {
     all.insert(all.end(), list->begin(), list->end());
   }
   if (at.outgoing_bytes != 0) check_outgoing(b, at.outgoing_bytes, call, all);
-  if (at.landing_pad.is_valid()) check_landing(b, all);
+  if (at.landing_pad.is_valid()) check_landing(b, call, all);
 }
 
 FrameLayout layout_of(const FrameInfo& frame, const Target& target) {

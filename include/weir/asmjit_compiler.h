@@ -34,7 +34,11 @@ class Compilation;
 // What the collector updates at a safepoint is each register that was declared with a holds_
 // function and is live there, and each register that the Safepoint lists. They go to the stack and
 // back only where a collection can happen: on the cold path of an allocation or poll, and around a
-// call. A Safepoint cannot list stack words.
+// call. A Safepoint cannot list stack words. In a StackFrame the listed ones keep their indices,
+// and the declared ones follow.
+//
+// Safepoint::live_data, which may be words or floating(), and thread_copies make the same trip. So
+// does thread(), under EmitterOptions::may_change_threads or where there are thread_copies.
 class CompilerEmitter : public Emitter {
  public:
   // `compiler` is an x86::Compiler or an a64::Compiler, attached to its CodeHolder. The options'
@@ -67,8 +71,8 @@ class CompilerEmitter : public Emitter {
 
   // ---- Floating point
 
-  // Lets a virtual register that was made for one float or one double be a parameter, an argument
-  // or a result: newXmmSs or newXmmSd on x86-64, and newVecS or newVecD on AArch64.
+  // Lets a virtual register that was made for one float or one double be a parameter, an argument,
+  // a result or live data: newXmmSs or newXmmSd on x86-64, and newVecS or newVecD on AArch64.
   static Reg floating(const asmjit::Operand& vector) { return Reg(vector.id()); }
 
   // ---- Functions. They have mapped frames: enter them by call() or by Mutator::call.
@@ -92,11 +96,15 @@ class CompilerEmitter : public Emitter {
 
   // ---- Calls, as in Emitter. The arguments, at most 16, and the result are words or floating();
   // `result` may be {}, and may be one of the arguments. The thread is passed only if it is listed.
+  //
+  // Only the first three can have a Safepoint::landing_pad. Every register has its value there,
+  // listed or not, except `result`: that holds the landing's word, unless it is floating().
 
   void call(Reg result, const Callee& callee, const std::vector<Reg>& arguments,
             const Safepoint& at = {});
   void call_runtime(Reg result, const Callee& callee, const std::vector<Reg>& arguments,
                     const Safepoint& at = {});
+  void switch_stack(Reg result, Reg stack, Reg word, const Safepoint& at = {});
   // The compiler's own invoke() is a leaf call too, with any signature.
   void call_leaf(Reg result, const Callee& callee, const std::vector<Reg>& arguments);
 

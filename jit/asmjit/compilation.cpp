@@ -61,14 +61,8 @@ void Compilation::check_register(Reg reg) const {
 }
 
 asmjit::TypeId Compilation::passed_type(Reg reg) const {
-  using enum asmjit::TypeId;
-  const asmjit::VirtReg* found = compat::virtual_register(cc_, reg);
-  const auto type = found != nullptr ? found->WEIR_ASMJIT(typeId, type_id)() : kVoid;
-  if (type == kInt64 || type == kUInt64) return kUInt64;
-  // On x86-64, asmjit 1.9 spills 16 bytes of a plain kFloat32 or kFloat64, into a smaller slot.
-  const bool is_a64 = isa_ == Isa::kA64;
-  if (type == kFloat32x1 || (is_a64 && type == kFloat32)) return kFloat32;
-  if (type == kFloat64x1 || (is_a64 && type == kFloat64)) return kFloat64;
+  const asmjit::TypeId type = compat::scalar_type(cc_, isa_, reg);
+  if (type != asmjit::TypeId::kVoid) return type;
   builder_->refuse_operation(name_of(isa_, reg),
                              " is not a 64-bit virtual register of this compiler, nor one that was "
                              "made for one float or one double");
@@ -125,6 +119,14 @@ std::uint32_t Compilation::incoming_bytes() const {
   return stack_argument_bytes(open_->node->detail());
 }
 
+void Compilation::check_listed(const StackMap& map) const {
+  for (const auto* list : {&map.refs, &map.values, &map.thread_copies}) {
+    for (const Location& location : *list) check_register(location.reg);
+  }
+  for (const Derived& derived : map.derived) check_register(derived.pointer.reg);
+  for (const Location& word : map.data) passed_type(word.reg);
+}
+
 void Compilation::end_function() {
   check_in_function(true);
   if (cc_.func() != open_->node)
@@ -139,7 +141,11 @@ void Compilation::end_function() {
     prepare_frame(cc_, builder_->target(), node, liveness);
     for (const StackMap& map :
          std::span(builder_->code_map().stack_maps).subspan(open_->first_map)) {
-      for (const Reg listed : saved_registers(map)) check_register(listed);
+      check_listed(map);
+    }
+    for (const Label pad : open_->landing_pads) {
+      if (!liveness.has_label(pad))
+        refuse("end_function: a landing pad is not bound in the function of its call");
     }
     open_->safepoints.emplace(cc_, *builder_, node, liveness, declarations_, open_->first_map);
     open_->end_range = builder_->code_map().ranges.size();

@@ -42,6 +42,7 @@ class Compilation {
   // Of the arguments that it receives on the stack.
   std::uint32_t incoming_bytes() const;
   void add_tail_call(asmjit::InvokeNode& call) { open_->tail_calls.push_back(&call); }
+  void add_landing_pad(Label pad) { open_->landing_pads.push_back(pad); }
 
   // An AArch64 atomic update is a loop that any spill inside could keep from ever ending. So the
   // allocator sees one instruction with all its registers, and the loop replaces that afterwards.
@@ -64,6 +65,7 @@ class Compilation {
     std::size_t first_range = 0;
     std::size_t end_range = 0;
     std::vector<asmjit::InvokeNode*> tail_calls = {};
+    std::vector<Label> landing_pads = {};
     std::optional<CompiledSafepoints> safepoints = {};
   };
 
@@ -72,6 +74,7 @@ class Compilation {
     asmjit::InstNode* placeholder;
   };
 
+  void check_listed(const StackMap& map) const;
   void complete(Function& function);
   void expand(const AtomicUpdate& update);
   void note_watched_uses();

@@ -67,6 +67,28 @@ inline const asmjit::VirtReg* virtual_register(const asmjit::BaseCompiler& cc, R
   return cc.WEIR_ASMJIT(virtRegById, virt_reg_by_id)(reg.id());
 }
 
+// kUInt64, kFloat32 or kFloat64 for a virtual register that holds one of those, and otherwise
+// kVoid.
+inline asmjit::TypeId scalar_type(const asmjit::BaseCompiler& cc, Isa isa, Reg reg) {
+  using enum asmjit::TypeId;
+  const asmjit::VirtReg* found = virtual_register(cc, reg);
+  const auto type = found != nullptr ? found->WEIR_ASMJIT(typeId, type_id)() : kVoid;
+  if (type == kInt64 || type == kUInt64) return kUInt64;
+  // On x86-64, asmjit 1.9 spills 16 bytes of a plain kFloat32 or kFloat64, into a smaller slot.
+  const bool is_a64 = isa == Isa::kA64;
+  if (type == kFloat32x1 || (is_a64 && type == kFloat32)) return kFloat32;
+  if (type == kFloat64x1 || (is_a64 && type == kFloat64)) return kFloat64;
+  return kVoid;
+}
+
+// The operand for a register of such a type.
+inline AnyReg scalar(Isa isa, Reg reg, asmjit::TypeId type) {
+  if (type == asmjit::TypeId::kUInt64) return gp(isa, reg);
+  if (isa == Isa::kX64) return asmjit::x86::xmm(reg.id());
+  if (type == asmjit::TypeId::kFloat32) return asmjit::a64::s(reg.id());
+  return asmjit::a64::d(reg.id());
+}
+
 // What is emitted next goes after `node`.
 inline void emit_after(asmjit::BaseCompiler& cc, asmjit::BaseNode* node) {
   cc.WEIR_ASMJIT(setCursor, set_cursor)(node);

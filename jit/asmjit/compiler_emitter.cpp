@@ -1,10 +1,12 @@
 // CompilerEmitter's functions and calls. Everything else is Emitter's.
 #include <algorithm>
+#include <cstddef>
 
 #include "jit/asmjit/compilation.h"
 #include "jit/asmjit/compiler_frame.h"
 #include "stubs/recipes.h"
 #include "weir/asmjit_compiler.h"
+#include "weir/detail/stack_block.h"
 
 namespace weir {
 namespace detail {
@@ -14,11 +16,7 @@ using asmjit::TypeId;
 
 // A parameter, an argument or a result, as asmjit takes it.
 compat::AnyReg passed(const Compilation& compilation, Reg reg) {
-  const TypeId type = compilation.passed_type(reg);
-  if (type == TypeId::kUInt64) return compat::gp(compilation.isa(), reg);
-  if (compilation.isa() == Isa::kX64) return asmjit::x86::xmm(reg.id());
-  if (type == TypeId::kFloat32) return asmjit::a64::s(reg.id());
-  return asmjit::a64::d(reg.id());
+  return compat::scalar(compilation.isa(), reg, compilation.passed_type(reg));
 }
 
 // An old Signature points into itself, so it cannot be returned.
@@ -80,10 +78,22 @@ class CompiledCall {
     return stack_argument_bytes(detail);
   }
 
-  void add_stack_map(const Safepoint& at) {
+  // The allocator knows of no edge from a call to a pad. So a landing comes back as the call does,
+  // and sets a flag, which is saved and reloaded like data:
+  //
+  //   flag = 0; result = call; if (flag != 0) goto pad
+  void emit_at_safepoint(const Safepoint& at, const auto& emit_call) {
+    const Reg flag = at.landing_pad.is_valid() ? copy_of(0) : Reg();
+    emit_call();
     const std::uint32_t mark = b_.backend().new_mark();
-    b_.code_map().add_stack_map(mark, at);
+    StackMap& map = b_.code_map().add_stack_map(mark, at);
+    if (flag.is_valid()) {
+      map.landing_flag = flag;
+      b_.code_map().landing_pads.back() = b_.backend().mark_label(mark);
+      compilation_.add_landing_pad(at.landing_pad);
+    }
     b_.emit({.code = OpCode::kMark, .mark = mark});
+    if (flag.is_valid()) b_.branch(flag, Cond::kNotEqual, 0, at.landing_pad, "landed");
   }
 
  private:
@@ -252,15 +262,28 @@ Reg CompilerEmitter::thread() {
 void CompilerEmitter::call(Reg result, const Callee& callee, const std::vector<Reg>& arguments,
                            const Safepoint& at) {
   CompiledCall call(*compilation_, builder(), "call", result, callee, arguments, at);
-  call.emit();
-  call.add_stack_map(at);
+  call.emit_at_safepoint(at, [&] { call.emit(); });
 }
 
 void CompilerEmitter::call_runtime(Reg result, const Callee& callee,
                                    const std::vector<Reg>& arguments, const Safepoint& at) {
   CompiledCall call(*compilation_, builder(), "call_runtime", result, callee, arguments, at);
-  call.emit_through_exit_trampoline();
-  call.add_stack_map(at);
+  call.emit_at_safepoint(at, [&] { call.emit_through_exit_trampoline(); });
+}
+
+void CompilerEmitter::switch_stack(Reg result, Reg stack, Reg word, const Safepoint& at) {
+  detail::Builder& b = builder();
+  b.operation("switch_stack", [&] {
+    compilation_->check_in_function(true);
+    compilation_->check_register(stack);
+    compilation_->check_register(word);
+    if (result.is_valid()) compilation_->check_register(result);
+  });
+  const Reg transfer = compilation_->new_register();
+  CompiledCall call(*compilation_, b, "switch_stack", result, transfer, {b.thread(), stack, word},
+                    at);
+  b.load(transfer, {stack, offsetof(detail::StackBlock, transfer)});
+  call.emit_at_safepoint(at, [&] { call.emit_through_exit_trampoline(); });
 }
 
 void CompilerEmitter::call_leaf(Reg result, const Callee& callee,

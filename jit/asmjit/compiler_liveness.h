@@ -30,6 +30,7 @@ class Liveness {
   // Takes time in proportion to the length of the range.
   Range range_of(Reg reg);
   bool writes(const asmjit::BaseNode* node, Reg reg) const;
+  bool has_label(Label label) const { return step_of_label_.contains(to_asmjit(label).id()); }
 
  private:
   using StepIndex = std::uint32_t;

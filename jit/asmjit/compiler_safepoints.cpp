@@ -20,6 +20,27 @@ void add_to_map(StackMap& map, Reg reg, const Declaration& declaration) {
   }
 }
 
+// An instruction that moves a word, a float or a double between a register and memory.
+void emit_move(asmjit::BaseCompiler& cc, Isa isa, Reg reg, const asmjit::BaseMem& word,
+               bool is_store) {
+  using X64 = asmjit::x86::Inst::Id;
+  using A64 = asmjit::a64::Inst::Id;
+  const asmjit::TypeId type = compat::scalar_type(cc, isa, reg);
+  const compat::AnyReg value = compat::scalar(isa, reg, type);
+  const bool is_word = type == asmjit::TypeId::kUInt64;
+  if (isa == Isa::kA64) {
+    const A64 for_word = is_store ? A64::kIdStr : A64::kIdLdr;
+    const A64 for_number = is_store ? A64::kIdStr_v : A64::kIdLdr_v;
+    return check(cc.emit(is_word ? for_word : for_number, value, word));
+  }
+  const bool has_avx = cc.func()->frame().WEIR_ASMJIT(isAvxEnabled, is_avx_enabled)();
+  const X64 for_float = has_avx ? X64::kIdVmovss : X64::kIdMovss;
+  const X64 for_double = has_avx ? X64::kIdVmovsd : X64::kIdMovsd;
+  const X64 for_number = type == asmjit::TypeId::kFloat32 ? for_float : for_double;
+  const X64 move = is_word ? X64::kIdMov : for_number;
+  check(is_store ? cc.emit(move, word, value) : cc.emit(move, value, word));
+}
+
 }  // namespace
 
 std::vector<Reg> saved_registers(const StackMap& map) {
@@ -28,6 +49,13 @@ std::vector<Reg> saved_registers(const StackMap& map) {
   for (const Location& ref : map.refs) saved.push_back(ref.reg);
   for (const Location& value : map.values) saved.push_back(value.reg);
   for (const Derived& derived : map.derived) saved.push_back(derived.pointer.reg);
+  // With two words, a register would lose a change to the first when the second is loaded.
+  for (const auto* list : {&map.data, &map.thread_copies}) {
+    for (const Location& location : *list) {
+      if (std::ranges::count(saved, location.reg) == 0) saved.push_back(location.reg);
+    }
+  }
+  if (map.landing_flag) saved.push_back(map.landing_flag->reg);
   return saved;
 }
 
@@ -36,6 +64,7 @@ CompiledSafepoints::CompiledSafepoints(asmjit::BaseCompiler& cc, Builder& builde
                                        const Declarations& declarations, std::size_t first_map)
     : cc_(cc), builder_(builder) {
   find_sites(first_map);
+  add_thread();
   add_declared(function, liveness, declarations);
 
   std::size_t words = 0;
@@ -59,11 +88,23 @@ void CompiledSafepoints::find_sites(std::size_t first_map) {
   }
 }
 
+// A map with any copy lets its stack move, so the function's own register must be among them.
+void CompiledSafepoints::add_thread() {
+  for (const Site& site : sites_) {
+    std::vector<Location>& copies = map_of(site).thread_copies;
+    if (builder_.options().may_change_threads || !copies.empty())
+      copies.emplace_back(builder_.thread());
+  }
+}
+
 void CompiledSafepoints::add_declared(asmjit::FuncNode& function, Liveness& liveness,
                                       const Declarations& declarations) {
   std::unordered_map<const asmjit::BaseNode*, StackMap*> map_at;
+  std::unordered_map<std::uint32_t, std::vector<const asmjit::BaseNode*>> listed_as_data;
   for (const Site& site : sites_) {
     map_at[site.call] = &map_of(site);
+    for (const Location& word : map_of(site).data)
+      listed_as_data[word.reg.id()].push_back(site.call);
     for (const Reg listed : saved_registers(map_of(site))) liveness.add_read(listed, site.call);
   }
 
@@ -74,8 +115,11 @@ void CompiledSafepoints::add_declared(asmjit::FuncNode& function, Liveness& live
       const auto found = declarations.find(reg.id());
       if (found == declarations.end() || found->second.base.is_valid() != derived) continue;
       const Reg base = found->second.base;
-      const Liveness::Range range = liveness.range_of(reg);
+      Liveness::Range range = liveness.range_of(reg);
       if (range.is_read_unassigned) builder_.move(reg, 0);
+      // StackFrame::data may read it during the call, even if the code never does afterwards.
+      if (const auto calls = listed_as_data.find(reg.id()); calls != listed_as_data.end())
+        range.crossed.insert(range.crossed.end(), calls->second.begin(), calls->second.end());
 
       for (const asmjit::BaseNode* node : range.crossed) {
         if (derived && node != &function && liveness.writes(node, base)) {
@@ -109,14 +153,7 @@ void CompiledSafepoints::save_around(const Site& site, const asmjit::BaseMem& ar
     compat::emit_after(cc_, is_store ? first->prev() : last);
     asmjit::BaseMem word = area;
     for (const Reg reg : saved) {
-      const compat::AnyReg value = compat::gp(isa, reg);
-      if (isa == Isa::kA64) {
-        check(cc_.emit(is_store ? asmjit::a64::Inst::kIdStr : asmjit::a64::Inst::kIdLdr, value,
-                       word));
-      } else {
-        check(is_store ? cc_.emit(asmjit::x86::Inst::kIdMov, word, value)
-                       : cc_.emit(asmjit::x86::Inst::kIdMov, value, word));
-      }
+      emit_move(cc_, isa, reg, word, is_store);
       word.WEIR_ASMJIT(addOffsetLo32, add_offset_lo32)(8);
     }
   }
@@ -142,6 +179,9 @@ void CompiledSafepoints::resolve() {
       to_stack(derived.pointer);
       to_stack(derived.base);
     }
+    std::ranges::for_each(map.data, to_stack);
+    std::ranges::for_each(map.thread_copies, to_stack);
+    if (map.landing_flag) to_stack(*map.landing_flag);
   }
 }
 

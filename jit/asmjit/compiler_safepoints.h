@@ -2,7 +2,8 @@
 //
 // The allocator keeps references where no collector could find them. So around each call that may
 // collect, the live ones are stored to an area of the frame and loaded back. To the allocator that
-// is a use and a new value; the stack map lists only words of that area.
+// is a use and a new value; the stack map lists only words of that area. Data, copies of the Thread
+// and a landing's flag make the same trip.
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,7 @@ struct Declaration {
 };
 using Declarations = std::unordered_map<std::uint32_t, Declaration>;
 
-// The registers of a map, in the order of their words in the area.
+// The registers of a map, each once, in the order of their words in the area.
 std::vector<Reg> saved_registers(const StackMap& map);
 
 class CompiledSafepoints {
@@ -45,6 +46,7 @@ class CompiledSafepoints {
 
   StackMap& map_of(const Site& site) { return builder_.code_map().stack_maps[site.map_index]; }
   void find_sites(std::size_t first_map);
+  void add_thread();
   void add_declared(asmjit::FuncNode& function, Liveness& liveness,
                     const Declarations& declarations);
   void save_around(const Site& site, const asmjit::BaseMem& area);

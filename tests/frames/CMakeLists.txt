@@ -17,6 +17,9 @@ weir_add_test(signal_frames
 weir_add_test(calls
   SOURCES arguments_test.cpp compiler_arguments_test.cpp fixture.cpp stepper.cpp
   LIBRARIES weir::asmjit weir::heap weir_host_emitter)
+weir_add_test(compiler_stacks
+  SOURCES compiler_stacks_test.cpp fixture.cpp
+  LIBRARIES weir::asmjit weir::heap weir_host_emitter Threads::Threads)
 set(unwinding_tests calls_test code_test frames_test signal_frames_test)
 
 # A program of its own, since libweir.so has its own copy of the library.
