@@ -9,7 +9,8 @@ if(NOT TARGET weir_${assembler})
 endif()
 
 add_library(weir_c SHARED code.cpp code_space.cpp config.cpp constants.cpp fragment.cpp
-  fragment_links.cpp fragment_unwind.cpp heap.cpp mutator.cpp status.cpp)
+  fragment_links.cpp fragment_unwind.cpp heap.cpp mutator.cpp stack_frames.cpp stacks.cpp
+  status.cpp)
 add_library(weir::c ALIAS weir_c)
 weir_target_defaults(weir_c)
 weir_public_headers(weir_c)

@@ -12,6 +12,7 @@
 #include "weir/code.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
+#include "weir/stack.h"
 #include "weir/weir.h"
 
 struct weir_config {
@@ -139,6 +140,9 @@ inline weir_ref to_c(Ref object) { return object.address().as<weir_object>(); }
 inline const Type* from_c(const weir_type* type) { return reinterpret_cast<const Type*>(type); }
 inline const weir_type* to_c(const Type& type) { return reinterpret_cast<const weir_type*>(&type); }
 
+inline Stack* from_c(weir_stack* stack) { return reinterpret_cast<Stack*>(stack); }
+inline weir_stack* to_c(Stack& stack) { return reinterpret_cast<weir_stack*>(&stack); }
+
 // `config` is that of a Weir heap, whose descriptors lie in one table by their ids.
 inline void check_own(const VmConfig& config, const Type& type) {
   const Address expected = config->type_base + (std::uint64_t{type.id()} << config->type_shift);
@@ -153,6 +157,20 @@ bool is_of_a_heap(const VmConfig& config);
 inline SlotKind slot_kind(std::uint32_t kind) {
   if (kind > WEIR_SLOT_VALUE) detail::refuse("the slot kind ", kind, " is no WEIR_SLOT_ constant");
   return static_cast<SlotKind>(kind);
+}
+
+// For the functions that have no status to give.
+inline Slot to_slot(weir_slot slot) {
+  if (slot.kind > WEIR_SLOT_VALUE) {
+    detail::fatal("a weir_slot has the kind ", slot.kind, "; was it initialised?");
+  }
+  return {Address::of(slot.address), static_cast<SlotKind>(slot.kind)};
+}
+
+// `location` is no WEIR_INCOMING, whose place depends on the frame.
+inline Location from_c(weir_location location) {
+  if (location.reg == WEIR_ON_STACK) return Location::stack(location.stack_offset);
+  return Reg(static_cast<std::uint32_t>(location.reg));
 }
 
 }  // namespace weir::capi

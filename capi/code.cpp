@@ -33,23 +33,52 @@ Location incoming_of(std::int32_t offset, std::uint32_t return_offset, CodeInfo&
 
 Location location_of(weir_location location, std::uint32_t return_offset, CodeInfo& info) {
   if (location.reg == WEIR_INCOMING) return incoming_of(location.stack_offset, return_offset, info);
-  if (location.reg == WEIR_ON_STACK) return Location::stack(location.stack_offset);
-  return Reg(static_cast<std::uint32_t>(location.reg));
+  return from_c(location);
 }
 
-StackMap stack_map_of(const weir_stack_map& given, CodeInfo& info) {
+void add_live(StackMap& map, const weir_live& live, CodeInfo& info) {
+  const Location location = location_of(live.location, map.return_offset, info);
+  switch (live.kind) {
+    case WEIR_LIVE_REF:
+      return map.refs.push_back(location);
+    case WEIR_LIVE_VALUE:
+      return map.values.push_back(location);
+    case WEIR_LIVE_DERIVED:
+      return map.derived.push_back({location, location_of(live.base, map.return_offset, info)});
+    case WEIR_LIVE_DATA:
+      return map.data.push_back(location);
+    case WEIR_LIVE_THREAD:
+      // A map keeps its thread register in no extra memory.
+      if (map.thread_register.is_valid() || !location.reg.is_valid())
+        return map.thread_copies.push_back(location);
+      map.thread_register = location.reg;
+      return;
+    case WEIR_LIVE_LANDING_FLAG:
+      if (map.landing_flag || !map.landing_offset) {
+        detail::refuse("the stack map at offset ", map.return_offset,
+                       " has two landing flags, or one and no landing offset");
+      }
+      map.landing_flag = location;
+      return;
+    default:
+      detail::refuse("the stack map at offset ", map.return_offset, " has an unknown kind");
+  }
+}
+
+StackMap stack_map_of(const weir_code& code, std::size_t index, CodeInfo& info) {
+  const weir_stack_map& given = code.stack_maps[index];
   StackMap map{given.return_offset};
+  if (code.site_words != nullptr && code.site_words[index] != 0)
+    map.site_word = code.site_words[index];
+  if (code.landing_offsets != nullptr && code.landing_offsets[index] != 0)
+    map.landing_offset = code.landing_offsets[index];
+
   for (const weir_live& live : list(given.live, given.live_count, "a stack map's live")) {
-    const Location location = location_of(live.location, given.return_offset, info);
-    if (live.kind == WEIR_LIVE_REF) {
-      map.refs.push_back(location);
-    } else if (live.kind == WEIR_LIVE_VALUE) {
-      map.values.push_back(location);
-    } else if (live.kind == WEIR_LIVE_DERIVED) {
-      map.derived.push_back({location, location_of(live.base, given.return_offset, info)});
-    } else {
-      detail::refuse("the stack map at offset ", given.return_offset, " has an unknown kind");
+    if (map.landing_offset && live.location.reg == 0) {
+      detail::refuse("the stack map at offset ", map.return_offset,
+                     " lists register 0, but its landing pad gets its word there");
     }
+    add_live(map, live, info);
   }
   return map;
 }
@@ -67,10 +96,9 @@ CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
     range.frame = layout_of(frame_of(given.frame), builder.target());
     range.is_mapped = true;
   }
-  for (const weir_stack_map& map :
-       list(code.stack_maps, code.stack_map_count, "code->stack_maps")) {
-    info.stack_maps.push_back(stack_map_of(map, info));
-  }
+  const auto maps = list(code.stack_maps, code.stack_map_count, "code->stack_maps");
+  for (std::size_t i = 0; i < maps.size(); i++)
+    info.stack_maps.push_back(stack_map_of(code, i, info));
   return info;
 }
 

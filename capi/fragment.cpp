@@ -114,7 +114,7 @@ class FragmentMaker {
     fragment.safepoint_part = part_of(map.return_offset);
     fragment.safepoint_offset = in_part(map.return_offset);
     if (emitter_->builder().link_map().shares_thunks()) return;
-    // Only call_runtime calls a thunk from the hot part.
+    // Only call_runtime and switch_stack call a thunk from the hot part.
     const Label thunk = emitter_->builder().backend().used_thunk(detail::EntryId::kExitTrampoline);
     if (thunk.is_valid()) add_relocation(fragment, map.return_offset, thunk);
   }
@@ -210,6 +210,20 @@ weir_status weir_fragment_call_runtime(const weir_config* config, uint32_t threa
     weir_fragment*& result = output(fragment, "fragment");
     FragmentMaker maker(config, {.thread = weir::Reg(thread_register)});
     maker->call_runtime(weir::Address::of(callee));
+    result = maker.finish();
+  });
+}
+
+weir_status weir_fragment_switch_stack(const weir_config* config, const weir_registers* registers,
+                                       weir_fragment** fragment) {
+  return guarded_wait([&] {
+    weir_fragment*& result = output(fragment, "fragment");
+    const weir_registers given = current(registers, "registers");
+    if (!is_of_a_heap(required(config, "config")->config))
+      weir::detail::refuse("only the config of a Weir heap has stacks to switch to");
+    FragmentMaker maker(config, {.thread = weir::Reg(given.thread)});
+    maker->switch_stack(weir::Reg(given.result), weir::Reg(given.inputs[0]),
+                        weir::Reg(given.inputs[1]));
     result = maker.finish();
   });
 }

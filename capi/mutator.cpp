@@ -18,14 +18,6 @@ static_assert(Facts(WEIR_NON_NULL) == kNonNull && Facts(WEIR_NULL) == kNull &&
 static_assert(SlotKind{WEIR_SLOT_RAW} == SlotKind::kRaw &&
               SlotKind{WEIR_SLOT_VALUE} == SlotKind::kValue);
 
-// For the functions that have no status to give.
-Slot to_slot(weir_slot slot) {
-  if (slot.kind > WEIR_SLOT_VALUE) {
-    detail::fatal("a weir_slot has the kind ", slot.kind, "; was it initialised?");
-  }
-  return {Address::of(slot.address), static_cast<SlotKind>(slot.kind)};
-}
-
 const Type& own_type(const Mutator& mutator, const weir_type* given) {
   const Type& type = *from_c(required(given, "type"));
   check_own(mutator.heap().config(), type);

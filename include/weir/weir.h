@@ -67,8 +67,8 @@ enum {
   WEIR_WEAK_SLOT = 64
 };
 
-/* ---- Heaps. Free a heap's threads, registrations, stubs, code spaces, loaded code and constants
- * before it. */
+/* ---- Heaps. Free a heap's threads, stacks, registrations, stubs, code spaces, loaded code and
+ * constants before it. */
 
 typedef struct weir_heap_options {
   size_t struct_size;
@@ -204,6 +204,75 @@ weir_status weir_interrupt(weir_thread* thread,
 weir_status weir_call(weir_thread* thread, const void* function, const uint64_t* arguments,
                       size_t count, uint64_t* result);
 
+/* ---- Stacks, for coroutines and fibers. weir/stack.h has the rules. */
+
+typedef struct weir_stack weir_stack;
+typedef struct weir_visitor weir_visitor;
+
+typedef struct weir_stack_options {
+  size_t struct_size;
+  const char* name;
+  /* The native stack, which is yours. An entry needs it, and so does
+   * WEIR_HEAP_CONSERVATIVE_STACKS. */
+  void* memory;
+  uint64_t size_bytes;
+  /* Calls weir_visit once for each further slot of the stack, such as an interpreter's values. It
+   * may run on any thread, and must call nothing else of this library. */
+  void (*trace)(void* context, weir_visitor* visitor);
+  /* Runs once Weir has done with the stack, and may free `memory`. It may run on any thread, inside
+   * an allocation, and must not use the heap. */
+  void (*on_release)(void* context);
+  void* context;
+} weir_stack_options;
+#define WEIR_STACK_OPTIONS_INIT {.struct_size = sizeof(weir_stack_options)}
+void weir_visit(weir_visitor* visitor, weir_slot slot);
+
+/* A suspended stack, whose slots are roots. `options` may be NULL. May collect. If it fails,
+ * on_release does not run. */
+weir_status weir_stack_new(weir_thread* thread, const weir_stack_options* options,
+                           weir_stack** stack);
+/* Aborts if it is running, belongs to an object, or is a thread's own. */
+void weir_stack_free(weir_stack* stack);
+/* Gives the stack to an object, with which it dies. Do not free it afterwards. */
+weir_status weir_make_stack_object(weir_thread* thread, weir_stack* stack, weir_ref* object);
+weir_status weir_stack_of(weir_thread* thread, weir_ref object, weir_stack** stack);
+
+weir_stack* weir_current_stack(weir_thread* thread);
+/* The one that the thread attached on. */
+weir_stack* weir_own_stack(weir_thread* thread);
+/* The thread that runs it, or NULL. After a switch, that may be another one than before. */
+weir_thread* weir_stack_thread(const weir_stack* stack);
+/* Lets the caller use the slots that `trace` reports of a suspended stack, until its next
+ * safepoint. */
+weir_status weir_stack_touch(weir_thread* thread, weir_stack* stack);
+
+/* Where control goes when an entry returns, as by weir_transfer. If it cannot, the process ends. */
+typedef struct weir_exit {
+  weir_stack* next;
+  uint64_t word;
+} weir_exit;
+typedef weir_exit (*weir_entry)(void* context, weir_thread* thread, uint64_t word);
+/* Forgets all that is on a suspended stack. The next transfer to it calls `entry`, which may be
+ * NULL. */
+weir_status weir_stack_restart(weir_thread* thread, weir_stack* stack, weir_entry entry,
+                               void* context);
+
+/* Call it just before you switch by your own means, such as swapcontext. By the time that the
+ * calling stack runs again, any reference outside a root is stale. */
+weir_status weir_switch_to(weir_thread* thread, weir_stack* next);
+/* That, and the switch itself. `next` has an entry, or is suspended in a transfer, and gets `word`.
+ * `result`, which may be NULL, gets the word with which the calling stack is resumed. */
+weir_status weir_transfer(weir_thread* thread, weir_stack* next, uint64_t word, uint64_t* result);
+
+/* A place to come back to by longjmp. It may be copied, and needs no freeing. */
+typedef struct weir_unwind_mark {
+  uint64_t opaque[16];
+} weir_unwind_mark;
+void weir_set_unwind_mark(weir_thread* thread, weir_unwind_mark* mark);
+/* Ends each emitted frame and weir_forbid_collection that has begun since the mark. Call it after
+ * the jump, before any other use of the heap. The mark's stack must be the running one. */
+weir_status weir_unwind(const weir_unwind_mark* mark);
+
 /* ---- Objects. The three that allocate may collect, and give a zeroed object or a copy. */
 
 weir_status weir_allocate(weir_thread* thread, const weir_type* type, weir_ref* object);
@@ -333,6 +402,10 @@ weir_status weir_fragment_epilogue(const weir_config* config, weir_frame frame,
 /* Calls a C function or stub that may collect, whose arguments are in their registers. */
 weir_status weir_fragment_call_runtime(const weir_config* config, uint32_t thread_register,
                                        weir_function callee, weir_fragment** fragment);
+/* weir_transfer, as such a call. The two inputs are the weir_stack* and the word, and the result
+ * may be one of them. It needs no temporaries. */
+weir_status weir_fragment_switch_stack(const weir_config* config, const weir_registers* registers,
+                                       weir_fragment** fragment);
 /* Copies both parts and applies the relocations. The code must run with its parts as far apart as
  * `hot` and `cold` are. Flushing the instruction cache is up to you. */
 weir_status weir_fragment_place(const weir_fragment* fragment, uint8_t* hot, uint8_t* cold);
@@ -354,7 +427,14 @@ typedef struct weir_location {
   int32_t stack_offset;
 } weir_location;
 
-enum { WEIR_LIVE_REF = 0, WEIR_LIVE_VALUE = 1, WEIR_LIVE_DERIVED = 2 };
+enum {
+  WEIR_LIVE_REF = 0,
+  WEIR_LIVE_VALUE = 1,
+  WEIR_LIVE_DERIVED = 2,
+  WEIR_LIVE_DATA = 3,        /* for weir_frame_get; the collector leaves it alone */
+  WEIR_LIVE_THREAD = 4,      /* the weir_thread*. To let a stack change threads, list every copy */
+  WEIR_LIVE_LANDING_FLAG = 5 /* a word that a landing sets to 1; at most one */
+};
 typedef struct weir_live {
   uint32_t kind;
   weir_location location;
@@ -386,6 +466,9 @@ typedef struct weir_code {
    * fragment is a patch site or calls a code space's thunks. */
   const weir_placement* placements;
   size_t placement_count;
+  /* Each is NULL, or has an element for every stack map, which is 0 for none. */
+  const uint64_t* site_words;      /* yours, such as a bytecode index */
+  const uint32_t* landing_offsets; /* where weir_land goes on, in a range with the same frame */
 } weir_code;
 #define WEIR_CODE_INIT {.struct_size = sizeof(weir_code)}
 
@@ -433,8 +516,8 @@ weir_status weir_load_code(weir_code_space* space, const weir_code* code, weir_c
                            weir_loaded_code** loaded);
 /* A multiple of 16. */
 const void* weir_loaded_code_start(const weir_loaded_code* loaded);
-/* Unloads a result of weir_load_code, with its constants. No thread may be running it, or have it
- * on its stack. */
+/* Unloads a result of weir_load_code, with its constants. No thread may be running it, and no
+ * stack may have a frame of it, except as weir_deoptimize says. */
 void weir_loaded_code_free(weir_loaded_code* loaded);
 
 /* As weir_load_code, but a new object owns the code, which stays loaded while that is reachable or
@@ -464,6 +547,65 @@ weir_status weir_fragment_immediate_site(const weir_config* config, uint32_t res
  * only the new. The first is for calls and jumps; a target's address keeps no code object alive. */
 weir_status weir_patch_target(weir_loaded_code* loaded, uint32_t site_offset, const void* target);
 weir_status weir_patch_immediate(weir_loaded_code* loaded, uint32_t site_offset, uint64_t value);
+
+/* ---- Emitted frames: stack traces, landing pads and deoptimisation. weir/stack_frame.h has the
+ * rules. */
+
+/* Made by the library, and read-only. It may gain members. It is valid, across collections too, in
+ * the callback that it was given to, unless that lets the frame go on or die. */
+typedef struct weir_stack_frame {
+  const char* name; /* its range's, with no NUL after it */
+  size_t name_bytes;
+  const void* code; /* where that starts */
+  const void* pc;
+  void* sp;
+  uint64_t site_word;
+  size_t ref_count, value_count, data_count;
+  bool is_entered_from_c; /* by weir_call */
+  bool has_landing_pad;
+  bool is_redirected;
+} weir_stack_frame;
+
+/* Calls `visit` for each frame, from the newest, until that gives false. It may collect, land and
+ * redirect. `stack` is the running one, which NULL means too, or a suspended one that no other
+ * thread uses meanwhile. */
+weir_status weir_walk(weir_thread* thread, weir_stack* stack,
+                      bool (*visit)(void* context, const weir_stack_frame* frame), void* context);
+
+/* What the stack map lists as WEIR_LIVE_REF, _VALUE or _DATA, by its index among those of its kind.
+ * A derived pointer follows its base when that is set. */
+weir_status weir_frame_get(const weir_stack_frame* frame, uint32_t kind, size_t index,
+                           uint64_t* word);
+weir_status weir_frame_set(const weir_stack_frame* frame, uint32_t kind, size_t index,
+                           uint64_t word);
+/* Any word of its locals, or a register that survives its call, listed or not. */
+weir_status weir_frame_read(const weir_stack_frame* frame, weir_location location, uint64_t* word);
+weir_status weir_frame_write(const weir_stack_frame* frame, weir_location location, uint64_t word);
+
+/* Goes to the landing pad of a frame of the running stack, with `word` in register 0. It returns
+ * only if it cannot. */
+weir_status weir_land(const weir_stack_frame* frame, uint64_t word);
+/* Likewise for the newest frame that has a pad. It looks no further than the newest weir_call, and
+ * gives WEIR_OK if there is no pad up to there. */
+weir_status weir_land_at_nearest_pad(weir_thread* thread, uint64_t word);
+
+/* What a call gives. A float is the low half of `number`'s bits. */
+typedef struct weir_call_result {
+  uint64_t word;
+  double number;
+} weir_call_result;
+/* Does what was left of a frame's work, and gives what its function returns. `result` is that of
+ * the call or allocation that the frame stood at, or the word of a landing, and is no root. */
+typedef weir_call_result (*weir_deopt_handler)(void* context, weir_thread* thread,
+                                               const weir_stack_frame* frame,
+                                               weir_call_result result, bool is_landing);
+/* When the frame's call comes back, `handler` runs and the frame's own code does not. */
+weir_status weir_redirect(const weir_stack_frame* frame, weir_deopt_handler handler, void* context);
+/* Pauses, and redirects every frame of the code that starts at `code`, on all stacks. `count` may
+ * be NULL. If all its fragments are of a code space's config, the code may then be unloaded, while
+ * the space stays. Other code must stay until each handler has begun. */
+weir_status weir_deoptimize(weir_heap* heap, const void* code, weir_deopt_handler handler,
+                            void* context, uint64_t* count);
 
 #ifdef __cplusplus
 }

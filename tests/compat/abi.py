@@ -19,6 +19,7 @@ from xml.etree import ElementTree
 # Without these, a description would name the folders and the architecture that it was made on.
 PORTABLE = ["--no-corpus-path", "--no-comp-dir-path", "--no-show-locs", "--no-architecture",
             "--no-elf-needed"]
+MADE_BY_THE_LIBRARY = {"weir_fragment", "weir_stack_frame"}
 
 
 def describe(library: Path) -> str:
@@ -45,7 +46,7 @@ def without_appended_members(current: str, released: str) -> str:
     released_bits = {}
     for struct in ElementTree.fromstring(released).iterfind(".//class-decl[data-member]"):
         name = struct.attrib["name"]
-        if name == "weir_fragment" or struct.find("*/var-decl[@name='struct_size']") is not None:
+        if name in MADE_BY_THE_LIBRARY or struct.find("*/var-decl[@name='struct_size']") is not None:
             released_bits[name] = int(struct.attrib["size-in-bits"])
 
     corpus = ElementTree.fromstring(current)
