@@ -141,6 +141,9 @@ inline const Type* from_c(const weir_type* type) { return reinterpret_cast<const
 inline const weir_type* to_c(const Type& type) { return reinterpret_cast<const weir_type*>(&type); }
 
 inline Stack* from_c(weir_stack* stack) { return reinterpret_cast<Stack*>(stack); }
+inline const Stack* from_c(const weir_stack* stack) {
+  return reinterpret_cast<const Stack*>(stack);
+}
 inline weir_stack* to_c(Stack& stack) { return reinterpret_cast<weir_stack*>(&stack); }
 
 // `config` is that of a Weir heap, whose descriptors lie in one table by their ids.

@@ -94,6 +94,8 @@ weir_status weir_stack_of(weir_thread* thread, weir_ref object, weir_stack** sta
   });
 }
 
+const char* weir_stack_name(const weir_stack* stack) { return from_c(stack)->name().c_str(); }
+
 weir_stack* weir_current_stack(weir_thread* thread) {
   return to_c(weir::Stack::current(mutator_of(thread)));
 }
@@ -103,7 +105,7 @@ weir_stack* weir_own_stack(weir_thread* thread) {
 }
 
 weir_thread* weir_stack_thread(const weir_stack* stack) {
-  const weir::Stack& known = *reinterpret_cast<const weir::Stack*>(stack);
+  const weir::Stack& known = *from_c(stack);
   return known.is_running() ? to_c(known.mutator()) : nullptr;
 }
 

@@ -211,7 +211,7 @@ typedef struct weir_visitor weir_visitor;
 
 typedef struct weir_stack_options {
   size_t struct_size;
-  const char* name;
+  const char* name; /* for messages and dumps; it is copied, and may be NULL */
   /* The native stack, which is yours. An entry needs it, and so does
    * WEIR_HEAP_CONSERVATIVE_STACKS. */
   void* memory;
@@ -237,6 +237,8 @@ void weir_stack_free(weir_stack* stack);
 weir_status weir_make_stack_object(weir_thread* thread, weir_stack* stack, weir_ref* object);
 weir_status weir_stack_of(weir_thread* thread, weir_ref object, weir_stack** stack);
 
+/* It lasts as long as the stack. */
+const char* weir_stack_name(const weir_stack* stack);
 weir_stack* weir_current_stack(weir_thread* thread);
 /* The one that the thread attached on. */
 weir_stack* weir_own_stack(weir_thread* thread);

@@ -22,7 +22,7 @@ static const weir_live parameters[] = {
     {WEIR_LIVE_REF, {KEPT}}, {WEIR_LIVE_DATA, {DATA}}, {WEIR_LIVE_THREAD, {THREAD}}};
 
 typedef struct paster {
-  uint8_t bytes[1024];
+  uint8_t bytes[4096];
   uint32_t size;
   weir_placement placements[MAX_PARTS];
   size_t placement_count;
@@ -72,7 +72,11 @@ static inline void load_spare_from_sp(paster* f) { put(f, 0xf94003e0 | SPARE, 4)
 
 /* ---- Fragments and calls. Each call gives the index of its stack map. */
 
-static inline const weir_config* config(void) { return weir_code_space_config(space); }
+static bool has_own_thunks; /* if not, fragments call those of the code space */
+
+static inline const weir_config* config(void) {
+  return has_own_thunks ? weir_heap_config(heap) : weir_code_space_config(space);
+}
 
 static inline size_t add_map(paster* f, uint32_t return_offset) {
   f->maps[f->map_count] = (weir_stack_map){return_offset, 3, parameters};

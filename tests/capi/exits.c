@@ -194,6 +194,37 @@ static uint64_t redirect_and_raise(weir_thread* thread, weir_ref kept, uint64_t 
   return raise_to_nearest(thread, kept, data);
 }
 
+static weir_call_result twice(void* context, weir_thread* thread, const weir_stack_frame* frame,
+                              weir_call_result result, bool is_landing) {
+  EXPECT(context == NULL && frame->is_redirected && !is_landing);
+  make_cell(thread, 0); /* collects */
+  return (weir_call_result){.number = 2 * result.number};
+}
+
+static double invalidate_and_give_a_double(void) {
+  CHECK(weir_deoptimize(heap, weir_loaded_code_start(inner), twice, NULL, NULL));
+  return 10.5;
+}
+
+static uint64_t to_word(double number) { return (uint64_t)number; }
+
+/* inner: return invalidate_and_give_a_double()       outer: return to_word(inner()) */
+static void test_a_handler_gets_and_gives_a_double(void) {
+  paster f;
+  begin(&f);
+  call_c(&f, (callback)(weir_function)invalidate_and_give_a_double);
+  leave(&f);
+  inner = finish(&f, "inner");
+
+  begin(&f);
+  call_pasted(&f, inner);
+  call_c(&f, (callback)(weir_function)to_word);
+  leave(&f);
+  outer = finish(&f, "outer");
+  EXPECT(run(main_thread, outer, 0, 0) == 21);
+  unload_functions();
+}
+
 int main(void) {
   const char* const collectors[] = {"throughput", "low-pause"};
   for (int i = 0; i < 2; i++) {
@@ -206,6 +237,7 @@ int main(void) {
     EXPECT(run_with(protected_call) == 120 + 400 + 11);
     EXPECT(run_with(invalidate_inner) == 120 + 500 + 105);
     EXPECT(run_with(redirect_and_raise) == 105 + 120);
+    test_a_handler_gets_and_gives_a_double();
     CHECK(weir_collect(heap)); /* which a weir_forbid_collection that was left open would refuse */
     close_heap();
   }

@@ -34,6 +34,7 @@ static fiber* make_fiber(void) {
   fiber* made = calloc(1, sizeof *made);
   EXPECT(made != NULL);
   weir_stack_options options = WEIR_STACK_OPTIONS_INIT;
+  options.name = "worker";
   options.memory = made->memory = malloc(STACK_BYTES);
   options.size_bytes = STACK_BYTES;
   options.trace = trace;
@@ -67,6 +68,7 @@ static void yield_context(void) {
 
 static uint64_t yield_from_code(weir_thread* thread, weir_ref kept, uint64_t data) {
   EXPECT(weir_current_stack(thread) == running->stack);
+  EXPECT(strcmp(weir_stack_name(running->stack), "worker") == 0);
   running->value = make_cell(thread, 100 * number_of(kept) + data);
   yield_context();
   return 0;
@@ -274,6 +276,9 @@ int main(void) {
     test_a_generator_ends_and_restarts();
     test_a_suspended_stack_dies_with_its_object();
     test_code_switches_and_resumes_on_another_thread();
+    has_own_thunks = true;
+    test_code_switches_and_resumes_on_another_thread();
+    has_own_thunks = false;
     close_heap();
 
     open_heap(collectors[i], WEIR_HEAP_CONSERVATIVE_STACKS);

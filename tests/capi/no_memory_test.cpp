@@ -171,6 +171,20 @@ TEST_P(NoMemory, AddRoots) {
   ASSERT_OK(weir_verify(heap));
 }
 
+TEST_P(NoMemory, StackNew) {
+  int releases = 0;
+  const weir_stack_options options = {
+      .struct_size = sizeof options,
+      .name = "a stack with a long name",
+      .on_release = [](void* context) { ++*static_cast<int*>(context); },
+      .context = &releases};
+  weir_stack* const stack =
+      made_by<weir_stack>([&](auto out) { return weir_stack_new(thread, &options, out); });
+  EXPECT_EQ(releases, 0);
+  weir_stack_free(stack);
+  EXPECT_EQ(releases, 1);
+}
+
 // A registration that a failure left behind would overlap the next.
 TEST_P(NoMemory, RegisterCode) {
   const std::array<std::uint8_t, 16> bytes{};

@@ -1,5 +1,6 @@
 // What the C API refuses of stacks and frames. fibers.c and exits.c use them rightly.
 #include <functional>
+#include <string>
 #include <thread>
 
 #include "tests/capi/paster.h"
@@ -221,6 +222,19 @@ TEST_P(CStacks, RefuseASwitchFromTheThreadRegister) {
   weir_fragment* fragment = nullptr;
   expect_invalid(weir_fragment_switch_stack(config, &registers, &fragment), "the thread register");
   EXPECT_EQ(fragment, nullptr);
+}
+
+TEST_P(CStacks, RefuseASwitchInAnotherRuntime) {
+  std::string json = weir_config_json(config);
+  const std::size_t entry = json.find("0x", json.find(R"("allocate_instance")"));
+  json.replace(entry, json.find('"', entry) - entry, "0x1000");
+  weir_config* foreign = nullptr;
+  ASSERT_OK(weir_config_parse(json.data(), json.size(), &foreign));
+
+  const weir_registers registers = {sizeof registers, kThread, kResult, {kSpare, kKept}};
+  weir_fragment* fragment = nullptr;
+  expect_invalid(weir_fragment_switch_stack(foreign, &registers, &fragment), "of a Weir heap");
+  weir_config_free(foreign);
 }
 
 }  // namespace
