@@ -64,6 +64,11 @@ Function FunctionBuilder::end() {
   return load(entry_);
 }
 
+Code FunctionBuilder::end_unattached() {
+  gc().end_function();
+  return gc().finish();
+}
+
 Function FunctionBuilder::callable(const Stub& stub) { return load(gc().emit_callable(stub)); }
 
 Function FunctionBuilder::load(Label entry) {

@@ -74,6 +74,8 @@ class FunctionBuilder {
   void begin(std::string_view name);
   void return_value(detail::Operand value);
   Function end();
+  // The same, but leaves the code for the caller to attach.
+  Code end_unattached();
 
   Function callable(const Stub& stub);
 

@@ -35,6 +35,7 @@ enum class Shape : std::uint8_t {
   kEphemeron,  // key, value
   kCode,       // two constants, then a weak one
   kRootSet,
+  kStack,  // what its frames hold; see StackMachine
 };
 
 enum class Role : std::uint8_t {

@@ -44,8 +44,6 @@ struct Coverage {
 
 inline constexpr std::uint64_t kLitterLength = 60;
 
-enum class Mode : std::uint8_t { kInterpreter, kEmitted };
-
 class Machine {
  public:
   // Attaches the calling thread to a heap of its own.

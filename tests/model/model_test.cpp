@@ -6,12 +6,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <cstdlib>
 #include <string>
 #include <tuple>
 
 #include "tests/model/machine.h"
+#include "tests/model/seeds.h"
 
 namespace weir::test {
 namespace {
@@ -20,15 +19,6 @@ using ::testing::Combine;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 using ::testing::Values;
-
-std::uint64_t number_from_environment(const char* name, std::uint64_t fallback) {
-  const char* const text = std::getenv(name);
-  if (text == nullptr) return fallback;
-  char* end = nullptr;
-  const std::uint64_t number = std::strtoull(text, &end, 10);
-  if (end == text || *end != 0) detail::refuse(name, " must be a number, not \"", text, "\"");
-  return number;
-}
 
 // Throws a Mismatch.
 Coverage check(const Scenario& scenario, const Program& program, Mode mode) {
@@ -51,14 +41,10 @@ std::uint64_t seeds_in_a_turn(Collector collector) {
 }
 
 void check_seeds(std::uint64_t quick_first, std::uint64_t quick_count, const auto& draw) {
-  const std::uint64_t first = number_from_environment("WEIR_MODEL_FIRST_SEED", quick_first);
-  const std::uint64_t count = number_from_environment("WEIR_MODEL_SEEDS", quick_count);
-  for (std::uint64_t seed = first; seed < first + count; seed++) {
+  for (const std::uint64_t seed : seeds_to_run(quick_first, quick_count)) {
     const Scenario scenario = draw(seed);
     const Program program = generate_program(scenario);
-    // The verifier aborts, so say first what is running.
-    std::puts(detail::concat("seed ", seed, ": ", describe(scenario)).c_str());
-    std::fflush(stdout);
+    announce(seed, scenario);
     ASSERT_NO_THROW(check(scenario, program, Mode::kInterpreter));
     ASSERT_NO_THROW(check(scenario, program, Mode::kEmitted));
   }

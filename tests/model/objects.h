@@ -35,6 +35,8 @@ class Objects {
 
   // Gives the object the next id.
   void add(Ref object) { addresses_.push_back(object); }
+  // For a stack, which has an id before it is given to an object.
+  void add_late(Id id, Ref object) { addresses_[id] = object; }
   Ref operator[](Id id) const { return addresses_[id]; }  // null once it is dead
   // Where objects were when they died, and before they moved. The latest are last.
   const std::vector<Address>& graves() const { return graves_; }

@@ -9,6 +9,8 @@
 
 namespace weir::test {
 
+enum class Mode : std::uint8_t { kInterpreter, kEmitted };
+
 // Each function is the Interpreter's of the same name.
 class Path {
  public:
