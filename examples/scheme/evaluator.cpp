@@ -4,6 +4,7 @@
 
 #include "primitives.h"
 #include "printer.h"
+#include "trace.h"
 
 namespace scheme {
 namespace {
@@ -14,15 +15,15 @@ constexpr std::size_t kMaxStackValues = 1 << 26;
 [[noreturn]] void fail_call(Runtime& runtime) {
   const Call& call = runtime.call();
   if (tag_of(call.callee) != Tag::kClosure) {
-    throw Failure(*call.site, "not a procedure: " + excerpt(runtime, call.callee));
+    call.node->fail("not a procedure: " + excerpt(runtime, call.callee));
   }
   const Procedure& callee = runtime.procedure_of(call.callee);
   const bool too_few = call.count < callee.min_arguments;
   const std::uint64_t limit = too_few ? callee.min_arguments : callee.max_arguments;
   const char* bound = !callee.has_rest() ? "" : too_few ? "at least " : "at most ";
-  throw Failure(*call.site, callee.name + ": expected " + bound + std::to_string(limit) +
-                                (limit == 1 ? " argument" : " arguments") + ", got " +
-                                std::to_string(call.count));
+  call.node->fail(callee.name + ": expected " + bound + std::to_string(limit) +
+                  (limit == 1 ? " argument" : " arguments") + ", got " +
+                  std::to_string(call.count));
 }
 
 Value defined(Value value, const Node& node) {
@@ -45,14 +46,20 @@ void Evaluator::compile_with(Compiler& compiler, std::uint64_t warm_up_calls) {
 
 void Evaluator::run(const Program& program) {
   for (Procedure* form : program.top_level) {
-    runtime_.call().count = 0;
-    runtime_.call().callee = runtime_.make_closure(*form);
-    complete(kPending);
+    try {
+      runtime_.call().count = 0;
+      runtime_.call().callee = runtime_.make_closure(*form);
+      complete_call();
+    } catch (Failure& failure) {
+      finish_trace(failure, *form);
+      throw;
+    }
   }
 }
 
 // Tail calls come back to this loop, so they take no stack.
-Value Evaluator::complete(Value result) {
+Value Evaluator::complete_call() {
+  Value result = kPending;
   while (result == kPending) result = make_call();
   return result;
 }
@@ -92,6 +99,18 @@ Value Evaluator::interpret(const Procedure& procedure) {
   const Value result = evaluate_tail(*procedure.body, frame);
   stack_.resize(frame);
   return result;
+}
+
+inline Value Evaluator::evaluate(const Node& node, Frame frame) {
+  const Value result = evaluate_tail(node, frame);
+  if (result != kPending) return result;
+  const Node* const call = runtime_.call().node;
+  try {
+    return complete_call();
+  } catch (Failure& failure) {
+    failure.frames.push_back(call);
+    throw;
+  }
 }
 
 Value Evaluator::evaluate_tail(const Node& node, Frame frame) {
@@ -139,7 +158,7 @@ Value Evaluator::prepare_call(const Node& node, Frame frame) {
   for (const Node* part : node.parts) stack_.push_back(evaluate(*part, frame));
 
   Call& call = runtime_.call();
-  call.site = &node.site;
+  call.node = &node;
   call.callee = stack_[first];
   call.count = node.parts.size() - 1;
   std::copy_n(&stack_[first] + 1, call.count, call.arguments.begin());

@@ -36,15 +36,18 @@ class Evaluator {
   // Makes the runtime's Call. Gives kPending if there is still a Call to make: a tail call, or the
   // same one if its callee has just been compiled.
   Value make_call();
+  // Makes the Call and all its tail calls.
+  Value complete_call();
+
+  Runtime& runtime() { return runtime_; }
 
  private:
   // Where an activation starts in `stack_`: the closure comes first, and then the variables. The
   // closure keeps the nodes that are running alive.
   using Frame = std::size_t;
 
-  Value complete(Value result);
   Value interpret(const Procedure& procedure);
-  Value evaluate(const Node& node, Frame frame) { return complete(evaluate_tail(node, frame)); }
+  Value evaluate(const Node& node, Frame frame);
   Value evaluate_tail(const Node& node, Frame frame);  // may give kPending
   Value prepare_call(const Node& node, Frame frame);
   Value make_closure(Procedure& procedure, Frame frame);

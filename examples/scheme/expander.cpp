@@ -47,6 +47,7 @@ void Expander::expand(Forms forms) {
   for (const Datum& form : forms) {
     procedure_ = &add_procedure();
     procedure_->name = "top level";
+    procedure_->site = form.site;
     procedure_->body = statement(form);
     program_.top_level.push_back(procedure_);
   }
@@ -246,6 +247,7 @@ std::uint32_t Expander::add_slot(Value value) {
 
 Node* Expander::add(Node node) {
   ++procedure_->node_count;
+  node.owner = procedure_;
   return &program_.nodes.emplace_back(std::move(node));
 }
 

@@ -74,10 +74,15 @@ void run_on_stack(std::uint64_t size_bytes, std::packaged_task<void()> task) {
 }
 
 // Prints one line, without the control characters that a program may have put into it.
-int report(std::string message, int status) {
-  std::ranges::replace_if(message, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+void print_error(std::string line) {
+  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c == 0x7f; }, '?');
+  std::fprintf(stderr, "%s\n", line.c_str());
+}
+
+int report(const std::string& message, int status, const std::vector<std::string>& trace = {}) {
   std::fflush(stdout);
-  std::fprintf(stderr, "weir-scheme: %s\n", message.c_str());
+  print_error("weir-scheme: " + message);
+  for (const std::string& line : trace) print_error("  " + line);
   return status;
 }
 
@@ -95,6 +100,8 @@ int main(int argc, char** argv) {
     return 0;
   } catch (const BadInput& error) {
     return report(error.what(), 2);
+  } catch (const Failure& error) {
+    return report(error.what(), 1, error.trace);
   } catch (const weir::Error& error) {
     return report(error.what(), error.kind() == weir::Error::Kind::kInvalid ? 2 : 1);
   } catch (const std::exception& error) {

@@ -26,7 +26,7 @@ std::uint64_t Arguments::index(std::uint64_t i, std::uint64_t end) const {
 
 void Arguments::fail(const std::string& message) const {
   const Call& call = runtime.call();
-  throw Failure(*call.site, runtime.procedure_of(call.callee).name + ": " + message);
+  call.node->fail(runtime.procedure_of(call.callee).name + ": " + message);
 }
 
 namespace {

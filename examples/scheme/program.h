@@ -80,6 +80,7 @@ struct Node {
 
   Kind kind = Kind::kConstant;
   Site site = {};
+  const Procedure* owner = nullptr;  // whose body it is in
   std::vector<Node*> parts = {};
   Value immediate = {};
   const Program* program = nullptr;
@@ -89,9 +90,9 @@ struct Node {
   Use use = {};
   Procedure* procedure = nullptr;
 
+  [[noreturn]] void fail(const std::string& message) const { throw Failure(site, message, this); }
   [[noreturn]] void fail_undefined() const {
-    throw Failure(site, global != nullptr ? "unbound variable: " + name
-                                          : name + " is used before its definition");
+    fail(global != nullptr ? "unbound variable: " + name : name + " is used before its definition");
   }
 };
 
@@ -105,6 +106,7 @@ struct Procedure {
   // ...or Scheme.
   Program* program = nullptr;
   const Node* body = nullptr;
+  Site site = {};  // of a top-level form
   Procedure* parent = nullptr;
   std::deque<Variable> variables = {};  // the parameters come first
   std::vector<Use> captures = {};       // as the parent sees them

@@ -24,7 +24,7 @@ inline constexpr std::uint64_t kMaxArguments = 1 << 16;
 // interpreted, compiled and primitive procedures can call and tail-call each other. The callee and
 // the first `count` arguments are roots.
 struct Call {
-  const Site* site = nullptr;  // in the caller's Program, which Loader::free_dead may free
+  const Node* node = nullptr;  // in the caller's Program, which Loader::free_dead may free
   Value callee;
   std::uint64_t count = 0;
   std::array<Value, kMaxArguments> arguments;

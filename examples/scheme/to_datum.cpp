@@ -24,7 +24,7 @@ struct Copier {
     const Tag tag = tag_of(value);
     if (tag == Tag::kClosure) a.fail("a procedure cannot be a literal: " + excerpt(runtime, value));
 
-    Datum result{.site = *a.runtime.call().site};
+    Datum result{.site = a.runtime.call().node->site};
     if (tag == Tag::kPair || value == kNil) {
       for (; tag_of(value) == Tag::kPair; value = runtime.cdr(value)) {
         result.items.push_back(copy(runtime.car(value), depth + 1));

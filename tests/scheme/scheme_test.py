@@ -18,6 +18,8 @@ BOTH_MODES = ("jit", "interp")
 ALL_MODES = (*BOTH_MODES, "mixed")
 COLLECTORS = ("throughput", "low-pause")
 MAX_FIXNUM = 2**60 - 1
+STRESS = ("--stress", "--heap", "4M")
+TRACE_LINE = re.compile(r"^  (in .+, \w+\.scm:\d+|in a coroutine|\.\.\.)$")
 STATISTICS = re.compile(
     r"(?P<compiled>\d+) procedures compiled, (?P<young>\d+) young and (?P<full>\d+) full "
     r"collections\n(?P<loaded>\d+) procedures still loaded \((?P<peak>\d+) at most\), "
@@ -71,8 +73,21 @@ class Case(unittest.TestCase):
         for mode in modes:
             with self.subTest(source=source[:80], mode=mode):
                 result = run_source(source, "--mode", mode, *options)
-                self.assertEqual((result.returncode, result.stderr),
-                                 (status, f"weir-scheme: {message}\n"))
+                first, *trace = result.stderr.splitlines()
+                self.assertEqual((result.returncode, first), (status, f"weir-scheme: {message}"))
+                for line in trace:
+                    self.assertRegex(line, TRACE_LINE)
+                if status == 2:
+                    self.assertEqual(trace, [])
+
+    def check_trace(self, source, trace, *options):
+        """Each item of `trace` is a line, or a procedure's name and a line number of t.scm."""
+        expected = [f"  {item}" if isinstance(item, str) else f"  in {item[0]}, t.scm:{item[1]}"
+                    for item in trace]
+        for mode in ALL_MODES:
+            with self.subTest(source=source[:80], mode=mode):
+                result = run_source(source, "--mode", mode, *options)
+                self.assertEqual((result.returncode, result.stderr.splitlines()[1:]), (1, expected))
 
     def check_syntax_error(self, source, message, line=1):
         self.check_failure(source, 2, f"t.scm:{line}: syntax error: {message}", modes=["jit"])
@@ -300,6 +315,60 @@ class Failures(Case):
 
     def test_earlier_output_is_kept(self):
         self.assertEqual(run_source("(display 1) (car 1) (display 2)").stdout, "1")
+
+
+class Traces(Case):
+    def test_newest_first(self):
+        source = """(define (inner x) (+ 1 (car x)))
+                    (define (middle x)
+                      (list (inner x)))
+                    (define (outer x) (if (middle x) 1 2))
+                    (middle '(1)) (middle '(1)) (middle '(1))
+                    (display
+                      (outer 5))"""
+        trace = [("inner", 1), ("middle", 3), ("outer", 4), ("top level", 7)]
+        self.check_trace(source, trace)
+        self.check_trace(source, trace, *STRESS)
+        self.check_trace(source + " eval", trace)  # which changes how primitives are inlined
+
+    def test_starts_where_the_error_is(self):
+        for body in ("(car x)", "(list (car x))", "(if (< 'a x) 1 2)", "(error 'no)", "nowhere",
+                     "(list (error 'no))", "(set! nowhere 1)", "(x)", "(list (x))", "(g)",
+                     "(list (g))", "(apply car (list x))", "(letrec ((a b) (b 1)) a)"):
+            source = f"(define (g y) y) (g 1) (g 1) (g 1)\n(define (f x) {body})\n(f 5)"
+            self.check_trace(source, [("f", 2), ("top level", 3)])
+
+    def test_a_tail_call_leaves_no_frame(self):
+        source = "(define (f) (car 1))\n(define (g) (f))\n(define (h) (list (g)))\n(h)"
+        self.check_trace(source, [("f", 1), ("h", 3), ("top level", 4)])
+
+    def test_interpreted_frames_between_compiled_ones(self):
+        source = f"""(define (large n) (+ (small n) {'1 ' * 2000}))
+                     (define (small n) (if (= n 0) (car n) (list (large (- n 1)))))
+                     (small 3)"""
+        self.check_trace(source, [("small", 2), ("large", 1)] * 3 + [("small", 2), ("top level", 3)])
+
+    def test_through_the_prelude(self):
+        traces = {run_source("(map (lambda (x) (cadr x)) '(1))", "--mode", mode).stderr
+                  for mode in ALL_MODES}
+        self.assertEqual(len(traces), 1)
+        self.assertRegex(traces.pop(), r"\n  in cadr, prelude.scm:\d+\n  in map, prelude.scm:\d+\n")
+
+    def test_through_eval(self):
+        self.check_trace("(eval '(define (f) (list (eval '(list (car 1))))))\n(f)",
+                         [("top level", 1), ("f", 1), ("top level", 2)], *STRESS)
+        self.check_trace("(eval '(eval '(if)))", [("top level", 1)], *STRESS)
+
+    def test_a_deep_one_keeps_its_ends(self):
+        source = "(define (f n) (if (= n 0) (car n)\n(+ 1 (f (- n 1)))))\n(f {})"
+        self.check_trace(source.format(19), [("f", 1), *[("f", 2)] * 19, ("top level", 3)])
+        oldest = ["...", *[("f", 2)] * 9, ("top level", 3)]
+        self.check_trace(source.format(20), [("f", 1), *[("f", 2)] * 9, *oldest])
+        self.check_trace(source.format(-1), [("f", 2)] * 10 + oldest, "--stack", "256K")
+
+    def test_heap_exhaustion(self):
+        self.check_trace("(define (grow x) (grow (cons x x)))\n(grow 0)",
+                         [("grow", 1), ("top level", 2)], "--heap", "1M")
 
 
 class Limits(Case):

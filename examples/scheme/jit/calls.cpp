@@ -9,8 +9,13 @@ namespace {
 using weir::Address;
 
 // What emitted code calls. Each may collect or throw, so it is reached by call_runtime.
-Value runtime_make_call(Evaluator* evaluator) { return evaluator->make_call(); }
-void runtime_gather_rest(Runtime* runtime, std::uint64_t first) { runtime->gather_rest(first); }
+Value runtime_make_call(Evaluator* evaluator) {
+  return traced(evaluator->runtime().mutator(), [&] { return evaluator->make_call(); });
+}
+
+void runtime_gather_rest(Runtime* runtime, std::uint64_t first) {
+  traced(runtime->mutator(), [&] { runtime->gather_rest(first); });
+}
 
 // The roots in the Call whose address is in `call`.
 weir::SlotAt root_at(const Gp& call, std::size_t offset) {
@@ -98,14 +103,14 @@ Gp Translator::call(const Node& node) {
   const Gp result = new_value();
   if (Global* global = linked_global(node)) {
     const Label done = m_.new_label();
-    branch_if_reassigned(*global, callee, [this, result, done] {
-      gc_.call(result, linker_.dispatcher, {gc_.thread()});
+    branch_if_reassigned(*global, callee, [this, &node, result, done] {
+      gc_.call(result, linker_.dispatcher, {gc_.thread()}, waiting_for(&node));
       m_.jump(done);
     });
-    gc_.call(result, call_site(*global), {gc_.thread()});
+    gc_.call(result, call_site(*global), {gc_.thread()}, waiting_for(&node));
     m_.bind(done);
   } else {
-    gc_.call(result, entry_of(callee), {gc_.thread()});
+    gc_.call(result, entry_of(callee), {gc_.thread()}, waiting_for(&node));
   }
   return result;
 }
@@ -140,7 +145,7 @@ Translator::Registers Translator::arguments_of(const Node& node) {
 
 void Translator::prepare_call(const Node& node, const Gp& callee, const Registers& arguments) {
   const Gp call = address(&runtime_.call());
-  m_.store(call, offsetof(Call, site), address(&node.site));
+  m_.store(call, offsetof(Call, node), address(&node));
   m_.store(call, offsetof(Call, count), m_.word(arguments.size()));
   gc_.store(callee_at(call), callee, weir::kRoot);
   for (std::size_t i = 0; i < arguments.size(); ++i) {

@@ -55,8 +55,8 @@ Gp Translator::inline_value(const Node& node) {
   if (!is_replaceable(node)) return operate(node, arguments_of(node));
   const Gp result = new_value();
   const Label done = m_.new_label();
-  const Registers arguments = inline_arguments(node, [this, result, done] {
-    gc_.call(result, linker_.dispatcher, {gc_.thread()});
+  const Registers arguments = inline_arguments(node, [this, &node, result, done] {
+    gc_.call(result, linker_.dispatcher, {gc_.thread()}, waiting_for(&node));
     m_.jump(done);
   });
   m_.move(result, operate(node, arguments));
@@ -66,9 +66,9 @@ Gp Translator::inline_value(const Node& node) {
 
 void Translator::inline_test(const Node& node, const Label& if_false) {
   const Label if_true = m_.new_label();
-  const Registers arguments = inline_arguments(node, [this, if_true, if_false] {
+  const Registers arguments = inline_arguments(node, [this, &node, if_true, if_false] {
     const Gp result = new_value();
-    gc_.call(result, linker_.dispatcher, {gc_.thread()});
+    gc_.call(result, linker_.dispatcher, {gc_.thread()}, waiting_for(&node));
     m_.branch(result, Condition::kEqual, kFalse.bits(), if_false);
     m_.jump(if_true);
   });
@@ -79,7 +79,7 @@ void Translator::inline_test(const Node& node, const Label& if_false) {
 void Translator::inline_tail(const Node& node) {
   const Registers arguments =
       inline_arguments(node, [this] { gc_.leave_to(linker_.dispatcher, {gc_.thread()}); });
-  gc_.leave(operate(node, arguments));
+  gc_.leave(operate(node, arguments, true));
 }
 
 // Evaluates the arguments. If an eval has replaced the primitive, the code fills in the Call
@@ -109,13 +109,13 @@ void Translator::compare(const Node& node, const Registers& a, const Label& if_f
   m_.branch(a[0], kComparisons.at(name), a[1], if_false);
 }
 
-Gp Translator::operate(const Node& node, const Registers& a) {
+Gp Translator::operate(const Node& node, const Registers& a, bool is_tail) {
   if (is_inlined_test(node)) {
     return choose([&](const Label& if_false) { compare(node, a, if_false); },
                   [&] { return immediate(kTrue); }, [&] { return immediate(kFalse); });
   }
   const std::string name = known_primitive(node);
-  if (name == "cons/2") return cons(a[0], a[1]);
+  if (name == "cons/2") return cons(a[0], a[1], is_tail ? nullptr : &node);
 
   const Label wrong = primitive_failure(node, a);
   const auto half = [&](const weir::Field& field) {
@@ -144,15 +144,15 @@ Gp Translator::operate(const Node& node, const Registers& a) {
 Label Translator::primitive_failure(const Node& node, const Registers& arguments) {
   return failure([this, &node, arguments] {
     prepare_call(node, constant(known_callee(node)), arguments);
-    gc_.call({}, linker_.bridge, {gc_.thread()});
+    gc_.call({}, linker_.bridge, {gc_.thread()}, waiting_for(&node));
   });
 }
 
-Gp Translator::cons(const Gp& car, const Gp& cdr) {
+Gp Translator::cons(const Gp& car, const Gp& cdr, const Node* call) {
   // If the allocation collects, Weir updates car, cdr and every other live value.
   const Gp pair = m_.new_register();
   gc_.allocate_unpublished(pair, types_.pair, {types_.car, types_.cdr},
-                           {.on_failure = failure(Runtime::fail_out_of_memory)});
+                           {.on_failure = failure(Runtime::fail_out_of_memory, call)});
   gc_.store(pair, types_.car, car, weir::kFresh);
   gc_.store(pair, types_.cdr, cdr, weir::kFresh);
   gc_.publish();

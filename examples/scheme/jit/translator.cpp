@@ -3,7 +3,12 @@
 namespace scheme {
 namespace {
 
-void runtime_fail_undefined(const Node* node) { node->fail_undefined(); }
+void runtime_fail(weir::Mutator* mutator, void (*thrower)()) { traced(*mutator, thrower); }
+
+void runtime_fail_undefined(weir::Mutator* mutator, const Node* node) {
+  traced(*mutator, [&] { node->fail_undefined(); });
+}
+
 void runtime_note_assignment(Linker* linker, Global* global) { linker->note_assignment(*global); }
 
 }  // namespace
@@ -167,7 +172,8 @@ void Translator::assign(const Node& node, const Gp& value) {
 
 void Translator::check_defined(const Gp& value, const Node& node) {
   m_.branch(value, Condition::kEqual, kUndefined.bits(), failure([this, &node] {
-              gc_.call_runtime({}, weir::Address::of(runtime_fail_undefined), {address(&node)});
+              gc_.call_runtime({}, weir::Address::of(runtime_fail_undefined),
+                               {address(&runtime_.mutator()), address(&node)});
             }));
 }
 
@@ -229,8 +235,12 @@ Label Translator::failure(std::function<void()> emit_throw) {
   });
 }
 
-Label Translator::failure(void (*thrower)()) {
-  return failure([this, thrower] { gc_.call_runtime({}, weir::Address::of(thrower), {}); });
+Label Translator::failure(void (*thrower)(), const Node* call) {
+  return failure([this, thrower, call] {
+    gc_.call_runtime({}, weir::Address::of(runtime_fail),
+                     {address(&runtime_.mutator()), m_.word(weir::Address::of(thrower).bits())},
+                     waiting_for(call));
+  });
 }
 
 }  // namespace scheme

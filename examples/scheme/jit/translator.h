@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "../evaluator.h"
+#include "../trace.h"
 #include "linker.h"
 #include "machine.h"
 #include "weir/asmjit_compiler.h"
@@ -87,10 +88,10 @@ class Translator {
   void inline_test(const Node& node, const Label& if_false);
   void inline_tail(const Node& node);
   Registers inline_arguments(const Node& node, const std::function<void()>& if_replaced);
-  Gp operate(const Node& node, const Registers& a);
+  Gp operate(const Node& node, const Registers& a, bool is_tail = false);
   void compare(const Node& node, const Registers& a, const Label& if_false);
   Label primitive_failure(const Node& node, const Registers& arguments);
-  Gp cons(const Gp& car, const Gp& cdr);
+  Gp cons(const Gp& car, const Gp& cdr, const Node* call = nullptr);
   weir::SlotAt vector_slot(const Gp& vector, const Gp& index, const Label& wrong);
 
   // ---- Pieces
@@ -113,7 +114,7 @@ class Translator {
   Label cold_path(std::function<void()> emit);
   // Likewise, for code that makes a call that throws.
   Label failure(std::function<void()> emit_throw);
-  Label failure(void (*thrower)());
+  Label failure(void (*thrower)(), const Node* call = nullptr);
 
   Runtime& runtime_;
   const Types& types_;
