@@ -10,8 +10,9 @@ configure_file(prelude.h.in prelude.h @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS prelude.scm)
 
 add_executable(weir-scheme
-  evaluator.cpp expander.cpp loader.cpp main.cpp options.cpp primitives.cpp printer.cpp reader.cpp
-  runtime.cpp special_forms.cpp to_datum.cpp trace.cpp
+  coroutines.cpp escapes.cpp evaluator.cpp expander.cpp loader.cpp main.cpp options.cpp
+  primitives.cpp printer.cpp reader.cpp runtime.cpp special_forms.cpp stack_pool.cpp to_datum.cpp
+  trace.cpp
   jit/calls.cpp jit/inline_primitives.cpp jit/jit.cpp jit/linker.cpp jit/translator.cpp ${machine})
 weir_target_defaults(weir-scheme)
 target_include_directories(weir-scheme PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -33,7 +33,11 @@ Value defined(Value value, const Node& node) {
 
 }  // namespace
 
-Evaluator::Evaluator(Runtime& runtime, Loader& loader) : runtime_(runtime), loader_(loader) {
+Evaluator::Evaluator(Runtime& runtime, Loader& loader, StackPool& stacks)
+    : runtime_(runtime),
+      loader_(loader),
+      coroutines_(*this, stack_, stacks),
+      escapes_(*this, stack_) {
   stack_roots_ = runtime.heap().add_roots("interpreter stack", [this](weir::SlotVisitor& roots) {
     for (Value& value : stack_) roots.visit(slot_of(value));
   });
@@ -71,7 +75,7 @@ Value Evaluator::make_call() {
   if (call.count < callee.min_arguments || call.count > callee.max_arguments) fail_call(runtime_);
 
   if (callee.primitive != nullptr) {
-    Arguments arguments(runtime_, loader_);
+    Arguments arguments(runtime_, *this);
     return callee.primitive(arguments);
   }
   if (compiler_ != nullptr && callee.calls_from_cpp++ == warm_up_calls_) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "coroutines.h"
+#include "escapes.h"
 #include "loader.h"
 #include "program.h"
 #include "runtime.h"
@@ -25,7 +27,7 @@ class Compiler {
 // Every function may collect, and throws a Failure if the program goes wrong.
 class Evaluator {
  public:
-  Evaluator(Runtime& runtime, Loader& loader);
+  Evaluator(Runtime& runtime, Loader& loader, StackPool& stacks);
   Evaluator(const Evaluator&) = delete;
   Evaluator& operator=(const Evaluator&) = delete;
 
@@ -40,6 +42,9 @@ class Evaluator {
   Value complete_call();
 
   Runtime& runtime() { return runtime_; }
+  Loader& loader() { return loader_; }
+  Coroutines& coroutines() { return coroutines_; }
+  Escapes& escapes() { return escapes_; }
 
  private:
   // Where an activation starts in `stack_`: the closure comes first, and then the variables. The
@@ -58,8 +63,10 @@ class Evaluator {
 
   Runtime& runtime_;
   Loader& loader_;
-  std::vector<Value> stack_;  // all that the interpreter needs after a collection
+  std::vector<Value> stack_;  // all that the current fiber's frames need after a collection
   weir::Registration stack_roots_;
+  Coroutines coroutines_;
+  Escapes escapes_;
   Compiler* compiler_ = nullptr;
   std::uint64_t warm_up_calls_ = 0;
 };

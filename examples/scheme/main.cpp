@@ -15,8 +15,10 @@
 namespace scheme {
 namespace {
 
-// Beyond the program's limit: room for the collector, the JIT and the unwinder.
-constexpr std::uint64_t kStackReserveBytes = 2 << 20;
+// A coroutine may use this fraction of --stack.
+constexpr std::uint64_t kCoroutineStackDivisor = 16;
+// Stacks are outside the heap, so without a limit of their own they could use up the machine.
+constexpr std::uint64_t kHeapBytesPerStack = 2 << 10;
 
 std::string statistics(Runtime& runtime, const Jit& jit) {
   using std::to_string;
@@ -37,9 +39,11 @@ std::string jit_statistics(Runtime& runtime, Loader& loader, const Jit& jit) {
 }
 
 void run(const Options& options, const std::vector<Datum>& forms) {
+  StackPool stacks(options.stack_bytes / kCoroutineStackDivisor,
+                   options.heap.max_bytes / kHeapBytesPerStack);
   Runtime runtime(options.heap, options.stack_bytes);
   Loader loader(runtime);
-  Evaluator evaluator(runtime, loader);
+  Evaluator evaluator(runtime, loader, stacks);
   evaluator.run(loader.load_file(read_all("prelude.scm", kPrelude)));
 
   Jit jit(runtime, evaluator, options.code_bytes, options.stress);

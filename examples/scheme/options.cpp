@@ -19,7 +19,7 @@ Runs a Scheme program on a Weir heap.
   --collector NAME  throughput (the default) or low-pause
   --barrier NAME    card, card-cond, g1 or g1-lean; by default the collector chooses
   --heap SIZE       the heap's limit (256M)
-  --stack SIZE      the stack's limit (64M)
+  --stack SIZE      the stack's limit (64M); each coroutine gets a sixteenth as much
   --jit-space SIZE  the limit on compiled code (128M); what does not fit is interpreted
   --stress          collect and move at every allocation, and check the heap and every fact
   --stats           afterwards, count compiled procedures and collections, on stderr

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <functional>
 
-#include "loader.h"
+#include "evaluator.h"
 #include "printer.h"
 #include "to_datum.h"
 
@@ -16,6 +16,12 @@ Value Arguments::checked(std::uint64_t i, Tag tag) const {
   const Value value = (*this)[i];
   if (tag_of(value) == tag) return value;
   fail(std::string("expected a ") + kNames[bits_of(tag)] + ", got " + excerpt(runtime, value));
+}
+
+Value Arguments::procedure(std::uint64_t i) const {
+  const Value value = (*this)[i];
+  if (!runtime.is_procedure(value)) fail("expected a procedure, got " + excerpt(runtime, value));
+  return value;
 }
 
 std::uint64_t Arguments::index(std::uint64_t i, std::uint64_t end) const {
@@ -153,7 +159,7 @@ Value apply(Arguments& a) {
 // Becomes a call of the new code, so that `eval` in tail position takes no stack.
 Value eval(Arguments& a) {
   Call& call = a.runtime.call();
-  call.callee = a.loader.load_form(to_datum(a, a[0]));
+  call.callee = a.evaluator.loader().load_form(to_datum(a, a[0]));
   call.count = 0;
   return kPending;
 }
@@ -201,7 +207,8 @@ constexpr Primitive kPrimitives[] = {
     {"number?", 1, 1, has_tag<Tag::kFixnum>},
     {"symbol?", 1, 1, has_tag<Tag::kSymbol>},
     {"pair?", 1, 1, has_tag<Tag::kPair>},
-    {"procedure?", 1, 1, has_tag<Tag::kClosure>},
+    {"procedure?", 1, 1, [](Arguments& a) { return boolean(a.runtime.is_procedure(a[0])); }},
+    {"coroutine?", 1, 1, [](Arguments& a) { return boolean(a.runtime.is_coroutine(a[0])); }},
     {"vector?", 1, 1, has_tag<Tag::kVector>},
     {"string?", 1, 1, has_tag<Tag::kString>},
 
@@ -225,6 +232,12 @@ constexpr Primitive kPrimitives[] = {
     {"string->symbol", 1, 1, [](Arguments& a) { return a.runtime.intern(a.string(0)); }},
     {"symbol->string", 1, 1, to_string<Tag::kSymbol>},
     {"number->string", 1, 1, to_string<Tag::kFixnum>},
+
+    {"make-coroutine", 1, 1, [](Arguments& a) { return a.evaluator.coroutines().make(a); }},
+    {"resume", 1, 2, [](Arguments& a) { return a.evaluator.coroutines().resume(a); }},
+    {"yield", 0, 1, [](Arguments& a) { return a.evaluator.coroutines().yield(a); }},
+    {"coroutine-done?", 1, 1, [](Arguments& a) { return a.evaluator.coroutines().is_finished(a); }},
+    {"call/ec", 1, 1, [](Arguments& a) { return a.evaluator.escapes().call_with_escape(a); }},
 
     {"apply", 2, kMaxArguments, apply},
     {"eval", 1, 2, eval},  // there is one environment, so the second argument is ignored

@@ -32,7 +32,9 @@ struct Printer {
         text += runtime.text_of(value);
         return;
       case Tag::kClosure:
-        text += "#<procedure " + runtime.procedure_of(value).name + ">";
+        text += runtime.is_coroutine(value)
+                    ? "#<coroutine>"
+                    : "#<procedure " + runtime.procedure_of(value).name + ">";
         return;
       case Tag::kSpecial:
         text += std::array{"#f", "#t", "()", "#<unspecified>"}.at(payload_of(value));

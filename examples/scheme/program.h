@@ -103,6 +103,7 @@ struct Procedure {
 
   // Either C++...
   Value (*primitive)(Arguments&) = nullptr;
+  bool is_coroutine = false;  // its closures are coroutines, and a call of one fails
   // ...or Scheme.
   Program* program = nullptr;
   const Node* body = nullptr;

@@ -35,7 +35,8 @@ Runtime::Runtime(weir::HeapOptions options, std::uint64_t stack_bytes)
       mutator_(heap_, "scheme"),
       types_(heap_),
       call_(std::make_unique<Call>()),
-      stack_limit_(weir::Address::of(__builtin_frame_address(0)) - stack_bytes) {
+      stack_limit_(mutator_.word(kStackLimitWord)) {
+  set_stack_limit(weir::Address::of(__builtin_frame_address(0)) - stack_bytes);
   call_roots_ = heap_.add_roots("call", [this](weir::SlotVisitor& roots) {
     roots.visit(slot_of(call_->callee));
     for (std::uint64_t i = 0; i < call_->count; ++i) roots.visit(slot_of(call_->arguments[i]));
@@ -83,6 +84,10 @@ void Runtime::gather_rest(std::uint64_t first) {
   Value rest = kNil;
   while (call_->count > first) rest = cons(call_->arguments[--call_->count], rest);
   call_->arguments[call_->count++] = rest;
+}
+
+bool Runtime::is_coroutine(Value value) const {
+  return tag_of(value) == Tag::kClosure && procedure_of(value).is_coroutine;
 }
 
 Value Runtime::constant(const Node& node) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -19,6 +20,8 @@ struct Node;
 struct Procedure;
 
 inline constexpr std::uint64_t kMaxArguments = 1 << 16;
+// The word of the thread that holds the running stack's limit.
+inline constexpr std::uint32_t kStackLimitWord = 0;
 
 // The call that is about to start. Every caller fills it in and every callee reads it, so
 // interpreted, compiled and primitive procedures can call and tail-call each other. The callee and
@@ -82,6 +85,11 @@ class Runtime {
     return *weir::Address(mutator_.load(element(closure, 0)).bits()).as<Procedure>();
   }
 
+  bool is_coroutine(Value value) const;
+  bool is_procedure(Value value) const {
+    return tag_of(value) == Tag::kClosure && !is_coroutine(value);
+  }
+
   Value constant(const Node& node) const;
 
   Value intern(const std::string& name);
@@ -90,9 +98,14 @@ class Runtime {
 
   // ---- Limits
 
-  weir::Address stack_limit() const { return stack_limit_; }
+  weir::Address stack_limit() const {
+    return weir::Address(stack_limit_.load(std::memory_order_relaxed));
+  }
+  void set_stack_limit(weir::Address limit) {
+    stack_limit_.store(limit.bits(), std::memory_order_relaxed);
+  }
   void check_stack() const {
-    if (weir::Address::of(__builtin_frame_address(0)) < stack_limit_) fail_stack_overflow();
+    if (weir::Address::of(__builtin_frame_address(0)) < stack_limit()) fail_stack_overflow();
   }
   [[noreturn]] static void fail_stack_overflow();
   [[noreturn]] static void fail_out_of_memory();
@@ -103,7 +116,7 @@ class Runtime {
   Types types_;
   std::unique_ptr<Call> call_;
   weir::Registration call_roots_;
-  weir::Address stack_limit_;
+  std::atomic<std::uint64_t>& stack_limit_;
   std::vector<std::string> symbol_names_;
   std::unordered_map<std::string, Value> symbols_;
 };

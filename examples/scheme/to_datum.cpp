@@ -22,6 +22,7 @@ struct Copier {
       a.fail("the datum is circular, or nested more than " + std::to_string(kMaxNesting) + " deep");
     }
     const Tag tag = tag_of(value);
+    if (runtime.is_coroutine(value)) a.fail("a coroutine cannot be a literal");
     if (tag == Tag::kClosure) a.fail("a procedure cannot be a literal: " + excerpt(runtime, value));
 
     Datum result{.site = a.runtime.call().node->site};

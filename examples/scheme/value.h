@@ -21,7 +21,9 @@ enum class Tag : std::uint8_t {
   kSymbol = 0b100,  // an index into the runtime's names
 
   kPair = 0b001,
-  kClosure = 0b011,  // an array: the address of a Procedure, then the values that it captured
+  // An array: the address of a Procedure, then the values that it captured. The odd tags are all
+  // taken, so a coroutine is one too.
+  kClosure = 0b011,
   kVector = 0b101,
   kString = 0b111,
 };

@@ -17,6 +17,9 @@ void runtime_gather_rest(Runtime* runtime, std::uint64_t first) {
   traced(runtime->mutator(), [&] { runtime->gather_rest(first); });
 }
 
+// Its caller has no frame for a trace.
+Value runtime_call_in_extent(Escapes* escapes) { return escapes->call_from_stub(); }
+
 // The roots in the Call whose address is in `call`.
 weir::SlotAt root_at(const Gp& call, std::size_t offset) {
   return {{call, static_cast<std::int32_t>(offset)}, weir::SlotKind::kValue};
@@ -34,8 +37,10 @@ void Translator::emit_procedure(const Procedure& procedure) {
   procedure_ = &procedure;
   // A frame keeps its code's object alive, and so the nodes whose addresses are in the code.
   pooled(procedure.program->as_value());
-  gc_.begin_function(procedure.name, {m_.new_register()});
-  m_.branch(m_.stack_pointer(), Condition::kBelow, m_.word(runtime_.stack_limit().bits()),
+  const Gp thread = m_.new_register();
+  gc_.begin_function(procedure.name, {thread});
+  m_.branch(m_.stack_pointer(), Condition::kBelow,
+            m_.load(thread, weir::Mutator::word_offset(kStackLimitWord)),
             failure(Runtime::fail_stack_overflow));
   take_arguments();
 
@@ -76,6 +81,18 @@ void Translator::emit_bridge(Evaluator& evaluator) {
 void Translator::emit_dispatcher() {
   gc_.begin_function("dispatcher", {m_.new_register()});
   gc_.leave_to(entry_of(root(slot_of(runtime_.call().callee))), {gc_.thread()});
+  gc_.end_function();
+}
+
+// Gives the result of the Call, or else the value that an escape lands with.
+void Translator::emit_escape_stub(Escapes& escapes) {
+  const Label landed = m_.new_label();
+  gc_.begin_function("call/ec", {m_.new_register()});
+  const Gp result = new_value();
+  gc_.call_runtime(result, Address::of(runtime_call_in_extent), {address(&escapes)},
+                   {.landing_pad = landed});
+  m_.bind(landed);
+  gc_.leave(result);
   gc_.end_function();
 }
 

@@ -24,12 +24,10 @@ void Jit::compile(Procedure& procedure) {
   try_compile(procedure);
 }
 
-// Gives false if the space is full.
+// Gives false if there is no room.
 bool Jit::try_compile(Procedure& procedure) {
   try {
-    if (!linker_.bridge)
-      linker_.bridge = install_stub([&](Translator& t) { t.emit_bridge(evaluator_); });
-    if (!linker_.dispatcher) linker_.dispatcher = install_stub(&Translator::emit_dispatcher);
+    if (!install_stubs()) return false;
     install(procedure, translate([&](Translator& t) { t.emit_procedure(procedure); }));
     return true;
   } catch (const weir::Error& error) {
@@ -68,11 +66,25 @@ void Jit::install(Procedure& procedure, Translation translation) {
   ++compiled_count_;
 }
 
-// Attaching gives the heap the stack maps, without which it could not walk these frames.
-weir::Address Jit::install_stub(const std::function<void(Translator&)>& emit) {
-  weir::Code& code = stubs_.emplace_back(translate(emit).code);
-  code.attach(runtime_.heap());
-  return code.start();
+bool Jit::install_stubs() {
+  Escapes& escapes = evaluator_.escapes();
+  return install_stub(linker_.bridge, [&](Translator& t) { t.emit_bridge(evaluator_); }) &&
+         install_stub(linker_.dispatcher, &Translator::emit_dispatcher) &&
+         install_stub(escapes.stub, [&](Translator& t) { t.emit_escape_stub(escapes); });
+}
+
+// Sets `entry` unless it is set, and gives false if the heap is full. A stub belongs to an object,
+// because a marking may walk its frames in a suspended coroutine after the Jit has gone.
+bool Jit::install_stub(weir::Address& entry, const std::function<void(Translator&)>& emit) {
+  if (entry) return true;
+  weir::Mutator& mutator = runtime_.mutator();
+  Translation stub = translate(emit);
+  const Ref object =
+      weir::make_code_object(mutator, std::move(stub.code), std::move(stub.constants));
+  if (!object) return false;
+  stubs_.emplace_back(runtime_.heap(), object);
+  entry = weir::code_of(mutator, object).start();
+  return true;
 }
 
 }  // namespace scheme

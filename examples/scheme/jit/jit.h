@@ -40,14 +40,15 @@ class Jit final : public Compiler {
   bool try_compile(Procedure& procedure);
   Translation translate(const std::function<void(Translator&)>& emit);
   void install(Procedure& procedure, Translation translation);
-  weir::Address install_stub(const std::function<void(Translator&)>& emit);
+  bool install_stubs();
+  bool install_stub(weir::Address& entry, const std::function<void(Translator&)>& emit);
 
   Runtime& runtime_;
   Evaluator& evaluator_;
   bool stress_;
   weir::CodeSpace space_;
   Linker linker_;
-  std::vector<weir::Code> stubs_;  // the bridge and the dispatcher
+  std::vector<weir::Root> stubs_;  // their code objects
   std::uint64_t compiled_count_ = 0;
 };
 

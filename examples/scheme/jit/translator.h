@@ -35,6 +35,7 @@ class Translator {
   void emit_procedure(const Procedure& procedure);
   void emit_bridge(Evaluator& evaluator);
   void emit_dispatcher();
+  void emit_escape_stub(Escapes& escapes);
 
   // What the emitted function needs, besides its code.
   weir::ConstantPool& constants() { return constants_; }
