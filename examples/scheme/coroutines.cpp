@@ -1,8 +1,8 @@
 #include "coroutines.h"
 
+#include <algorithm>
 #include <utility>
 
-#include "escapes.h"
 #include "evaluator.h"
 #include "primitives.h"
 #include "printer.h"
@@ -10,8 +10,7 @@
 namespace scheme {
 namespace {
 
-// Weir would count all of a stack's memory as external bytes, though few pages are ever touched,
-// and so collect after every few coroutines. This is enough for one that the JIT has run on.
+// The least that a stack counts for. It is enough for a shallow one that the JIT has run on.
 constexpr std::uint64_t kUsualStackBytes = 64 << 10;
 
 Value fail_as_procedure(Arguments& a) {
@@ -40,7 +39,7 @@ Coroutines::Coroutines(Evaluator& evaluator, std::vector<Value>& values, StackPo
                  .primitive = fail_as_procedure,
                  .is_coroutine = true,
                  .captures = std::vector<Use>(kPartCount)},
-      main_{&weir::Stack::own(runtime_.mutator()), runtime_.stack_limit()} {
+      main_{.stack = &weir::Stack::own(runtime_.mutator()), .limit = runtime_.stack_limit()} {
   main_roots_ = runtime_.heap().add_roots(
       "main fiber", [this](weir::SlotVisitor& roots) { visit_values(main_, roots); });
 }
@@ -71,32 +70,30 @@ Value Coroutines::resume(Arguments& a) {
   fiber.resumer = current_;
   const Value result = switch_to(fiber, started != nullptr ? a.optional(1) : kUnspecified);
   fiber.resumer = nullptr;
-  if (!fiber.is_finished) return result;
+  if (!fiber.is_finished) {
+    count_memory(coroutine.value(), fiber);
+    return result;
+  }
 
   // The stack can die now, however long the coroutine lasts.
   set(coroutine.value(), kStackObject, kFalse);
   set(coroutine.value(), kFiber, kFalse);
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
-  if (escape_ != nullptr) escape(*std::exchange(escape_, nullptr), result);
   return result;
 }
 
 Value Coroutines::yield(Arguments& a) {
   if (current_ == &main_) a.fail("no coroutine is running");
+  const auto* const frame = static_cast<const std::byte*>(__builtin_frame_address(0));
+  const auto frame_bytes =
+      static_cast<std::uint64_t>(std::to_address(current_->memory.end()) - frame);
+  current_->used_bytes = frame_bytes + values_.capacity() * sizeof(Value);
   return switch_to(*current_->resumer, a.optional(0));
 }
 
 Value Coroutines::is_finished(const Arguments& a) const {
   const Value coroutine = checked_coroutine(a);
   return boolean(get(coroutine, kThunk) == kFalse && fiber_of(coroutine) == nullptr);
-}
-
-void Coroutines::escape(Extent& extent, Value value) {
-  if (extent.fiber == current_) extent.land(value);
-  current_->is_finished = true;
-  escape_ = &extent;
-  switch_to(*current_->resumer, value);
-  std::terminate();  // nothing resumes a finished coroutine
 }
 
 // ---- A coroutine's parts
@@ -120,8 +117,9 @@ Fiber* Coroutines::fiber_of(Value coroutine) const {
 Fiber& Coroutines::start(weir::Handle coroutine) {
   weir::Mutator& mutator = runtime_.mutator();
   const StackPool::Memory memory = take_memory();
-  Fiber* const fiber =
-      new Fiber{.limit = weir::Address::of(memory.data()) + kStackReserveBytes, .memory = memory};
+  Fiber* const fiber = new Fiber{.number = ++started_count_,
+                                 .limit = weir::Address::of(memory.data()) + kStackReserveBytes,
+                                 .memory = memory};
   const auto release = [&pool = pool_, fiber] {
     pool.give_back(fiber->memory);
     delete fiber;
@@ -140,7 +138,7 @@ Fiber& Coroutines::start(weir::Handle coroutine) {
 
   const Ref object = weir::make_stack_object(mutator, std::move(stack));
   mutator.store(runtime_.captured(coroutine.value(), kStackObject), object);
-  mutator.set_external_bytes(object, kUsualStackBytes);
+  count_memory(coroutine.value(), *fiber);
   // The address is even, so the collector leaves it alone.
   set(coroutine.value(), kFiber, Value(weir::Address::of(fiber).bits()));
 
@@ -157,6 +155,15 @@ StackPool::Memory Coroutines::take_memory() {
   runtime_.call().node->fail(pool_.is_exhausted()
                                  ? "resume: too many coroutines; --heap raises the limit"
                                  : "resume: the system refused a stack; --stack lowers its size");
+}
+
+// Weir would count all of a stack's memory as external bytes, though few pages are ever touched,
+// and so collect after every few coroutines. The count only grows, since touched pages stay.
+void Coroutines::count_memory(Value coroutine, Fiber& fiber) {
+  const std::uint64_t size_bytes = std::max(fiber.used_bytes, kUsualStackBytes);
+  if (size_bytes <= fiber.counted_bytes) return;
+  fiber.counted_bytes = size_bytes;
+  runtime_.mutator().set_external_bytes(object_of(get(coroutine, kStackObject)), size_bytes);
 }
 
 // The first frame of a coroutine's stack. No exception may leave it.

@@ -11,7 +11,7 @@
 //   new --resume--> running --yield--> suspended
 //                    |   ^                 |
 //                    |   +-----resume------+
-//                    +--return, error or escape--> finished
+//                    +--return or error--> finished
 //
 // One that has resumed another still counts as running.
 #pragma once
@@ -31,6 +31,7 @@ struct Extent;
 
 // What we keep for one native stack: a coroutine's, or the thread's own.
 struct Fiber {
+  std::uint64_t number = 0;  // never reused; the thread's own has 0
   weir::Stack* stack = nullptr;
   weir::Address limit;              // for Runtime::set_stack_limit
   std::vector<Value> values = {};   // the interpreter's stack, while another fiber has the thread
@@ -40,6 +41,8 @@ struct Fiber {
   StackPool::Memory memory = {};
   Fiber* resumer = nullptr;  // null unless it is running
   bool is_finished = false;
+  std::uint64_t used_bytes = 0;     // by its frames and values, at its last yield
+  std::uint64_t counted_bytes = 0;  // what Weir has been told of
 };
 
 // A function that takes Arguments is a primitive. All may collect, unless they are const.
@@ -57,8 +60,6 @@ class Coroutines {
 
   // The fiber that has the thread.
   Fiber& current() const { return *current_; }
-  // Finishes coroutines until the extent's fiber has the thread, and lands there.
-  [[noreturn]] void escape(Extent& extent, Value value);
 
  private:
   // What a coroutine captures. Each is #f while it has no such thing.
@@ -70,6 +71,7 @@ class Coroutines {
 
   Fiber& start(weir::Handle coroutine);
   StackPool::Memory take_memory();
+  void count_memory(Value coroutine, Fiber& fiber);
   weir::Stack::Exit run(Fiber& fiber);
   Value switch_to(Fiber& next, Value value);
   void hand_over(Fiber& next);
@@ -82,10 +84,8 @@ class Coroutines {
   Fiber main_;
   weir::Registration main_roots_;
   Fiber* current_ = &main_;
-
-  // What ended a coroutine early, for its resumer to go on with.
-  std::exception_ptr error_;
-  Extent* escape_ = nullptr;
+  std::uint64_t started_count_ = 0;
+  std::exception_ptr error_;  // what ended a coroutine, for its resumer to throw again
 };
 
 }  // namespace scheme

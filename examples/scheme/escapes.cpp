@@ -4,27 +4,29 @@
 
 #include "evaluator.h"
 #include "primitives.h"
+#include "weir/stack_frame.h"
 
 namespace scheme {
 namespace {
 
-// Looks in `fiber`, and then in its resumers.
-Extent* find_extent(const Fiber* fiber, std::uint64_t number) {
-  for (; fiber != nullptr; fiber = fiber->resumer) {
-    for (Extent* extent = fiber->newest_extent; extent != nullptr; extent = extent->older) {
-      if (extent->number == number) return extent;
-    }
+// What a continuation captures.
+enum Number : std::uint8_t { kFiberNumber, kExtentNumber, kNumberCount };
+
+std::uint64_t number_in(Runtime& runtime, Value continuation, Number which) {
+  return payload_of(runtime.mutator().load(runtime.captured(continuation, which)));
+}
+
+[[noreturn]] void land(weir::Mutator& mutator, Extent& extent, Value value) {
+  if (!extent.stub_sp) {
+    extent.jump_value = value;
+    std::longjmp(extent.jump, 1);
   }
-  return nullptr;
+  weir::StackFrame frame = weir::StackFrame::newest(mutator).value();
+  while (frame.sp() != extent.stub_sp) frame = frame.caller().value();
+  frame.land(value.bits());
 }
 
 }  // namespace
-
-void Extent::land(Value value) {
-  if (pad_frame) pad_frame->land(value.bits());
-  jump_value = value;
-  std::longjmp(jump, 1);
-}
 
 Escapes::Escapes(Evaluator& evaluator, std::vector<Value>& values)
     : evaluator_(evaluator),
@@ -33,15 +35,17 @@ Escapes::Escapes(Evaluator& evaluator, std::vector<Value>& values)
       procedure_{.name = "continuation",
                  .max_arguments = 1,
                  .primitive = invoke,
-                 .captures = std::vector<Use>(1)} {}
+                 .captures = std::vector<Use>(kNumberCount)} {}
 
 Value Escapes::call_with_escape(Arguments& a) {
   a.procedure(0);
   weir::Mutator& mutator = runtime_.mutator();
   Fiber& fiber = evaluator_.coroutines().current();
-  Extent extent{++extent_count_, &fiber, fiber.newest_extent};
+  Extent extent{++extent_count_, fiber.newest_extent};
   const Value continuation = runtime_.make_closure(procedure_);
-  mutator.store(runtime_.captured(continuation, 0), fixnum(extent.number), weir::kFresh);
+  mutator.store(runtime_.captured(continuation, kFiberNumber), fixnum(fiber.number), weir::kFresh);
+  mutator.store(runtime_.captured(continuation, kExtentNumber), fixnum(extent.number),
+                weir::kFresh);
 
   // (call/ec f) becomes (f continuation).
   Call& call = runtime_.call();
@@ -58,7 +62,7 @@ Value Escapes::call_with_escape(Arguments& a) {
 
 Value Escapes::call_from_stub() {
   Extent& extent = *evaluator_.coroutines().current().newest_extent;
-  extent.pad_frame = weir::StackFrame::newest(runtime_.mutator());
+  extent.stub_sp = weir::StackFrame::newest(runtime_.mutator()).value().sp();
   return evaluator_.complete_call();
 }
 
@@ -71,11 +75,16 @@ Value Escapes::call_under_setjmp(Extent& extent) {
 
 // The call of a continuation.
 Value Escapes::invoke(Arguments& a) {
-  Coroutines& coroutines = a.evaluator.coroutines();
-  const Value number = a.runtime.mutator().load(a.runtime.captured(a.runtime.call().callee, 0));
-  Extent* const extent = find_extent(&coroutines.current(), payload_of(number));
-  if (extent == nullptr) a.fail("its call/ec has returned, or is in a suspended coroutine");
-  coroutines.escape(*extent, a.optional(0));
+  const Value continuation = a.runtime.call().callee;
+  const Fiber& fiber = a.evaluator.coroutines().current();
+  if (number_in(a.runtime, continuation, kFiberNumber) != fiber.number) {
+    a.fail("it belongs to another coroutine");
+  }
+  const std::uint64_t number = number_in(a.runtime, continuation, kExtentNumber);
+  for (Extent* extent = fiber.newest_extent; extent != nullptr; extent = extent->older) {
+    if (extent->number == number) land(a.runtime.mutator(), *extent, a.optional(0));
+  }
+  a.fail("it has expired, since its call/ec has returned");
 }
 
 }  // namespace scheme

@@ -3,34 +3,29 @@
 //   the JIT has made its stub  ->  to the landing pad in that stub's frame
 //   there is no compiled code  ->  by longjmp, and an UnwindMark then tells Weir
 //
-// Neither runs a destructor, which the frames do not need: see coroutines.h.
+// Neither runs a destructor, which the frames do not need: see coroutines.h. Neither can leave its
+// native stack, so only the coroutine that made a continuation may call it.
 #pragma once
 
 #include <csetjmp>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
 #include "coroutines.h"
-#include "weir/stack_frame.h"
 
 namespace scheme {
 
 // A call/ec that has not returned. It lies in that call's C++ frame.
 struct Extent {
-  // All that its continuation holds. That may outlive the frame, so an address would dangle.
+  // Its continuation holds this. That may outlive the frame, so an address would dangle.
   std::uint64_t number = 0;
-  Fiber* fiber = nullptr;
   Extent* older = nullptr;  // in the same fiber
 
-  // Either...
-  std::optional<weir::StackFrame> pad_frame = {};
+  // Either the stub's frame, by its address, since a StackFrame does not last across a yield...
+  weir::Address stub_sp = {};
   // ...or
   std::jmp_buf jump = {};
   Value jump_value = {};
-
-  // Its fiber must have the thread.
-  [[noreturn]] void land(Value value);
 };
 
 // A function that takes Arguments is a primitive. All may collect.

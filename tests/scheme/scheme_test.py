@@ -112,10 +112,10 @@ class ProgramsUnderStress(Case):
                         ["--collector", "low-pause"]):
             self.check_program(PROGRAMS / "destruc.scm", "jit", "--stress", "--heap", "4M", *options)
 
-    def test_eval_with_low_pauses(self):
-        for mode in ALL_MODES:
-            self.check_program(PROGRAMS / "eval.scm", mode, "--stress", "--heap", "4M",
-                               "--collector", "low-pause")
+    def test_code_and_stacks_with_low_pauses(self):
+        for name in ("eval.scm", "coroutines.scm", "escapes.scm"):
+            for mode in ALL_MODES:
+                self.check_program(PROGRAMS / name, mode, *STRESS, "--collector", "low-pause")
 
 
 class Collections(Case):
@@ -280,6 +280,126 @@ class CallSites(Case):
             self.assertLess(counts.patched, 15)
 
 
+class Coroutines(Case):
+    START = "(define (start thunk) (let ((c (make-coroutine thunk))) (resume c) c))"
+    TOO_MANY = "t.scm:1: resume: too many coroutines; --heap raises the limit"
+
+    def test_bad_use(self):
+        for source, message in [
+            ("(define c (make-coroutine list)) (resume c) (resume c)",
+             "resume: the coroutine has finished"),
+            ("(define c (make-coroutine (lambda () (resume c)))) (resume c)",
+             "resume: the coroutine is running"),
+            ("(define a (make-coroutine (lambda () (resume b))))"
+             "(define b (make-coroutine (lambda () (resume a)))) (resume a)",
+             "resume: the coroutine is running"),
+            ("(yield 1)", "yield: no coroutine is running"),
+            ("(resume (make-coroutine yield)) (yield 1)", "yield: no coroutine is running"),
+            ("(resume car)", "resume: expected a coroutine, got #<procedure car>"),
+            ("(coroutine-done? 1)", "coroutine-done?: expected a coroutine, got 1"),
+            ("(make-coroutine 1)", "make-coroutine: expected a procedure, got 1"),
+            ("(make-coroutine (make-coroutine list))",
+             "make-coroutine: expected a procedure, got #<coroutine>"),
+            ("(make-coroutine car)",
+             "make-coroutine: expected a procedure of no arguments, got #<procedure car>"),
+            ("((make-coroutine list))", "not a procedure: #<coroutine>"),
+            ("(eval (make-coroutine list))", "eval: a coroutine cannot be a literal"),
+        ]:
+            self.check_failure("\n" + source, 1, f"t.scm:2: {message}", modes=ALL_MODES)
+
+    def test_deep_recursion(self):
+        source = """(define (f n) (if (= n 0) (begin (yield) '()) (cons n (f (- n 1)))))
+                    (define c (make-coroutine (lambda () (length (f {})))))
+                    (resume c) (display (resume c))"""
+        self.check_output(source.format(10000), "10000", "--stack", "1G")
+        for options in ([], ["--stack", "256K"]):
+            self.check_failure(source.format(-1), 1, Limits.OVERFLOW, *options, modes=ALL_MODES)
+
+    def test_the_resumer_gets_its_own_limit_back(self):
+        source = self.START + "(start yield) (start list) (define (f n) (+ 1 (f n))) (f 0)"
+        self.check_failure(source, 1, Limits.OVERFLOW, "--stack", "1M")
+
+    def test_too_many_live_ones(self):
+        for source in (self.START + "(do ((all '() (cons (start yield) all))) (#f))",
+                       "(define (f) (resume (make-coroutine f))) (f)"):
+            for collector in COLLECTORS:
+                self.check_failure(source, 1, self.TOO_MANY, "--heap", "2M", "--stack", "1M",
+                                   "--collector", collector)
+
+    def test_abandoned_ones_are_freed(self):
+        # This heap allows 1,024 stacks. Each coroutine's own frames refer to it.
+        source = """(define (abandon i)
+                      (letrec ((c (make-coroutine (lambda () (list (yield i) c))))) (resume c)))
+                    (display (do ((i 0 (+ i 1)) (sum 0 (+ sum (abandon i)))) ((= i 3000) sum)))"""
+        for collector in COLLECTORS:
+            self.check_output(source, str(sum(range(3000))), "--heap", "2M", "--stack", "1M",
+                              "--collector", collector)
+
+    def test_finished_ones_keep_no_stack(self):
+        source = self.START + "(display (length (map (lambda (i) (start list)) (iota 3000))))"
+        self.check_output(source, "3000", "--heap", "2M", "--stack", "16M")
+
+    def test_deep_ones_bring_collections_sooner(self):
+        source = (self.START + "(define (f n) (if (= n 0) (yield) (+ 1 (f (- n 1)))))" +
+                  repeat(100, "(start (lambda () (f {})))"))
+        shallow, deep = (self.count(source.format(depth), "", "--mode", "interp", "--stack", "1G")
+                         for depth in (1, 8000))
+        self.assertGreater(deep.young + deep.full, shallow.young + shallow.full)
+
+    def test_suspended_frames_outlast_many_collections(self):
+        source = self.START + """
+            (define (sum-inputs)
+              (let next ((kept '()))
+                (let ((input (yield)))
+                  (if input (next (cons input kept)) (apply + (map car kept))))))
+            (define all (map (lambda (i) (start sum-inputs)) (iota 100)))
+            """ + repeat(100, "(for-each (lambda (c) (resume c (list i)) (make-vector 500)) all)")
+        source += "(display (apply + (map (lambda (c) (resume c #f)) all)))"
+        for collector in COLLECTORS:
+            for mode in ALL_MODES:
+                counts = self.count(source, str(100 * sum(range(100))), "--heap", "8M",
+                                    "--mode", mode, "--collector", collector)
+                self.assertGreater(counts.young + counts.full, 2)
+
+
+class Escapes(Case):
+    def test_bad_use(self):
+        expired = "continuation: it has expired, since its call/ec has returned"
+        foreign = "continuation: it belongs to another coroutine"
+        for source, message in [
+            ("((call/ec (lambda (k) k)) 1)", expired),
+            ("((call/ec (lambda (outer) (call/ec (lambda (inner) (outer inner))))) 1)", expired),
+            # A later extent lies at the same address.
+            ("(define (f k) (call/ec (lambda (new) (if k (k 1) new)))) (f (f #f))", expired),
+            ("(call/ec (lambda (k) (resume (make-coroutine k))))", foreign),
+            ("((resume (make-coroutine (lambda () (call/ec yield)))) 1)", foreign),
+            ("((resume (make-coroutine (lambda () (call/ec (lambda (k) k))))) 1)", foreign),
+            ("(resume (make-coroutine (lambda () (call/ec (lambda (k) (resume (make-coroutine k)))))))",
+             foreign),
+            ("(call/ec 1)", "call/ec: expected a procedure, got 1"),
+            ("(call/ec cons)", "cons: expected 2 arguments, got 1"),
+            ("(call/ec (lambda (k) (k 1 2)))", "continuation: expected at most 1 argument, got 2"),
+        ]:
+            self.check_failure("\n" + source, 1, f"t.scm:2: {message}", modes=ALL_MODES)
+
+    def test_leave_nothing_on_the_stack(self):
+        source = """(define (f n k) (if (= n 0) (k 1) (+ 1 (f (- n 1) k))))
+                    (display (do ((i 0 (+ i 1)) (sum 0 (+ sum (call/ec (lambda (k) (f 5 k))))))
+                                 ((= i 5000) sum)))"""
+        self.check_output(source, "5000", "--stack", "256K")
+
+    def test_over_compiled_frames_to_an_extent_from_before_any_code(self):
+        source = """(define (f n k) (if (= n 0) (k (list 'out)) (cons n (f (- n 1) k))))
+                    (display (list (list 'kept) (call/ec (lambda (k) (f 9 k))) (list 'new)))"""
+        for collector in COLLECTORS:
+            counts = self.count(source, "((kept) (out) (new))", "--mode", "mixed", *STRESS,
+                                "--collector", collector)
+            self.assertGreater(counts.compiled, 0)
+
+    def test_endless_nesting(self):
+        self.check_failure("(define (f k) (call/ec f)) (f 0)", 1, Limits.OVERFLOW, "--stack", "256K")
+
+
 class Failures(Case):
     def test_each_has_its_message(self):
         for source, message in [
@@ -358,6 +478,14 @@ class Traces(Case):
         self.check_trace("(eval '(define (f) (list (eval '(list (car 1))))))\n(f)",
                          [("top level", 1), ("f", 1), ("top level", 2)], *STRESS)
         self.check_trace("(eval '(eval '(if)))", [("top level", 1)], *STRESS)
+
+    def test_through_coroutines_and_extents(self):
+        source = """(define (f k) (yield) (list (car 1)))
+                    (define inner (make-coroutine (lambda () (list (call/ec f)))))
+                    (define (g) (resume inner) (list (resume inner)))
+                    (resume (make-coroutine g))"""
+        self.check_trace(source, [("f", 1), ("lambda", 2), "in a coroutine", ("g", 3),
+                                  "in a coroutine", ("top level", 4)], *STRESS)
 
     def test_a_deep_one_keeps_its_ends(self):
         source = "(define (f n) (if (= n 0) (car n)\n(+ 1 (f (- n 1)))))\n(f {})"

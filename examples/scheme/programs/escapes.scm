@@ -1,4 +1,4 @@
-;; call/ec: early exits, and exits from inside coroutines.
+;; call/ec: early exits, alone and together with coroutines.
 
 (define (show x) (display x) (newline))
 
@@ -54,14 +54,13 @@
 (show (let* ((a (resume patient)) (b (call/ec (lambda (k) (k (resume patient))))))
         (list a b (resume patient))))
 
-;; An escape finishes each coroutine that it leaves, and no other.
-(define (chain exit)
-  (letrec ((inner (make-coroutine (lambda () (yield 'ready) (list (exit (list 'out inner outer))))))
-           (outer (make-coroutine (lambda () (resume inner) (list (resume inner))))))
-    (list (resume outer))))
-(define (leave-chain)
-  (let ((result (call/ec chain)))
-    (cons (car result) (map coroutine-done? (cdr result)))))
-(show (leave-chain))
-(define host (make-coroutine (lambda () (do () (#f) (yield (leave-chain))))))
-(show (list (resume host) (resume host) (resume host) (coroutine-done? host)))
+;; Each coroutine has its own extents. An escape drops none of another's frames.
+(define (counter name)
+  (make-coroutine
+    (lambda ()
+      (do ((i 0 (+ i 1))) (#f)
+        (yield (call/ec (lambda (k) (yield (list name 'enters i)) (list (k (list name 'left i))))))))))
+(define (alternate a b)
+  (map (lambda (c) (call/ec (lambda (k) (list (k (resume c)))))) (list a b b a a b)))
+(show (alternate (counter 'a) (counter 'b)))
+(show (resume (make-coroutine (lambda () (alternate (counter 'c) (counter 'd))))))
