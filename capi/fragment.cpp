@@ -115,8 +115,11 @@ class FragmentMaker {
     fragment.safepoint_offset = in_part(map.return_offset);
     if (emitter_->builder().link_map().shares_thunks()) return;
     // Only call_runtime and switch_stack call a thunk from the hot part.
-    const Label thunk = emitter_->builder().backend().used_thunk(detail::EntryId::kExitTrampoline);
-    if (thunk.is_valid()) add_relocation(fragment, map.return_offset, thunk);
+    using enum detail::EntryId;
+    for (const auto entry : {kExitTrampoline, kSwitchTrampoline}) {
+      const Label thunk = emitter_->builder().backend().used_thunk(entry);
+      if (thunk.is_valid()) add_relocation(fragment, map.return_offset, thunk);
+    }
   }
 
   void add_unwind_data(Fragment& fragment, const CodeInfo& info) {

@@ -50,8 +50,10 @@ enum class EntryId : std::uint8_t {
   // The same with arguments on the stack, which lie above the site's area. It copies as many bytes
   // as the site's second word says.
   kCopyingExitTrampoline,
+  // The same for a callee that switches stacks, where every instruction shows.
+  kSwitchTrampoline,
 };
-inline constexpr std::size_t kEntryCount = 11;
+inline constexpr std::size_t kEntryCount = 12;
 
 // A call site lowers sp by Backend::site_bytes(), writes these words at sp, and calls the thunk.
 // The thunk finds them above its frame pointer, and the saved registers below it:

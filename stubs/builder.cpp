@@ -14,9 +14,9 @@ constexpr const char* kUnnamed = "jit_code";
 constexpr std::size_t kColdListOps = 448;
 
 constexpr std::array<const char*, kEntryCount> kEntryNames = {
-    "satb_queue_full",        "card_queue_full", "object_size", "is_fresh",  "fail",
-    "allocate_instance",      "allocate_array",  "clone",       "safepoint", "exit_trampoline",
-    "copying_exit_trampoline"};
+    "satb_queue_full",         "card_queue_full",  "object_size", "is_fresh",  "fail",
+    "allocate_instance",       "allocate_array",   "clone",       "safepoint", "exit_trampoline",
+    "copying_exit_trampoline", "switch_trampoline"};
 
 RegSet all_but(const Target& target, RegSet left_out) {
   return RegSet::from_mask(~0U >> (32 - target.register_count) & ~left_out.mask());

@@ -254,6 +254,7 @@ void Emitter::call_runtime(const Callee& callee, const Safepoint& at) {
   b.operation("call_runtime", [&] {
     Op call = call_op(b, OpCode::kCallRuntime, callee);
     call.mem.displacement = copied_bytes(at.outgoing_bytes);
+    call.index = static_cast<std::uint8_t>(exit_trampoline_for(call.mem.displacement));
     b.emit_at_safepoint(call, at);
   });
 }
@@ -279,6 +280,7 @@ void Emitter::switch_stack(Reg result, Reg stack, Reg word, const Safepoint& at)
     b.load(target.arguments[3], {target.arguments[1], offsetof(StackBlock, transfer)});
     Op call = call_op(b, OpCode::kCallRuntime, target.arguments[3]);
     call.mem.base = target.arguments[0];
+    call.index = static_cast<std::uint8_t>(EntryId::kSwitchTrampoline);
     b.emit_at_safepoint(call, at);
     if (result != target.results[0]) b.move(result, target.results[0]);
   });

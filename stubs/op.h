@@ -72,8 +72,8 @@ enum class OpCode : std::uint8_t {
   kSlowCall,
   // These three go to `label` if that is valid, and otherwise to b.
   kCall,
-  // Through an exit trampoline, with the thread in mem.base. mem.displacement is the copied_bytes
-  // of the arguments on the stack.
+  // Through the exit trampoline `index`, with the thread in mem.base. mem.displacement is the
+  // copied_bytes of the arguments on the stack.
   kCallRuntime,
   kTailJump,
   kReturn,
@@ -86,9 +86,10 @@ enum class OpCode : std::uint8_t {
   kMark,  // emits nothing: names a place for CodeInfo
 };
 
-// What a thunk saves besides the general registers.
+// What a thunk saves. Each includes the one before it.
 enum class Saved : std::uint8_t {
-  kNoVectors,
+  kForSwitch,  // the callee-saved registers
+  kNoVectors,  // every general register
   kVectors,
   kAllState,  // on x86-64, also x87 and MXCSR
 };

@@ -43,6 +43,7 @@ class Thunk {
   bool is_exit() const { return id_ >= EntryId::kExitTrampoline; }
   bool may_collect() const { return id_ >= EntryId::kAllocateInstance; }
   Saved saved_state() const {
+    if (id_ == EntryId::kSwitchTrampoline) return Saved::kForSwitch;
     // The exit trampoline makes a plain C call, which keeps no vector.
     if (is_exit()) return Saved::kNoVectors;
     const bool saves_all = b_.entry(id_).uses_floating_point || b_.prefers_short_thunks();
@@ -156,7 +157,9 @@ class Thunk {
     if (id_ == EntryId::kCopyingExitTrampoline) copy_stack_arguments();
     b_.load(temp_, site(SiteArea::kFirst));
     b_.emit({.code = OpCode::kCall, .b = temp_});
-    for (const Reg result : target_.results) b_.store(saved(result), result);
+    if (saved_state() != Saved::kForSwitch) {
+      for (const Reg result : target_.results) b_.store(saved(result), result);
+    }
     b_.store(site(SiteArea::kFirst), target_.results[0]);  // for a frame that has been redirected
   }
 

@@ -49,23 +49,28 @@ class HandleScope {
       : stack_(*mutator.block().stack),
         base_(stack_.scopes.handle_top),
         end_(stack_.scopes.handle_end),
-        top_(base_) {}
+        record_{stack_.scopes.newest_handles, base_} {
+    stack_.scopes.newest_handles = &record_;
+  }
   HandleScope(const HandleScope&) = delete;
   HandleScope& operator=(const HandleScope&) = delete;
   ~HandleScope() {
-    if (stack_.scopes.handle_top != top_) detail::note_misplaced_end(stack_, "a HandleScope");
+    if (stack_.scopes.handle_top != record_.top)
+      detail::note_misplaced_end(stack_, "a HandleScope");
     stack_.scopes.handle_top = base_;
     stack_.scopes.handle_end = end_;
+    stack_.scopes.newest_handles = record_.previous;
   }
 
   // Aborts if an inner scope holds handles, since this one would end with those. May throw
   // std::bad_alloc.
   Handle hold(Value value) {
     detail::Scopes& scopes = stack_.scopes;
-    if (top_ != scopes.handle_top || top_ == scopes.handle_end) make_room();
-    *top_ = value;
-    scopes.handle_top = ++top_;
-    return {top_ - 1, *stack_.codec};
+    if (record_.top != scopes.handle_top || record_.top == scopes.handle_end) make_room();
+    Value* const cell = record_.top;
+    *cell = value;
+    scopes.handle_top = record_.top = cell + 1;
+    return {cell, *stack_.codec};
   }
   Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
 
@@ -75,7 +80,7 @@ class HandleScope {
   detail::StackBlock& stack_;
   Value* base_;
   Value* end_;
-  Value* top_;
+  detail::HandleRecord record_;
 };
 
 // A frame of the shadow stack: N roots on the C++ stack, which start as 0.

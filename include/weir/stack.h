@@ -141,8 +141,8 @@ class UnwindMark {
         scopes_(stack_->scopes) {}
 
   // Ends each HandleScope, ShadowFrame, NoCollectScope and emitted frame that has begun since the
-  // mark, and drops handles that are newer than it. Call it before any other use of the heap. The
-  // scopes that were open at the mark still are. Throws an Error if its stack is suspended.
+  // mark. Call it before any other use of the heap. The scopes that were open at the mark still
+  // are, with all their handles. Throws an Error if its stack is suspended.
   void unwind() const;
 
  private:

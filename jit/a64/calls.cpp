@@ -167,19 +167,19 @@ void Selector::epilogue(const FrameInfo& frame) {
   adjust_sp(first);
 }
 
-// x0 to x27, and the vectors. x16 and x17 are among them, since a register allocator uses those.
-void Selector::move_thunk_state(bool with_vectors, bool is_save) {
+// Up to x27, and the vectors. x16 and x17 are among them, since a register allocator uses those.
+void Selector::move_thunk_state(Saved saved, bool is_save) {
   using enum Mnemonic;
-  for (std::uint32_t id = 0; id < 28; id += 2) {
+  for (std::uint32_t id = saved == Saved::kForSwitch ? 18 : 0; id < 28; id += 2) {
     out_->emit(is_save ? kStp : kLdp, reg(Reg(id)), reg(Reg(id + 1)), mem(saved_word(id)));
   }
-  for (std::uint32_t id = 0; with_vectors && id < 32; id += 2) {
+  for (std::uint32_t id = 0; saved >= Saved::kVectors && id < 32; id += 2) {
     out_->emit(is_save ? kStpVector : kLdpVector, vector(id, 16), vector(id + 1, 16),
                mem({kSp, 16 * static_cast<std::int32_t>(id)}));
   }
 }
 
-void Selector::enter_thunk(bool with_vectors) {
+void Selector::enter_thunk(Saved saved) {
   in_thunk_ = true;
   note(FrameStep::enter());
   adjust_sp(-16);
@@ -188,8 +188,8 @@ void Selector::enter_thunk(bool with_vectors) {
   note(FrameStep::save(kLr, kThunkPairOffset + 8));
   move(kFp, kSp);
   note(FrameStep::rebase(kSp, kFp, 0));
-  adjust_sp(-kBelowFpBytes - (with_vectors ? kVectorBytes : 0));
-  move_thunk_state(with_vectors, true);
+  adjust_sp(-kBelowFpBytes - (saved >= Saved::kVectors ? kVectorBytes : 0));
+  move_thunk_state(saved, true);
   // Only a landing pad reads these. The frames that it skips may have saved them anywhere.
   for (std::uint32_t i = 0; i < 8; i += 2) {
     out_->emit(Mnemonic::kStpVector, vector(8 + i, 8), vector(9 + i, 8),
@@ -203,12 +203,12 @@ void Selector::enter_thunk(bool with_vectors) {
   }
 }
 
-void Selector::leave_thunk(bool with_vectors) {
+void Selector::leave_thunk(Saved saved) {
   // The collector may have changed any word, so x29's goes to where the last ldp finds it.
   out_->emit(Mnemonic::kLdp, reg(Reg(28)), reg(kIp0), mem(saved_word(28)));
   store({kFp}, kIp0, 8);
   note(FrameStep::save(kFp, kThunkPairOffset));
-  move_thunk_state(with_vectors, false);
+  move_thunk_state(saved, false);
   for (std::uint32_t id = 0; id < kFp.id(); id++) {
     if (target().callee_saved.contains(Reg(id))) note(FrameStep::restore(Reg(id)));
   }

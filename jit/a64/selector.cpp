@@ -117,15 +117,15 @@ void Selector::lower_one(const Op& op, bool is_local_branch) {
     case OpCode::kBranchMem: return branch(op, is_local_branch);
     case OpCode::kTrap: return out_->emit(kBrk, imm(0));
 
-    case OpCode::kSlowCall: return call_thunk(op, static_cast<EntryId>(op.index));
-    case OpCode::kCallRuntime: return call_thunk(op, exit_trampoline_for(op.mem.displacement));
+    case OpCode::kSlowCall:
+    case OpCode::kCallRuntime: return call_thunk(op, static_cast<EntryId>(op.index));
     case OpCode::kCall:
     case OpCode::kTailJump: return transfer(op);
     case OpCode::kReturn: return emit_return();
     case OpCode::kPrologue: return prologue(frame_of(op));
     case OpCode::kEpilogue: return epilogue(frame_of(op));
-    case OpCode::kEnterThunk: return enter_thunk(Saved{op.index} != Saved::kNoVectors);
-    case OpCode::kLeaveThunk: return leave_thunk(Saved{op.index} != Saved::kNoVectors);
+    case OpCode::kEnterThunk: return enter_thunk(Saved{op.index});
+    case OpCode::kLeaveThunk: return leave_thunk(Saved{op.index});
   }
   // clang-format on
 }

@@ -45,9 +45,9 @@ class Selector : public Backend {
   void move_spills(const FrameInfo& frame, std::int32_t cfa_offset, bool is_save);
   void prologue(const FrameInfo& frame);
   void epilogue(const FrameInfo& frame);
-  void move_thunk_state(bool with_vectors, bool is_save);
-  void enter_thunk(bool with_vectors);
-  void leave_thunk(bool with_vectors);
+  void move_thunk_state(Saved saved, bool is_save);
+  void enter_thunk(Saved saved);
+  void leave_thunk(Saved saved);
 
   std::unique_ptr<Encoder> out_;
   bool far_branches_;

@@ -63,13 +63,13 @@ class CompiledCall {
 
   // The site of the exit trampoline is the frame's own area for outgoing arguments, so those that
   // go on the stack lie above it.
-  void emit_through_exit_trampoline() {
+  void emit_through(EntryId trampoline) {
     const std::int32_t copied = copied_bytes(outgoing_bytes());
     compilation_.reserve_at_sp(SiteArea::kBytes);
     if (copied != 0) b_.store({b_.target().sp, SiteArea::kSecond}, copied);
     b_.store({b_.target().sp, SiteArea::kFirst}, callee_in_register());
     b_.store({b_.target().sp, SiteArea::kThread}, b_.thread());
-    invoke(to_asmjit(b_.backend().thunk(exit_trampoline_for(copied))), SiteArea::kBytes);
+    invoke(to_asmjit(b_.backend().thunk(trampoline)), SiteArea::kBytes);
   }
 
   std::uint32_t outgoing_bytes() const {
@@ -268,7 +268,8 @@ void CompilerEmitter::call(Reg result, const Callee& callee, const std::vector<R
 void CompilerEmitter::call_runtime(Reg result, const Callee& callee,
                                    const std::vector<Reg>& arguments, const Safepoint& at) {
   CompiledCall call(*compilation_, builder(), "call_runtime", result, callee, arguments, at);
-  call.emit_at_safepoint(at, [&] { call.emit_through_exit_trampoline(); });
+  const auto trampoline = detail::exit_trampoline_for(detail::copied_bytes(call.outgoing_bytes()));
+  call.emit_at_safepoint(at, [&] { call.emit_through(trampoline); });
 }
 
 void CompilerEmitter::switch_stack(Reg result, Reg stack, Reg word, const Safepoint& at) {
@@ -283,7 +284,7 @@ void CompilerEmitter::switch_stack(Reg result, Reg stack, Reg word, const Safepo
   CompiledCall call(*compilation_, b, "switch_stack", result, transfer, {b.thread(), stack, word},
                     at);
   b.load(transfer, {stack, offsetof(detail::StackBlock, transfer)});
-  call.emit_at_safepoint(at, [&] { call.emit_through_exit_trampoline(); });
+  call.emit_at_safepoint(at, [&] { call.emit_through(detail::EntryId::kSwitchTrampoline); });
 }
 
 void CompilerEmitter::call_leaf(Reg result, const Callee& callee,

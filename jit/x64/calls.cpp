@@ -34,6 +34,8 @@ constexpr std::int32_t thunk_offset_of(Reg saved) {
   return kThunkFpOffset - kRegisterBytes + 8 * static_cast<std::int32_t>(saved.id());
 }
 
+constexpr Mem thunk_word_of(Reg saved) { return {kRbp, thunk_offset_of(saved) - kThunkFpOffset}; }
+
 // What lies below the pushed registers: the FP spills and the locals.
 std::int32_t unpushed_bytes(const FrameInfo& frame) {
   return static_cast<std::int32_t>(frame.return_pc_offset()) - 8 * frame.core_spills.size();
@@ -146,6 +148,43 @@ void CallSelector::epilogue(const FrameInfo& frame) {
   }
 }
 
+void CallSelector::push_registers() {
+  for (std::uint32_t id = 16; id-- > 0;) {
+    const bool own = Reg(id) == kRbp || Reg(id) == kRsp;
+    out_.emit(Mnemonic::kPush, own ? mem({kRbp}) : reg(Reg(id)));
+  }
+  adjust_sp(out_, -kRecordBytes);
+}
+
+// rax is free, since a switch has no argument there.
+void CallSelector::store_callee_saved() {
+  adjust_sp(out_, -kRegisterBytes - kRecordBytes);
+  load(out_, kRax, {kRbp}, 8);
+  for (std::uint32_t id = 0; id < 16; id++) {
+    if (kTarget.callee_saved.contains(Reg(id)))
+      store(out_, thunk_word_of(Reg(id)), Reg(id) == kRbp ? kRax : Reg(id), 8);
+  }
+}
+
+// A processor predicts that `ret` goes back to the last `call`, which was on another stack. It
+// predicts a jump from history. For unwinders, the return address stays in the red zone.
+void CallSelector::leave_switch_thunk() {
+  for (std::uint32_t id = 0; id < 16; id++) {
+    if (!kTarget.callee_saved.contains(Reg(id)) || Reg(id) == kRbp) continue;
+    load(out_, Reg(id), thunk_word_of(Reg(id)), 8);
+    note(FrameStep::restore(Reg(id)));
+  }
+  load(out_, kR11, thunk_word_of(kRbp), 8);
+  address(out_, kRsp, {kRbp, 8});
+  note(FrameStep::rebase(kRbp, kRsp, -8));
+  move(out_, kRbp, kR11);
+  note(FrameStep::restore(kRbp));
+  push_or_pop(Mnemonic::kPop, kR11);
+  note(FrameStep::adjust(kRsp, 8));
+  out_.emit(Mnemonic::kJmp, reg(kR11));
+  note_exit();
+}
+
 void CallSelector::enter_thunk(Saved saved) {
   note(FrameStep::enter());
   push_or_pop(Mnemonic::kPush, kRbp);
@@ -153,11 +192,7 @@ void CallSelector::enter_thunk(Saved saved) {
   note(FrameStep::save(kRbp, kThunkFpOffset));
   move(out_, kRbp, kRsp);
   note(FrameStep::rebase(kRsp, kRbp, 0));
-  for (std::uint32_t id = 16; id-- > 0;) {
-    const bool own = Reg(id) == kRbp || Reg(id) == kRsp;
-    out_.emit(Mnemonic::kPush, own ? mem({kRbp}) : reg(Reg(id)));
-  }
-  adjust_sp(out_, -kRecordBytes);
+  saved == Saved::kForSwitch ? store_callee_saved() : push_registers();
   // Only now, since none of them has changed yet.
   for (std::uint32_t id = 0; id < 16; id++) {
     if (kTarget.callee_saved.contains(Reg(id)))
@@ -167,6 +202,7 @@ void CallSelector::enter_thunk(Saved saved) {
 }
 
 void CallSelector::leave_thunk(Saved saved) {
+  if (saved == Saved::kForSwitch) return leave_switch_thunk();
   restore_vector_state(out_, saved);
   // The collector may have changed any word, so rbp's goes to where the last pop finds it.
   address(out_, kRsp, {kRbp, -kRegisterBytes});

@@ -26,6 +26,9 @@ class CallSelector : public Backend {
   void move_sp(std::int32_t bytes);
   void push_or_pop(Mnemonic mnemonic, Reg saved);
   void probe_in_loop(std::int32_t bytes);
+  void push_registers();
+  void store_callee_saved();
+  void leave_switch_thunk();
 
   Encoder& out_;
   std::int32_t site_bytes_;

@@ -82,8 +82,8 @@ class Selector : public CallSelector {
                           is_near(op.label, following));
       case OpCode::kTrap: return out_->emit(kUd2);
 
-      case OpCode::kSlowCall: return call_thunk(op, static_cast<EntryId>(op.index));
-      case OpCode::kCallRuntime: return call_thunk(op, exit_trampoline_for(op.mem.displacement));
+      case OpCode::kSlowCall:
+      case OpCode::kCallRuntime: return call_thunk(op, static_cast<EntryId>(op.index));
       case OpCode::kCall: return transfer(kCall, op);
       case OpCode::kTailJump: return tail_jump(op);
       case OpCode::kReturn: return emit_return();

@@ -8,7 +8,7 @@ namespace {
 enum class Method : std::uint8_t { kNone, kFxsave, kXsave, kYmmMoves };
 
 Method method_for(Saved saved) {
-  if (saved == Saved::kNoVectors) return Method::kNone;
+  if (saved < Saved::kVectors) return Method::kNone;
 #if defined(__x86_64__)
   // Without AVX there may be no xsave, and fxsave holds all there is.
   if (!__builtin_cpu_supports("avx")) return Method::kFxsave;

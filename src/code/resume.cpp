@@ -113,7 +113,11 @@ weir_swap_stacks:
   weir_pop \name
   .endr
   mov %rdx, %rax
-  ret
+  # A `ret` would be mispredicted. For unwinders, the return address stays in the red zone.
+  .byte 0x40
+  .cfi_adjust_cfa_offset -8
+  pop %rcx
+  notrack jmp *%rcx
   .cfi_endproc
   .size weir_swap_stacks, . - weir_swap_stacks
 

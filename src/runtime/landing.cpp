@@ -11,13 +11,17 @@ namespace {
 [[noreturn]] void land_in(StackRecord& stack, const CallScope& call, const FramePlace& place,
                           const CodeSite& site, std::uint64_t word) {
   const PackedExtras& extras = site.map->extras();
+  Redirect* const redirect = FrameAccess::redirect_of(stack, place);
+  if (redirect == nullptr && extras.landing_flag) *word_of(place, *extras.landing_flag) = 1;
   MachineState state = MachineState::at(place, site.start + extras.landing_offset.value_or(0));
   state.general[kResultRegister] = word;
-  if (Redirect* const redirect = FrameAccess::redirect_of(stack, place)) {
+  if (redirect != nullptr) {
     redirect->is_landing = true;
     state.pc = redirected_pc();
-  } else if (extras.landing_flag) {
-    *word_of(place, *extras.landing_flag) = 1;
+  } else if (state.pc == *place.pc && place.is_newest_of_run()) {
+    // The pad is inside the site of a thunk, which has lowered sp, and may read its result there.
+    place.exit->tail().result = word;
+    state.sp = Address::of(&place.exit->tail().result);
   }
 
   Scopes kept = call.outer();

@@ -32,14 +32,14 @@ Root::~Root() {
 
 void HandleScope::make_room() {
   detail::StackRecord& stack = detail::StackRecord::of(stack_);
-  if (top_ != stack_.scopes.handle_top) {
+  if (record_.top != stack_.scopes.handle_top) {
     detail::fatal("\"", stack.name(),
                   "\" added a handle to an outer HandleScope while an inner one holds handles");
   }
   if (!stack.handles.open_next_chunk(stack_.scopes)) {
     detail::fatal("\"", stack.name(), "\" has too many handles; a loop lacks its own HandleScope");
   }
-  top_ = stack_.scopes.handle_top;
+  record_.top = stack_.scopes.handle_top;
 }
 
 }  // namespace weir

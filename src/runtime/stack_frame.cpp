@@ -46,7 +46,7 @@ std::uint64_t& word_at(const FramePlace& place, const PackedRange& range,
                        const Location& location) {
   if (!is_in_frame(place, range, location)) {
     refuse("the frame of '", range.name(), "' has no word at ",
-           location.reg.is_valid() ? name_of(kHostIsa, location.reg)
+           location.reg.is_valid() ? concat("register ", location.reg.id())
                                    : concat("sp + ", location.stack_offset));
   }
   return *word_of(place, PackedLocation(location));

@@ -1,5 +1,7 @@
 #include "src/runtime/switches.h"
 
+#include <cxxabi.h>
+
 #include <atomic>
 #include <utility>
 
@@ -57,7 +59,11 @@ void move_to_thread(StackRecord& stack, ThreadRecord& thread) {
 // Tells Weir of the switch, and gives the sp at which `next` goes on.
 [[gnu::always_inline]] inline Address announce_transfer(ThreadBlock& thread, StackBlock& next) {
   if (!next.saved_sp) refuse_transfer(StackRecord::of(next));
+  StackRecord& last = StackRecord::of(*thread.stack);
   switch_blocks(thread, next);
+  // Or the end of one stack's `catch` would destroy the exception of another.
+  Exceptions& current = *static_cast<ThreadRecord&>(thread).exceptions;
+  last.exceptions = std::exchange(current, StackRecord::of(next).exceptions);
   return std::exchange(next.saved_sp, {});
 }
 
@@ -110,6 +116,7 @@ void prepare_switch(ThreadBlock& block, StackBlock& next_block) {
   if (next.is_running()) refuse("switch_to: the stack of \"", next.name(), "\" is running");
 
   thread.has_switched = true;
+  thread.exceptions = reinterpret_cast<Exceptions*>(abi::__cxa_get_globals());
   thread.prepare_to_stop("switch stacks");
   Stacks& stacks = runtime.weak_tables.stacks;
   stacks.touch(thread, last);
@@ -182,6 +189,7 @@ void UnwindMark::unwind() const {
   ThreadRecord& thread = ThreadRecord::of(detail::thread_of(stack_->thread));
   thread.require_running();
   thread.frame_link = frame_link_;
+  stack_->saved_sp = {};  // in case the jump came from another stack
   // Under call_leaf the mark does not say where the frames end, so their redirects stay for now.
   const Address end_of_newer = frame_link_ == nullptr         ? detail::Span::everything().end
                                : is_entry_record(frame_link_) ? Address()

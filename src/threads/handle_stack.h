@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <vector>
 
 #include "weir/detail/stack_block.h"
@@ -24,6 +25,14 @@ class HandleStack {
     scopes.handle_top = chunks_[next].data();
     scopes.handle_end = scopes.handle_top + cells;
     return true;
+  }
+  // Takes in the cells up to `top`, which is in this chunk or a later one.
+  void extend_to(Scopes& scopes, Value* top) {
+    scopes.handle_top = top;
+    for (std::vector<Value>& chunk : chunks_) {
+      Value* const end = chunk.data() + chunk.size();
+      if (std::less()(chunk.data(), top) && std::less_equal()(top, end)) scopes.handle_end = end;
+    }
   }
   void free_chunks() { chunks_ = decltype(chunks_)(); }
 

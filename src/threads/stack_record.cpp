@@ -24,12 +24,16 @@ void StackRecord::unwind_to(const Scopes& kept, Address sp) {
   redirects.erase(redirects.begin(), redirects.lower_bound(sp));
   while (running_interrupts.size() > kept.interrupt_depth) running_interrupts.pop_front();
   scopes() = kept;
+  // A scope that stays open may have gained handles since.
+  const HandleRecord* const open = kept.newest_handles;
+  if (open != nullptr && open->top != kept.handle_top) handles.extend_to(scopes(), open->top);
 }
 
 void StackRecord::clear() {
   unwind_to({}, Span::everything().end);
   block().frame_link = nullptr;
   block().saved_sp = {};
+  exceptions = {};
   if (native) native->clear();
   sanitized.forget(memory());
 }

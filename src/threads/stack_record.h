@@ -16,6 +16,12 @@ namespace weir::detail {
 
 using Interrupts = std::list<Mutator::Interrupt>;
 
+// The exceptions that are being handled or thrown: the Itanium ABI's __cxa_eh_globals.
+struct Exceptions {
+  void* caught = nullptr;
+  unsigned int uncaught_count = 0;
+};
+
 // While it runs, its thread uses it. While it is suspended, see Stacks.
 struct StackRecord : Stack {
   // What messages and dumps call the slots of each kind.
@@ -59,7 +65,8 @@ struct StackRecord : Stack {
   bool is_verified = false;  // HeapOptions::verify
   StackOptions options;
   Entry entry;
-  Address ended_sp;  // where the last switch of an entry saves sp, for nobody
+  Exceptions exceptions;  // its own, while `transfer` has it suspended
+  Address ended_sp;       // where the last switch of an entry saves sp, for nobody
 
   HandleStack handles;
   Redirects redirects;

@@ -53,6 +53,7 @@ struct ThreadRecord : TlabOwner {
   std::vector<std::uint64_t> queue_memory;
   StackRecord own_stack{kFirstHandleCells};
   bool has_switched = false;
+  Exceptions* exceptions = nullptr;  // the C++ runtime's, from the first switch
   Address sp_at_attach;
   Span system_bounds;  // under HeapOptions::verify, once they are needed
   ThreadRecord* next_of_caller = nullptr;

@@ -206,6 +206,17 @@ TEST_P(EveryInstruction, OfCallsAndSeveralExits) {
   expect_exact(code, run(code));
 }
 
+TEST_P(EveryInstruction, OfASwitch) {
+  const detail::StackBlock returns_at_once{
+      .transfer = [](Thread, detail::StackBlock*, std::uint64_t word) { return word; }};
+  const std::shared_ptr<Emitter> gc = emitter();
+  begin(*gc, "switching");
+  gc->switch_stack(kResult, kArgument[1], kArgument[2]);
+  end(*gc);
+  const Code code = gc->finish();
+  expect_exact(code, run(code, {Address::of(&returns_at_once).bits()}));
+}
+
 // The thunks come first in the space, so the steps from its start take them in.
 TEST_P(EveryInstruction, OfSharedThunksAndPatchSites) {
   CodeSpace space;

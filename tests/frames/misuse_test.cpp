@@ -158,7 +158,7 @@ TEST(CodeRegistry, FindsACallByTheByteBeforeItsReturnAddress) {
   EXPECT_EQ(reader.find_call(kStart + 16).range->name(), "a");
   EXPECT_EQ(reader.find_call(kStart + 15).map, nullptr);
   EXPECT_EQ(reader.find_call(kStart + 17).range, nullptr);
-  EXPECT_EQ(reader.find_call(kStart + 64).block, kStart);
+  EXPECT_EQ(reader.find_call(kStart + 64).start, kStart);
   EXPECT_EQ(reader.find_call(kStart + 128).map->return_offset, 64U);
   EXPECT_FALSE(reader.find_call(kStart + 129).block);
 }
@@ -207,7 +207,7 @@ TEST(CodeRegistry, ServesSeveralThreads) {
     threads.emplace_back([&registry, start = kStart + 64 * i] {
       for (int round = 0; round < 200; ++round) {
         const detail::CodeRegistry::Entry entry = registry.add(start, one_call());
-        EXPECT_EQ(detail::CodeRegistry::Reader(registry).find_call(start + 16).block, start);
+        EXPECT_EQ(detail::CodeRegistry::Reader(registry).find_call(start + 16).start, start);
         registry.remove(entry);
         EXPECT_FALSE(detail::CodeRegistry::Reader(registry).find_call(start + 16).block);
       }

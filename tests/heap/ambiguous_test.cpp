@@ -245,7 +245,7 @@ TEST(AmbiguousRange, MustNotOutliveItsHeap) {
     World world;
     range = world.heap.add_ambiguous_roots("range", Address::of(&range), 8);
   };
-  EXPECT_DEATH(misuse(), "destroyed before a Root, ConstantPool or Registration");
+  EXPECT_DEATH(misuse(), "destroyed before a Root, ConstantPool, Stack or Registration");
 }
 
 // ---- Marking

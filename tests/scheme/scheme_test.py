@@ -342,7 +342,7 @@ class Coroutines(Case):
     def test_deep_ones_bring_collections_sooner(self):
         source = (self.START + "(define (f n) (if (= n 0) (yield) (+ 1 (f (- n 1)))))" +
                   repeat(100, "(start (lambda () (f {})))"))
-        shallow, deep = (self.count(source.format(depth), "", "--mode", "interp", "--stack", "1G")
+        shallow, deep = (self.count(source.format(depth), "", "--mode", "interp", "--stack", "256M")
                          for depth in (1, 8000))
         self.assertGreater(deep.young + deep.full, shallow.young + shallow.full)
 

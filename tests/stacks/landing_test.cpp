@@ -209,6 +209,30 @@ TEST_P(Landing, AMarkUnwindsWhatALongjmpSkipped) {
   EXPECT_THAT(frames, ElementsAre("passed", "passed", "catcher"));
 }
 
+TEST_P(Landing, AScopeThatStaysOpenKeepsTheHandlesThatItGained) {
+  const Code code = load_catcher(2);
+  HandleScope scope(mutator);
+  std::vector<Handle> handles;
+  const auto gain = [&] {
+    for (int i = 0; i < 300; ++i) handles.push_back(scope.hold(make_cell(handles.size())));
+  };
+  const Callback land = [&](Mutator&) { return gain(), collect_and_land(mutator); };
+  enter(mutator, code.start(), land, make_cell(100));
+
+  std::jmp_buf handler;
+  const UnwindMark mark(mutator);
+  if (setjmp(handler) == 0) {
+    gain();
+    HandleScope skipped(mutator);
+    skipped.hold(make_cell(0));
+    std::longjmp(handler, 1);
+  }
+  mark.unwind();
+  gain();
+  heap.collect();
+  for (std::size_t i = 0; i < handles.size(); ++i) EXPECT_EQ(number_of(handles[i].ref()), i);
+}
+
 TEST_P(Landing, ALongjmpWithNoUnwindingIsNamed) {
   const Code code = load_catcher(2);
   std::jmp_buf handler;

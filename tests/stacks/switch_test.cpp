@@ -96,6 +96,56 @@ TEST_P(Switching, TheOlderOfTwoFibersMayEndFirst) {
   EXPECT_THAT(second, testing::ElementsAre(20, 21, 22));
 }
 
+TEST(Transfer, KeepsEachStacksExceptions) {
+  CellHeap world({});
+  const auto token = std::make_shared<int>();
+  Fiber fiber(world.mutator, [&](Fiber& self) {
+    EXPECT_FALSE(std::current_exception());
+    try {
+      std::rethrow_exception(std::make_exception_ptr(token));
+    } catch (...) {
+      self.yield();
+      EXPECT_THROW(throw, std::shared_ptr<int>);
+    }
+  });
+  try {
+    throw Thrown{};
+  } catch (const Thrown&) {
+    fiber.resume(world.mutator);
+    EXPECT_THROW(throw, Thrown);
+  }
+  EXPECT_EQ(token.use_count(), 2);
+  on_other_thread(world.mutator, [&](Mutator& self) { fiber.resume(self); });
+  EXPECT_EQ(token.use_count(), 1);
+}
+
+// A heap that is larger than its minimum marks now and then, to see whether it can shrink.
+TEST(ConservativeStack, KeepsItsYoungObjectsAcrossAMarkingThatCollectsNothing) {
+  for (const Collector collector : {Collector::kThroughput, Collector::kLowPause}) {
+    CellHeap world({.max_bytes = 64 << 20,
+                    .min_bytes = 4 << 20,
+                    .collector = collector,
+                    .workers = 1,
+                    .verify = true,
+                    .young_bytes = 1 << 20,
+                    .conservative_stacks = true});
+    const Type& bytes = world.heap.define_data_array("bytes", 1);
+    const Root ballast(world.heap, world.mutator.allocate_array(bytes, 5 << 20));
+    world.heap.collect();
+    constexpr std::uint64_t kRounds = 150;
+    Fiber fiber(world.mutator, [&](Fiber& self) {
+      for (std::uint64_t round = 0; round < kRounds; ++round) {
+        const Ref local = world.make_cell(round);
+        self.yield();
+        EXPECT_EQ(world.number_of(local), round);
+      }
+    });
+    for (fiber.resume(world.mutator); !fiber.has_ended(); fiber.resume(world.mutator)) {
+      for (int i = 0; i < 20; ++i) world.mutator.allocate_array(bytes, 60'000);
+    }
+  }
+}
+
 TEST_P(Switching, TheThreadsOwnStackKeepsItsRootsWhileAFiberCollects) {
   const Code keeper = load_keeper();
   Fiber fiber = make_fiber([&](Fiber&) { collect_every_way(); });

@@ -20,11 +20,18 @@ struct ShadowRecord {
   std::uint64_t count;
 };
 
+// Where the handles of one HandleScope end. Only a jump that leaves the scope open reads it.
+struct HandleRecord {
+  const HandleRecord* previous;
+  Value* top;
+};
+
 // All that a stack's C++ scopes change. A jump that skips their ends puts back an earlier copy.
 struct Scopes {
   ShadowRecord* shadow_top = nullptr;
   Value* handle_top = nullptr;
   Value* handle_end = nullptr;
+  const HandleRecord* newest_handles = nullptr;
   const CallScope* newest_call = nullptr;
   std::uint32_t no_collect_depth = 0;
   std::uint32_t interrupt_depth = 0;

@@ -108,7 +108,7 @@ void Generations::choose_accounting(std::uint64_t held_bytes, std::uint64_t pend
 
 bool Generations::is_live_set_small(Pause& pause, Probe probe) {
   const std::uint64_t limit_bytes = probe_limit_bytes(probe, heap_.space.occupancy());
-  marker_.begin(pause, Marker::Mode::kInOnePause, heap_.roots);
+  marker_.begin(pause, Marker::Mode::kProbe, heap_.roots);
   const PhaseScope phase(heap_.observer, Phase::kMark);
   while (marker_.marked_bytes() <= limit_bytes && !marker_.step(&pause, Marker::kStepTasks))
     continue;

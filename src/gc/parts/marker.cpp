@@ -41,7 +41,7 @@ void Marker::begin(Pause& pause, Mode mode, RootSet& roots) {
     worker.marked_bytes = 0;
   }
   roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
-  roots.ambiguous.replace_places(pause);
+  if (mode != Mode::kProbe) roots.ambiguous.replace_places(pause);
   roots.ambiguous.for_each(pause, [this](const RootGroup&, Ref object) { push(object); });
 }
 

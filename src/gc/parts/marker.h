@@ -22,7 +22,8 @@ class Marker final : public Tracer {
   // Between two polls, or looks at the clock: some tens of microseconds.
   static constexpr std::uint64_t kStepTasks = 2048;
 
-  enum class Mode : std::uint8_t { kInOnePause, kSnapshot };
+  // A probe only counts. It leaves young objects young, so it must keep no reference to one.
+  enum class Mode : std::uint8_t { kInOnePause, kProbe, kSnapshot };
 
   Marker(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
          RememberedSets& remembered, const ReferenceProcessor& references, Observer& observer);

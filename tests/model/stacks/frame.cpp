@@ -90,12 +90,12 @@ void emit_inner(FunctionBuilder& host) {
 
   // if (is_interrupted) goto polls;
   ops.load(kSpare, in_mailbox(offsetof(Mailbox, is_interrupted)));
-  ops.branch(kSpare, detail::Cond::kNe, 0, polls);
+  ops.branch(kSpare, detail::Cond::kNotEqual, 0, polls);
 
   // if (next) word = transfer(next, word);
   const Reg word = reg::kScratch[1];
   ops.load(kSpare, in_mailbox(offsetof(Mailbox, next)));
-  ops.branch(kSpare, detail::Cond::kEq, 0, calls);
+  ops.branch(kSpare, detail::Cond::kEqual, 0, calls);
   ops.load(word, in_mailbox(offsetof(Mailbox, word)));
   gc.switch_stack(word, kSpare, word, at);
   ops.store(in_mailbox(offsetof(Mailbox, word)), word);
