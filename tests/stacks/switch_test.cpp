@@ -132,16 +132,17 @@ TEST(ConservativeStack, KeepsItsYoungObjectsAcrossAMarkingThatCollectsNothing) {
     const Type& bytes = world.heap.define_data_array("bytes", 1);
     const Root ballast(world.heap, world.mutator.allocate_array(bytes, 5 << 20));
     world.heap.collect();
-    constexpr std::uint64_t kRounds = 150;
     Fiber fiber(world.mutator, [&](Fiber& self) {
-      for (std::uint64_t round = 0; round < kRounds; ++round) {
+      for (std::uint64_t round = 0; round < 150; ++round) {
         const Ref local = world.make_cell(round);
         self.yield();
         EXPECT_EQ(world.number_of(local), round);
       }
     });
     for (fiber.resume(world.mutator); !fiber.has_ended(); fiber.resume(world.mutator)) {
-      for (int i = 0; i < 20; ++i) world.mutator.allocate_array(bytes, 60'000);
+      const std::uint64_t before = world.heap.statistics().young_collections;
+      while (world.heap.statistics().young_collections == before)
+        world.mutator.allocate_array(bytes, 1000);
     }
   }
 }
