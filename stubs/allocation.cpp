@@ -12,6 +12,7 @@ namespace detail {
 namespace {
 
 constexpr std::uint64_t kMaxUnrolledBytes = 128;
+constexpr std::uint64_t kMaxArrayHeaderBytes = 264;  // a tail may lie further in
 constexpr std::uint64_t kMaxShortLength = std::numeric_limits<std::int32_t>::max();
 
 // The first words of a new object, as far as they are constant.
@@ -45,6 +46,12 @@ class HeaderImage {
   std::array<std::uint64_t, 33> words_{};
   std::uint32_t end_ = 0;
 };
+
+// Where the elements of an array or a tail lie.
+TailLayout elements_of(const TypeInfo& type) {
+  if (type.tail.element_bytes != 0) return type.tail;
+  return {type.layout.header_bytes(), static_cast<std::uint8_t>(1U << type.layout.element_shift())};
+}
 
 // Whether `fields` cover every byte of the word at `offset`.
 bool covered(std::span<const Field> fields, std::uint64_t offset) {
@@ -128,40 +135,44 @@ void allocate_fixed(Builder& b, Reg result, const HeaderImage& header, std::uint
 
 void allocate_variable(Builder& b, Reg result, const TypeInfo& type, Reg length, Label slow) {
   const VmSpec& vm = b.vm();
-  const std::uint8_t shift = type.layout.element_shift();
-  const std::uint32_t header_bytes = type.layout.header_bytes();
+  const std::uint32_t element_bytes = elements_of(type).element_bytes;
+  const std::uint32_t header_bytes = elements_of(type).offset;
   b.note("leave lengths above ", kMaxInlineLength, " to the runtime");
   b.branch(length, Cond::kAbove, kMaxInlineLength, slow, "long array");
 
-  // end = align(object + header + (length << shift)); the object is aligned
+  // end = align(object + header + length * element_bytes); the object is aligned
   const Temp end(b);
   load_top(b, result);
-  b.note("end = object + align(", header_bytes, " + (length << ", shift, "))");
+  b.note("end = object + align(", header_bytes, " + length * ", element_bytes, ")");
   const std::uint32_t alignment = vm.object_alignment;
-  const bool aligned = (1U << shift) >= alignment && header_bytes % alignment == 0;
+  const bool aligned = element_bytes % alignment == 0 && header_bytes % alignment == 0;
   const auto extra = static_cast<std::int32_t>(header_bytes + (aligned ? 0 : alignment - 1));
-  if (shift <= 3) {
-    b.address(end, {result, extra, length, shift});
-  } else {
-    b.shift_left(end, length, shift);
-    b.address(end, {result, extra, end});
-  }
+  b.address(end,
+            indexed_place(b, {result, extra, length}, element_bytes, [&] { return Reg(end); }));
   if (!aligned) b.bit_and(end, end, ~std::uint64_t{alignment - 1});
   claim(b, end, slow);
 
   const HeaderImage header(b, type);
   const Field length_field{vm.array_length_offset, vm.array_length_bytes};
   b.note("header ", Hex{header.word_at(0)}, ", and the length at ", length_field.offset);
-  write_words(b, result, header, align_up(header_bytes, 8), {&length_field, 1});
+  const std::uint64_t unrolled_bytes = std::min(align_up(header_bytes, 8), kMaxArrayHeaderBytes);
+  write_words(b, result, header, unrolled_bytes, {&length_field, 1});
   b.store({result, length_field.offset}, length, length_field.size_bytes);
-  zero_until(b, result, align_up(header_bytes, 8), end, true);
+  zero_until(b, result, unrolled_bytes, end, unrolled_bytes >= header_bytes);
 }
 
 void check_array_type(const Builder& b, const TypeInfo& type) {
   const VmSpec& vm = b.vm();
-  if (!type.layout.is_array()) b.refuse_operation("the type is no array");
+  const bool has_tail = type.tail.element_bytes != 0;
+  if (!has_tail && !type.layout.is_array())
+    b.refuse_operation("the type is no array, and has no tail");
   const std::uint32_t needed = std::max<std::uint32_t>(
       HeaderImage(b, type).end(), vm.array_length_offset + vm.array_length_bytes);
+  if (has_tail) {
+    if (type.tail.offset >= needed) return;
+    b.refuse_operation("the tail at offset ", type.tail.offset,
+                       " overlaps the header or the length");
+  }
   if (type.layout.header_bytes() < needed || type.layout.element_shift() > 6) {
     b.refuse_operation("the layout helper ", hex(static_cast<std::uint32_t>(type.layout.bits())),
                        " has too small a header, or elements above 64 bytes");
@@ -218,6 +229,7 @@ void Emitter::allocate_unpublished(Reg result, const TypeInfo& type,
   Builder& b = *builder_;
   b.operation("allocate", [&] {
     b.check_result(result);
+    if (type.tail.element_bytes != 0) b.refuse_operation("the type has a tail: use allocate_array");
     if (type.layout.is_array()) b.refuse_operation("the type is an array: use allocate_array");
     const HeaderImage header(b, type);
     const std::uint64_t size_bytes =
@@ -262,7 +274,7 @@ void Emitter::allocate_array(Reg result, const TypeInfo& type, Reg length, const
       b.collecting_call(EntryId::kAllocateArray, at, result, type.descriptor, length);
       b.bind(skip);
     };
-    allocate_with(b, result, at, true, call,
+    allocate_with(b, result, at, !type.tail.needs_slow_path, call,
                   [&](Label slow) { allocate_variable(b, result, type, length, slow); });
     publish();
   });
@@ -280,7 +292,7 @@ void Emitter::allocate_array(Reg result, const TypeInfo& type, std::uint64_t len
       return report_failure(b, at);
     }
     allocate_with(
-        b, result, at, length <= kMaxInlineLength,
+        b, result, at, length <= kMaxInlineLength && !type.tail.needs_slow_path,
         [&] {
           b.move(result, length);
           b.collecting_call(EntryId::kAllocateArray, at, result, type.descriptor, result);
@@ -288,7 +300,9 @@ void Emitter::allocate_array(Reg result, const TypeInfo& type, std::uint64_t len
         [&](Label slow) {
           HeaderImage header(b, type);
           header.merge(vm.array_length_offset, length, vm.array_length_bytes);
-          const std::uint64_t size_bytes = type.layout.array_bytes(length, vm.object_alignment);
+          const TailLayout elements = elements_of(type);
+          const std::uint64_t size_bytes =
+              align_up(elements.offset + length * elements.element_bytes, vm.object_alignment);
           allocate_fixed(b, result, header, size_bytes, {}, slow);
         });
     publish();

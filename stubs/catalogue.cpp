@@ -41,6 +41,17 @@ constexpr RecipeInfo kRecipes[] = {
      true, false, 2},
     {kIsCached, "is-cached", "whether a weak constant holds a value that is not 0", 1, true, false,
      1},
+    {kArrayLength, "length", "the length of an array or a tail", 1, true, false, 1},
+    {kLoadRoot, "load-root", "load a root at a fixed address", 0, true, false, 1},
+    {kStoreRoot, "store-root", "store to a root at a fixed address", 1, false, false, 3},
+    {kLoadFixedElement, "load-fixed-element", "load an array element of a constant index", 1, true,
+     false, 1},
+    {kStoreFixedElement, "store-fixed-element", "store to an array element of a constant index", 2,
+     false, false, 2},
+    {kLoadTail, "load-tail", "load a field of an element of a tail", 2, true, false, 2},
+    {kStoreTail, "store-tail", "store to a field of an element of a tail", 3, false, false, 3},
+    {kElementAddress, "element-address", "the address of a field of an element of a tail", 2, true,
+     false, 1},
 };
 
 // result = whether `branch_unless` falls through
@@ -62,14 +73,22 @@ void tolerate_failure(detail::Builder& b, Safepoint at, const auto& allocate) {
   b.bind(at.on_failure);
 }
 
+SlotAt element_of(const detail::Builder& b, const Stub& stub, Reg array, Reg index) {
+  return {{array, stub.offset, index, b.codec(stub.kind).slot_shift()}, stub.kind};
+}
+
 void dispatch(Emitter& e, const Stub& stub, Reg result, std::span<const Reg> in,
               const Safepoint& at) {
   detail::Builder& b = e.builder();
   const auto field = [&] { return SlotAt{{in[0], stub.offset}, stub.kind}; };
   const auto pointee = [&](std::size_t i) { return SlotAt{{in[i]}, stub.kind}; };
-  const auto element = [&] {
-    return SlotAt{{in[0], stub.offset, in[1], b.codec(stub.kind).slot_shift()}, stub.kind};
+  const auto element = [&] { return element_of(b, stub, in[0], in[1]); };
+  const auto fixed_element = [&] {
+    return detail::at_constant_index(element_of(b, stub, in[0], {}), stub.index);
   };
+  const TailField tail{
+      {.offset = stub.offset, .kind = stub.kind, .is_weak = stub.facts.any(kWeakSlot)},
+      stub.stride_bytes};
   const auto allocating = [&](const auto& allocate) { tolerate_failure(b, at, allocate); };
   const auto testing = [&](const auto& test) { materialize(b, result, in, test); };
 
@@ -108,6 +127,14 @@ void dispatch(Emitter& e, const Stub& stub, Reg result, std::span<const Reg> in,
     case kLoadWeakConstant: return e.load_weak_constant(result, stub.constant);
     case kIsCached:
       return testing([&](Label no) { e.branch_unless_cached(in[0], stub.constant, no); });
+    case kArrayLength: return e.array_length(result, in[0]);
+    case kLoadRoot: return e.load_root(result, {stub.root, stub.kind});
+    case kStoreRoot: return e.store_root({stub.root, stub.kind}, in[0]);
+    case kLoadFixedElement: return e.load(result, fixed_element());
+    case kStoreFixedElement: return e.store(fixed_element(), in[1], stub.facts);
+    case kLoadTail: return e.load(result, in[0], tail, in[1]);
+    case kStoreTail: return e.store(in[0], tail, in[1], in[2], stub.facts);
+    case kElementAddress: return e.element_address(result, in[0], tail, in[1]);
   }
   // clang-format on
 }

@@ -2,6 +2,7 @@
 // functions, one family a file.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "stubs/builder.h"
@@ -22,7 +23,7 @@ inline Operand encode(Builder& b, const RefCodec& codec, Reg value, Facts facts,
                                                     : value;
 }
 // Turns the bits of a slot into a Value, in place.
-void decode(Builder& b, const RefCodec& codec, Reg bits, bool known_non_zero = false);
+void decode(Builder& b, const RefCodec& codec, Reg bits, bool is_known_ref = false);
 
 // ---- barriers.cpp
 
@@ -51,6 +52,14 @@ void log_value(Builder& b, const RefCodec& codec, Reg value, Label done);
 void post_barrier(Builder& b, const RefCodec& codec, const Mem& place, Reg value, Facts facts);
 // The same for `count` slots from `first`, which is overwritten. `count` is not 0.
 void post_barrier_range(Builder& b, const RefCodec& codec, Reg first, Reg count);
+
+// ---- slots.cpp
+
+// `element` without its index register.
+SlotAt at_constant_index(const SlotAt& element, std::uint64_t index);
+// base + offset + index * stride_bytes. What no addressing mode can scale goes to `scaled`.
+Mem indexed_place(Builder& b, Mem place, std::uint32_t stride_bytes,
+                  const std::function<Reg()>& scaled);
 
 // ---- fact_checks.cpp
 

@@ -1,4 +1,6 @@
 // Loads, stores and atomic updates of one slot.
+#include <bit>
+
 #include "stubs/recipes.h"
 
 namespace weir {
@@ -9,13 +11,17 @@ std::uint8_t width_of(const RefCodec& codec) {
   return static_cast<std::uint8_t>(codec.slot_bytes());
 }
 
-void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
-  b.check_input("the base", slot.mem);
-  b.check_result(result);
+void read_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
   const RefCodec& codec = b.codec(slot.kind);
   b.note("load");
   b.emit({.code = code, .bytes = width_of(codec), .dst = result, .mem = slot.mem});
-  decode(b, codec, result);
+}
+
+void load_slot(Builder& b, OpCode code, Reg result, const SlotAt& slot) {
+  b.check_input("the base", slot.mem);
+  b.check_result(result);
+  read_slot(b, code, result, slot);
+  decode(b, b.codec(slot.kind), result);
 }
 
 // The caller now holds strongly what the snapshot may reach only through this weak slot.
@@ -26,7 +32,6 @@ void keep_weakly_loaded(Builder& b, const SlotAt& slot, Reg value) {
 
 // Checks what all writes have in common. `place` decides the card.
 void check_write(Builder& b, const SlotAt& slot, const Mem& place, Reg value, Facts facts) {
-  b.check_input("the base", slot.mem);
   if (value.is_valid() || !facts.any(kNull)) b.check_input("the value", value);
   const RefCodec& codec = b.codec(slot.kind);
   check_value_facts(b, codec, value, facts);
@@ -34,7 +39,7 @@ void check_write(Builder& b, const SlotAt& slot, const Mem& place, Reg value, Fa
   check_old_value_facts(b, codec, slot.mem, facts);
 }
 
-void store_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, Reg value,
+void write_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, Reg value,
                 Facts facts) {
   check_write(b, slot, place, value, facts);
   const RefCodec& codec = b.codec(slot.kind);
@@ -48,6 +53,23 @@ void store_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, R
     b.emit({.code = code, .bytes = width_of(codec), .b = bits, .mem = slot.mem});
   }
   post_barrier(b, codec, place, value, facts);
+}
+
+void store_slot(Builder& b, OpCode code, const SlotAt& slot, const Mem& place, Reg value,
+                Facts facts) {
+  b.check_input("the base", slot.mem);
+  write_slot(b, code, slot, place, value, facts);
+}
+
+// The place may use `temp`.
+Mem tail_place(Builder& b, Reg object, const TailField& field, Reg index,
+               std::optional<Temp>& temp) {
+  b.check_input("the object", object);
+  b.check_input("the index", index);
+  if (field.stride_bytes == 0 || field.stride_bytes > UINT8_MAX)
+    b.refuse_operation("stride_bytes is ", field.stride_bytes, ", not from 1 to ", UINT8_MAX);
+  return indexed_place(b, {object, field.first.offset, index}, field.stride_bytes,
+                       [&] { return Reg(temp.emplace(b)); });
 }
 
 // The atomic ops take their operands in registers.
@@ -70,6 +92,34 @@ void barriers_after_update(Builder& b, const SlotAt& slot, Reg old, Reg value, F
 }
 
 }  // namespace
+
+SlotAt at_constant_index(const SlotAt& element, std::uint64_t index) {
+  const Mem& first = element.mem;
+  const auto room_bytes = static_cast<std::uint64_t>(INT32_MAX - std::int64_t{first.displacement});
+  if (index > room_bytes >> first.shift) {
+    refuse("element: the index ", index, " is too large for a displacement; pass it in a register");
+  }
+  const auto offset = first.displacement + static_cast<std::int64_t>(index << first.shift);
+  return {{first.base, static_cast<std::int32_t>(offset)}, element.kind};
+}
+
+Mem indexed_place(Builder& b, Mem place, std::uint32_t stride_bytes,
+                  const std::function<Reg()>& scaled) {
+  place.shift = static_cast<std::uint8_t>(std::min(std::countr_zero(stride_bytes), 3));
+  const std::uint32_t factor = stride_bytes >> place.shift;
+  if (factor == 1) return place;
+  const Reg index = std::exchange(place.index, scaled());
+  if (std::has_single_bit(factor)) {
+    b.shift_left(place.index, index, std::countr_zero(factor));
+  } else if (factor == 3 || factor == 5 || factor == 9) {
+    b.address(place.index,
+              {index, 0, index, static_cast<std::uint8_t>(std::countr_zero(factor - 1))});
+  } else {
+    b.mul(place.index, index, factor);
+  }
+  return place;
+}
+
 }  // namespace detail
 
 using namespace detail;
@@ -87,11 +137,7 @@ SlotAt Emitter::element(Reg array, const TypeInfo& type, Reg index) const {
 }
 
 SlotAt Emitter::element(Reg array, const TypeInfo& type, std::uint64_t index) const {
-  const auto [first, kind] = element(array, type, Reg());
-  if (index > static_cast<std::uint64_t>(INT32_MAX - first.displacement) >> first.shift) {
-    refuse("element: the index ", index, " is too large for a displacement; pass it in a register");
-  }
-  return {{array, first.displacement + static_cast<std::int32_t>(index << first.shift)}, kind};
+  return at_constant_index(element(array, type, Reg()), index);
 }
 
 void Emitter::load(Reg result, const SlotAt& slot) {
@@ -101,6 +147,30 @@ void Emitter::load(Reg result, const SlotAt& slot) {
 void Emitter::load(Reg result, Reg object, const Field& field) {
   const SlotAt slot = Emitter::field(object, field);
   field.is_weak ? load_weak(result, slot) : load(result, slot);
+}
+
+void Emitter::load(Reg result, Reg object, const TailField& field, Reg index) {
+  Builder& b = *builder_;
+  b.operation("load", [&] {
+    b.check_result(result);
+    SlotAt slot = Emitter::field(object, field.first);
+    {
+      std::optional<Temp> temp;
+      slot.mem = tail_place(b, object, field, index, temp);
+      read_slot(b, OpCode::kLoad, result, slot);
+    }
+    decode(b, b.codec(slot.kind), result);
+    if (field.first.is_weak) keep_weakly_loaded(b, slot, result);
+  });
+}
+
+void Emitter::element_address(Reg result, Reg object, const TailField& field, Reg index) {
+  Builder& b = *builder_;
+  b.operation("element_address", [&] {
+    b.check_result(result);
+    std::optional<Temp> temp;
+    b.address(result, tail_place(b, object, field, index, temp));
+  });
 }
 
 void Emitter::load_acquire(Reg result, const SlotAt& slot) {
@@ -133,6 +203,17 @@ WEIR_INLINE_CALLEES void Emitter::store(const SlotAt& slot, Reg value, Facts fac
 
 void Emitter::store(Reg object, const Field& field, Reg value, Facts facts) {
   store(Emitter::field(object, field), value, field.is_weak ? facts | kWeakSlot : facts);
+}
+
+void Emitter::store(Reg object, const TailField& field, Reg index, Reg value, Facts facts) {
+  Builder& b = *builder_;
+  b.operation("store", [&] {
+    SlotAt slot = Emitter::field(object, field.first);
+    std::optional<Temp> temp;
+    slot.mem = tail_place(b, object, field, index, temp);
+    write_slot(b, OpCode::kStore, slot, slot.mem, value,
+               field.first.is_weak ? facts | kWeakSlot : facts);
+  });
 }
 
 void Emitter::store_null(const SlotAt& slot, Facts facts) { store(slot, Reg(), facts | kNull); }
@@ -170,6 +251,7 @@ void Emitter::compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg
   b.operation("compare_and_swap", [&] {
     b.check_input("the expected value", expected);
     b.check_result(result, {slot.mem.base, slot.mem.index, expected, desired});
+    b.check_input("the base", slot.mem);
     check_write(b, slot, slot.mem, desired, facts);
     const RefCodec& codec = b.codec(slot.kind);
     {
@@ -188,7 +270,9 @@ void Emitter::compare_and_swap(Reg result, const SlotAt& slot, Reg expected, Reg
     decode(b, codec, result);
     if (needs_pre_barrier(b.preset(), facts) || needs_post_barrier(facts)) {
       const Label done = b.new_label();
-      b.branch(result, Cond::kNotEqual, expected, done, "not swapped");
+      // The high half of a number is no part of a tagged32 slot.
+      b.branch(result, Cond::kNotEqual, expected, done, "not swapped",
+               codec.encoding == RefEncoding::kTagged32 ? 4 : 8);
       barriers_after_update(b, slot, result, desired, facts);
       b.bind(done);
     }
@@ -200,6 +284,7 @@ void Emitter::exchange(Reg result, const SlotAt& slot, Reg value, Facts facts) {
   Builder& b = *builder_;
   b.operation("exchange", [&] {
     b.check_result(result, {slot.mem.base, slot.mem.index, value});
+    b.check_input("the base", slot.mem);
     check_write(b, slot, slot.mem, value, facts);
     const RefCodec& codec = b.codec(slot.kind);
     {

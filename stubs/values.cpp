@@ -5,6 +5,44 @@
 
 namespace weir {
 namespace detail {
+namespace {
+
+void branch_unless_high_tag(Builder& b, const RefCodec& codec, Reg value, Label target,
+                            const char* meaning) {
+  const int position = std::countr_zero(codec.tag_mask);
+  const std::uint64_t first = codec.tag_bits >> position;
+  const Temp tag(b);
+  b.shift_right(tag, value, position);
+  if (codec.tag_range == 0) return b.branch(tag, Cond::kNotEqual, first, target, meaning);
+  // A tag below the first wraps round to a large number.
+  b.sub(tag, tag, first);
+  b.branch(tag, Cond::kAbove, codec.tag_range >> position, target, meaning);
+}
+
+// The bits that a reference with `tag` has besides its address.
+std::uint64_t whole_tag(const Builder& b, const RefCodec& codec, std::uint64_t tag) {
+  const std::uint64_t chosen = tag & codec.tag_mask;
+  if (codec.tag_range != 0 && chosen != 0 && (tag & codec.address_mask) == 0) {
+    if (chosen - codec.tag_bits > codec.tag_range)
+      b.refuse_operation("the tag ", hex(tag), " is not among those of references");
+    return tag;
+  }
+  if ((tag & (codec.tag_mask | codec.address_mask) & ~codec.tag_bits) != 0)
+    b.refuse_operation("the tag ", hex(tag), " overlaps tag_mask or address_mask");
+  return codec.tag_bits | tag;
+}
+
+// A number keeps a high half of zero.
+void add_base_to_ref(Builder& b, const RefCodec& codec, Reg bits, bool is_known_ref) {
+  if (!codec.base) return;
+  b.note("add ", Hex{codec.base.bits()}, " to a reference");
+  const Label done = b.new_label();
+  if (!is_known_ref) branch_unless_ref(b, codec, bits, done, "decodes null", "decodes a number");
+  b.add(bits, bits, codec.base);
+  b.bind(done);
+}
+
+}  // namespace
 
 void branch_unless_ref(Builder& b, const RefCodec& codec, Reg value, Label target,
                        const char* null_meaning, const char* tag_meaning) {
@@ -14,11 +52,8 @@ void branch_unless_ref(Builder& b, const RefCodec& codec, Reg value, Label targe
   }
   if (!codec.has_tags() || codec.tag_mask == 0) return;
 
-  if (codec.encoding == RefEncoding::kNanBox) {
-    const int position = std::countr_zero(codec.tag_mask);
-    const Temp tag(b);
-    b.shift_right(tag, value, position);
-    b.branch(tag, Cond::kNotEqual, codec.tag_bits >> position, target, tag_meaning);
+  if ((codec.tag_mask & 7) == 0) {
+    branch_unless_high_tag(b, codec, value, target, tag_meaning);
   } else if (codec.tag_bits == 0) {
     b.branch(value, Cond::kAnyBits, codec.tag_mask, target, tag_meaning);
   } else if (std::has_single_bit(codec.tag_mask)) {
@@ -53,10 +88,12 @@ Reg compress(Builder& b, const RefCodec& codec, Reg value, Facts facts, std::opt
   return bits;
 }
 
-void decode(Builder& b, const RefCodec& codec, Reg bits, bool known_non_zero) {
+void decode(Builder& b, const RefCodec& codec, Reg bits, bool is_known_ref) {
+  if (codec.encoding == RefEncoding::kTagged32)
+    return add_base_to_ref(b, codec, bits, is_known_ref);
   if (codec.encoding != RefEncoding::kCompressed || (!codec.base && codec.shift == 0)) return;
   b.note("decompress: ", Hex{codec.base.bits()}, " + (bits << ", codec.shift, ")");
-  const bool test_null = codec.base && !known_non_zero;
+  const bool test_null = codec.base && !is_known_ref;
   const Label done = test_null ? b.new_label() : Label();
   if (test_null) b.branch(bits, Cond::kEqual, 0, done, "decodes null");
   b.shift_left(bits, bits, codec.shift);
@@ -74,10 +111,7 @@ void Emitter::box(Reg result, Reg object, std::uint64_t tag) {
     b.check_input("the object", object);
     b.check_result(result);
     const RefCodec& codec = b.vm().refs;
-    if (codec.has_tags() && (tag & (codec.tag_mask | codec.address_mask) & ~codec.tag_bits) != 0) {
-      b.refuse_operation("the tag ", hex(tag), " overlaps tag_mask or address_mask");
-    }
-    b.bit_or(result, object, codec.has_tags() ? codec.tag_bits | tag : 0);
+    b.bit_or(result, object, codec.has_tags() ? whole_tag(b, codec, tag) : 0);
   });
 }
 

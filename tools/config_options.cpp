@@ -19,7 +19,7 @@ void ConfigOptions::add_presets_to(Command& command) {
   }
   command.option("--barrier", "The barrier preset", presets,
                  [this](const std::string& name) { barrier = parse_barrier(name); });
-  command.option("--refs", "The reference encoding", "raw|compressed|tagged|nanbox",
+  command.option("--refs", "The reference encoding", "raw|compressed|tagged|nanbox|tagged32",
                  [this](const std::string& name) { refs = parse_ref_encoding(name); });
 }
 

@@ -117,7 +117,7 @@ void print_sample(const EmitArguments& arguments, const VmConfig& config,
 
 Exit run_emit(const EmitArguments& arguments) {
   if (arguments.list) {
-    for (const RecipeInfo& info : all_recipes()) fmt::print("{:<18} {}\n", info.name, info.summary);
+    for (const RecipeInfo& info : all_recipes()) fmt::print("{:<19} {}\n", info.name, info.summary);
     return Exit::kSuccess;
   }
   if (arguments.stub.empty()) detail::refuse("name a stub, such as store; --list names them all");
@@ -133,7 +133,9 @@ Exit run_emit(const EmitArguments& arguments) {
                   .facts = arguments.facts,
                   .type = example_type(*config, recipe, arguments.instance_bytes),
                   .length = 4,
-                  .constant = kExampleConstant};
+                  .constant = kExampleConstant,
+                  .root = kExampleConstant.cell(),
+                  .index = 2};
   auto specimen = testing::Specimen::of(
       stub, std::ranges::find(detail::kIsaTraits, arguments.isa, &detail::IsaTraits::name)->isa,
       arguments.assembler == "asmjit" ? testing::Assembler::kAsmjit : testing::Assembler::kXbyak);

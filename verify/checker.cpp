@@ -2,6 +2,7 @@
 
 #include <ostream>
 
+#include "verify/generate/random_case.h"
 #include "verify/report/describe_case.h"
 #include "verify/report/describe_specimen.h"
 #include "verify/run/ordering.h"
@@ -50,6 +51,8 @@ void check_request(const Sandbox& sandbox, const Stub& stub) {
   if (reads_weak_constant(recipe) && stub.constant != sandbox.weak_constant()) {
     refuse("Stub::constant must be this checker's weak_constant()");
   }
+  if (uses_root(recipe) && stub.root != sandbox.root())
+    refuse("Stub::root must be this checker's root()");
   const bool is_array = recipe == Recipe::kAllocateArray || recipe == Recipe::kAllocateFixedArray;
   if (!is_array && recipe != Recipe::kAllocate && recipe != Recipe::kIsInstance) return;
 
@@ -60,6 +63,11 @@ void check_request(const Sandbox& sandbox, const Stub& stub) {
   }
   const LayoutHelper layout = stub.type.layout;
   if (recipe == Recipe::kIsInstance) return;
+  if (const TailLayout tail = stub.type.tail; is_array && tail.element_bytes != 0) {
+    if (tail.offset >= sandbox.header_bytes(true) && tail.offset <= kMaxTailOffset) return;
+    refuse("Stub::type must have its tail from offset ", sandbox.header_bytes(true), " to ",
+           kMaxTailOffset);
+  }
   if (layout.is_array() != is_array) {
     refuse("Stub::type must ", is_array ? "" : "not ", "be an array for ", info_of(recipe).name);
   }
@@ -155,10 +163,12 @@ TypeInfo Checker::type(LayoutHelper layout, bool is_secondary) const {
 }
 
 WeakConstant Checker::weak_constant() const { return state_->sandbox.weak_constant(); }
+Address Checker::root() const { return state_->sandbox.root(); }
 
 Report Checker::check(const Specimen& specimen, const CheckOptions& options) {
   Specimen complete = specimen;
   if (!complete.stub.constant.cell()) complete.stub.constant = weak_constant();
+  if (!complete.stub.root) complete.stub.root = root();
   check_request(state_->sandbox, complete.stub);
   const Routine routine = build_routine(state_->sandbox, state_->machine, complete);
   const Containment containment(state_->machine);

@@ -16,7 +16,7 @@ struct Raised {};
 void land(Thread thread) { land_at_nearest_pad(Mutator::of(thread), 1); }
 
 template <int kLevel>
-[[gnu::noipa]] int descend(void (*leave)(Thread)) {
+[[gnu::noinline]] int descend(void (*volatile leave)(Thread)) {
   if constexpr (kLevel == 1) {
     leave({});
     return 0;

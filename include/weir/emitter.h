@@ -88,6 +88,12 @@ class Emitter {
   void load(Reg result, const SlotAt& slot);
   void load(Reg result, Reg object, const Field& field);  // a weak load, for a weak field
   void load_acquire(Reg result, const SlotAt& slot);
+  // A field of one element of a tail. The index is 64 bits wide, and not checked. For a constant
+  // one, pass `field[index]` to the function above.
+  void load(Reg result, Reg object, const TailField& field, Reg index);
+  // The place of such a field, for plain data. It is a derived pointer, and `result` may be an
+  // input.
+  void element_address(Reg result, Reg object, const TailField& field, Reg index);
   // Also logs a reference while marking, since the caller now holds it strongly.
   void load_weak(Reg result, const SlotAt& slot);
   // Loads a root at a fixed address, such as a code constant.
@@ -101,6 +107,8 @@ class Emitter {
   // Pre-barrier, store and post-barrier. `value` may be one of the slot's registers.
   void store(const SlotAt& slot, Reg value, Facts facts = {});
   void store(Reg object, const Field& field, Reg value, Facts facts = {});
+  // It takes a third temporary, unless an element has 4 or 8 bytes.
+  void store(Reg object, const TailField& field, Reg index, Reg value, Facts facts = {});
   void store_null(const SlotAt& slot, Facts facts = {});
   // Stores to a root at a fixed address, such as a global. A root has no barrier.
   void store_root(Slot root, Reg value);
@@ -132,7 +140,7 @@ class Emitter {
   // ---- Allocation. The result is a zeroed object, as a Ref, that kFresh is true of.
 
   void allocate(Reg result, const TypeInfo& type, const Safepoint& at = {});
-  // `length` is unsigned and 64 bits wide, and is preserved.
+  // An array, or an object with a tail. `length` is unsigned and 64 bits wide, and is preserved.
   void allocate_array(Reg result, const TypeInfo& type, Reg length, const Safepoint& at = {});
   void allocate_array(Reg result, const TypeInfo& type, std::uint64_t length,
                       const Safepoint& at = {});

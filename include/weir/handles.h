@@ -18,31 +18,43 @@ namespace detail {
 Mutator& caller_of(Heap& heap);
 }  // namespace detail
 
-// Refers to a root; a copy refers to the same one.
+// Refers to a root; a copy refers to the same one. Under HeapOptions::verify, the use of one whose
+// HandleScope has ended aborts, as soon as it could give a wrong answer.
 class Handle {
  public:
-  Value value() const { return *cell_; }
-  Ref ref() const { return codec_->unbox(*cell_); }  // null if the value is no reference
-  void set(Value value) const { *cell_ = value; }
-  void set(Ref object) const { *cell_ = codec_->box(object); }
-  Slot slot() const { return {Address::of(cell_), SlotKind::kValue}; }
+  Value value() const { return *cell(); }
+  Ref ref() const { return codec_->unbox(*cell()); }  // null if the value is no reference
+  void set(Value value) const { *cell() = value; }
+  // With no tag but the encoding's own, so h.set(h.ref()) drops any other. Pass a Value to keep it.
+  void set(Ref object) const { *cell() = codec_->box(object); }
+  Slot slot() const { return {Address::of(cell()), SlotKind::kValue}; }
 
  private:
   friend class HandleScope;
+  friend class Root;
   template <std::size_t>
   friend class ShadowFrame;
-  Handle(Value* cell, const RefCodec& codec) : cell_(cell), codec_(&codec) {}
+  Handle(Value* cell, const RefCodec& codec, Value stamp = {})
+      : cell_(cell), codec_(&codec), stamp_(stamp) {}
+
+  Value* cell() const {
+    if (stamp_ != Value() && cell_[1] != stamp_) [[unlikely]]
+      fail_stale();
+    return cell_;
+  }
+  [[noreturn, gnu::cold]] static void fail_stale();
 
   Value* cell_;
   const RefCodec* codec_;
+  Value stamp_;  // under `verify`, what the next cell holds for as long as this one is ours
 };
 
 // Any number of handles, which last until the scope ends.
 //
 //   weir::HandleScope scope(mutator);
 //   const weir::Handle list = scope.hold(mutator.allocate(pair));
-//   const weir::Ref next = mutator.allocate(pair);  // may move the first pair
-//   mutator.store(list.ref(), cdr, next);
+//   mutator.store(list, cdr, mutator.allocate(pair));  // may move the first pair
+//   return scope.escape(list);
 class HandleScope {
  public:
   explicit HandleScope(Mutator& mutator)
@@ -66,16 +78,22 @@ class HandleScope {
   // std::bad_alloc.
   Handle hold(Value value) {
     detail::Scopes& scopes = stack_.scopes;
-    if (record_.top != scopes.handle_top || record_.top == scopes.handle_end) make_room();
     Value* const cell = record_.top;
+    if (cell != scopes.handle_top || cell == scopes.handle_end) [[unlikely]]
+      return hold_slowly(value);
     *cell = value;
     scopes.handle_top = record_.top = cell + 1;
     return {cell, *stack_.codec};
   }
   Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
 
+  // Ends all of this scope's handles, and gives one of the scope around it that holds the same as
+  // `result`. Throws an Error, and ends none, if no scope of this stack is around it or one is
+  // inside.
+  Handle escape(Handle result);
+
  private:
-  [[gnu::cold]] void make_room();
+  [[gnu::cold]] Handle hold_slowly(Value value);
 
   detail::StackBlock& stack_;
   Value* base_;
@@ -123,5 +141,27 @@ class Pin {
   Heap& heap_;  // and not the Mutator, since its stack may move to another thread
   Ref object_;
 };
+
+inline void Mutator::store(Handle object, const Field& field, Value value, Facts facts) const {
+  store(object.ref(), field, value, facts);
+}
+inline void Mutator::store(Handle object, const Field& field, Ref value, Facts facts) const {
+  store(object.ref(), field, value, facts);
+}
+inline void Mutator::store(Handle object, const Field& field, Handle value, Facts facts) const {
+  store(object.ref(), field, value, facts);
+}
+inline void Mutator::store(Ref object, const Field& field, Handle value, Facts facts) const {
+  field.kind == SlotKind::kRaw ? store(object, field, value.ref(), facts)
+                               : store(object, field, value.value(), facts);
+}
+inline void Mutator::store_element(Handle array, std::uint64_t index, Ref value,
+                                   Facts facts) const {
+  store_element(array, index, box(value), facts);
+}
+inline void Mutator::store_element(Handle array, std::uint64_t index, Handle value,
+                                   Facts facts) const {
+  store_element(array, index, value.value(), facts);
+}
 
 }  // namespace weir

@@ -60,7 +60,7 @@ struct HeapOptions {
   Collector collector = Collector::kThroughput;
   std::optional<Barrier> barrier = {};  // by default `card`, or `g1-lean` for low-pause
   RefEncoding refs = RefEncoding::kRaw;
-  // Replaces `refs` with custom tags, such as RefCodec::tagged(3, 2).
+  // Replaces `refs` with custom tags, such as RefCodec::tagged(3, 2). The heap chooses any base.
   std::optional<RefCodec> tags = {};
 
   std::uint32_t workers = 0;  // threads that work in a pause; by default one a core, up to 8
@@ -101,6 +101,12 @@ struct HeapOptions {
   // each traced more than so many bytes for each byte allocated since the one before. 0 for no
   // limit; 50 suits most programs.
   std::uint32_t overhead_limit = 0;
+
+  // ---- For encodings with tags
+
+  // What a weak field holds once its object has died, such as a language's nil. It is no reference.
+  // A raw slot and a weak constant get 0 all the same.
+  Value cleared_weak = {};
 };
 
 }  // namespace weir

@@ -30,6 +30,10 @@ class Interpreter {
   static Slot field(Ref object, const Field& field);
   // An element of a reference array. The index is not checked.
   Slot element(Ref array, const TypeInfo& type, std::uint64_t index) const;
+  // The same in a tail of any size. For a weak field, use load_weak and claim kWeakSlot. Throws for
+  // a field of plain data, whose place element_address gives.
+  static Slot element(Ref object, const TailField& field, std::uint64_t index);
+  static Address element_address(Ref object, const TailField& field, std::uint64_t index);
 
   Value load(Slot slot) const;
   Value load(Ref object, const Field& field) const;  // a weak load, for a weak field
@@ -71,6 +75,7 @@ class Interpreter {
   // null if the heap is exhausted or the length is impossible.
 
   Ref allocate(const TypeInfo& type) const;
+  // An array, or an object with a tail.
   Ref allocate_array(const TypeInfo& type, std::uint64_t length) const;
   // A shallow copy with a new header.
   Ref clone(Ref object) const;
@@ -80,7 +85,7 @@ class Interpreter {
   // ---- Types. Objects are not null.
 
   Address load_type(Ref object) const;
-  std::uint64_t array_length(Ref array) const;
+  std::uint64_t array_length(Ref array) const;  // or that of a tail
   // From the layout helper. If that is zero and the config has no object_size entry, gives 0.
   std::uint64_t object_size(Ref object) const;
   bool is_subtype(Address subtype, Address supertype) const;

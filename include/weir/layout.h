@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "weir/detail/message.h"
 #include "weir/value.h"
 
 namespace weir {
@@ -53,6 +54,14 @@ class LayoutHelper {
   std::int32_t bits_ = 0;
 };
 
+// Where the elements lie in an object that has fields and a tail. Its length is where an array's
+// is. A layout helper can say the same only for some, and is zero for the others.
+struct TailLayout {
+  std::uint16_t offset = 0;
+  std::uint8_t element_bytes = 0;  // 0 if there is no tail
+  bool needs_slow_path = false;    // to be allocated
+};
+
 // The constants of a type that fold into code. A heap's Type converts to it.
 struct TypeInfo {
   Address descriptor;
@@ -60,6 +69,7 @@ struct TypeInfo {
   // Where a subtype's descriptor holds this one's address; for an interface or a type deeper than
   // the display, the offset of the secondary-supers cache.
   std::int32_t super_check_offset = 0;
+  TailLayout tail = {};
 };
 
 // A field of an instance.
@@ -69,6 +79,23 @@ struct Field {
   SlotKind kind = SlotKind::kEncoded;  // if it is a slot
   bool is_slot = true;                 // false for plain data
   bool is_weak = false;
+};
+
+// A field that each element of a tail has.
+struct TailField {
+  Field first;  // in element 0
+  std::uint32_t stride_bytes = 0;
+
+  // The field in one element, which goes wherever a Field does. The index is not checked against
+  // the length. Throws an Error if the element lies 2 GiB or more from the header.
+  Field operator[](std::uint64_t index) const {
+    const std::uint64_t offset = static_cast<std::uint64_t>(first.offset) + index * stride_bytes;
+    if (index > INT32_MAX || offset > INT32_MAX)
+      detail::refuse("element ", index, " of the tail is too far for a Field's offset");
+    Field field = first;
+    field.offset = static_cast<std::int32_t>(offset);
+    return field;
+  }
 };
 
 }  // namespace weir

@@ -17,6 +17,7 @@
 
 namespace weir {
 
+class Handle;
 class Heap;
 
 // Attaches the calling thread for as long as it lives. A pause waits for every attached thread, so
@@ -57,16 +58,35 @@ class Mutator : public Interpreter {
     return codec_.of(field.kind).unbox(load(object, field));
   }
   using Interpreter::element;
+  // Only for a reference array: a tail starts elsewhere.
   Slot element(Ref array, std::uint64_t index) const {
     return {array.address() + kArrayDataOffset + (index << codec_.slot_shift())};
   }
 
+  // ---- The same through handles and Roots, from weir/handles.h. They are read last, so another
+  // argument may allocate. In store(a.ref(), f, allocate(t)), some compilers read `a` first, and
+  // the store is lost if the object then moves.
+
+  void store(Handle object, const Field& field, Value value, Facts facts = {}) const;
+  void store(Handle object, const Field& field, Ref value, Facts facts = {}) const;
+  void store(Handle object, const Field& field, Handle value, Facts facts = {}) const;
+  void store(Ref object, const Field& field, Handle value, Facts facts = {}) const;
+  // These throw an Error unless `array` is a reference array that has such an index.
+  void store_element(Handle array, std::uint64_t index, Value value, Facts facts = {}) const;
+  void store_element(Handle array, std::uint64_t index, Ref value, Facts facts = {}) const;
+  void store_element(Handle array, std::uint64_t index, Handle value, Facts facts = {}) const;
+
   // ---- Allocation, beyond allocate, allocate_array and clone. May collect.
 
-  // An instance or array that never moves. Unlike a pinned one, it can die.
+  // An instance, array or object with a tail that never moves. Unlike a pinned one, it can die.
   Ref allocate_non_moving(const Type& type, std::uint64_t length = 0);
   // An instance of a type that has TypeSpec::size_of. Throws an Error for any other type.
   Ref allocate_sized(const Type& type, std::uint64_t size_bytes);
+
+  // Lowers the length of an array or a tail, in place. Does not collect, and the memory is free
+  // after a later collection. No other thread may be using the object. Throws an Error if `length`
+  // is above the present one.
+  void shorten(Ref object, std::uint64_t length);
 
   // ---- Calls and safepoints
 
@@ -126,7 +146,7 @@ class Mutator : public Interpreter {
 
   // ---- Weak references, ephemerons and finalizers; docs/collectors.md has their order
 
-  // May collect. When the referent dies it becomes 0, and the weak reference joins `queue`, if it
+  // May collect. When the referent dies it is cleared, and the weak reference joins `queue`, if it
   // has one and is itself alive. `payload` is held strongly.
   Ref make_weak(Value referent, Ref queue = {}, Value payload = {});
   Value weak_get(Ref weak) const;
@@ -139,7 +159,7 @@ class Mutator : public Interpreter {
   // The oldest weak reference in the queue, or null. Several threads may poll one queue.
   Ref poll_queue(Ref queue);
 
-  // May collect. Holds `value` for as long as `key` is reachable otherwise; then both become 0.
+  // May collect. Holds `value` for as long as `key` is reachable otherwise; then both are cleared.
   Ref make_ephemeron(Value key, Value value);
   Value ephemeron_key(Ref ephemeron) const;
   Value ephemeron_value(Ref ephemeron) const;

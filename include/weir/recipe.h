@@ -41,6 +41,14 @@ enum class Recipe : std::uint8_t {
   kPoll,                // ()
   kLoadWeakConstant,    // value ()
   kIsCached,            // 0 or 1 (value), against `constant`
+  kArrayLength,         // length (array)
+  kLoadRoot,            // value (), from `root`
+  kStoreRoot,           // (value), to `root`
+  kLoadFixedElement,    // value (array), at `index`
+  kStoreFixedElement,   // (array, value), at `index`
+  kLoadTail,            // value (object, index); a weak load with kWeakSlot
+  kStoreTail,           // (object, index, value)
+  kElementAddress,      // address (object, index)
 };
 
 struct RecipeInfo {
@@ -68,6 +76,10 @@ struct Stub {
   std::uint64_t length = 0;    // kAllocateFixedArray
   std::uint64_t tag = 0;       // kBox
   WeakConstant constant = {};  // kLoadWeakConstant, kIsCached
+  Address root = {};           // kLoadRoot, kStoreRoot
+  std::uint64_t index = 0;     // kLoadFixedElement, kStoreFixedElement
+  // kLoadTail, kStoreTail, kElementAddress: from one element to the next
+  std::uint32_t stride_bytes = 24;
 };
 
 }  // namespace weir

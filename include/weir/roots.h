@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "weir/handles.h"
 #include "weir/ref_codec.h"
 #include "weir/value.h"
 #include "weir/weak_constant.h"
@@ -31,7 +32,8 @@ class Root {
   Value value() const { return *cell_; }
   Ref ref() const { return codec_->unbox(*cell_); }  // null if the value is no reference
   void set(Value value) { *cell_ = value; }
-  void set(Ref object) { *cell_ = codec_->box(object); }
+  void set(Ref object) { *cell_ = codec_->box(object); }  // as Handle::set
+  operator Handle() const { return {cell_, *codec_}; }
   // For Emitter::load_root.
   Slot slot() const { return {Address::of(cell_), SlotKind::kValue}; }
 

@@ -25,6 +25,9 @@ inline constexpr std::int32_t kHeaderBytes = 8;
 inline constexpr std::int32_t kArrayLengthOffset = 8;
 inline constexpr std::int32_t kArrayDataOffset = 16;
 
+// The name of the field that holds a tail's length, at kArrayLengthOffset. Only Weir writes it.
+inline constexpr const char* kTailLength = "tail_length";
+
 // A field, before it has an offset. Make one with the functions below.
 struct FieldSpec {
   std::string name;
@@ -32,6 +35,8 @@ struct FieldSpec {
   SlotKind kind = SlotKind::kEncoded;
   bool is_slot = true;
   bool is_weak = false;
+  enum class Ephemeron : std::uint8_t { kNo, kKey, kValue };
+  Ephemeron ephemeron = Ephemeron::kNo;  // which part of one it is
 };
 
 // A slot in the heap's encoding.
@@ -40,8 +45,17 @@ inline FieldSpec ref(std::string name) { return {.name = std::move(name)}; }
 inline FieldSpec raw_ref(std::string name) {
   return {.name = std::move(name), .kind = SlotKind::kRaw};
 }
-// A slot that does not keep its object alive, and becomes 0 when that dies.
+// A slot that does not keep its object alive, and is cleared when that dies.
 inline FieldSpec weak_ref(std::string name) { return {.name = std::move(name), .is_weak = true}; }
+// The weak slots of an ephemeron: one key, and any number of values. They keep the values alive for
+// as long as the key is reachable otherwise, and then all are cleared. A list of fields has at most
+// one ephemeron.
+inline FieldSpec ephemeron_key(std::string name) {
+  return {.name = std::move(name), .is_weak = true, .ephemeron = FieldSpec::Ephemeron::kKey};
+}
+inline FieldSpec ephemeron_value(std::string name) {
+  return {.name = std::move(name), .is_weak = true, .ephemeron = FieldSpec::Ephemeron::kValue};
+}
 // Plain data, aligned to the largest power of two, up to 8, that divides its size.
 inline FieldSpec data(std::string name, std::uint32_t size_bytes = 8) {
   return {.name = std::move(name), .size_bytes = size_bytes, .is_slot = false};
@@ -78,6 +92,11 @@ struct TypeSpec {
   // the first safepoint after it. Sizes are rounded up to 8, and to the size of the fields.
   // It is asked of dead objects too, so it must read only the object's own plain data.
   std::function<std::uint64_t(Ref)> size_of = {};
+
+  // If not empty, the fields of each element of a tail, which follows the type's own. Such objects
+  // are made by allocate_array. They begin with data(kTailLength): a supertype that has fields must
+  // begin so too. A subtype inherits the tail, and can add no field.
+  std::vector<FieldSpec> tail = {};
 };
 
 struct NamedField {
@@ -103,13 +122,18 @@ class Type {
   const TypeInfo& info() const { return info_; }
   operator const TypeInfo&() const { return info_; }
   LayoutHelper layout() const { return info_.layout; }
-  // Of an instance, with its header; of an array, that of an empty one.
+  // Of an instance, with its header; of an array or with a tail, that of an empty one.
   std::uint32_t size_bytes() const { return size_bytes_; }
 
   // Throws an Error that lists the fields, if there is none of that name.
   Field field(std::string_view name) const;
   // By ascending offset, inherited ones included.
   std::span<const NamedField> fields() const { return fields_; }
+  bool has_tail() const { return !tail_fields_.empty(); }
+  // Throws as field() does.
+  TailField tail(std::string_view name) const;
+  // Those of element 0, by ascending offset.
+  std::span<const NamedField> tail_fields() const { return tail_fields_; }
   // A root (SlotKind::kValue) that starts as 0. Throws an Error if there is no such slot.
   Slot static_slot(std::uint32_t index) const;
   std::uint32_t static_slot_count() const { return static_cast<std::uint32_t>(statics_.size()); }
@@ -128,6 +152,7 @@ class Type {
   std::uint32_t id_ = 0;
   std::uint32_t size_bytes_ = 0;
   std::vector<NamedField> fields_;
+  std::vector<NamedField> tail_fields_;
   const Type* super_ = nullptr;
   const Type* element_ = nullptr;
   std::vector<const Type*> supertypes_;  // all of them, and itself

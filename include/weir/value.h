@@ -77,7 +77,7 @@ class Value {
 
 // How a slot holds its content.
 enum class SlotKind : std::uint8_t {
-  kEncoded,  // in the config's encoding: 4 bytes if that is compressed, otherwise 8
+  kEncoded,  // in the config's encoding: 4 bytes if that is compressed or tagged32, otherwise 8
   kRaw,      // a Ref, under every encoding; so is the Value that is loaded from it or stored to it
   kValue,    // a Value, 8 bytes under every encoding: roots, registers and stack slots
 };

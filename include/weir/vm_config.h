@@ -150,7 +150,7 @@ class VmConfig {
 };
 
 // The names that JSON and the command use: "card", "card-cond", "g1", "g1-lean"; "raw",
-// "compressed", "tagged", "nanbox". The parsers throw an Error that lists them.
+// "compressed", "tagged", "nanbox", "tagged32". The parsers throw an Error that lists them.
 std::string_view name_of(Barrier barrier);
 std::string_view name_of(RefEncoding encoding);
 Barrier parse_barrier(std::string_view name);

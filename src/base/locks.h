@@ -14,10 +14,11 @@
 namespace weir::detail {
 
 enum class LockRank : std::uint8_t {
-  kCycleStep,   // held by the marking thread in each step, for a fork to wait on
-  kHeap,        // HeapLock
-  kSafepoints,  // who is attached, and who is running
-  kLeaf,        // guards one structure, and no lock is taken while it is held
+  kCycleTurnstile,  // held by whoever waits for the next one, so that it is not overtaken
+  kCycleStep,       // held by the marking thread in each step, for a fork to wait on
+  kHeap,            // HeapLock
+  kSafepoints,      // who is attached, and who is running
+  kLeaf,            // guards one structure, and no lock is taken while it is held
 };
 
 // Checks the order of the calling thread's locks. It is empty unless checks are on.

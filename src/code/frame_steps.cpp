@@ -8,7 +8,7 @@ namespace {
 // An exit record lies a little below its frame, and well within this.
 constexpr std::uint64_t kMaxExitBytes = 4096;
 
-bool is_overwritten(FrameRecord& exit) {
+[[gnu::no_sanitize_address]] bool is_overwritten(FrameRecord& exit) {
   return exit.sp - Address::of(&exit) > kMaxExitBytes || exit.tail().return_pc != exit.pc;
 }
 

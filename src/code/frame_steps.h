@@ -31,7 +31,11 @@ struct Frames {
   const Redirects& redirects;
 };
 
-inline bool is_entry_record(const FrameRecord* record) { return record != nullptr && !record->pc; }
+// A record that a longjmp has left behind lies in dead stack, and Weir has a better message for
+// that.
+[[gnu::no_sanitize_address]] inline bool is_entry_record(const FrameRecord* record) {
+  return record != nullptr && !record->pc;
+}
 inline bool is_in_entry_trampoline(Address pc) {
   return pc == Address::of(weir_enter_return) || pc == Address::of(weir_enter_wide_return);
 }

@@ -44,7 +44,7 @@ struct RedirectedCall {
     return *Address::of(exit_words.data() + kKeptVectorCount).as<FrameRecord>();
   }
 };
-static_assert(sizeof(FrameRecord) == 3 * 8 && sizeof(ExitTail) == 5 * 8 &&
+static_assert(sizeof(FrameRecord) == 24 && sizeof(ExitTail) == 40 &&
               sizeof(RedirectedCall) <= 1024);
 
 // The trampoline calls one of these two, which the runtime defines, and resumes the state that it

@@ -5,7 +5,11 @@
 
 namespace weir::detail {
 
-static_assert(sizeof(VmSpec) == 376, "VmSpec has changed: update for_each_field and this size");
+static_assert(sizeof(VmSpec) == 384, "VmSpec has changed: update for_each_field and this size");
+
+// While it is 0, it is in neither the JSON nor the fingerprint, which earlier releases can then
+// read.
+inline constexpr std::string_view kTagRangePath = "refs.tag_range";
 
 // Calls visit(path, field) for each field of a VmSpec, const or not. A path is the field's name in
 // C++ and in JSON, with dots between the levels.
@@ -57,6 +61,7 @@ void for_each_field(auto& spec, auto&& visit) {
   WEIR_FIELD(refs.tag_mask);
   WEIR_FIELD(refs.tag_bits);
   WEIR_FIELD(refs.address_mask);
+  WEIR_FIELD(refs.tag_range);
 
   WEIR_FIELD(layout_helper_offset);
   WEIR_FIELD(super_check_offset_offset);

@@ -37,6 +37,7 @@ std::uint64_t Interpreter::call_object_size(Ref object) const {
 }
 
 Ref Interpreter::call_allocate_instance(const TypeInfo& type) const {
+  if (type.tail.element_bytes != 0) detail::refuse("the type has a tail: use allocate_array");
   if (type.layout.is_array()) detail::refuse("the type is an array: use allocate_array");
   return take_result(call_entry<Ref>(spec_->entries.allocate_instance, "allocate_instance", thread_,
                                      type.descriptor));

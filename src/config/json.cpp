@@ -279,13 +279,16 @@ void assign(RefEncoding& field, const JsonScalar& value) {
   field = parse_ref_encoding(trim(value.spelling));
 }
 
-// True is right for any runtime, so JSON has this key only where it is false.
-bool is_true_if_absent(std::string_view path) { return path.ends_with(".uses_floating_point"); }
+// The value that a key has if it is absent, which is right for any runtime. Empty for most keys.
+std::string_view value_if_absent(std::string_view path) {
+  if (path == kTagRangePath) return R"("0x0")";
+  return path.ends_with(".uses_floating_point") ? "true" : "";
+}
 
 // Any other default would be a guess about someone else's runtime, so the field must be there.
 void read_field(const JsonFields& fields, std::string_view path, auto& field) {
   const std::optional<JsonScalar>& value = fields.find(path);
-  if (!value && is_true_if_absent(path)) return;
+  if (!value && !value_if_absent(path).empty()) return;
   if (!value) refuse(path, ": missing");
   try {
     assign(field, *value);
@@ -322,7 +325,7 @@ std::string weir::VmConfig::to_json() const {
   writer.add("format", detail::json_of(detail::kJsonFormat));
   detail::for_each_field(spec_, [&](std::string_view path, auto field) {
     const std::string value = detail::json_of(field);
-    if (!detail::is_true_if_absent(path) || value == "false") writer.add(path, value);
+    if (value != detail::value_if_absent(path)) writer.add(path, value);
   });
   return writer.finish();
 }

@@ -131,7 +131,10 @@ void check_compression(const VmSpec& spec) {
   const RefCodec& refs = spec.refs;
   if (refs.encoding != RefEncoding::kCompressed) {
     check_fixed(refs, "refs.shift", refs.shift, 0);
-    check_fixed(refs, "refs.base", refs.base.bits(), 0);
+    if (refs.encoding != RefEncoding::kTagged32)
+      check_fixed(refs, "refs.base", refs.base.bits(), 0);
+    if (refs.encode(Value(refs.base.bits())) != 0)
+      refuse("refs.base: ", hex(refs.base.bits()), " is not a multiple of 4 GiB");
     return;
   }
   if (refs.shift > std::countr_zero(spec.object_alignment)) {
@@ -143,6 +146,26 @@ void check_compression(const VmSpec& spec) {
   }
 }
 
+void check_nanbox(const RefCodec& refs) {
+  const std::uint64_t high_mask = refs.tag_mask & ~std::uint64_t{7};
+  const int ones = std::countl_one(high_mask);
+  if (ones == 0 || ones > 17 || ones != std::popcount(high_mask)) {
+    refuse("refs.tag_mask: ", hex(refs.tag_mask), " is not 1 to 17 ones from bit 63 down");
+  }
+  if (high_mask != refs.tag_mask && (refs.tag_bits != 0 || refs.tag_range != 0)) {
+    refuse("refs.tag_mask: ", hex(refs.tag_mask),
+           " has low bits, which needs refs.tag_bits and refs.tag_range to be 0");
+  }
+  // Under a shorter tag too, the address may have 47 bits.
+  const std::uint64_t widest = RefCodec::nanbox(refs.tag_mask).address_mask;
+  if (refs.address_mask != (widest & ~(std::uint64_t{1} << 47)))
+    check_fixed(refs, "refs.address_mask", refs.address_mask, widest);
+  if ((refs.tag_range & ~refs.tag_mask) != 0 || refs.tag_bits + refs.tag_range < refs.tag_bits) {
+    refuse("refs.tag_range: ", hex(refs.tag_range),
+           " does not lead from refs.tag_bits to a later tag");
+  }
+}
+
 void check_tags(const RefCodec& refs) {
   switch (refs.encoding) {
     case RefEncoding::kRaw:
@@ -150,6 +173,9 @@ void check_tags(const RefCodec& refs) {
       check_fixed(refs, "refs.tag_mask", refs.tag_mask, 0);
       check_fixed(refs, "refs.address_mask", refs.address_mask, RefCodec::raw().address_mask);
       break;
+    case RefEncoding::kTagged32:
+      if (refs.tag_bits == 0) refuse("refs.tag_bits: must not be 0 with tagged32 references");
+      [[fallthrough]];
     case RefEncoding::kTagged:
       if (refs.tag_mask == 0 || refs.tag_mask > 7) {
         refuse("refs.tag_mask: ", hex(refs.tag_mask), " is not one to three of the low three bits");
@@ -157,13 +183,10 @@ void check_tags(const RefCodec& refs) {
       check_fixed(refs, "refs.address_mask", refs.address_mask, RefCodec::tagged().address_mask);
       break;
     case RefEncoding::kNanBox:
-      if (const int ones = std::countl_one(refs.tag_mask);
-          ones == 0 || ones > 16 || ones != std::popcount(refs.tag_mask)) {
-        refuse("refs.tag_mask: ", hex(refs.tag_mask), " is not 1 to 16 ones from bit 63 down");
-      }
-      check_fixed(refs, "refs.address_mask", refs.address_mask, RefCodec::nanbox().address_mask);
+      check_nanbox(refs);
       break;
   }
+  if (refs.encoding != RefEncoding::kNanBox) check_fixed(refs, "refs.tag_range", refs.tag_range, 0);
   if ((refs.tag_bits & ~refs.tag_mask) != 0) {
     refuse("refs.tag_bits: ", hex(refs.tag_bits), " has bits outside refs.tag_mask");
   }
@@ -178,14 +201,14 @@ void check_heap_range(const VmSpec& spec) {
   if (spec.heap_base.bits() % spec.object_alignment != 0) {
     refuse("heap_base: ", hex(spec.heap_base.bits()), " is not a multiple of object_alignment");
   }
-  if (refs.encoding == RefEncoding::kCompressed) {
+  if (refs.slot_bytes() == 4) {
     if (spec.heap_base < refs.base) refuse("refs.base: lies above heap_base");
     if ((last - refs.base) >> refs.shift > UINT32_MAX) {
       refuse("heap_bytes: the heap ends at ", hex(last.bits()),
              ", out of the 32-bit reach of refs.base and refs.shift");
     }
   }
-  if (refs.encoding == RefEncoding::kNanBox && last.bits() > refs.address_mask) {
+  if (refs.encoding == RefEncoding::kNanBox && last.bits() > (refs.address_mask | 7)) {
     refuse("heap_bytes: the heap ends at ", hex(last.bits()), ", beyond refs.address_mask");
   }
 }
@@ -214,7 +237,8 @@ void validate(const VmSpec& spec) {
   check_cards(spec);
   check_thread(spec);
   check_header(spec);
-  if (spec.refs.encoding > RefEncoding::kNanBox) refuse("refs.encoding: not one of the encodings");
+  if (spec.refs.encoding > RefEncoding::kTagged32)
+    refuse("refs.encoding: not one of the encodings");
   check_compression(spec);
   check_tags(spec.refs);
   check_heap_range(spec);

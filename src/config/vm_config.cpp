@@ -20,8 +20,8 @@ constexpr auto kBarrierNames = [] {
   std::ranges::transform(detail::kBarrierTraits, names.begin(), &detail::BarrierTraits::name);
   return names;
 }();
-constexpr std::array<std::string_view, 4> kEncodingNames = {"raw", "compressed", "tagged",
-                                                            "nanbox"};
+constexpr std::array<std::string_view, 5> kEncodingNames = {"raw", "compressed", "tagged", "nanbox",
+                                                            "tagged32"};
 
 template <class Enum>
 Enum parse_name(std::string_view what, std::span<const std::string_view> names,
@@ -51,8 +51,10 @@ std::uint64_t scramble(std::uint64_t word) {
 
 std::uint64_t fingerprint_of(const VmSpec& spec) {
   std::uint64_t hash = 0x9e37'79b9'7f4a'7c15;
-  detail::for_each_field(
-      spec, [&](std::string_view, auto field) { hash = scramble(hash + word_of(field)); });
+  detail::for_each_field(spec, [&](std::string_view path, auto field) {
+    if (path != detail::kTagRangePath || word_of(field) != 0)
+      hash = scramble(hash + word_of(field));
+  });
   return hash;
 }
 

@@ -16,24 +16,33 @@ enum class Strength : std::uint8_t {
   kWhileKeyLives,  // an ephemeron's value
 };
 
-// What a dump needs of a type. An object's slots are numbered: the named ones, and then its
-// elements or those that its trace callback reports.
+// What a dump needs of a type. An object's slots are numbered: the named ones, then those
+// of each element in turn, and then those that its trace callback reports.
 struct Shape {
   struct NamedSlot {
     std::int32_t offset;
     Strength strength;
     RefCodec codec;
     std::string_view name;
+    std::int32_t key_offset = 0;  // for kWhileKeyLives
+    SlotKind key_kind = SlotKind::kEncoded;
   };
 
   const Type* type = nullptr;  // null if no type has this id
   std::uint32_t id = 0;
   LayoutHelper layout;
   std::vector<NamedSlot> named_slots;
+  std::vector<NamedSlot> element_slots;  // in element 0 of an array or a tail
+  std::uint32_t element_bytes = 0;
   bool is_traced = false;
-  bool is_ephemeron = false;
+  bool has_ephemerons = false;
 
-  bool has_unnamed_slots() const { return is_traced || layout.is_ref_array(); }
+  bool has_unnamed_slots() const { return is_traced || !element_slots.empty(); }
+  // Of a named slot, or one of an element.
+  const NamedSlot& slot(std::uint64_t number) const {
+    if (number < named_slots.size()) return named_slots[number];
+    return element_slots[(number - named_slots.size()) % element_slots.size()];
+  }
   bool is_leaf() const { return named_slots.empty() && !has_unnamed_slots(); }
 };
 
@@ -59,8 +68,8 @@ class HeapView {
     if (shape.layout.is_array()) return shape.layout.array_bytes(length_of(object));
     return heap_.size_of(object);
   }
-  // Null if the key is no reference.
-  Ref key_of(Ref ephemeron) const { return load(codec_, ephemeron.address() + key_offset_); }
+  // The key of the ephemeron whose value is that slot. Null if it is no reference.
+  Ref key_of(Ref object, const Shape& shape, std::uint64_t number) const;
 
   // Calls visit(slot number, target, strength) for each slot that holds a reference, in order.
   template <class Visit>
@@ -72,13 +81,16 @@ class HeapView {
       if (target) visit(number, target, slot.strength);
       ++number;
     }
-    if (shape.layout.is_ref_array()) {
-      const Address data = object.address() + kArrayDataOffset;
-      for (std::uint64_t i = 0, length = length_of(object); i < length; ++i) {
-        const Ref target = load(codec_, data + (i << codec_.slot_shift()));
-        if (target) visit(number + i, target, Strength::kStrong);
+    const std::uint64_t length = shape.element_slots.empty() ? 0 : length_of(object);
+    for (std::uint64_t i = 0; i < length; ++i) {
+      const Address base = object.address() + i * shape.element_bytes;
+      for (const Shape::NamedSlot& slot : shape.element_slots) {
+        if (const Ref target = load(slot.codec, base + slot.offset))
+          visit(number, target, slot.strength);
+        ++number;
       }
-    } else if (shape.is_traced) [[unlikely]] {
+    }
+    if (shape.is_traced) [[unlikely]] {
       inspector_.for_each_traced(object, [&visit, number](std::uint64_t index, Ref target) {
         visit(number + index, target, Strength::kStrong);
       });
@@ -90,11 +102,12 @@ class HeapView {
  private:
   static Ref load(const RefCodec& codec, Address slot) { return codec.unbox(codec.read(slot)); }
   Shape describe(const Type& type) const;
+  std::vector<Shape::NamedSlot> slots_among(std::span<const NamedField> fields,
+                                            std::span<const Field> ephemeron) const;
 
   Heap& heap_;
   detail::Inspector inspector_;
   RefCodec codec_;
-  std::int32_t key_offset_;
   std::uint32_t shape_count_;
   std::vector<Shape> shapes_;
 };

@@ -26,9 +26,9 @@ void LiveGraph::for_each_root(const std::function<void(Ref)>& visit) const {
   if (count != reachable_.root_count) refuse_changing_answers();
 }
 
-bool LiveGraph::is_weak_now(Ref owner, Strength strength) const {
+bool LiveGraph::is_weak_now(const LiveObject& owner, std::uint64_t slot, Strength strength) const {
   if (strength == Strength::kWeak) return true;
-  const Ref key = view_.key_of(owner);
+  const Ref key = view_.key_of(owner.ref, owner.shape, slot);
   return key && !contains(key);
 }
 

@@ -64,7 +64,7 @@ class LiveGraph {
   [[gnu::always_inline]] void for_each_edge(const LiveObject& object, Visit visit) const {
     view_.for_each_reference(
         object.ref, object.shape, [&](std::uint64_t slot, Ref target, Strength strength) {
-          const bool is_weak = strength != Strength::kStrong && is_weak_now(object.ref, strength);
+          const bool is_weak = strength != Strength::kStrong && is_weak_now(object, slot, strength);
           if (!is_weak || contains(target)) visit(LiveEdge{slot, target, is_weak});
         });
   }
@@ -90,7 +90,7 @@ class LiveGraph {
   bool contains(Ref object) const {
     return reachable_.objects.covers(object) && reachable_.objects.contains(object);
   }
-  bool is_weak_now(Ref owner, Strength strength) const;
+  bool is_weak_now(const LiveObject& owner, std::uint64_t slot, Strength strength) const;
   std::uint64_t special_id_of(const LiveObject& object) const;
 
   const DumpOptions& options_;

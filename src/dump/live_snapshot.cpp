@@ -56,6 +56,8 @@ class LiveSnapshot {
       type_names_[shape.id] = static_cast<std::uint32_t>(fixed_strings_.size());
       fixed_strings_.emplace_back(shape.type->name());
       for (const Shape::NamedSlot& slot : shape.named_slots) fixed_strings_.push_back(slot.name);
+      if (!shape.type->has_tail()) continue;
+      for (const Shape::NamedSlot& slot : shape.element_slots) fixed_strings_.push_back(slot.name);
     }
   }
 
@@ -118,12 +120,15 @@ class LiveSnapshot {
     graph_.for_each_object("writing references", [&](const LiveObject& object) {
       const std::uint64_t named_count = object.shape.named_slots.size();
       graph_.for_each_edge(object, [&](const LiveEdge& edge) {
-        if (edge.slot >= named_count) {
-          write_edge(EdgeKind::kElement, edge.slot - named_count, edge.target);
-        } else {
-          write_edge(edge.is_weak ? EdgeKind::kWeak : EdgeKind::kProperty,
-                     type_names_[object.shape.id] + 1 + edge.slot, edge.target);
-        }
+        if (edge.slot >= named_count && !edge.is_weak)
+          return write_edge(EdgeKind::kElement, edge.slot - named_count, edge.target);
+        // A weak edge has a name and no index, so in a tail it takes that of its field.
+        const std::uint64_t name =
+            edge.slot < named_count
+                ? edge.slot
+                : named_count + (edge.slot - named_count) % object.shape.element_slots.size();
+        write_edge(edge.is_weak ? EdgeKind::kWeak : EdgeKind::kProperty,
+                   type_names_[object.shape.id] + 1 + name, edge.target);
       });
     });
     if (written_edge_count_ != edge_count_) refuse_changing_answers();

@@ -31,22 +31,26 @@ constexpr std::string_view kFixedDescriptions =
     R"("offset":0,"size":4},{"name":"Data","offset":8,"size":8}],"end_offset":8,)"
     R"("visit_type":"Array"})";
 
+std::uint32_t added_bytes(std::span<const Shape::NamedSlot> slots) {
+  std::uint32_t added = 0;
+  for (const Shape::NamedSlot& slot : slots) added += slot.codec.slot_bytes() == 4 ? 4 : 0;
+  return added;
+}
+
 std::uint32_t widening_bytes_of(const Shape& shape) {
   std::uint64_t end = kHeaderBytes;
-  std::uint64_t added = 0;
+  const std::uint64_t added = added_bytes(shape.named_slots);
   for (const auto& [name, field] : shape.type->fields()) {
     end = std::max(end, static_cast<std::uint64_t>(field.offset) + field.size_bytes);
-  }
-  for (const Shape::NamedSlot& slot : shape.named_slots) {
-    added += kWordBytes - slot.codec.slot_bytes();
   }
   const auto words = [](std::uint64_t bytes) { return (bytes + kWordBytes - 1) / kWordBytes; };
   return static_cast<std::uint32_t>((words(end + added) - words(end)) * kWordBytes);
 }
 
 bool has_weak_slots(const Shape& shape) {
-  return std::ranges::any_of(shape.named_slots,
-                             [](const auto& slot) { return slot.strength != Strength::kStrong; });
+  const auto is_weak = [](const auto& slot) { return slot.strength != Strength::kStrong; };
+  return std::ranges::any_of(shape.named_slots, is_weak) ||
+         std::ranges::any_of(shape.element_slots, is_weak);
 }
 
 std::string describe_type(const RawheapTypes::Entry& entry) {
@@ -72,6 +76,7 @@ RawheapTypes::RawheapTypes(const LiveGraph& graph)
     if (shape.type == nullptr || graph.reachable().counts_by_type[shape.id] == 0) continue;
     entries_[shape.id] = {.shape = &shape,
                           .widening_bytes = widening_bytes_of(shape),
+                          .element_widening_bytes = added_bytes(shape.element_slots),
                           .is_leaf = shape.is_leaf(),
                           .name = rawheap_text(shape.type->name())};
     in_use_.push_back(&entries_[shape.id]);
@@ -123,6 +128,16 @@ void RawheapTypes::assign_keys() {
     entry->key = entry->name;
     while (!taken.insert(entry->key).second) entry->key += concat("#", entry->shape->id);
   }
+}
+
+std::uint64_t RawheapTypes::widened(const LiveObject& object,
+                                    std::uint64_t element_widening_bytes) {
+  const Shape& shape = object.shape;
+  const std::uint64_t offset =
+      shape.type->has_tail() ? shape.type->info().tail.offset : kArrayDataOffset;
+  const std::uint64_t elements_bytes =
+      HeapView::length_of(object.ref) * (shape.element_bytes + element_widening_bytes);
+  return detail::align_up(offset + added_bytes(shape.named_slots) + elements_bytes, kWordBytes);
 }
 
 // Slots in native memory may outnumber the object's words.

@@ -86,11 +86,11 @@ class Marker {
     found_.size_bytes += view_.size_of(object, shape);
     ticker_.reach(scanned_count_++);
 
-    view_.for_each_reference(object, shape, [&](std::uint64_t, Ref target, Strength strength) {
+    view_.for_each_reference(object, shape, [&](std::uint64_t slot, Ref target, Strength strength) {
       if (strength == Strength::kStrong) [[likely]] {
         mark(target);
       } else if (strength == Strength::kWhileKeyLives) {
-        mark_value(object, target);
+        mark_value(view_.key_of(object, shape, slot), target);
       }
     });
     if (!values_by_key_.empty()) [[unlikely]] {
@@ -99,8 +99,7 @@ class Marker {
     }
   }
 
-  void mark_value(Ref ephemeron, Ref value) {
-    const Ref key = view_.key_of(ephemeron);
+  void mark_value(Ref key, Ref value) {
     if (!key || found_.objects.contains(key)) {
       mark(value);
     } else if (has_drained_once_) {
@@ -115,10 +114,12 @@ class Marker {
     has_drained_once_ = true;
     found_.objects.for_each([&](Ref object) {
       const Shape& shape = view_.shape_of(object);
-      if (!shape.is_ephemeron) return;
-      view_.for_each_reference(object, shape, [&](std::uint64_t, Ref target, Strength strength) {
-        if (strength == Strength::kWhileKeyLives) mark_value(object, target);
-      });
+      if (!shape.has_ephemerons) return;
+      view_.for_each_reference(object, shape,
+                               [&](std::uint64_t slot, Ref target, Strength strength) {
+                                 if (strength == Strength::kWhileKeyLives)
+                                   mark_value(view_.key_of(object, shape, slot), target);
+                               });
     });
     drain();
   }

@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "src/base/function_ref.h"
 #include "src/gc/heap_parts.h"
 
 namespace weir::detail {
@@ -54,6 +55,10 @@ class GarbageCollector {
                           const AllocationRequest& request) = 0;
   // Under the heap's lock: whether memory outside the heap calls for a collection.
   virtual bool has_external_pressure() const = 0;
+
+  // Runs `change`, by which a running mutator puts a filler in place of `cut`, the object's end.
+  // That may be empty.
+  virtual void shorten(Ref /*object*/, Span /*cut*/, FunctionRef<void()> change) { change(); }
 
   // ---- Collections
 

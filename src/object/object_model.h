@@ -40,6 +40,7 @@ decltype(auto) with_encoding(RefEncoding encoding, Function&& run) {
   if (encoding == RefEncoding::kCompressed) {
     return run.template operator()<RefEncoding::kCompressed>();
   }
+  if (encoding == RefEncoding::kTagged32) return run.template operator()<RefEncoding::kTagged32>();
   return run.template operator()<RefEncoding::kTagged>();
 }
 
@@ -67,7 +68,10 @@ class ObjectModel {
     const RefCodec codec = codec_.of(slot.kind);
     codec.write(slot.address, codec.moved(codec.read(slot.address), object));
   }
-  void clear(Slot slot) const { codec_.of(slot.kind).write(slot.address, Value()); }
+  // A raw slot gets null, whatever `blank` is.
+  void clear(Slot slot, Value blank = {}) const {
+    codec_.of(slot.kind).write(slot.address, slot.kind == SlotKind::kRaw ? Value() : blank);
+  }
   static Slot slot(Ref object, const Field& field) {
     return {object.address() + field.offset, field.kind};
   }
@@ -84,16 +88,21 @@ class ObjectModel {
     const Descriptor& type = descriptor(header);
     if (type.shape.fixed_bytes != 0) [[likely]]
       return type.shape.fixed_bytes;
-    if (type.layout.is_array()) return type.layout.array_bytes(length(object));
+    if (type.shape.element_bytes != 0) return size_with(type.shape, length(object));
     return ask_size(object, *type.shape.record);
   }
   std::uint64_t size(Ref object) const { return size(object, Header::of(object)); }
 
   static std::uint64_t length(Ref array) { return array.at<std::uint64_t>(kArrayLengthOffset); }
-  Span elements(Ref array) const {
-    const Address first = array.address() + kArrayDataOffset;
-    return {first, first + (length(array) << codec_.slot_shift())};
+  // These three are for an array, or an object with a tail.
+  static std::uint64_t size_with(const Shape& shape, std::uint64_t length) {
+    return align_up(shape.elements_offset + length * shape.element_bytes, kWordBytes);
   }
+  static Span elements(Ref object, const Shape& shape) {
+    const Address first = object.address() + shape.elements_offset;
+    return {first, first + length(object) * shape.element_bytes};
+  }
+  Span elements(Ref object) const { return elements(object, shape(object)); }
 
   // Calls `visit(Ref, size_bytes, const Shape&)` for each object or filler that starts in `span`,
   // which starts with one, and gives the end of the last. It prefetches `kAheadBytes` ahead.

@@ -5,15 +5,25 @@
 #include "weir/detail/message.h"
 
 namespace weir {
+namespace {
 
-Field Type::field(std::string_view name) const {
+Field find_field(const Type& type, std::span<const NamedField> fields, std::string_view name,
+                 std::string_view kind) {
   std::string known;
-  for (const NamedField& candidate : fields_) {
+  for (const NamedField& candidate : fields) {
     if (candidate.name == name) return candidate.field;
   }
-  for (const NamedField& candidate : fields_) known += (known.empty() ? "" : ", ") + candidate.name;
-  detail::refuse("type ", name_, " has no field \"", name, "\"; it has ",
+  for (const NamedField& candidate : fields) known += (known.empty() ? "" : ", ") + candidate.name;
+  detail::refuse("type ", type.name(), " has no ", kind, " \"", name, "\"; it has ",
                  known.empty() ? "none" : known);
+}
+
+}  // namespace
+
+Field Type::field(std::string_view name) const { return find_field(*this, fields_, name, "field"); }
+
+TailField Type::tail(std::string_view name) const {
+  return {find_field(*this, tail_fields_, name, "tail field"), info_.tail.element_bytes};
 }
 
 Slot Type::static_slot(std::uint32_t index) const {

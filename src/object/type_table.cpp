@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "src/base/check.h"
+#include "src/object/field_layout.h"
 #include "src/object/object_model.h"
 #include "weir/detail/message.h"
 
@@ -14,7 +15,7 @@ namespace weir::detail {
 namespace {
 
 constexpr std::uint64_t kMaxTypes = 1 << 20;
-constexpr std::uint64_t kMaxInstanceBytes = 1 << 30;
+constexpr std::uint64_t kMaxArrayElementBytes = 64;  // in a layout helper
 
 constexpr std::uint64_t kMaxTableBytes = kMaxTypes << Descriptor::kShift;
 constexpr std::uint64_t kFirstTableBytes = 64 * kKiB;
@@ -52,7 +53,8 @@ TypeTable::TypeTable(const RefCodec& codec, bool marks_concurrently, bool try_lo
   new (&descriptor(kWordFillerId)) Descriptor{.layout = LayoutHelper::instance(kWordBytes),
                                               .shape = {.fixed_bytes = kWordBytes}};
   new (&descriptor(kArrayFillerId))
-      Descriptor{.layout = LayoutHelper::array(false, kArrayDataOffset, 0)};
+      Descriptor{.layout = LayoutHelper::array(false, kArrayDataOffset, 0),
+                 .shape = {.element_bytes = 1, .elements_offset = kArrayDataOffset}};
   define_builtins();
 }
 
@@ -75,8 +77,8 @@ void TypeTable::define_builtins() {
   weak_.head = weak_.reference_queue->field("head");
   weak_.tail = weak_.reference_queue->field("tail");
 
-  weak_.ephemeron =
-      define(TypeRecord::Role::kEphemeron, {"Ephemeron", {weak_ref("key"), weak_ref("value")}});
+  weak_.ephemeron = define(TypeRecord::Role::kEphemeron,
+                           {"Ephemeron", {ephemeron_key("key"), ephemeron_value("value")}});
   weak_.key = weak_.ephemeron->field("key");
   weak_.value = weak_.ephemeron->field("value");
 }
@@ -117,30 +119,18 @@ const Type& TypeTable::define_instance(TypeSpec spec, TypeRecord::Role role) {
   const Type* super = spec.super != nullptr ? spec.super : object_;
   TypeRecord record = start(std::move(spec.name), Type::Kind::kInstance, super);
   Type& type = *record.type;
-  if (super != nullptr) {
-    const TypeRecord& inherited = record_of(*super);
-    if (super->kind() != Type::Kind::kInstance || inherited.role != TypeRecord::Role::kPlain) {
-      refuse("type ", type.name(), ": ", super->name(),
-             " cannot be its supertype, being an interface, an array, a weak type or Code");
-    }
-    type.fields_ = super->fields_;
-    record.trace = inherited.trace;
-    record.size_of = inherited.size_of;
-    record.non_moving = inherited.non_moving;
-  }
+  if (super != nullptr) inherit(record, *super);
   add_interfaces(type, spec.interfaces);
-  lay_out(type, std::move(spec.fields));
+  lay_out(record, std::move(spec.fields), std::move(spec.tail));
   type.statics_.resize(spec.static_slots);
   if (spec.trace) record.trace = std::move(spec.trace);
   if (spec.size_of) record.size_of = std::move(spec.size_of);
   record.non_moving |= spec.non_moving;
   record.role = role;
-
-  // An inline clone would copy a weak slot without telling a marking in progress, and would give
-  // code or a stack a second owner.
-  const bool has_weak = std::ranges::any_of(type.fields_, [](auto& f) { return f.field.is_weak; });
-  const bool is_slow = record.non_moving || (has_weak && marks_concurrently_) || record.is_unique();
-  if (!record.size_of) type.info_.layout = LayoutHelper::instance(type.size_bytes_, is_slow);
+  if (type.has_tail() && record.size_of)
+    refuse("type ", type.name(), ": it has a tail, which gives its size, and size_of too");
+  type.info_.tail.needs_slow_path = type.has_tail() && record.non_moving;
+  type.info_.layout = choose_layout(record);
   return finish(std::move(record));
 }
 
@@ -223,31 +213,91 @@ void TypeTable::add_interfaces(Type& type, const std::vector<const Type*>& inter
   }
 }
 
-void TypeTable::lay_out(Type& type, std::vector<FieldSpec> fields) const {
-  std::unordered_set<std::string> names;
-  std::uint64_t end = kHeaderBytes;
-  for (const auto& [name, field] : type.fields_) {
-    names.insert(name);
-    end = static_cast<std::uint64_t>(field.offset) + field.size_bytes;
+void TypeTable::inherit(TypeRecord& record, const Type& super) {
+  Type& type = *record.type;
+  const TypeRecord& inherited = record_of(super);
+  if (super.kind() != Type::Kind::kInstance || inherited.role != TypeRecord::Role::kPlain) {
+    refuse("type ", type.name(), ": ", super.name(),
+           " cannot be its supertype, being an interface, an array, a weak type or Code");
   }
-  for (FieldSpec& spec : fields) {
-    const auto fault = [&](std::string_view what) {
-      refuse("type ", type.name(), ": field \"", spec.name, "\" ", what);
-    };
-    const std::uint32_t size = spec.is_slot ? codec_.of(spec.kind).slot_bytes() : spec.size_bytes;
-    if (spec.name.empty()) fault("needs a name");
-    if (!names.insert(spec.name).second) fault("is defined twice");
-    if (size == 0) fault("has no size");
-    if (spec.is_weak && !spec.is_slot) fault("is weak, but holds plain data");
+  type.fields_ = super.fields_;
+  type.tail_fields_ = super.tail_fields_;
+  type.info_.tail = super.info_.tail;
+  type.size_bytes_ = super.size_bytes_;
+  record.fields.ephemeron = inherited.fields.ephemeron;
+  record.tail.ephemeron = inherited.tail.ephemeron;
+  record.trace = inherited.trace;
+  record.size_of = inherited.size_of;
+  record.non_moving = inherited.non_moving;
+}
 
-    const std::uint64_t offset = align_up(end, 1U << std::min(std::countr_zero(size), 3));
-    end = offset + size;
-    if (end > kMaxInstanceBytes) fault("ends beyond 1 GiB, the largest instance");
-    type.fields_.push_back(
-        {std::move(spec.name),
-         {static_cast<std::int32_t>(offset), size, spec.kind, spec.is_slot, spec.is_weak}});
+void TypeTable::lay_out(TypeRecord& record, std::vector<FieldSpec> fields,
+                        std::vector<FieldSpec> tail) const {
+  Type& type = *record.type;
+  if (type.has_tail()) {
+    if (fields.empty() && tail.empty()) return;
+    refuse("type ", type.name(), ": it inherits the tail of ", type.super_->name(),
+           ", and so can add neither fields nor a tail");
   }
-  type.size_bytes_ = static_cast<std::uint32_t>(align_up(end, kWordBytes));
+  const bool lists_length = !fields.empty() && fields.front().name == kTailLength;
+  if (!tail.empty() && type.fields_.empty() && !lists_length)
+    fields.insert(fields.begin(), data(kTailLength));
+
+  FieldLayout layout(type.name(), codec_, kHeaderBytes);
+  layout.inherit(type.fields_, std::move(record.fields.ephemeron));
+  layout.add(std::move(fields));
+  type.fields_ = std::move(layout.fields);
+  record.fields.ephemeron = std::move(layout.ephemeron);
+  type.size_bytes_ = static_cast<std::uint32_t>(align_up(layout.end(), kWordBytes));
+  if (!tail.empty()) lay_out_tail(record, layout.end(), std::move(tail));
+}
+
+void TypeTable::lay_out_tail(TypeRecord& record, std::uint64_t fields_end,
+                             std::vector<FieldSpec> tail) const {
+  Type& type = *record.type;
+  const auto& [first_name, first] = type.fields_.front();
+  if (first_name != kTailLength || first.is_slot || first.size_bytes != kWordBytes) {
+    refuse("type ", type.name(),
+           ": it has a tail, so its first field, inherited or not, must be "
+           "data(kTailLength), and not \"",
+           first_name, "\"");
+  }
+  FieldLayout element(type.name(), codec_, 0);
+  element.add(std::move(tail));
+  const std::uint64_t element_bytes = align_up(element.end(), element.alignment());
+  const std::uint64_t offset = align_up(fields_end, element.alignment());
+  if (element_bytes > UINT8_MAX) {
+    refuse("type ", type.name(), ": an element of its tail has ", element_bytes,
+           " bytes, and the most is ", UINT8_MAX);
+  }
+  if (offset > UINT16_MAX) refuse("type ", type.name(), ": its tail would start beyond 64 KiB");
+  element.move_by(offset);
+  type.tail_fields_ = std::move(element.fields);
+  record.tail.ephemeron = std::move(element.ephemeron);
+  type.info_.tail = {static_cast<std::uint16_t>(offset), static_cast<std::uint8_t>(element_bytes)};
+}
+
+LayoutHelper TypeTable::choose_layout(const TypeRecord& record) const {
+  const Type& type = *record.type;
+  if (record.size_of) return {};
+  // An inline clone would copy a weak slot without telling a marking in progress, and would give
+  // code or a stack a second owner.
+  const auto is_weak = [](const NamedField& named) { return named.field.is_weak; };
+  const bool has_weak =
+      std::ranges::any_of(type.fields_, is_weak) || std::ranges::any_of(type.tail_fields_, is_weak);
+  const bool is_slow = record.non_moving || (has_weak && marks_concurrently_) || record.is_unique();
+  if (!type.has_tail()) return LayoutHelper::instance(type.size_bytes_, is_slow);
+
+  const TailLayout tail = type.info_.tail;
+  const bool is_like_array = std::has_single_bit(tail.element_bytes) &&
+                             tail.element_bytes <= kMaxArrayElementBytes &&
+                             tail.offset <= UINT8_MAX;
+  if (is_slow || !is_like_array) return {};
+  const Field& first = type.tail_fields_.front().field;
+  const bool of_refs = type.tail_fields_.size() == 1 && first.is_slot && !first.is_weak &&
+                       codec_.of(first.kind) == codec_;
+  return LayoutHelper::array(of_refs, static_cast<std::uint8_t>(tail.offset),
+                             static_cast<std::uint8_t>(std::countr_zero(tail.element_bytes)));
 }
 
 const Type& TypeTable::finish(TypeRecord unfinished) {
@@ -259,6 +309,7 @@ const Type& TypeTable::finish(TypeRecord unfinished) {
   type.id_ = id;
   type.info_.descriptor = Address::of(&out);
   if (type.element_ != nullptr) out.element_type = type.element_->info().descriptor;
+  if (type.has_tail()) out.element_type = object_->info().descriptor;
   try {
     type.supertypes_.push_back(&type);
     describe_supertypes(record, out);
@@ -296,22 +347,24 @@ void TypeTable::describe_supertypes(TypeRecord& record, Descriptor& out) const {
 void TypeTable::describe_shape(TypeRecord& record, Descriptor& out) const {
   Shape& shape = out.shape;
   shape.record = &record;
+  const Type& type = *record.type;
+  const TailLayout tail = type.info().tail;
   if (out.layout.is_instance()) shape.fixed_bytes = out.layout.instance_bytes();
-  for (const auto& [name, field] : record.type->fields()) {
-    if (!field.is_slot) continue;
-    const std::int32_t index = field.offset >> codec_.slot_shift();
-    if (field.is_weak) {
-      record.weak_slots.push_back(field);
-    } else if (codec_.of(field.kind) == codec_ && index < Shape::kMaxMappedSlots) {
-      shape.slot_map |= std::uint64_t{1} << index;
-    } else {
-      record.other_slots.push_back(field);
-    }
-  }
-  if (out.layout.is_ref_array()) shape.rest = Shape::Rest::kElements;
-  if (!record.other_slots.empty() || !record.weak_slots.empty() || record.trace) {
-    shape.rest = Shape::Rest::kIrregular;
-  }
+  shape.elements_offset = type.is_array() ? kArrayDataOffset : tail.offset;
+  shape.element_bytes = type.is_array()
+                            ? static_cast<std::uint8_t>(1U << out.layout.element_shift())
+                            : tail.element_bytes;
+
+  shape.slot_map = sort_slots(type.fields(), 0, codec_, record.fields);
+  record.tail_map = sort_slots(type.tail_fields(), tail.offset, codec_, record.tail);
+  record.has_unmapped_slots = !record.fields.is_empty() || !record.tail.is_empty() || record.trace;
+  if (record.has_unmapped_slots || record.tail_map != 0) shape.rest = Shape::Rest::kIrregular;
+  const bool is_all_refs =
+      record.tail_map != 0 &&
+      std::popcount(record.tail_map) << codec_.slot_shift() == tail.element_bytes;
+  if (type.kind() == Type::Kind::kRefArray || (is_all_refs && !record.has_unmapped_slots))
+    shape.rest = Shape::Rest::kElements;
+
   const std::uint64_t words = shape.fixed_bytes / sizeof(std::uint64_t);
   if (shape.rest == Shape::Rest::kNone && words != 0 && words <= 64) {
     shape.word_map = ~std::uint64_t{0} >> (64 - words);

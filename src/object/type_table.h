@@ -60,7 +60,12 @@ class TypeTable {
 
   TypeRecord start(std::string name, Type::Kind kind, const Type* super);
   void add_interfaces(Type& type, const std::vector<const Type*>& interfaces) const;
-  void lay_out(Type& type, std::vector<FieldSpec> fields) const;
+  void inherit(TypeRecord& record, const Type& super);
+  void lay_out(TypeRecord& record, std::vector<FieldSpec> fields,
+               std::vector<FieldSpec> tail) const;
+  void lay_out_tail(TypeRecord& record, std::uint64_t fields_end,
+                    std::vector<FieldSpec> tail) const;
+  LayoutHelper choose_layout(const TypeRecord& record) const;
   TypeRecord start_ref_array(std::string name, const Type& element, const Type& super);
   const Type& finish(TypeRecord record);
   void describe_supertypes(TypeRecord& record, Descriptor& out) const;

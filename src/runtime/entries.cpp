@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "src/base/native_memory.h"
+#include "src/object/slot_walk.h"
 #include "src/runtime/runtime.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
@@ -74,7 +75,7 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
   const Ref object(block.address);
   if (!block.is_zero) std::memset(block.address.as<void>(), 0, request.size_bytes);
   Header(type.id()).write_to(object);
-  if (type.is_array()) object.at<std::uint64_t>(kArrayLengthOffset) = length;
+  if (has_length(type)) object.at<std::uint64_t>(kArrayLengthOffset) = length;
   store_store_fence();
 
   thread.uninitialised = {};
@@ -86,14 +87,15 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
 Ref allocate_instance_entry(Thread thread, Address descriptor) {
   ThreadRecord& self = running(thread);
   const Type& type = *record_at(self, descriptor).type;
-  if (type.is_array()) fatal(type.name(), " is an array type; allocate it with a length");
+  if (has_length(type))
+    fatal(type.name(), " is an array type, or has a tail; allocate it with a length");
   return allocate_object(self, type, 0, false);
 }
 
 Ref allocate_array_entry(Thread thread, Address descriptor, std::uint64_t length) {
   ThreadRecord& self = running(thread);
   const Type& type = *record_at(self, descriptor).type;
-  if (!type.is_array()) fatal(type.name(), " is not an array type; allocate it without a length");
+  if (!has_length(type)) fatal(type.name(), " is not an array type; allocate it without a length");
   return allocate_object(self, type, length, false);
 }
 
@@ -103,7 +105,7 @@ Ref clone_entry(Thread thread, Ref original) {
   const TypeRecord& record = model.record(original);
   if (record.is_unique()) refuse("clone: an object that owns code or a stack has no copies");
   const std::uint64_t size_bytes = model.size(original);
-  const std::uint64_t length = record.type->is_array() ? ObjectModel::length(original) : 0;
+  const std::uint64_t length = has_length(*record.type) ? ObjectModel::length(original) : 0;
 
   ShadowFrame<1> roots(*self.mutator);
   roots[0].set(original);
@@ -115,7 +117,9 @@ Ref clone_entry(Thread thread, Ref original) {
     copy.at<std::uint64_t>(offset) = atomic_read<std::uint64_t, kSlotLoadOrder>(source + offset);
   }
   // A marking in progress will not visit the copy, and so could not clear its weak slots.
-  for (const Field& field : record.weak_slots) self.mutator->load(copy, field);
+  walk_listed_slots(copy, record, Span::everything(), [&](const ObjectSlot& found) {
+    if (found.role == ObjectSlot::Role::kWeak) self.mutator->load_weak(found.slot);
+  });
   store_store_fence();
   return copy;
 }
@@ -207,9 +211,10 @@ void fail_entry(Thread thread, Failure failure) {
 }  // namespace
 
 Ref allocate_object(ThreadRecord& thread, const Type& type, std::uint64_t length, bool non_moving) {
-  if (!type.is_array()) return allocate_block(thread, type, {type.size_bytes(), non_moving}, 0);
+  if (!has_length(type)) return allocate_block(thread, type, {type.size_bytes(), non_moving}, 0);
   if (length >= kImpossible) return {};
-  return allocate_block(thread, type, {type.layout().array_bytes(length), non_moving}, length);
+  const Shape& shape = type.info().descriptor.as<Descriptor>()->shape;
+  return allocate_block(thread, type, {ObjectModel::size_with(shape, length), non_moving}, length);
 }
 
 Ref allocate_sized_object(ThreadRecord& thread, const Type& type, std::uint64_t size_bytes) {

@@ -38,6 +38,12 @@ bool Inspector::is_traced(const Type& type) const {
   return static_cast<bool>(runtime_.model.shape(Header(type.id())).record->trace);
 }
 
+std::pair<std::span<const Field>, std::span<const Field>> Inspector::ephemerons_of(
+    const Type& type) const {
+  const TypeRecord& record = *runtime_.model.shape(Header(type.id())).record;
+  return {record.fields.ephemeron, record.tail.ephemeron};
+}
+
 std::uint32_t Inspector::assigned_hash(Ref object) const { return Header::of(object).hash(); }
 
 std::uint64_t Inspector::external_bytes(Ref object) const {

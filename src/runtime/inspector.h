@@ -35,6 +35,8 @@ class Inspector {
   const Type* type(std::uint32_t id) const;
   // Whether the type has a trace callback, so that Type::fields() does not list all its slots.
   bool is_traced(const Type& type) const;
+  // The key and then the values, of any ephemeron among its fields, and of any in its tail.
+  std::pair<std::span<const Field>, std::span<const Field>> ephemerons_of(const Type& type) const;
 
   // 0 if none has been asked for yet.
   std::uint32_t assigned_hash(Ref object) const;

@@ -1,5 +1,8 @@
 #include "weir/mutator.h"
 
+#include <cstring>
+
+#include "src/object/slot_walk.h"
 #include "src/runtime/entries.h"
 #include "src/runtime/runtime.h"
 #include "weir/detail/message.h"
@@ -47,6 +50,20 @@ const detail::WeakTypes& weak_types(const Mutator& mutator) {
   guard.unlock();
   entry.run(mutator, entry.object);
   return true;
+}
+
+// The pre-barrier, for a part of an array or a tail.
+void log_strong_slots(const Mutator& mutator, Ref object, detail::Span part) {
+  const detail::Shape& shape = mutator.heap().runtime().model.shape(object);
+  const auto log = [&](Address slot) { mutator.load_weak({slot}); };
+  detail::with_encoding(mutator.codec().encoding, [&]<RefEncoding kEncoding>() {
+    if (shape.rest == detail::Shape::Rest::kElements)
+      return detail::walk_elements<kEncoding>(part, log);
+    detail::walk_tail_map<kEncoding>(object, *shape.record, part, log);
+  });
+  detail::walk_listed_slots(object, *shape.record, part, [&](const detail::ObjectSlot& found) {
+    if (found.role == detail::ObjectSlot::Role::kStrong) mutator.load_weak(found.slot);
+  });
 }
 
 // A step of SplitMix64.
@@ -126,17 +143,53 @@ void Mutator::interrupt(Interrupt callback) {
 // ---- Allocation
 
 Ref Mutator::allocate_non_moving(const Type& type, std::uint64_t length) {
-  if (length != 0 && !type.is_array()) {
+  if (length != 0 && !detail::has_length(type)) {
     detail::refuse("allocate_non_moving: ", type.name(), " is not an array, and takes no length");
   }
   return allocate_object(running_record(*this), type, length, true);
 }
 
 Ref Mutator::allocate_sized(const Type& type, std::uint64_t size_bytes) {
-  if (type.layout() != LayoutHelper()) {
+  if (type.layout() != LayoutHelper() || type.has_tail()) {
     detail::refuse("allocate_sized: ", type.name(), " has no size_of callback");
   }
   return allocate_sized_object(running_record(*this), type, size_bytes);
+}
+
+void Mutator::shorten(Ref object, std::uint64_t length) {
+  using detail::ObjectModel;
+  check_object(*this, object, "shorten");
+  detail::Runtime& runtime = heap_.runtime();
+  const detail::Shape& shape = runtime.model.shape(object);
+  if (shape.element_bytes == 0)
+    detail::refuse("shorten: ", shape.record->type->name(), " is not an array, and has no tail");
+  if (length > array_length(object))
+    detail::refuse("shorten: ", length, " is above the present length, ", array_length(object));
+
+  const detail::Span before = ObjectModel::elements(object, shape);
+  const detail::Span dropped{before.begin + length * shape.element_bytes, before.end};
+  if (block().satb_active != 0) log_strong_slots(*this, object, dropped);
+
+  const detail::Span cut{detail::align_up(dropped.begin, detail::kWordBytes),
+                         detail::align_up(dropped.end, detail::kWordBytes)};
+  if (runtime.space.is_large(object)) runtime.space.note_slack();
+  runtime.collector->shorten(object, cut, [&] {
+    const std::scoped_lock guard(runtime.lock);  // so that a forked child sees all of it or none
+    std::memset(dropped.begin.as<void>(), 0, cut.begin - dropped.begin);
+    detail::write_filler(cut);
+    detail::atomic_write(object.address() + kArrayLengthOffset, length);
+  });
+}
+
+void Mutator::store_element(Handle array, std::uint64_t index, Value value, Facts facts) const {
+  const Ref object = array.ref();
+  const Type* const type = object ? &heap_.type_of(object) : nullptr;
+  if (type == nullptr || type->kind() != Type::Kind::kRefArray)
+    detail::refuse("store_element: the handle holds no reference array");
+  if (index >= array_length(object))
+    detail::refuse("store_element: the index ", index, " is not below the length, ",
+                   array_length(object));
+  store(element(object, index), value, facts);
 }
 
 // ---- Object services
@@ -216,7 +269,7 @@ Value Mutator::weak_payload(Ref weak) const {
 
 void Mutator::weak_clear(Ref weak) const {
   check_type(*this, weak, weak_types(*this).weak_ref, "weak_clear");
-  store(weak, weak_types(*this).referent, Value(), kNull);
+  store(weak, weak_types(*this).referent, heap_.options().cleared_weak, kNotRef);
 }
 
 Ref Mutator::make_queue() { return allocate(*weak_types(*this).reference_queue); }

@@ -18,6 +18,7 @@ constexpr std::uint64_t kMinRegions = 4;
 constexpr std::uint64_t kMaxRegions = 1 << 20;
 constexpr std::uint64_t kMaxHeapBytes = std::uint64_t{1} << 40;
 constexpr std::uint64_t kMaxCompressedBytes = (std::uint64_t{32} << 30) - kMaxRegionBytes;
+constexpr std::uint64_t kMaxTagged32Bytes = 4 * kGiB - kMaxRegionBytes;
 constexpr std::uint32_t kMaxWorkers = 256;
 // More would mostly wait for memory, and for each other.
 constexpr std::uint32_t kMaxDefaultWorkers = 8;
@@ -59,13 +60,18 @@ void complete_sizes(HeapOptions& options) {
 
 void complete_encoding(HeapOptions& options) {
   if (options.tags) {
-    if (!options.tags->has_tags()) refuse("tags: must be RefCodec::tagged or RefCodec::nanbox");
+    if (!options.tags->has_tags())
+      refuse("tags: must be RefCodec::tagged, tagged32, nanbox or nanbox47");
     options.refs = options.tags->encoding;
   }
-  if (options.refs > RefEncoding::kNanBox) refuse("refs: not one of the encodings");
+  if (options.refs > RefEncoding::kTagged32) refuse("refs: not one of the encodings");
   if (options.refs == RefEncoding::kCompressed && options.max_bytes > kMaxCompressedBytes) {
     refuse("max_bytes: ", options.max_bytes, " is beyond the ", kMaxCompressedBytes,
            " that compressed references reach");
+  }
+  if (options.refs == RefEncoding::kTagged32 && options.max_bytes > kMaxTagged32Bytes) {
+    refuse("max_bytes: ", options.max_bytes, " is beyond the ", kMaxTagged32Bytes,
+           " that tagged32 references reach");
   }
 }
 
@@ -102,6 +108,13 @@ HeapOptions complete_options(HeapOptions options) {
   complete_encoding(options);
   complete_collector(options);
   return options;
+}
+
+void check_cleared_weak(Value cleared, const RefCodec& codec) {
+  if (codec.is_ref(cleared))
+    refuse("cleared_weak: ", hex(cleared.bits()), " is a reference under this encoding");
+  if (codec.decode(codec.encode(cleared)) != cleared)
+    refuse("cleared_weak: ", hex(cleared.bits()), " does not fit in a slot");
 }
 
 }  // namespace weir::detail

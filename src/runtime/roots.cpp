@@ -30,16 +30,35 @@ Root::~Root() {
   runtime_->roots.globals.give_back(cell_);
 }
 
-void HandleScope::make_room() {
+void Handle::fail_stale() {
+  detail::fatal(
+      "a Handle was used after its HandleScope had ended; return one with HandleScope::escape");
+}
+
+Handle HandleScope::hold_slowly(Value value) {
   detail::StackRecord& stack = detail::StackRecord::of(stack_);
   if (record_.top != stack_.scopes.handle_top) {
     detail::fatal("\"", stack.name(),
                   "\" added a handle to an outer HandleScope while an inner one holds handles");
   }
-  if (!stack.handles.open_next_chunk(stack_.scopes)) {
+  Value* const cell = stack.handles.push(stack_.scopes, value);
+  if (cell == nullptr)
     detail::fatal("\"", stack.name(), "\" has too many handles; a loop lacks its own HandleScope");
-  }
   record_.top = stack_.scopes.handle_top;
+  return {cell, *stack_.codec, stack.handles.stamp_of(cell)};
+}
+
+Handle HandleScope::escape(Handle result) {
+  detail::Scopes& scopes = stack_.scopes;
+  if (record_.previous == nullptr) detail::refuse("escape: no HandleScope is around this one");
+  if (scopes.newest_handles != &record_) detail::refuse("escape: an inner HandleScope is open");
+  const Value value = result.value();
+  scopes.handle_top = record_.top = base_;
+  scopes.handle_end = end_;
+  const Handle escaped = hold(value);
+  base_ = record_.previous->top = record_.top;
+  end_ = scopes.handle_end;
+  return escaped;
 }
 
 }  // namespace weir

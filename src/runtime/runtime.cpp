@@ -63,7 +63,9 @@ Runtime::Runtime(HeapOptions chosen)
       collector(traits_of(options.collector).make(parts)),
       slow_allocation(parts, *collector),
       code_objects(parts, types, code, slow_allocation),
-      stack_objects(parts, types, code) {}
+      stack_objects(parts, types, code) {
+  check_cleared_weak(options.cleared_weak, space.codec());
+}
 
 Runtime::~Runtime() {
   {

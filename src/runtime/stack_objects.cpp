@@ -46,6 +46,7 @@ void StackObjects::set_up(StackRecord& stack, Heap& heap,
   stack.heap = &heap;
   stack.code = &code_;
   stack.is_verified = heap_.options.verify;
+  if (stack.is_verified) stack.handles.use_stamps();
   stack.block().codec = &heap_.model.codec();
   stack.block().transfer = transfer_entry();
   stack.native = std::move(native);

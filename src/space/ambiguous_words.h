@@ -31,9 +31,9 @@ class AmbiguousWords {
     for_each_word<std::uint64_t>(memory, [&](std::uint64_t word) {
       offer(codec_.is_ref(Value(word)) ? codec_.unbox(Value(word)).address() : Address(word));
     });
-    if (codec_.encoding != RefEncoding::kCompressed) return;
+    if (codec_.slot_bytes() != 4) return;
     for_each_word<std::uint32_t>(
-        memory, [&](std::uint32_t word) { offer(Address(codec_.decode(word).bits())); });
+        memory, [&](std::uint32_t word) { offer(codec_.unbox(codec_.decode(word)).address()); });
   }
 
  private:

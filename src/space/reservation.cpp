@@ -26,6 +26,12 @@ constexpr std::string_view kHeapPurpose = "the heap (max_bytes)";
 constexpr std::uint64_t kUnshiftedLimit = 4 * kGiB;
 constexpr std::uint64_t kCompressedLimit = 32 * kGiB;
 
+// How far above its base a slot of 32 bits reaches; 0 for other slots.
+std::uint64_t reach_of(RefEncoding encoding) {
+  if (encoding == RefEncoding::kCompressed) return kCompressedLimit;
+  return encoding == RefEncoding::kTagged32 ? kUnshiftedLimit : 0;
+}
+
 std::uint64_t wanted_range_bytes(const HeapOptions& options) {
   const std::uint64_t pins = std::min(kRegionsForPins, options.max_bytes / page_bytes());
   std::uint64_t surplus = std::min(kSurplusFactor * options.max_bytes + pins * options.region_bytes,
@@ -34,19 +40,20 @@ std::uint64_t wanted_range_bytes(const HeapOptions& options) {
   if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
     surplus = std::min(surplus, kMaxLimitedSurplusBytes);
   }
-  const bool is_compressed = options.refs == RefEncoding::kCompressed;
+  const bool is_narrow = reach_of(options.refs) != 0;
   return std::min(options.max_bytes + surplus,
-                  is_compressed ? kCompressedLimit - kHeapAlignment : kMaxRangeBytes);
+                  is_narrow ? reach_of(options.refs) - kHeapAlignment : kMaxRangeBytes);
 }
 
 // A compressed reference needs no base below 32 GiB, and no shift either below 4 GiB. The first is
 // worth any surplus, and the second all but as much again as the core.
 Mapping reserve_low(const HeapOptions& options, std::uint64_t wanted_bytes) {
+  const std::uint64_t reach = reach_of(options.refs);
   // A host that asks for MAP_32BIT gets the second GiB, so only a core that large takes it.
   const std::uint64_t lowest = options.max_bytes > kGiB ? kGiB : 2 * kGiB;
-  for (std::uint64_t at = lowest; at + options.max_bytes <= kCompressedLimit; at += kGiB / 2) {
+  for (std::uint64_t at = lowest; at + options.max_bytes <= reach; at += kGiB / 2) {
     const std::uint64_t limit =
-        at + 2 * options.max_bytes <= kUnshiftedLimit ? kUnshiftedLimit : kCompressedLimit;
+        at + 2 * options.max_bytes <= kUnshiftedLimit ? kUnshiftedLimit : reach;
     if (Mapping low = Mapping::at(Address(at), std::min(wanted_bytes, limit - at))) return low;
   }
   // AddressSanitizer leaves nothing else below 32 GiB.
@@ -55,12 +62,26 @@ Mapping reserve_low(const HeapOptions& options, std::uint64_t wanted_bytes) {
   return Mapping::at(Address(kGiB), std::min(wanted_bytes, kLastResortBytes));
 }
 
+// Linux on AArch64 gives out addresses of 48 bits, unless it is asked for others.
+Mapping reserve_addressable(const RefCodec& tags, std::uint64_t wanted_bytes) {
+  const std::uint64_t last = tags.address_mask | 7;
+  const auto fits = [&](Address begin) { return (begin + wanted_bytes - 1).bits() <= last; };
+  Mapping heap = Mapping::anywhere(wanted_bytes, kHeapPurpose, kHeapAlignment);
+  if (fits(heap.begin())) return heap;
+  for (Address at(kMaxRangeBytes); fits(at); at += kMaxRangeBytes) {
+    if (Mapping lower = Mapping::at(at, wanted_bytes)) return lower;
+  }
+  return heap;  // which the config then refuses
+}
+
 Mapping reserve_heap(const HeapOptions& options, std::uint64_t wanted_bytes) {
-  if (options.refs == RefEncoding::kCompressed && options.fixed_mappings) {
+  if (reach_of(options.refs) != 0 && options.fixed_mappings) {
     if (Mapping low = reserve_low(options, wanted_bytes)) return low;
   }
   try {
-    return Mapping::anywhere(wanted_bytes, kHeapPurpose, kHeapAlignment);
+    if (options.refs == RefEncoding::kTagged32)
+      return Mapping::anywhere(wanted_bytes, kHeapPurpose, kUnshiftedLimit);
+    return reserve_addressable(options.tags.value_or(RefCodec::raw()), wanted_bytes);
   } catch (const Error&) {
     if (wanted_bytes == options.max_bytes) throw;
     return reserve_heap(options, options.max_bytes);
@@ -72,6 +93,11 @@ std::uint64_t table_bytes(std::uint64_t heap_bytes, int shift) {
 }
 
 RefCodec choose_codec(const HeapOptions& options, Span heap) {
+  if (options.refs == RefEncoding::kTagged32) {
+    RefCodec codec = options.tags.value_or(RefCodec::tagged32());
+    codec.base = align_down(heap.begin, kUnshiftedLimit);
+    return codec;
+  }
   if (options.tags) return *options.tags;
   if (options.refs == RefEncoding::kTagged) return RefCodec::tagged();
   if (options.refs == RefEncoding::kNanBox) return RefCodec::nanbox();

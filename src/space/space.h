@@ -1,6 +1,7 @@
 // The heap's regions, and the memory that they are charged for.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -45,6 +46,12 @@ class Space {
   Region& region_of(Address place) { return regions_[(place - range_.begin) >> region_shift_]; }
   Span extent(const Region& region) const {
     return {region.bottom, region.bottom + region_bytes()};
+  }
+
+  // Whether an object has regions of its own. Its size does not say, since it may have been
+  // shortened.
+  bool is_large(Ref object) {
+    return object.address().bits() % region_bytes() == 0 && region_of(object.address()).is_large();
   }
 
   RegionState state(Address place) const { return states_[place]; }
@@ -112,6 +119,10 @@ class Space {
   void lower_top(Region& region, Address top);
   // For an old region with no index: drops every filler, and cuts off those at its ends.
   void drop_fillers(Region& region, const ObjectModel& model);
+  // Says that a large object has been shortened. Any mutator may.
+  void note_slack() { has_slack_.store(true, std::memory_order_relaxed); }
+  // In a pause, with no marking under way: frees what such objects have left behind them.
+  void trim_large_objects(const ObjectModel& model);
   // For a compaction, which claims where it writes and drops behind it, so much at a time.
   std::uint64_t sliding_window_bytes() const { return sliding_bytes() - 2 * pages_.unit_bytes(); }
   void claim(Span part);
@@ -186,6 +197,7 @@ class Space {
   Accounting accounting_ = Accounting::kByRegion;
   std::uint32_t open_count_ = core_count();
   std::uint32_t search_from_ = 0;
+  std::atomic<bool> has_slack_ = false;
 };
 
 }  // namespace weir::detail

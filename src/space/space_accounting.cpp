@@ -111,6 +111,18 @@ void Space::drop_fillers(Region& region, const ObjectModel& model) {
   lower_top(region, objects.end);
 }
 
+void Space::trim_large_objects(const ObjectModel& model) {
+  if (!has_slack_.exchange(false, std::memory_order_relaxed)) return;
+  for (const Generation generation : {Generation::kYoung, Generation::kOld}) {
+    for_each(generation, [&](Region& region) {
+      if (!region.is_large()) return;
+      const Address end = region.head->bottom + model.size(Ref(region.head->bottom));
+      if (end <= region.bottom) return release(region);
+      if (end < region.top) lower_top(region, end);
+    });
+  }
+}
+
 // ---- Ahead of use
 
 Span Space::commit_ahead(std::uint64_t ahead_bytes) {

@@ -26,7 +26,7 @@ void StackRecord::unwind_to(const Scopes& kept, Address sp) {
   scopes() = kept;
   // A scope that stays open may have gained handles since.
   const HandleRecord* const open = kept.newest_handles;
-  if (open != nullptr && open->top != kept.handle_top) handles.extend_to(scopes(), open->top);
+  if (open != nullptr && open->top != kept.handle_top) handles.set_top(scopes(), open->top);
 }
 
 void StackRecord::clear() {

@@ -314,7 +314,8 @@ TEST_P(CompiledStacks, HaveEveryRegisterAtALandingPad) {
 TEST_P(CompiledStacks, LandAgainAndAgainInALoop) {
   std::uint64_t calls = 0;
   const Hook raise = [&](Mutator&) {
-    if (++calls % 3 != 0 && calls < 30) newest().land(make_cell(calls).address().bits());
+    ++calls;
+    if (calls % 3 != 0 && calls < 30) newest().land(make_cell(calls).address().bits());
     return 0;
   };
   CodeSpace space;

@@ -112,7 +112,8 @@ class Stepped : public testing::TestWithParam<Setting>, public CellHeap {
             .offset = on_array ? first_element() : next.offset,
             .type = on_array ? cells_ : cell,
             .length = 3,
-            .constant = WeakConstant(Address::of(&weak_cell_))};
+            .constant = WeakConstant(Address::of(&weak_cell_)),
+            .root = Address::of(&weak_cell_)};
   }
   std::int32_t first_element() const { return TypeInfo(cells_).layout.header_bytes(); }
 
@@ -130,6 +131,8 @@ class Stepped : public testing::TestWithParam<Setting>, public CellHeap {
     switch (recipe) {
       case Recipe::kLoadElement:
       case Recipe::kStoreElement: return {array, 1, value};
+      case Recipe::kLoadTail:
+      case Recipe::kStoreTail: return {object, 0, value};
       case Recipe::kStoreOwned: return {object, object + static_cast<std::uint64_t>(next.offset), value};
       case Recipe::kCopySlots: return {elements, elements, 2};
       case Recipe::kFillSlots: return {elements, 2, value};

@@ -19,8 +19,8 @@ HeapOptions moving(RefEncoding refs = RefEncoding::kRaw) {
 }
 
 TEST(Roots, EveryKindKeepsItsObjectAndFollowsIt) {
-  for (const RefEncoding refs :
-       {RefEncoding::kRaw, RefEncoding::kCompressed, RefEncoding::kTagged, RefEncoding::kNanBox}) {
+  for (const RefEncoding refs : {RefEncoding::kRaw, RefEncoding::kCompressed, RefEncoding::kTagged,
+                                 RefEncoding::kNanBox, RefEncoding::kTagged32}) {
     World world(moving(refs));
     Heap& heap = world.heap;
     const Root global(heap);

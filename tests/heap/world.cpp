@@ -27,8 +27,9 @@ std::vector<HeapOptions> all_setups(const HeapOptions& base) {
     for (const auto barrier :
          {Barrier::kCard, Barrier::kCardCond, Barrier::kG1, Barrier::kG1Lean}) {
       if (collector == Collector::kLowPause && !has_satb(barrier)) continue;
-      for (const RefEncoding refs : {RefEncoding::kRaw, RefEncoding::kCompressed,
-                                     RefEncoding::kTagged, RefEncoding::kNanBox}) {
+      for (const RefEncoding refs :
+           {RefEncoding::kRaw, RefEncoding::kCompressed, RefEncoding::kTagged, RefEncoding::kNanBox,
+            RefEncoding::kTagged32}) {
         HeapOptions& setup = setups.emplace_back(base);
         setup.collector = collector;
         setup.barrier = barrier;

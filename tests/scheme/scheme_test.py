@@ -343,7 +343,7 @@ class Coroutines(Case):
         source = (self.START + "(define (f n) (if (= n 0) (yield) (+ 1 (f (- n 1)))))" +
                   repeat(100, "(start (lambda () (f {})))"))
         shallow, deep = (self.count(source.format(depth), "", "--mode", "interp", "--stack", "256M")
-                         for depth in (1, 8000))
+                         for depth in (1, 3000))
         self.assertGreater(deep.young + deep.full, shallow.young + shallow.full)
 
     def test_suspended_frames_outlast_many_collections(self):

@@ -142,6 +142,7 @@ TEST_P(Deoptimize, FramesOnThreadsAndASuspendedStackFinishInTheInterpreter) {
   // The first thread goes straight to the gate. The others are caught on their way down.
   std::latch have_begun(kThreads);
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (std::uint64_t i = 0; i < kThreads; ++i) {
     threads.emplace_back([&, i] {
       const Mutator self(heap);

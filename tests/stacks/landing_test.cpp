@@ -21,18 +21,18 @@ class Landing : public StackTest {
     const Safepoint at{.live_refs = {kSaved[0]}, .landing_pad = pad};
     begin("catcher", saved);
     ops.move(kSaved[0], kObject);
-    for (int i = 1; i <= 3; ++i) ops.move(kSaved.at(i), i);
+    for (std::size_t i = 1; i <= 3; ++i) ops.move(kSaved.at(i), i);
     depth == 0 ? emit_callback(at) : call(callee, at);
     ops.move(kResult, kNoLanding);
     gc.leave();
     gc.bind(pad);
     ops.add_mem(kResult, {kSaved[0], static_cast<std::int32_t>(number.offset)});
-    for (int i = 1; i <= 3; ++i) ops.add(kResult, kResult, kSaved.at(i));
+    for (std::size_t i = 1; i <= 3; ++i) ops.add(kResult, kResult, kSaved.at(i));
     end();
 
     for (int level = 1; level <= depth; ++level) {
       gc.bind(std::exchange(callee, gc.new_label()));
-      const Reg junk = kSaved.at(level % 4);
+      const Reg junk = kSaved.at(static_cast<std::size_t>(level % 4));
       begin("passed", {junk}, 16U * static_cast<std::uint32_t>(level));
       ops.move(junk, 0x1234'5678);
       level < depth ? call(callee) : emit_callback();

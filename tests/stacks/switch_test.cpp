@@ -180,7 +180,8 @@ TEST_P(Switching, AnOldStackGetsYoungObjectsEachTimeThatItRuns) {
   // Some resumes follow one another with no pause between, and some find the stack long settled.
   for (int round = 0; !fiber.has_ended(); ++round) {
     fiber.resume(mutator);
-    for (int i = 0; i < std::array{0, 1, 0, 18}.at(round % 4); ++i) heap.collect_young();
+    for (int i = 0; i < std::array{0, 1, 0, 18}.at(static_cast<std::size_t>(round % 4)); ++i)
+      heap.collect_young();
   }
 }
 

@@ -27,7 +27,9 @@ std::vector<Case> cases_of(Rig& rig) {
     const Stub stub{.recipe = recipe,
                     .offset = offset,
                     .type = of_array ? rig.array_type() : rig.instance_type(),
-                    .constant = rig.weak_constant()};
+                    .constant = rig.weak_constant(),
+                    .root = rig.root(),
+                    .index = 1};
     return cases.emplace_back(Case{name, stub, inputs, usual_path(barrier)});
   };
 
@@ -65,6 +67,15 @@ std::vector<Case> cases_of(Rig& rig) {
   add(kPoll, "", {});
   add(kLoadWeakConstant, "", {});
   add(kIsCached, "", {value});
+
+  add(kArrayLength, "", {target});
+  add(kLoadRoot, "", {});
+  add(kStoreRoot, "", {value});
+  add(kLoadFixedElement, "", {target});
+  add(kStoreFixedElement, "", {target, value});
+  add(kLoadTail, "", {target, 1});
+  add(kStoreTail, "", {target, 1, value});
+  add(kElementAddress, "", {target, 1});
   return cases;
 }
 

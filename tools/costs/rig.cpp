@@ -126,14 +126,15 @@ VmSpec Rig::relocate(VmSpec spec) {
 void Rig::place_heap(VmSpec& spec) {
   part_bytes_ = std::max(std::uint64_t{1} << spec.region_shift, 4 * kTlabBytes);
   spec.heap_bytes = 3 * part_bytes_;
-  const bool is_compressed = spec.refs.encoding == RefEncoding::kCompressed;
+  const bool is_compressed = spec.refs.slot_bytes() == 4;
   const std::uint64_t wanted = is_compressed    ? spec.refs.base.bits() + (1 << 30)
                                : spec.heap_base ? spec.heap_base.bits()
                                                 : std::uint64_t{1} << 38;
   spec.heap_base = try_map_at(Address(align_up(wanted, part_bytes_)), spec.heap_bytes);
   if (spec.heap_base) return;
-  spec.heap_base = map_anywhere(spec.heap_bytes, part_bytes_);
-  if (is_compressed) spec.refs.base = spec.heap_base - 4096;
+  const bool needs_aligned_base = spec.refs.encoding == RefEncoding::kTagged32;
+  spec.heap_base = map_anywhere(spec.heap_bytes, needs_aligned_base ? 1ULL << 32 : part_bytes_);
+  if (is_compressed) spec.refs.base = spec.heap_base - (needs_aligned_base ? 0 : 4096);
 }
 
 void Rig::place_cards(VmSpec& spec) {

@@ -56,6 +56,7 @@ class Rig {
   Address first_card() const;
   // It holds instance().
   WeakConstant weak_constant() const { return WeakConstant(Address::of(&weak_cell_)); }
+  Address root() const { return Address::of(&root_cell_); }
 
   // Sets things up so that stores into target() take `path`, and gives the value to store.
   Value prepare(Path path);
@@ -101,6 +102,7 @@ class Rig {
   TypeInfo instance_type_, array_type_, implemented_, other_;
   Ref target_, source_, instance_;
   Value weak_cell_;
+  mutable Value root_cell_;  // emitted code writes it
 };
 
 }  // namespace weir::costs

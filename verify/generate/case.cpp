@@ -6,8 +6,25 @@
 
 namespace weir::testing {
 
-bool reads_slot(Recipe recipe) { return recipe <= Recipe::kLoadElement; }
-bool writes_slot(Recipe recipe) { return recipe >= Recipe::kStore && recipe <= Recipe::kFillSlots; }
+bool reads_slot(Recipe recipe) {
+  return recipe <= Recipe::kLoadElement || recipe == Recipe::kLoadRoot ||
+         recipe == Recipe::kLoadFixedElement || recipe == Recipe::kLoadTail;
+}
+bool writes_slot(Recipe recipe) {
+  return (recipe >= Recipe::kStore && recipe <= Recipe::kFillSlots) ||
+         recipe == Recipe::kStoreRoot || recipe == Recipe::kStoreFixedElement ||
+         recipe == Recipe::kStoreTail;
+}
+bool uses_root(Recipe recipe) {
+  return recipe == Recipe::kLoadRoot || recipe == Recipe::kStoreRoot;
+}
+bool uses_tail(Recipe recipe) {
+  return recipe >= Recipe::kLoadTail && recipe <= Recipe::kElementAddress;
+}
+bool reads_object(Recipe recipe) {
+  return (recipe >= Recipe::kClone && recipe <= Recipe::kLoadType) ||
+         recipe == Recipe::kArrayLength;
+}
 bool is_range(Recipe recipe) {
   return recipe == Recipe::kCopySlots || recipe == Recipe::kFillSlots;
 }
@@ -30,6 +47,7 @@ RefCodec Setting::codec() const {
 
 Facts Setting::facts() const {
   if (!writes_slot(stub.recipe)) return {};
+  if (stub.recipe == Recipe::kStoreRoot) return kRoot;
   const Facts about_value = kNonNull | kNull | kNotRef;
   return takes_value(stub.recipe) ? stub.facts : Facts(stub.facts.bits() & ~about_value.bits());
 }
@@ -41,7 +59,9 @@ Address card_place(const Setting& setting, const Case& c) {
 std::array<std::uint64_t, 3> inputs_of(const Setting& setting, const Case& c) {
   const Sandbox& sandbox = *setting.sandbox;
   const std::uint64_t holder = (c.slot - setting.stub.offset).bits();
-  const std::uint64_t array = holder - (c.index << setting.codec().slot_shift());
+  const std::uint64_t stride_bytes =
+      uses_tail(setting.stub.recipe) ? setting.stub.stride_bytes : setting.codec().slot_bytes();
+  const std::uint64_t array = holder - c.index * stride_bytes;
   const std::uint64_t object = c.object.address().bits();
   // The register of a value that is claimed to be null may hold anything, unless that is checked.
   const bool is_unread = setting.facts().any(kNull) && !setting.check_facts;
@@ -57,7 +77,13 @@ std::array<std::uint64_t, 3> inputs_of(const Setting& setting, const Case& c) {
       return {holder, value};
     case Recipe::kLoadElement:
     case Recipe::kStoreElement:
+    case Recipe::kLoadTail:
+    case Recipe::kStoreTail:
+    case Recipe::kElementAddress:
       return {array, c.index, value};
+    case Recipe::kLoadFixedElement:
+    case Recipe::kStoreFixedElement:
+      return {holder - setting.stub.index * stride_bytes, value};
     case Recipe::kStoreOwned:
       return {c.owner.address().bits(), c.slot.bits(), value};
     case Recipe::kCompareAndSwap:
@@ -76,6 +102,7 @@ std::array<std::uint64_t, 3> inputs_of(const Setting& setting, const Case& c) {
     case Recipe::kUnbox:
     case Recipe::kIsRef:
     case Recipe::kIsCached:
+    case Recipe::kStoreRoot:
       return {value};
     default:
       return {object};

@@ -82,6 +82,9 @@ inline constexpr std::uint64_t kFailureMark = 0xbad;
 // The families of recipes.
 bool reads_slot(Recipe recipe);
 bool writes_slot(Recipe recipe);
+bool uses_root(Recipe recipe);  // which is the case's slot
+bool uses_tail(Recipe recipe);
+bool reads_object(Recipe recipe);  // its header, at least
 bool is_range(Recipe recipe);
 bool takes_value(Recipe recipe);
 bool is_allocation(Recipe recipe);

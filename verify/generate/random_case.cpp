@@ -25,7 +25,7 @@ Ref object_near(const Sandbox& sandbox, Address address, Random& random) {
 }
 
 std::uint64_t spare_tag(const RefCodec& codec, Random& random) {
-  return random.one_in(2) ? 0 : random.bits() & ~(codec.tag_mask | codec.address_mask);
+  return random.one_in(2) ? 0 : generate_tag(codec, random);
 }
 
 // A place in `area` for `size_bytes`: at an end, at or across a card's or region's edge, or
@@ -101,6 +101,7 @@ void generate_slots(const Setting& setting, Case& c, Random& random) {
   const bool slot_is_native = recipe == Recipe::kStoreOwned ? random.one_in(2) : is_native;
   const Span area = slot_is_native ? sandbox.native : sandbox.window;
   c.slot = generate_place(sandbox, area, range_bytes, step, random);
+  if (uses_root(recipe)) c.slot = setting.stub.root;
   c.index = random.pick<std::uint64_t>({0, 1, random.below(1000), random.below(1ULL << 34)});
 
   // The source overlaps the target from either side, touches it, or is apart.
@@ -131,8 +132,14 @@ void generate_weak_constant(const Setting& setting, Case& c, Random& random) {
                          generate_value(setting, near, random)});
 }
 
-std::uint64_t generate_length(LayoutHelper layout, std::uint64_t most_bytes, Random& random) {
-  const std::uint64_t most = (most_bytes - 256 - layout.header_bytes()) >> layout.element_shift();
+// Of an array, or of a tail.
+TailLayout elements_of(LayoutHelper layout, TailLayout tail = {}) {
+  if (tail.element_bytes != 0) return tail;
+  return {layout.header_bytes(), static_cast<std::uint8_t>(1U << layout.element_shift())};
+}
+
+std::uint64_t generate_length(TailLayout elements, std::uint64_t most_bytes, Random& random) {
+  const std::uint64_t most = (most_bytes - 256 - elements.offset) / elements.element_bytes;
   return random.pick<std::uint64_t>(
              {0, 1, random.below(10), random.below(40), random.below(most)}) %
          (most + 1);
@@ -154,8 +161,9 @@ void generate_object(const Setting& setting, Case& c, Random& random) {
   c.length = random.below(64);
   if (!c.layout.is_array()) return;
 
-  c.length = generate_length(c.layout, kMaxObjectBytes, random);
-  if (setting.stub.recipe == Recipe::kObjectSize && random.one_in(3)) {
+  c.length = generate_length(elements_of(c.layout), kMaxObjectBytes, random);
+  const Recipe recipe = setting.stub.recipe;
+  if ((recipe == Recipe::kObjectSize || recipe == Recipe::kArrayLength) && random.one_in(3)) {
     c.length = random.below(sandbox.spec().array_length_bytes == 4 ? 1ULL << 31 : 1ULL << 44);
   }
 }
@@ -165,18 +173,23 @@ void generate_allocation(const Setting& setting, Case& c, Random& random) {
   const Stub& stub = setting.stub;
   const std::uint64_t alignment = sandbox.spec().object_alignment;
   if (stub.recipe != Recipe::kClone) c.layout = stub.type.layout;
+  const TailLayout tail = stub.recipe == Recipe::kClone ? TailLayout() : stub.type.tail;
+  const TailLayout elements = elements_of(c.layout, tail);
+  const bool has_elements = c.layout.is_array() || tail.element_bytes != 0;
   if (stub.recipe == Recipe::kAllocateFixedArray) c.length = stub.length;
   if (stub.recipe == Recipe::kAllocateArray) {
     constexpr std::uint64_t kLimit = detail::kMaxInlineLength;
     const auto huge = random.pick<std::uint64_t>(
         {kLimit, kLimit + 1, kLimit + 1, 1 << 29, (1ULL << 31) - 1, 1ULL << 31, (1ULL << 32) - 1,
          1ULL << 32, (1ULL << 32) + 1, 1ULL << 61, 1ULL << 63, ~0ULL, random.bits()});
-    c.length = random.one_in(4) ? huge : generate_length(c.layout, kMaxFittingBytes / 2, random);
+    c.length = random.one_in(4) ? huge : generate_length(elements, kMaxFittingBytes / 2, random);
   }
 
   const bool is_too_long = stub.recipe != Recipe::kClone && c.length > detail::kMaxInlineLength;
-  const std::uint64_t size_bytes = align_up(
-      c.layout.is_array() ? c.layout.array_bytes(c.length) : c.layout.instance_bytes(), alignment);
+  const std::uint64_t size_bytes =
+      align_up(has_elements ? elements.offset + c.length * elements.element_bytes
+                            : c.layout.instance_bytes(),
+               alignment);
   c.tlab_top = sandbox.window.begin + kObjectAreaBytes + alignment * random.below(512 / alignment);
   if (is_too_long) {
     // Pretend that it would fit: it must go to the runtime all the same.
@@ -216,7 +229,7 @@ Case generate_any_case(const Setting& setting, Random& random) {
   Case c;
   c.noise = random.one_in(8) ? 0 : random.bits();
   c.stack_is_misaligned = random.one_in(2);
-  if (reads_slot(recipe) || writes_slot(recipe)) {
+  if (reads_slot(recipe) || writes_slot(recipe) || uses_tail(recipe)) {
     generate_barrier_state(*setting.sandbox, c, random);
     generate_slots(setting, c, random);
     return c;
@@ -243,14 +256,25 @@ Value generate_non_reference(const Setting& setting, Random& random) {
   const RefCodec codec = setting.codec();
   if (!codec.has_tags() || random.one_in(4)) return {};
 
-  // Often a reference in all but one bit of its tag.
+  // Often a reference in all but one bit of its tag, or with the tag next to a range of them.
   const Value reference = codec.box(object_near(*setting.sandbox, {}, random));
-  for (;;) {
-    const std::uint64_t one_bit = 1ULL
-                                  << (codec.tag_mask > 7 ? 63 - random.below(16) : random.below(3));
-    const Value value(random.one_in(3) ? random.bits() : reference.bits() ^ one_bit);
+  const std::uint64_t tag_step = codec.tag_mask & -codec.tag_mask;
+  // A range may leave few tags over, or none.
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    const std::uint64_t one_bit = 1ULL << random.pick({63 - random.below(17), random.below(3)});
+    const Value value(
+        random.pick({random.bits(), reference.bits() ^ one_bit, reference.bits() ^ one_bit,
+                     reference.bits() - tag_step, reference.bits() + codec.tag_range + tag_step}));
     if (!codec.is_ref(value)) return value;
   }
+  return {};
+}
+
+std::uint64_t generate_tag(const RefCodec& codec, Random& random) {
+  const std::uint64_t spare = random.bits() & ~(codec.tag_mask | codec.address_mask);
+  if (codec.tag_range == 0) return spare;
+  const std::uint64_t any = random.below(codec.tag_range) & codec.tag_mask;
+  return spare | (codec.tag_bits + random.pick({codec.tag_range, any}));
 }
 
 Value generate_value(const Setting& setting, Address near, Random& random) {
@@ -278,6 +302,17 @@ LayoutHelper generate_array_layout(const Sandbox& sandbox, Random& random) {
   const bool of_refs = shift == sandbox.spec().refs.slot_shift() && random.one_in(2);
   return LayoutHelper::array(of_refs, static_cast<std::uint8_t>(header_bytes), shift,
                              static_cast<std::uint8_t>(random.bits()));
+}
+
+TailLayout generate_tail(const Sandbox& sandbox, Random& random) {
+  const std::uint64_t padding = random.pick({0U, 1U, 4U, 8U, 40U, 250U, 600U});
+  return {static_cast<std::uint16_t>(sandbox.header_bytes(true) + padding), generate_stride(random),
+          random.one_in(8)};
+}
+
+std::uint8_t generate_stride(Random& random) {
+  return random.pick<std::uint8_t>(
+      {1, 4, 8, 12, 16, 24, 24, 40, 72, 128, random.between<std::uint8_t>(1, 255)});
 }
 
 LayoutHelper generate_instance_layout(const Sandbox& sandbox, std::uint32_t most_bytes,

@@ -109,9 +109,22 @@ void generate_header(VmSpec& spec, Random& random) {
   spec.header_prototype = prototype;
 }
 
+RefCodec random_nanbox(Random& random) {
+  const int position = random.pick({50, 48, 47, 47, 63, random.between(47, 63)});
+  const std::uint64_t mask = ~0ULL << position;
+  if (random.one_in(5)) return RefCodec::nanbox(mask | random.between<std::uint64_t>(1, 7), 0);
+  RefCodec codec =
+      RefCodec::nanbox(mask, random.pick<std::uint64_t>({mask, 0, random.bits() & mask}));
+  const std::uint64_t room = mask - codec.tag_bits;
+  codec.tag_range =
+      std::min(random.pick<std::uint64_t>({0, 0, 8ULL << position, random.bits() & mask}), room);
+  if (random.one_in(6)) codec.address_mask &= ~(1ULL << 47);
+  return codec;
+}
+
 RefCodec random_codec(const VmSpec& spec, Random& random) {
-  switch (random.pick(
-      {RefEncoding::kRaw, RefEncoding::kCompressed, RefEncoding::kTagged, RefEncoding::kNanBox})) {
+  switch (random.pick({RefEncoding::kRaw, RefEncoding::kCompressed, RefEncoding::kTagged,
+                       RefEncoding::kNanBox, RefEncoding::kNanBox, RefEncoding::kTagged32})) {
     case RefEncoding::kCompressed: {
       const auto most = static_cast<std::uint8_t>(std::countr_zero(spec.object_alignment));
       const auto shift =
@@ -124,10 +137,14 @@ RefCodec random_codec(const VmSpec& spec, Random& random) {
       const auto mask = random.between<std::uint64_t>(1, 7);
       return RefCodec::tagged(mask, random.bits() & mask);
     }
-    case RefEncoding::kNanBox: {
-      const std::uint64_t mask = ~0ULL << random.pick({50, 48, 63, random.between(48, 63)});
-      return RefCodec::nanbox(mask, random.pick<std::uint64_t>({mask, 0, random.bits() & mask}));
+    case RefEncoding::kTagged32: {
+      const auto bits = random.between<std::uint64_t>(1, 7);
+      const auto base =
+          random.pick<std::uint64_t>({0, 1ULL << 32, 0x2800'0000'0000 + (random.below(256) << 32)});
+      return RefCodec::tagged32(bits | random.below(8), bits, Address(base));
     }
+    case RefEncoding::kNanBox:
+      return random_nanbox(random);
     default:
       return RefCodec::raw();
   }
@@ -140,7 +157,7 @@ void generate_heap(VmSpec& spec, Random& random) {
   spec.heap_bytes =
       std::max<std::uint64_t>(random.between(4ULL, 64ULL) << spec.region_shift, 1 << 20);
   spec.heap_base = Address(random.pick<std::uint64_t>({1 << 30, 1ULL << 40, 0x2400'0000'0000}));
-  if (spec.refs.encoding != RefEncoding::kCompressed) return;
+  if (spec.refs.slot_bytes() != 4) return;
 
   // Often up to the very end of the reach, so that the top bit of a slot is set.
   const std::uint64_t reach = 1ULL << (32 + spec.refs.shift);

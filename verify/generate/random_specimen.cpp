@@ -39,11 +39,21 @@ Stub generate_stub(const Sandbox& sandbox, Recipe recipe, Random& random) {
   const LayoutHelper layout = is_array ? generate_array_layout(sandbox, random)
                                        : generate_allocated_layout(sandbox, random);
   stub.type = sandbox.type(layout, random.one_in(2));
+  if (is_array && random.one_in(2)) {
+    stub.type.layout = {};
+    stub.type.tail = generate_tail(sandbox, random);
+  }
+  stub.root = sandbox.root();
+  stub.stride_bytes = generate_stride(random);
+  const auto room_bytes = static_cast<std::uint64_t>(INT32_MAX - std::int64_t{stub.offset});
+  const std::uint64_t last_index = room_bytes / refs.of(stub.kind).slot_bytes();
+  stub.index = std::min(random.pick<std::uint64_t>({0, 1, 31, 4096, random.below(1 << 20), ~0ULL}),
+                        last_index);
   const auto too_long =
       random.pick<std::uint64_t>({detail::kMaxInlineLength, detail::kMaxInlineLength + 1,
                                   (1ULL << 31) - 1, 1ULL << 31, 1ULL << 61, ~0ULL});
   stub.length = random.pick<std::uint64_t>({0, 1, random.below(20), random.below(250), too_long});
-  stub.tag = random.bits() & ~(refs.tag_mask | refs.address_mask);
+  stub.tag = generate_tag(refs, random);
   return stub;
 }
 
@@ -51,8 +61,10 @@ Stub generate_stub(const Sandbox& sandbox, Recipe recipe, Random& random) {
 void share_registers(Specimen& specimen, Random& random) {
   Stub& stub = specimen.stub;
   std::vector<Reg>& inputs = specimen.inputs;
+  if (uses_root(stub.recipe)) return;
   if (reads_slot(stub.recipe) || stub.recipe == Recipe::kLoadType || stub.recipe == Recipe::kBox ||
-      stub.recipe == Recipe::kUnbox) {
+      stub.recipe == Recipe::kUnbox || stub.recipe == Recipe::kArrayLength ||
+      stub.recipe == Recipe::kElementAddress) {
     specimen.result = inputs[random.below(inputs.size())];
   } else if (stub.recipe == Recipe::kIsSubtype || stub.recipe == Recipe::kCopySlots) {
     inputs[1] = inputs[0];
@@ -60,11 +72,12 @@ void share_registers(Specimen& specimen, Random& random) {
     inputs[2] = inputs[1];
     stub.facts = {};
   } else if (takes_value(stub.recipe) && stub.recipe != Recipe::kStoreElement &&
-             stub.recipe != Recipe::kFillSlots) {
+             stub.recipe != Recipe::kFillSlots && stub.recipe != Recipe::kStoreTail) {
     // The object is stored into itself.
     inputs.back() = inputs[0];
     stub.facts = {};
     stub.offset = random.pick({8, 16, 1024});
+    stub.index = 0;
   }
 }
 

@@ -23,7 +23,7 @@ constexpr std::uint64_t kCasesPerMutant = 20'000;
 
 // Each encoding once, with the three forms of the card base, and constants that are not zero, so
 // that the ops that fold them are there to be changed.
-std::array<VmSpec, 4> layouts_to_mutate() {
+std::array<VmSpec, 7> layouts_to_mutate() {
   VmSpec raw{.frame_link_offset = 64};
   raw.entries.object_size.address = Address(1);
 
@@ -48,16 +48,29 @@ std::array<VmSpec, 4> layouts_to_mutate() {
   tagged.type_offset = 4;
   tagged.type_bit_offset = 10;
   tagged.type_shift = 9;
-  return {raw, nanbox, compressed, tagged};
+
+  VmSpec tagged32 = raw;
+  tagged32.refs = RefCodec::tagged32(3, 1, Address(0x2800'0000'0000));
+
+  VmSpec tag_range = raw;
+  tag_range.refs = RefCodec::nanbox47(0x1'fff3, 0x1'fffb);
+
+  VmSpec low_tag = raw;
+  low_tag.refs = RefCodec::nanbox(0xfffe'0000'0000'0002, 0);
+  return {raw, nanbox, compressed, tagged, tagged32, tag_range, low_tag};
 }
 
-// Each preset once, with the layouts in turn.
+// Each preset and each layout at least once. Those with SATB have the most to do with a value.
 std::vector<VmSpec> specs_to_mutate() {
   const auto layouts = layouts_to_mutate();
   std::vector<VmSpec> specs;
   for (const detail::BarrierTraits& preset : detail::kBarrierTraits) {
     specs.push_back(layouts[specs.size() % layouts.size()]);
     specs.back().barrier = preset.barrier;
+  }
+  while (specs.size() < layouts.size()) {
+    specs.push_back(layouts[specs.size()]);
+    specs.back().barrier = Barrier::kG1Lean;
   }
   return specs;
 }
@@ -67,10 +80,20 @@ Stub stub_to_mutate(const Sandbox& sandbox, Recipe recipe) {
   const bool is_array = recipe == Recipe::kAllocateArray || recipe == Recipe::kAllocateFixedArray;
   const LayoutHelper layout = is_array ? LayoutHelper::array(false, header_bytes, 1)
                                        : LayoutHelper::instance(header_bytes + 16U);
-  return {.recipe = recipe,
-          .type = sandbox.type(layout, true),
-          .length = 100,
-          .constant = sandbox.weak_constant()};
+  Stub stub{.recipe = recipe,
+            .facts = recipe == Recipe::kLoadTail ? kWeakSlot : Facts(),
+            .type = sandbox.type(layout, true),
+            .length = 100,
+            .constant = sandbox.weak_constant(),
+            .root = sandbox.root(),
+            .index = 3};
+  // Some of the layouts allocate a tail of records in place of an array.
+  if (is_array && sandbox.spec().refs.slot_bytes() == 4) {
+    stub.type.layout = {};
+    stub.type.tail = {static_cast<std::uint16_t>(header_bytes + 8), 12};
+    stub.length = 17;
+  }
+  return stub;
 }
 
 class Laboratory {

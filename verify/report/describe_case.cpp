@@ -120,7 +120,11 @@ std::string describe_value(const Setting& setting, const Case& c, Value value) {
                 std::bit_width(apart) - 1, ")");
 }
 
-std::string describe_layout(const Case& c) {
+std::string describe_layout(const Setting& setting, const Case& c) {
+  const TailLayout tail = setting.stub.type.tail;
+  if (tail.element_bytes != 0 && is_allocation(setting.stub.recipe) &&
+      setting.stub.recipe != Recipe::kClone)
+    return concat("one with a tail of ", c.length, " elements");
   const LayoutHelper layout = c.layout;
   if (layout.is_array()) {
     return concat("an array of ", c.length, " elements of ",
@@ -166,8 +170,9 @@ void add_slot_lines(Lines& lines, const Setting& setting, const Case& c) {
   lines.add_if(true, "the slot is at ", hex(c.slot.bits()),
                sandbox.native.contains(c.slot) ? ", outside the heap" : "");
   lines.add_if(recipe == Recipe::kStoreOwned, "its owner is at ", hex(c.owner.address().bits()));
-  lines.add_if(recipe == Recipe::kLoadElement || recipe == Recipe::kStoreElement, "the index is ",
-               c.index);
+  lines.add_if(
+      recipe == Recipe::kLoadElement || recipe == Recipe::kStoreElement || uses_tail(recipe),
+      "the index is ", c.index);
   lines.add_if(is_range(recipe), "the count is ", c.count,
                c.noise != 0 ? ", with mixed values and cards" : "");
   lines.add_if(recipe == Recipe::kCopySlots, "the source is at ",
@@ -246,7 +251,7 @@ std::string describe_case(const Setting& setting, const Case& c) {
   if (reads_weak_constant(recipe)) add_weak_constant_lines(lines, setting, c);
   if (is_type_check(recipe)) add_hierarchy_lines(lines, c);
   lines.add_if(is_allocation(recipe) || recipe == Recipe::kObjectSize, "the object is ",
-               describe_layout(c));
+               describe_layout(setting, c));
   lines.add_if(is_allocation(recipe), "the TLAB has ", c.tlab_room_bytes, " bytes left, from ",
                hex(c.tlab_top.bits()));
   lines.add_if(is_allocation(recipe), "the runtime would give ", hex(c.runtime_result));
@@ -254,6 +259,8 @@ std::string describe_case(const Setting& setting, const Case& c) {
                hex(c.object.address().bits()));
   lines.add_if(recipe == Recipe::kCanStore || recipe == Recipe::kUnbox || recipe == Recipe::kIsRef,
                "the value is ", describe_value(setting, c, c.value));
+  lines.add_if(recipe == Recipe::kArrayLength, "the length is ", c.length);
+  lines.add_if(recipe == Recipe::kElementAddress, "the index is ", c.index);
   lines.add_if(recipe == Recipe::kPoll, "the poll word is ", hex(c.poll_word));
   lines.add_if(c.stack_is_misaligned, "the stack is not 16-byte aligned");
   return lines.text();

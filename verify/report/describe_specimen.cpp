@@ -25,7 +25,13 @@ std::string describe(const Stub& stub) {
     if (applies) text += concat(", ", pieces...);
   };
   const bool has_slot = reads_slot(recipe) || writes_slot(recipe);
-  add_if(has_slot && !is_range(recipe) && recipe != Recipe::kStoreOwned, "offset ", stub.offset);
+  const bool has_offset =
+      has_slot && !is_range(recipe) && !uses_root(recipe) && recipe != Recipe::kStoreOwned;
+  add_if(has_offset || uses_tail(recipe), "offset ", stub.offset);
+  add_if(uses_tail(recipe), "elements of ", stub.stride_bytes, " bytes");
+  add_if(recipe == Recipe::kLoadTail && stub.facts.any(kWeakSlot), "weak");
+  add_if(recipe == Recipe::kLoadFixedElement || recipe == Recipe::kStoreFixedElement, "index ",
+         stub.index);
   add_if(has_slot && stub.kind == SlotKind::kRaw, "raw slot");
   add_if(has_slot && stub.kind == SlotKind::kValue, "value slot");
   for (const FactName& fact : kFactNames) {
@@ -35,7 +41,10 @@ std::string describe(const Stub& stub) {
   const LayoutHelper layout = stub.type.layout;
   const bool has_type = is_allocation(recipe) && recipe != Recipe::kClone;
   add_if(has_type && layout.is_instance(), layout.instance_bytes(), " bytes");
-  add_if(has_type && layout.needs_slow_path(), "slow path only");
+  const TailLayout tail = stub.type.tail;
+  const bool has_tail = has_type && tail.element_bytes != 0;
+  add_if(has_tail, "a tail at ", tail.offset, ", elements of ", tail.element_bytes);
+  add_if(has_tail ? tail.needs_slow_path : has_type && layout.needs_slow_path(), "slow path only");
   add_if(has_type && layout.is_array(), "header of ", layout.header_bytes(), " bytes, elements of ",
          std::uint64_t{1} << layout.element_shift());
   add_if(recipe == Recipe::kAllocateFixedArray, "length ", stub.length);

@@ -14,6 +14,8 @@ std::uint64_t run_slot_operation(const Interpreter& in, const Stub& stub, const 
   switch (stub.recipe) {
     case Recipe::kLoad:
     case Recipe::kLoadElement:
+    case Recipe::kLoadFixedElement:
+    case Recipe::kLoadRoot:
       return in.load(slot).bits();
     case Recipe::kLoadAcquire:
       return in.load_acquire(slot).bits();
@@ -23,6 +25,9 @@ std::uint64_t run_slot_operation(const Interpreter& in, const Stub& stub, const 
       return in.compare_and_swap(slot, c.expected, c.value, stub.facts).bits();
     case Recipe::kExchange:
       return in.exchange(slot, c.value, stub.facts).bits();
+    case Recipe::kStoreRoot:
+      in.store(slot, c.value, kRoot);
+      break;
     case Recipe::kStoreRelease:
       in.store_release(slot, c.value, stub.facts);
       break;
@@ -39,6 +44,19 @@ std::uint64_t run_slot_operation(const Interpreter& in, const Stub& stub, const 
       in.store(slot, c.value, stub.facts);
       break;
   }
+  return 0;
+}
+
+std::uint64_t run_tail_operation(const Interpreter& in, const Setting& setting, const Case& c) {
+  const Stub& stub = setting.stub;
+  const Ref object{Address(inputs_of(setting, c)[0])};
+  const TailField field{{.offset = stub.offset, .kind = stub.kind}, stub.stride_bytes};
+  if (stub.recipe == Recipe::kElementAddress)
+    return Interpreter::element_address(object, field, c.index).bits();
+  const Slot slot = Interpreter::element(object, field, c.index);
+  if (stub.recipe == Recipe::kLoadTail)
+    return (stub.facts.any(kWeakSlot) ? in.load_weak(slot) : in.load(slot)).bits();
+  in.store(slot, c.value, stub.facts);
   return 0;
 }
 
@@ -75,6 +93,12 @@ std::uint64_t run_operation(const Setting& setting, const Case& c) {
       return in.load_weak_constant(stub.constant).bits();
     case Recipe::kIsCached:
       return in.is_cached(c.value, stub.constant);
+    case Recipe::kArrayLength:
+      return in.array_length(c.object);
+    case Recipe::kLoadTail:
+    case Recipe::kStoreTail:
+    case Recipe::kElementAddress:
+      return run_tail_operation(in, setting, c);
     case Recipe::kPoll:
       in.poll();
       return 0;

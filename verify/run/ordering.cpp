@@ -76,7 +76,7 @@ bool needs_card_fence(const VmSpec& spec, const Stub& stub) {
   const Facts no_post_barrier =
       kFresh | kRoot | (takes_value(stub.recipe) ? kNull | kNotRef : Facts());
   return promises_of(spec.barrier).orders_card_load && writes_slot(stub.recipe) &&
-         !stub.facts.any(no_post_barrier);
+         !uses_root(stub.recipe) && !stub.facts.any(no_post_barrier);
 }
 
 const char* judge_x64(Recipe recipe, Instructions code) {

@@ -131,7 +131,7 @@ void set_up(const Setting& setting, const Case& c) {
     set_up_slots(setting, c, noise);
   } else if (is_type_check(recipe)) {
     set_up_hierarchy(setting, c, noise);
-  } else if (recipe >= Recipe::kClone && recipe <= Recipe::kLoadType) {
+  } else if (reads_object(recipe)) {
     set_up_object(sandbox, c, noise);
   }
 }

@@ -115,7 +115,7 @@ bool Sandbox::try_heap(Span range, WindowAt window_at) {
 }
 
 void Sandbox::place_heap(WindowAt window_at) {
-  const bool is_compressed = spec_.refs.encoding == RefEncoding::kCompressed;
+  const bool is_compressed = spec_.refs.slot_bytes() == 4;
   const std::uint64_t reach = 1ULL << (is_compressed ? 32 + spec_.refs.shift : 47);
   const bool is_known = spec_.heap_bytes != 0;
 
@@ -138,7 +138,10 @@ void Sandbox::place_heap(WindowAt window_at) {
   const std::uint64_t lead = align_down(std::min(lead_bytes, reach / 2), 256);
   for (; wanted_bytes != 0; wanted_bytes = align_down(wanted_bytes / 2, 4096)) {
     for (int i = 0; i < kSiteCount; ++i) {
-      if (try_at(site(i), spec_.refs.base ? site(i) - lead : Address())) return;
+      // The base of tagged32 slots is a multiple of their reach.
+      const bool is_aligned = spec_.refs.encoding == RefEncoding::kTagged32;
+      const Address base(is_aligned ? align_down(site(i).bits(), reach) : site(i).bits() - lead);
+      if (spec_.refs.base ? try_at(base + lead, base) : try_at(site(i), Address())) return;
     }
   }
   no_room_for("the heap");

@@ -50,6 +50,7 @@ class Sandbox {
   std::uint32_t header_bytes(bool of_array) const;
   TypeInfo type(LayoutHelper layout, bool is_secondary) const;
   WeakConstant weak_constant() const { return WeakConstant(native.begin + kNativeBytes / 2); }
+  Address root() const { return native.begin + kNativeBytes / 4; }
 
   Arena arena;
   Span heap;

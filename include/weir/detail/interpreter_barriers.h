@@ -29,6 +29,15 @@ inline Slot Interpreter::element(Ref array, const TypeInfo& type, std::uint64_t 
           is_encoded ? SlotKind::kEncoded : SlotKind::kRaw};
 }
 
+inline Slot Interpreter::element(Ref object, const TailField& field, std::uint64_t index) {
+  return {element_address(object, field, index), Interpreter::field(object, field.first).kind};
+}
+
+inline Address Interpreter::element_address(Ref object, const TailField& field,
+                                            std::uint64_t index) {
+  return object.address() + field.first.offset + index * field.stride_bytes;
+}
+
 template <int kOrder>
 Value Interpreter::read(Slot slot) const {
   const RefCodec codec = spec_->refs.of(slot.kind);

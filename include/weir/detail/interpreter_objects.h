@@ -124,8 +124,13 @@ inline Ref Interpreter::allocate(const TypeInfo& type) const {
 }
 
 inline Ref Interpreter::allocate_array(const TypeInfo& type, std::uint64_t length) const {
-  const bool is_inline = type.layout.is_array() && length <= detail::kMaxInlineLength;
-  const Ref array = is_inline ? bump(type.layout.array_bytes(length)) : Ref();
+  const TailLayout tail = type.tail;
+  const bool has_tail = tail.element_bytes != 0;
+  const bool is_inline = (has_tail ? !tail.needs_slow_path : type.layout.is_array()) &&
+                         length <= detail::kMaxInlineLength;
+  const std::uint64_t size_bytes =
+      has_tail ? tail.offset + length * tail.element_bytes : type.layout.array_bytes(length);
+  const Ref array = is_inline ? bump(size_bytes) : Ref();
   if (!array) return call_allocate_array(type, length);
 
   write_header(array, type.descriptor);

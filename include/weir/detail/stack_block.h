@@ -20,9 +20,10 @@ struct ShadowRecord {
   std::uint64_t count;
 };
 
-// Where the handles of one HandleScope end. Only a jump that leaves the scope open reads it.
+// Where the handles of one HandleScope end. It is read by an inner scope's escape, and by a
+// jump that leaves the scope open.
 struct HandleRecord {
-  const HandleRecord* previous;
+  HandleRecord* previous;
   Value* top;
 };
 
@@ -31,7 +32,7 @@ struct Scopes {
   ShadowRecord* shadow_top = nullptr;
   Value* handle_top = nullptr;
   Value* handle_end = nullptr;
-  const HandleRecord* newest_handles = nullptr;
+  HandleRecord* newest_handles = nullptr;
   const CallScope* newest_call = nullptr;
   std::uint32_t no_collect_depth = 0;
   std::uint32_t interrupt_depth = 0;

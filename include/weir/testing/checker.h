@@ -85,8 +85,9 @@ class Checker {
   const VmConfig& config() const;
   // A type for Stub::type. A secondary one is found through the list of secondary supertypes.
   TypeInfo type(LayoutHelper layout, bool is_secondary = false) const;
-  // The constant for Stub::constant. A Specimen that has none is given it.
+  // For Stub::constant and Stub::root. A Specimen that has none is given them.
   WeakConstant weak_constant() const;
+  Address root() const;
 
   // Both stop at the first mismatch, and throw an Error for a request that makes no sense.
   Report check(const Stub& stub, const Candidate& candidate, const CheckOptions& options = {});

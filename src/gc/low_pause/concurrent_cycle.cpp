@@ -76,6 +76,17 @@ void ConcurrentCycle::release_background(ForkStep step) {
   step_mutex_.on_fork(step);
 }
 
+// No step sees a young object. An old one changes between two steps.
+void ConcurrentCycle::shorten(Ref object, Span cut, FunctionRef<void()> change) {
+  if (!is_active() || heap_.space.is_young(object)) return change();
+  const Lock turn(turnstile_);
+  const Lock stepping(step_mutex_);
+  change();
+  if (cut.is_empty()) return;
+  marker_.note_cut(cut);
+  sweeper_.note_cut(cut);
+}
+
 // These two give false if they were told to stop.
 bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
   const PhaseScope phase(heap_.observer, Phase::kConcurrentMark);

@@ -48,6 +48,7 @@ class ConcurrentCycle {
   void abandon(Pause& pause);
 
   // As in GarbageCollector.
+  void shorten(Ref object, Span cut, FunctionRef<void()> change);
   bool try_hold_background(Clock::time_point deadline);
   void release_background(ForkStep step);
   void on_fork(ForkStep step) { log_.on_fork(step); }
@@ -78,8 +79,9 @@ class ConcurrentCycle {
   SatbLog log_;
   Sweeper sweeper_;
 
-  // A fork takes both. The turnstile keeps the marking thread from taking the other one back first.
-  Mutex turnstile_{LockRank::kCycleStep};
+  // A fork takes both, and so does a mutator that shortens an old object. The turnstile keeps the
+  // marking thread from taking the other one back first.
+  Mutex turnstile_{LockRank::kCycleTurnstile};
   Mutex step_mutex_{LockRank::kCycleStep};
 
   std::atomic<State> state_{State::kIdle};

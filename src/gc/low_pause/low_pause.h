@@ -23,6 +23,9 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   void release_background(ForkStep step) override { cycle_.release_background(step); }
   void on_fork(ForkStep step) override;
 
+  void shorten(Ref object, Span cut, FunctionRef<void()> change) override {
+    cycle_.shorten(object, cut, change);
+  }
   void pace(ThreadRecord& thread) override;
   Block make_room(TimedPause& pause, ThreadRecord& thread,
                   const AllocationRequest& request) override;

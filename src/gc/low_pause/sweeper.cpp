@@ -68,6 +68,13 @@ bool Sweeper::remember_next_array_slice() {
   return true;
 }
 
+void Sweeper::note_cut(Span cut) {
+  if (!space_.region_of(cut.begin).is_large()) return;
+  for (Span& part : array_parts_) {
+    if (!part.within(cut).is_empty()) part.end = cut.begin;
+  }
+}
+
 void Sweeper::end() {
   array_parts_.clear();
   remembered_.coverage = RememberedSets::Coverage::kComplete;

@@ -38,6 +38,8 @@ class Sweeper {
   bool remember_next_array_slice();
   void end();
 
+  // As in Marker.
+  void note_cut(Span cut);
   // For a sweep whose candidates will be given up.
   void skip_arrays() { array_parts_.clear(); }
 

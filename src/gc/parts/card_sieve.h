@@ -28,14 +28,15 @@ class CardSieve {
     for (std::uint64_t found = find_words(words, wide); found != 0; found &= found - 1) {
       if (test(Address(words[std::countr_zero(found)] & codec_.address_mask))) return true;
     }
-    if (codec_.encoding != RefEncoding::kCompressed) return false;
+    if (codec_.slot_bytes() != 4) return false;
 
     const Sought<std::uint32_t> narrow{~0U, encode(heap_.begin), scale(heap_.size_bytes()),
                                        encode(bottom), scale(region_bytes_)};
     for (const Address half : {card, card + kCardBytes / 2}) {
       const auto* const slots = half.as<std::uint32_t>();
       for (std::uint64_t found = find_words(slots, narrow); found != 0; found &= found - 1) {
-        if (test(Address(codec_.decode(slots[std::countr_zero(found)]).bits()))) return true;
+        const std::uint64_t bits = slots[std::countr_zero(found)];
+        if (test(codec_.base + (bits << codec_.shift))) return true;
       }
     }
     return false;

@@ -91,13 +91,13 @@ void Compactor::update_slot(Slot slot) const {
 }
 
 // The weak sweep has forwarded the objects that own a stack's code.
-void Compactor::update_irregular(Ref object, const TypeRecord& record, Span window) const {
+void Compactor::update_unmapped(Ref object, const TypeRecord& record, Span window) const {
   if (record.role == TypeRecord::Role::kStack) {
     return StackObject(object).for_each_slot(CodeOwners::kLeftOut,
                                              [this](Slot slot) { update_slot(slot); });
   }
-  walk_irregular_slots(object, record, window,
-                       [this](const ObjectSlot& found) { update_slot(found.slot); });
+  walk_unmapped_slots(object, record, window,
+                      [this](const ObjectSlot& found) { update_slot(found.slot); });
 }
 
 template <RefEncoding kEncoding>
@@ -113,9 +113,12 @@ void Compactor::update_slots(const Region& region) const {
   const auto update_object = [&](Ref object, const Shape& shape,
                                  auto&& on_mapped) __attribute__((always_inline)) {
     walk_slots<kEncoding>(
-        model_, object, shape, on_mapped,
+        object, shape, on_mapped,
         [&](Span elements) { walk_elements<kEncoding>(elements.within(window), update); },
-        [&](const TypeRecord& record) { update_irregular(object, record, window); });
+        [&](const TypeRecord& record) {
+          walk_tail_map<kEncoding>(object, record, window, update);
+          if (record.has_unmapped_slots) update_unmapped(object, record, window);
+        });
   };
 
   // Each region of a large object does its own part. The mapped slots are all in the first.
@@ -128,7 +131,7 @@ void Compactor::update_slots(const Region& region) const {
       for_each_slot(
           model_, Ref(object.begin), [this](const ObjectSlot& found) { update_slot(found.slot); },
           [&](const TypeRecord& record) {
-            update_irregular(Ref(object.begin), record, Span::everything());
+            update_unmapped(Ref(object.begin), record, Span::everything());
           });
     }
   }

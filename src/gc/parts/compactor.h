@@ -27,7 +27,7 @@ class Compactor final : private WeakSweep {
   void update_roots(Pause& pause, RootSet& roots);
   void report_moves() const;
   void update_slot(Slot slot) const;
-  void update_irregular(Ref object, const TypeRecord& record, Span window) const;
+  void update_unmapped(Ref object, const TypeRecord& record, Span window) const;
   template <RefEncoding kEncoding>
   void update_slots(const Region& region) const;
   void slide(const Region& region);

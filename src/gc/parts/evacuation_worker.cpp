@@ -73,7 +73,7 @@ template <RefEncoding kEncoding>
                                                           bool is_old) {
   // Scanning more than the map at once could recurse without bound.
   walk_slots<kEncoding>(
-      model_, object, shape,
+      object, shape,
       [&](Address slot) __attribute__((always_inline)) { visit<kEncoding>(slot, is_old); },
       [&](Span elements) { push_slices(elements); },
       [&](const TypeRecord&) { push({Task::kObject, object.address()}); });
@@ -141,12 +141,39 @@ template <RefEncoding kEncoding>
     } else if (task.kind() == Task::kSlice) {
       const std::uint64_t count = std::min(task.count(), kCopySliceSlots);
       const Address end = place + (count << codec.slot_shift());
-      if (count != task.count()) push({Task::kSlice, end, task.count() - count});
-      scan_elements<kEncoding>({place, end});
+      if (count != task.count()) push(task.after(count, end));
+      if (task.is_of_tail()) [[unlikely]] {
+        const Ref object(space_.region_of(place).head->bottom);
+        scan_irregular<kEncoding>(object, model_.record(object), {place, end});
+      } else {
+        scan_elements<kEncoding>({place, end});
+      }
     } else {
-      scan_irregular(Ref(place), model_.record(Ref(place)), Span::everything());
+      scan_irregular<kEncoding>(Ref(place));
     }
   }
+}
+
+// The tail of a large object goes in slices, which other workers may take.
+template <RefEncoding kEncoding>
+[[gnu::always_inline]] inline void EvacuationWorker::scan_irregular(Ref object) {
+  const TypeRecord& record = model_.record(object);
+  Span window = Span::everything();
+  if (space_.is_large(object) && record.has_tail_slots()) {
+    push_slices(model_.elements(object), Task::kOfTail);
+    window.end = model_.elements(object).begin;
+  }
+  scan_irregular<kEncoding>(object, record, window);
+}
+
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void EvacuationWorker::scan_irregular(Ref object, const TypeRecord& record,
+                                                        Span window) {
+  const bool in_old = is_old(object.address());
+  walk_tail_map<kEncoding>(object, record, window,
+                           [&](Address slot)
+                               __attribute__((always_inline)) { visit<kEncoding>(slot, in_old); });
+  if (record.has_unmapped_slots) scan_unmapped(object, record, window);
 }
 
 template <RefEncoding kEncoding>
@@ -191,8 +218,9 @@ void EvacuationWorker::scan_run(const Region& region, Span run) {
     }
   };
   model_.walk_objects<0>({first, run.end}, [&](Ref object, std::uint64_t, const Shape& shape) {
-    walk_slots<kEncoding>(model_, object, shape, scan_slot, scan_array,
-                          [&](const TypeRecord& record) { scan_irregular(object, record, run); });
+    walk_slots<kEncoding>(object, shape, scan_slot, scan_array, [&](const TypeRecord& record) {
+      scan_irregular<kEncoding>(object, record, run);
+    });
     if (stack.size() >= kCopySliceSlots / 2) drain<kEncoding>();
   });
 }
@@ -287,19 +315,19 @@ void EvacuationWorker::discard_copy(Span copy, bool is_old) {
   buffer.begin = copy.begin;
 }
 
-void EvacuationWorker::push_slices(Span elements) {
-  for_each_slice(elements, model_.codec(), [this](Task slice) { push(slice); });
+void EvacuationWorker::push_slices(Span elements, std::uint64_t flags) {
+  for_each_slice(elements, model_.codec(), flags, [this](Task slice) { push(slice); });
 }
 
-void EvacuationWorker::scan_irregular(Ref object, const TypeRecord& record, Span window) {
+void EvacuationWorker::scan_unmapped(Ref object, const TypeRecord& record, Span window) {
   // The embedder has been told of its death, and may have freed what it owned.
   if (shared_.marker.is_dead(object)) return;
   if (record.role == TypeRecord::Role::kStack) {
     if (window.contains(object.address())) scan_stack(object);
     return;
   }
-  const bool is_deferred = discovered.defer_weak_slots(object, record);
-  walk_irregular_slots(object, record, window, [&](const ObjectSlot& found) {
+  const bool is_deferred = discovered.defer_weak_slots(object, record, window);
+  walk_unmapped_slots(object, record, window, [&](const ObjectSlot& found) {
     if (found.role != ObjectSlot::Role::kWeak || !is_deferred)
       remember(found.place, update(found.slot));
   });
@@ -327,7 +355,7 @@ void EvacuationWorker::rescan(Ref object) {
         drain();
       },
       [&](const TypeRecord& record) {
-        scan_irregular(object, record, Span::everything());
+        scan_unmapped(object, record, Span::everything());
         drain();
       });
 }

@@ -87,6 +87,10 @@ class alignas(64) EvacuationWorker {
   void scan_run(const Region& region, Span run);
   template <RefEncoding kEncoding>
   void scan_old_elements(Span part, bool feeds_sets);
+  template <RefEncoding kEncoding>
+  void scan_irregular(Ref object);
+  template <RefEncoding kEncoding>
+  void scan_irregular(Ref object, const TypeRecord& record, Span window);
   void remember_old(Address place, Ref target, RegionState target_state);
 
   void push(Task task);
@@ -94,8 +98,8 @@ class alignas(64) EvacuationWorker {
   Ref keep(Ref object, Header header);
   void scan_kept(Ref object, Header header);
   void discard_copy(Span copy, bool is_old);
-  void push_slices(Span elements);
-  void scan_irregular(Ref object, const TypeRecord& record, Span window);
+  void push_slices(Span elements, std::uint64_t flags = 0);
+  void scan_unmapped(Ref object, const TypeRecord& record, Span window);
   void scan_stack(Ref object);
 
   ObjectModel model_;

@@ -60,7 +60,7 @@ class Evacuator final : private Tracer {
   bool is_young(Ref survivor) const override { return space_.is_young(survivor); }
   Ref retain(Ref object) override { return workers_[0].evacuate(object); }
   void drain() override;
-  std::vector<Ref> take_weak_holders() override { return take_weak_holders_of(workers_); }
+  std::vector<WeakHolder> take_weak_holders() override { return take_weak_holders_of(workers_); }
   void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
   void remember(Slot slot, Ref target) override { workers_[0].remember(slot.address, target); }
 

@@ -13,7 +13,8 @@ Generations::Generations(const HeapParts& heap, History& history)
       history_(history),
       gang_(heap.options.workers),
       remembered_(heap.space),
-      references_(heap.space, heap.model, heap.types.weak(), heap.weak_tables.finalizers),
+      references_(heap.space, heap.model, heap.types.weak(), heap.weak_tables.finalizers,
+                  heap.options.cleared_weak),
       marker_(heap.options, heap.space, heap.model, gang_, remembered_, references_, heap.observer),
       evacuator_(heap.options, heap.space, heap.model, gang_, marker_, remembered_, references_,
                  heap.allocator, heap.observer),
@@ -32,6 +33,7 @@ void Generations::prepare(Pause& pause, std::string_view when) {
 
 YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
                                    std::span<Region* const> old_regions) {
+  if (marker_.regions().empty()) heap_.space.trim_large_objects(heap_.model);
   const bool feeds_sets = remembered_.is_active();
   const EvacuationCounts counts =
       evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
@@ -54,6 +56,7 @@ std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
                                         std::uint64_t pending_bytes) {
   evacuator_.close_old_region();
   heap_.allocator.forget_holes();
+  heap_.space.trim_large_objects(heap_.model);
   marker_.begin(pause, Marker::Mode::kInOnePause, heap_.roots);
   marker_.drain_in_parallel(pause);
   marker_.finish(pause);

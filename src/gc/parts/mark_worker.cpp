@@ -117,7 +117,7 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
 
 [[gnu::always_inline]] inline bool MarkWorker::mark(Ref object, Header header) {
   const std::uint64_t size_bytes = model_.size(object, header);
-  const std::uint64_t shown_bytes = size_bytes > space_.max_small_bytes() ? kWordBytes : size_bytes;
+  const std::uint64_t shown_bytes = space_.is_large(object) ? kWordBytes : size_bytes;
   if (!bitmap_.mark(object.address(), shown_bytes, is_shared)) return false;
   marked_bytes += size_bytes;
   if (discovered.reached != nullptr) discovered.reached->add(object);
@@ -137,19 +137,42 @@ template <RefEncoding kEncoding>
   if (!mark(object, header)) return;
   const RefCodec codec = model_.codec<kEncoding>();
   walk_slots<kEncoding>(
-      model_, object, model_.shape(header),
+      object, model_.shape(header),
       [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); },
       [&](Span elements) { push_slices(elements); },
-      [&](const TypeRecord& record) { scan_irregular(object, record); });
+      [&](const TypeRecord& record) {
+        Span window = Span::everything();
+        if (space_.is_large(object) && record.has_tail_slots()) {
+          push_slices(model_.elements(object), Task::kOfTail);
+          window.end = model_.elements(object).begin;
+        }
+        scan_irregular<kEncoding>(object, record, window);
+      });
+}
+
+template <RefEncoding kEncoding>
+[[gnu::noinline]] void MarkWorker::scan_irregular(Ref object, const TypeRecord& record,
+                                                  Span window) {
+  const RefCodec codec = model_.codec<kEncoding>();
+  walk_tail_map<kEncoding>(object, record, window,
+                           [&](Address slot) __attribute__((always_inline)) {
+                             follow(slot, codec.unbox(codec.read(slot)));
+                           });
+  if (record.has_unmapped_slots) scan_unmapped(object, record, window);
 }
 
 template <RefEncoding kEncoding>
 [[gnu::noinline]] void MarkWorker::scan_slice(Task slice) {
   const RefCodec codec = model_.codec<kEncoding>();
   const std::uint64_t count = std::min(slice.count(), kMarkSliceSlots);
-  const Span part{slice.address(), slice.address() + (count << codec.slot_shift())};
-  const Task rest(Task::kSlice, part.end, slice.count() - count);
+  Span part{slice.address(), slice.address() + (count << codec.slot_shift())};
+  const Task rest = slice.after(count, part.end);
   if (rest.count() != 0 && !stack.push(rest)) overflow(rest);
+  if (slice.is_of_tail()) {
+    const Ref object(space_.region_of(part.begin).head->bottom);
+    return scan_irregular<kEncoding>(object, model_.record(object), part);
+  }
+  if (has_cuts) part = without_cut(part);
 
   const auto for_each_element = [&](auto&& visit) {
     walk_elements<kEncoding>(part,
@@ -193,20 +216,30 @@ void MarkWorker::hand_over(MarkWorker& heir) {
   }
 }
 
-void MarkWorker::push_slices(Span elements) {
-  for_each_slice(elements, model_.codec(), [this](Task slice) {
+// A filler lies there now, whose header is no slot. In a small object its words have been unmarked.
+Span MarkWorker::without_cut(Span part) const {
+  const Region& region = space_.region_of(part.begin);
+  if (region.is_large()) return part.within(model_.elements(Ref(region.head->bottom)));
+  if (!bitmap_.is_marked(part.begin)) return {part.begin, part.begin};
+  return part.within(
+      bitmap_.next_run({align_down(part.begin, kWordBytes), align_up(part.end, kWordBytes)}));
+}
+
+void MarkWorker::push_slices(Span elements, std::uint64_t flags) {
+  for_each_slice(elements, model_.codec(), flags, [this](Task slice) {
     if (!stack.push(slice)) overflow(slice);
   });
 }
 
-void MarkWorker::scan_irregular(Ref object, const TypeRecord& record) {
-  const bool is_deferred = discovered.defer_weak_slots(object, record);
-  walk_unmapped_fields(object, record, [&](const ObjectSlot& found) {
+void MarkWorker::scan_unmapped(Ref object, const TypeRecord& record, Span window) {
+  const bool is_deferred = discovered.defer_weak_slots(object, record, window);
+  walk_listed_slots(object, record, window, [&](const ObjectSlot& found) {
     const Ref target = model_.target(found.slot);
     if (found.role != ObjectSlot::Role::kWeak || !is_deferred) return follow(found.place, target);
     // A weak slot keeps nothing alive, but must be updated if its object is evacuated.
     if (is_snapshot && target) remember(found.place, target);
   });
+  if (!window.contains(object.address())) return;
   // No pause is needed for code: its table keeps its shape, each write of a constant is atomic and
   // has the pre-barrier, and a marked owner is not unloaded. One whose field is still null has its
   // constants among the roots.
@@ -250,7 +283,7 @@ void MarkWorker::rescan(const Region& region) {
     for_each_slot(
         model_, object,
         [this](const ObjectSlot& found) { follow(found.place, model_.target(found.slot)); },
-        [&](const TypeRecord& record) { scan_irregular(object, record); });
+        [&](const TypeRecord& record) { scan_unmapped(object, record, Span::everything()); });
   };
   const Address bottom = region.is_large() ? region.head->bottom : region.bottom;
   bitmap_.for_each_run({bottom, tams_[bottom]}, [&](Span run) { model_.walk_objects(run, scan); });

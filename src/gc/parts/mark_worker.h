@@ -25,6 +25,7 @@ class alignas(64) MarkWorker {
   std::uint64_t snapshot_number = 0;
   bool is_shared = false;   // other workers are at work
   bool is_in_pause = true;  // if not, objects with trace callbacks wait in `deferred_traces`
+  bool has_cuts = false;    // a slice may reach into what has since been cut off its array
 
   WorkStack stack;
   Discovered discovered;
@@ -53,11 +54,14 @@ class alignas(64) MarkWorker {
   void visit(Ref object);
   template <RefEncoding kEncoding>
   void scan_slice(Task slice);
+  template <RefEncoding kEncoding>
+  void scan_irregular(Ref object, const TypeRecord& record, Span window);
+  Span without_cut(Span part) const;
   void remember(Address place, Ref target);
   void follow(Address place, Ref target);
   bool mark(Ref object, Header header);
-  void push_slices(Span elements);
-  void scan_irregular(Ref object, const TypeRecord& record);
+  void push_slices(Span elements, std::uint64_t flags = 0);
+  void scan_unmapped(Ref object, const TypeRecord& record, Span window);
   void scan_stack(Ref object);
   void overflow(Task task);
 

@@ -98,14 +98,19 @@ bool Marker::push_ephemeron_values() {
   bool has_pushed = false;
   // An overflowing push does not scan, so it adds nothing to the list.
   for (const MarkWorker& worker : workers_) {
-    for (const Ref holder : worker.discovered.weak_holders) {
-      const Ref value = references_.value_to_reach(holder, *this);
-      if (!value) continue;
-      push(value);
-      has_pushed = true;
+    for (const WeakHolder& holder : worker.discovered.weak_holders) {
+      references_.for_each_value_to_reach(holder, *this, [&](Ref value) {
+        push(value);
+        has_pushed = true;
+      });
     }
   }
   return has_pushed;
+}
+
+void Marker::note_cut(Span cut) {
+  if (!space_.region_of(cut.begin).is_large()) bitmap_.unmark(cut);
+  for (MarkWorker& worker : workers_) worker.has_cuts = true;
 }
 
 void Marker::finish(Pause& pause) {
@@ -169,7 +174,7 @@ void Marker::end() {
     worker.stack.clear();
     worker.discovered = {};
     worker.deferred_traces.clear();
-    worker.has_dropped_work = false;
+    worker.has_dropped_work = worker.has_cuts = false;
   }
   is_final_ = false;
 }

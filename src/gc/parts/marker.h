@@ -43,6 +43,8 @@ class Marker final : public Tracer {
   // Pushes the values of ephemerons whose keys are marked by now, which shortens the last pause.
   // False if there were none.
   bool push_ephemeron_values();
+  // Between two steps: a filler has taken the place of `cut`, which was the end of an old object.
+  void note_cut(Span cut);
   // If so, native memory ran out beside the mutators, and this marking cannot be finished.
   bool has_dropped_work() const { return workers_[0].has_dropped_work; }
   // With nothing left to do: processes references. The marks are then final.
@@ -75,7 +77,7 @@ class Marker final : public Tracer {
   bool is_young(Ref survivor) const override;
   Ref retain(Ref object) override;
   void drain() override;
-  std::vector<Ref> take_weak_holders() override { return take_weak_holders_of(workers_); }
+  std::vector<WeakHolder> take_weak_holders() override { return take_weak_holders_of(workers_); }
   void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
   void remember(Slot /*slot*/, Ref /*target*/) override {}
 

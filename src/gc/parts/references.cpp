@@ -1,8 +1,30 @@
 #include "src/gc/parts/references.h"
 
+#include <algorithm>
 #include <unordered_map>
 
+#include "src/object/slot_walk.h"
+
 namespace weir::detail {
+namespace {
+
+// An ephemeron may lie across the edge of a window, and is then visited whole from both sides.
+void for_each_ephemeron(const WeakHolder& holder, const TypeRecord& record, auto&& visit) {
+  if (record.fields.ephemeron.empty() && record.tail.ephemeron.empty()) return;
+  walk_slot_lists(holder.object, record, holder.window, [&](PlacedList placed) {
+    const auto is_inside = [&](const Field& field) {
+      return holder.window.contains(placed.slot(field).address);
+    };
+    if (std::ranges::any_of(placed.list->ephemeron, is_inside)) visit(placed);
+  });
+}
+
+Slot key_of(PlacedList ephemeron) { return ephemeron.slot(ephemeron.list->ephemeron.front()); }
+std::span<const Field> values_of(PlacedList ephemeron) {
+  return std::span(ephemeron.list->ephemeron).subspan(1);
+}
+
+}  // namespace
 
 class ReferenceProcessor::Run {
  public:
@@ -11,6 +33,7 @@ class ReferenceProcessor::Run {
         model_(processor.model_),
         types_(processor.types_),
         finalizers_(processor.finalizers_),
+        cleared_(processor.cleared_),
         tracer_(tracer) {}
 
   void run() {
@@ -21,8 +44,8 @@ class ReferenceProcessor::Run {
       clear_weak_slots();
     }
     for (const auto& [key, ephemeron] : waiting_) {
-      model_.clear(ObjectModel::slot(ephemeron, types_.key));
-      model_.clear(ObjectModel::slot(ephemeron, types_.value));
+      for (const Field& field : ephemeron.list->ephemeron)
+        model_.clear(ephemeron.slot(field), cleared_);
     }
     tracer_.log_reached(nullptr);
   }
@@ -33,28 +56,31 @@ class ReferenceProcessor::Run {
   void resolve_ephemerons() {
     for (;;) {
       tracer_.drain();
-      const std::vector<Ref> holders = tracer_.take_weak_holders();
+      const std::vector<WeakHolder> holders = tracer_.take_weak_holders();
       if (holders.empty() && reached_.objects.empty() && !reached_.is_incomplete) return;
-      for (const Ref holder : holders) {
+      for (const WeakHolder& holder : holders) {
         if (!try_allocating([&] { sort_in(holder); })) hold_strongly(holder);
       }
       wake_ephemerons();
     }
   }
 
-  void sort_in(Ref holder) {
-    if (model_.record(holder).role != TypeRecord::Role::kEphemeron)
-      return holders_.push_back(holder);
-    if (resolve(holder)) return;
-    const Ref key = model_.target(ObjectModel::slot(holder, types_.key));
-    waiting_.emplace(key.address().bits(), holder);
-    tracer_.log_reached(&reached_);
+  void sort_in(const WeakHolder& holder) {
+    const TypeRecord& record = model_.record(holder.object);
+    if (!record.fields.weak.empty() || !record.tail.weak.empty()) holders_.push_back(holder);
+    for_each_ephemeron(holder, record, [this](PlacedList ephemeron) {
+      if (resolve(ephemeron)) return;
+      waiting_.emplace(model_.target(key_of(ephemeron)).address().bits(), ephemeron);
+      tracer_.log_reached(&reached_);
+    });
   }
 
   // With no memory to list a holder, its weak slots are left to a later collection.
-  void hold_strongly(Ref holder) {
-    for (const Field& field : model_.record(holder).weak_slots)
-      retain(ObjectModel::slot(holder, field));
+  void hold_strongly(const WeakHolder& holder) {
+    walk_listed_slots(holder.object, model_.record(holder.object), holder.window,
+                      [this](const ObjectSlot& found) {
+                        if (found.role == ObjectSlot::Role::kWeak) retain(found.slot);
+                      });
   }
 
   void wake_ephemerons() {
@@ -73,10 +99,10 @@ class ReferenceProcessor::Run {
     if (const Ref target = model_.target(slot)) keep(slot, target, tracer_.retain(target));
   }
 
-  // Reaches the value, unless the key is an object that is not reached.
-  bool resolve(Ref ephemeron) {
-    if (!follow(ObjectModel::slot(ephemeron, types_.key))) return false;
-    retain(ObjectModel::slot(ephemeron, types_.value));
+  // Reaches the values, unless the key is an object that is not reached.
+  bool resolve(PlacedList ephemeron) {
+    if (!follow(key_of(ephemeron))) return false;
+    for (const Field& field : values_of(ephemeron)) retain(ephemeron.slot(field));
     return true;
   }
 
@@ -95,13 +121,16 @@ class ReferenceProcessor::Run {
   }
 
   void clear_weak_slots() {
-    for (const Ref holder : std::exchange(holders_, {})) {
-      const TypeRecord& record = model_.record(holder);
-      for (const Field& field : record.weak_slots) {
-        if (follow(ObjectModel::slot(holder, field))) continue;
-        model_.clear(ObjectModel::slot(holder, field));
-        if (record.role == TypeRecord::Role::kWeakRef) enqueue(holder);
-      }
+    for (const WeakHolder& holder : std::exchange(holders_, {})) {
+      const TypeRecord& record = model_.record(holder.object);
+      walk_slot_lists(holder.object, record, holder.window, [&](PlacedList placed) {
+        for (const Field& field : placed.list->weak) {
+          const Slot slot = placed.slot(field);
+          if (!holder.window.contains(slot.address) || follow(slot)) continue;
+          model_.clear(slot, cleared_);
+          if (record.role == TypeRecord::Role::kWeakRef) enqueue(holder.object);
+        }
+      });
     }
   }
 
@@ -155,22 +184,27 @@ class ReferenceProcessor::Run {
   const ObjectModel& model_;
   const WeakTypes& types_;
   Finalizers& finalizers_;
+  Value cleared_;
   Tracer& tracer_;
-  std::vector<Ref> holders_;
+  std::vector<WeakHolder> holders_;
   ReachedLog reached_;
-  std::unordered_multimap<std::uint64_t, Ref> waiting_;
+  std::unordered_multimap<std::uint64_t, PlacedList> waiting_;
 };
 
 void ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer) const {
   Run(*this, tracer).run();
 }
 
-Ref ReferenceProcessor::value_to_reach(Ref holder, const Tracer& tracer) const {
-  if (model_.record(holder).role != TypeRecord::Role::kEphemeron) return {};
-  const Ref key = model_.target(ObjectModel::slot(holder, types_.key));
-  const Ref value = model_.target(ObjectModel::slot(holder, types_.value));
-  const bool is_due = value && !tracer.survivor(value) && (!key || tracer.survivor(key));
-  return is_due ? value : Ref();
+void ReferenceProcessor::for_each_value_to_reach(const WeakHolder& holder, const Tracer& tracer,
+                                                 FunctionRef<void(Ref)> visit) const {
+  for_each_ephemeron(holder, model_.record(holder.object), [&](PlacedList ephemeron) {
+    const Ref key = model_.target(key_of(ephemeron));
+    if (key && !tracer.survivor(key)) return;
+    for (const Field& field : values_of(ephemeron)) {
+      const Ref value = model_.target(ephemeron.slot(field));
+      if (value && !tracer.survivor(value)) visit(value);
+    }
+  });
 }
 
 }  // namespace weir::detail

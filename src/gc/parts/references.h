@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "src/base/function_ref.h"
 #include "src/base/native_memory.h"
 #include "src/object/type_table.h"
 #include "src/roots/finalizers.h"
@@ -25,21 +26,28 @@ struct ReachedLog {
   }
 };
 
+// The weak slots of an object that lie in a window. A scan of one card does not pay for a whole
+// table.
+struct WeakHolder {
+  Ref object;
+  Span window;
+};
+
 // Reference discovery: what a worker notes for reference processing as it traces.
 struct Discovered {
-  std::vector<Ref> weak_holders;  // scanned objects that have weak slots; some twice
+  std::vector<WeakHolder> weak_holders;  // some twice
   ReachedLog* reached = nullptr;
 
   // False if the object has weak slots, and there is no memory to note that. The worker then takes
   // them for strong ones, and leaves them to a later collection.
-  [[nodiscard]] bool defer_weak_slots(Ref object, const TypeRecord& record) {
-    return record.weak_slots.empty() || try_append(weak_holders, object);
+  [[nodiscard]] bool defer_weak_slots(Ref object, const TypeRecord& record, Span window) {
+    return !record.has_weak_slots() || try_append(weak_holders, WeakHolder{object, window});
   }
 };
 
 // Takes the weak holders of the first worker that has any.
 template <class Worker>
-std::vector<Ref> take_weak_holders_of(std::deque<Worker>& workers) {
+std::vector<WeakHolder> take_weak_holders_of(std::deque<Worker>& workers) {
   for (Worker& worker : workers) {
     if (!worker.discovered.weak_holders.empty())
       return std::exchange(worker.discovered.weak_holders, {});
@@ -55,7 +63,7 @@ class Tracer : public WeakSweep {
   virtual Ref retain(Ref object) = 0;
   virtual void drain() = 0;
   // Some of those that have been discovered; none once all are taken.
-  virtual std::vector<Ref> take_weak_holders() = 0;
+  virtual std::vector<WeakHolder> take_weak_holders() = 0;
   // Where retain() and drain() note what they reach, or null.
   virtual void log_reached(ReachedLog* log) = 0;
   // Tells of a weak slot that keeps its reference.
@@ -72,12 +80,13 @@ class Tracer : public WeakSweep {
 class ReferenceProcessor {
  public:
   ReferenceProcessor(Space& space, const ObjectModel& model, const WeakTypes& types,
-                     Finalizers& finalizers)
-      : space_(space), model_(model), types_(types), finalizers_(finalizers) {}
+                     Finalizers& finalizers, Value cleared)
+      : space_(space), model_(model), types_(types), finalizers_(finalizers), cleared_(cleared) {}
 
   void process(Pause& pause, Tracer& tracer) const;
-  // An ephemeron's value, if its key is reached and the value is not. Otherwise null.
-  Ref value_to_reach(Ref holder, const Tracer& tracer) const;
+  // The values that are not reached, of ephemerons whose keys are.
+  void for_each_value_to_reach(const WeakHolder& holder, const Tracer& tracer,
+                               FunctionRef<void(Ref)> visit) const;
 
  private:
   class Run;
@@ -86,6 +95,7 @@ class ReferenceProcessor {
   const ObjectModel& model_;
   const WeakTypes& types_;
   Finalizers& finalizers_;
+  Value cleared_;  // HeapOptions::cleared_weak
 };
 
 }  // namespace weir::detail

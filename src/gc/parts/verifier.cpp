@@ -32,6 +32,7 @@ class Verifier::Run {
   std::optional<std::string> find_fault(Pause& pause) {
     space_.for_each_used([this](const Region& region) { check_headers(region); });
     check_roots(pause);
+    disown_unused_handles(pause);
     check_code();
     roots_.stacks.live().for_each([this](const StackRecord& stack) { check_stack(stack); });
     space_.for_each_used([this](const Region& region) { check_slots(region); });
@@ -59,7 +60,13 @@ class Verifier::Run {
       if (ObjectModel::slot(object, field) == found.slot) return concat(type.name(), ".", name);
     }
     const std::uint64_t offset = found.slot.address - model_.elements(object).begin;
-    return concat(type.name(), " element ", offset >> model_.codec().slot_shift());
+    const std::uint64_t index = offset / model_.shape(object).element_bytes;
+    for (const auto& [name, field] : type.tail_fields()) {
+      const TailField tail{field, type.info().tail.element_bytes};
+      if (Interpreter::element_address(object, tail, index) == found.slot.address)
+        return concat(type.name(), ".", name, "[", index, "]");
+    }
+    return concat(type.name(), " element ", index);
   }
 
   // Objects must lie end to end, each with a type.
@@ -115,6 +122,13 @@ class Verifier::Run {
       if (const auto wrong = check_target(object))
         fault_ = concat("a root in \"", group.name(), "\" ", *wrong);
     });
+  }
+
+  // So that a Handle which has outlived its scope aborts, rather than give a stale reference.
+  void disown_unused_handles(Pause& pause) {
+    const auto disown = [](StackRecord& stack) { stack.handles.disown_unused(stack.scopes()); };
+    for (ThreadRecord& thread : pause.threads()) disown(thread.own_stack);
+    roots_.stacks.live().for_each(disown);
   }
 
   void check_code() {

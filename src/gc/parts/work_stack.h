@@ -25,7 +25,9 @@ class Task {
     kSlot,     // of a young object
     kOldSlot,  // of an old object, so its new value may have to be remembered
   };
-  static constexpr std::uint64_t kMaxCount = 1 << 15;
+  static constexpr std::uint64_t kMaxCount = 1 << 14;
+  // Added to the count of a slice that is a part of a large object's irregular tail.
+  static constexpr std::uint64_t kOfTail = 1 << 15;
 
   Task() = default;
   Task(Kind kind, Address address, std::uint64_t count = 0)
@@ -35,19 +37,25 @@ class Task {
   Address address() const { return Address(bits_ & ((std::uint64_t{1} << kCountShift) - 4)); }
   // Of a task of the kind kObject.
   Ref object() const { return Ref(Address(bits_)); }
-  std::uint64_t count() const { return bits_ >> kCountShift; }
+  std::uint64_t count() const { return bits_ >> kCountShift & (kOfTail - 1); }
+  bool is_of_tail() const { return (bits_ >> kCountShift & kOfTail) != 0; }
+  // What is left of a slice without its first `count` slots, which end at `end`.
+  Task after(std::uint64_t count, Address end) const {
+    return {kSlice, end, (bits_ >> kCountShift) - count};
+  }
 
  private:
   static constexpr int kCountShift = 48;
   std::uint64_t bits_;
 };
 
-// Calls `visit(Task)` with slices that cover an array's elements.
+// Calls `visit(Task)` with slices that cover an array's elements. `flags` is 0 or Task::kOfTail.
 template <class Visit>
-void for_each_slice(Span elements, const RefCodec& codec, Visit&& visit) {
+void for_each_slice(Span elements, const RefCodec& codec, std::uint64_t flags, Visit&& visit) {
   const std::uint64_t most_bytes = Task::kMaxCount << codec.slot_shift();
   for (Address at = elements.begin; at < elements.end; at += most_bytes) {
-    visit(Task(Task::kSlice, at, std::min(elements.end - at, most_bytes) >> codec.slot_shift()));
+    const std::uint64_t count = std::min(elements.end - at, most_bytes) >> codec.slot_shift();
+    visit(Task(Task::kSlice, at, count + flags));
   }
 }
 
