@@ -26,7 +26,12 @@ if(BOEHM_LIBRARY AND BOEHM_INCLUDE_DIR)
   target_link_libraries(workloads-boehm PRIVATE ${BOEHM_LIBRARY} Threads::Threads)
 endif()
 
+add_library(weir_race STATIC race/race.cpp)
+weir_target_defaults(weir_race)
+target_link_libraries(weir_race PUBLIC fmt::fmt)
+
 add_subdirectory(classic)
 add_subdirectory(code)
 add_subdirectory(dump)
 add_subdirectory(stacks)
+add_subdirectory(tails)

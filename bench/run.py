@@ -7,6 +7,7 @@ parts:
   classic    four programs in C++, with conservative roots against precise ones
   code       loading, unloading, patching and throwing among 100,000 functions and among 1,000
   stacks     young pauses beside 100,000 suspended stacks, switches, and exits to landing pads
+  tails      objects with a tail against arrays of their size
   micro      barriers, allocation, emission and collection, each against its baseline
 """
 
@@ -18,10 +19,10 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from harness import chart, classic, code, contenders, micro, pauses, stacks, workloads
+from harness import chart, classic, code, contenders, micro, pauses, stacks, tails, workloads
 from harness.common import BenchError
 
-PARTS = ("workloads", "pauses", "classic", "code", "stacks", "micro")
+PARTS = ("workloads", "pauses", "classic", "code", "stacks", "tails", "micro")
 
 
 def names_from(choices: Collection[str]) -> Callable[[str], list[str]]:
@@ -102,6 +103,8 @@ def main() -> None:
             print(code.report(tools, arguments.runs), flush=True)
         if "stacks" in arguments.parts:
             print(stacks.report(tools, arguments.runs), flush=True)
+        if "tails" in arguments.parts:
+            print(tails.report(tools, arguments.runs), flush=True)
         if "micro" in arguments.parts:
             print(micro.report(tools, arguments.runs), flush=True)
 

@@ -1,6 +1,6 @@
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 add_executable(weir-stacks exits.cpp main.cpp pauses.cpp switches.cpp)
 weir_target_defaults(weir-stacks)
-target_link_libraries(weir-stacks PRIVATE weir_host_emitter weir::heap Boost::context fmt::fmt)
+target_link_libraries(weir-stacks PRIVATE weir_host_emitter weir::heap Boost::context weir_race)
 set_target_properties(weir-stacks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR}/bench)
 add_dependencies(benchmarks weir-stacks)

@@ -1,5 +1,5 @@
 // Goes down ten frames, and leaves them all at once. Each figure includes the way down.
-#include "bench/stacks/race.h"
+#include "bench/stacks/races.h"
 #include "jit/host/host_emitter.h"
 #include "stubs/builder.h"
 #include "weir/heap.h"

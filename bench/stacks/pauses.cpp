@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "bench/stacks/race.h"
+#include "bench/stacks/races.h"
 #include "weir/heap.h"
 #include "weir/stack.h"
 

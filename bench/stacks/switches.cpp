@@ -1,7 +1,7 @@
 // Two stacks pass control to and fro, each from a loop of its own.
 #include <boost/context/fiber.hpp>
 
-#include "bench/stacks/race.h"
+#include "bench/stacks/races.h"
 #include "jit/host/host_emitter.h"
 #include "stubs/builder.h"
 #include "weir/heap.h"

@@ -25,8 +25,8 @@ weir::Ref build(weir::Mutator& mutator, const Language& lang, int depth) {
   const weir::Handle right = scope.hold(build(mutator, lang, depth - 1));
   const weir::Ref node = mutator.allocate(lang.node);  // may move both subtrees
   if (!node) return {};
-  mutator.store(node, lang.left, left.ref(), weir::kFresh);
-  mutator.store(node, lang.right, right.ref(), weir::kFresh);
+  mutator.store(node, lang.left, left, weir::kFresh);
+  mutator.store(node, lang.right, right, weir::kFresh);
   return node;
 }
 

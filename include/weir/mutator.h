@@ -84,8 +84,8 @@ class Mutator : public Interpreter {
   Ref allocate_sized(const Type& type, std::uint64_t size_bytes);
 
   // Lowers the length of an array or a tail, in place. Does not collect, and the memory is free
-  // after a later collection. No other thread may be using the object. Throws an Error if `length`
-  // is above the present one.
+  // after a later collection. An object that is no longer large may then move. No other thread may
+  // be using the object. Throws an Error if `length` is above the present one.
   void shorten(Ref object, std::uint64_t length);
 
   // ---- Calls and safepoints

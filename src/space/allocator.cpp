@@ -82,9 +82,10 @@ Block Allocator::allocate_large(const AllocationRequest& request) {
   const std::uint64_t cost_bytes = space_.charge_for(request.size_bytes);
   if (!is_within_budget(request, cost_bytes)) return {};
   Block block;
-  const Region* const head = space_.acquire_large(request.size_bytes, block.is_zero);
+  Region* const head = space_.acquire_large(request.size_bytes, block.is_zero);
   if (head == nullptr) return {};
   block.address = head->bottom;
+  head->is_non_moving = request.non_moving;
   spent_bytes_ += cost_bytes;
   allocated_bytes_ += request.size_bytes;
   return block;

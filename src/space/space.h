@@ -121,7 +121,8 @@ class Space {
   void drop_fillers(Region& region, const ObjectModel& model);
   // Says that a large object has been shortened. Any mutator may.
   void note_slack() { has_slack_.store(true, std::memory_order_relaxed); }
-  // In a pause, with no marking under way: frees what such objects have left behind them.
+  // In a pause, with no marking under way: frees what such objects have left behind them. One
+  // that is small by now becomes an ordinary object, unless it is non-moving.
   void trim_large_objects(const ObjectModel& model);
   // For a compaction, which claims where it writes and drops behind it, so much at a time.
   std::uint64_t sliding_window_bytes() const { return sliding_bytes() - 2 * pages_.unit_bytes(); }

@@ -120,6 +120,13 @@ void Space::trim_large_objects(const ObjectModel& model) {
       if (end <= region.bottom) return release(region);
       if (end < region.top) lower_top(region, end);
     });
+    // Or each would cut a run of free regions in two for good.
+    for_each(generation, [&](Region& region) {
+      if (region.head != &region || region.is_non_moving) return;
+      if (region.used().size_bytes() > max_small_bytes()) return;
+      region.head = nullptr;
+      region.has_anchors = false;
+    });
   }
 }
 

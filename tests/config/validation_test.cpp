@@ -10,7 +10,8 @@ TEST(VmConfig, DefaultsSuitEveryBarrierAndEncoding) {
   std::set<std::uint64_t> fingerprints;
   for (const char* barrier : {"card", "card-cond", "g1", "g1-lean"}) {
     for (const RefCodec refs :
-         {RefCodec::raw(), RefCodec::compressed(), RefCodec::tagged(), RefCodec::nanbox()}) {
+         {RefCodec::raw(), RefCodec::compressed(), RefCodec::tagged(), RefCodec::nanbox(),
+          RefCodec::tagged32(), RefCodec::nanbox47(1, 2), RefCodec::nanbox47(1, 3)}) {
       const VmConfig config({.barrier = parse_barrier(barrier), .refs = refs});
       EXPECT_EQ(name_of(config->barrier), barrier);
       EXPECT_EQ(parse_ref_encoding(name_of(refs.encoding)), refs.encoding);
@@ -18,14 +19,15 @@ TEST(VmConfig, DefaultsSuitEveryBarrierAndEncoding) {
       fingerprints.insert(config.fingerprint());
     }
   }
-  EXPECT_EQ(fingerprints.size(), 16);
+  EXPECT_EQ(fingerprints.size(), 28);
 }
 
 TEST(VmConfig, UnknownNamesListTheKnown) {
   EXPECT_EQ(error_of([] { parse_barrier("zgc"); }),
             "unknown barrier 'zgc'; choose card, card-cond, g1 or g1-lean");
-  EXPECT_EQ(error_of([] { parse_ref_encoding("\x1b[2J"); }),
-            "unknown reference encoding '\\x1b[2J'; choose raw, compressed, tagged or nanbox");
+  EXPECT_EQ(
+      error_of([] { parse_ref_encoding("\x1b[2J"); }),
+      "unknown reference encoding '\\x1b[2J'; choose raw, compressed, tagged, nanbox or tagged32");
 }
 
 // A member that for_each_field lacks would be missing from the fingerprint and from JSON.
@@ -92,7 +94,7 @@ TEST(VmConfig, NamesTheFieldAtFault) {
       {"header_prototype", {.header_prototype = 1ULL << 31}},
       {"header_prototype",
        {.header_prototype = 1ULL << 32, .array_length_offset = 4, .array_length_bytes = 4}},
-      {"refs.encoding", {.refs = {.encoding = static_cast<RefEncoding>(4)}}},
+      {"refs.encoding", {.refs = {.encoding = static_cast<RefEncoding>(5)}}},
       {"refs.shift", {.refs = {.shift = 3}}},
       {"refs.shift", {.refs = RefCodec::compressed({}, 4)}},
       {"refs.base", {.refs = {.base = high}}},
@@ -102,7 +104,11 @@ TEST(VmConfig, NamesTheFieldAtFault) {
       {"refs.tag_mask", {.refs = RefCodec::tagged(0, 0)}},
       {"refs.tag_mask", {.refs = RefCodec::tagged(8, 8)}},
       {"refs.tag_mask", {.refs = RefCodec::nanbox(0xfffd'0000'0000'0000, 0)}},
-      {"refs.tag_mask", {.refs = RefCodec::nanbox(0xffff'8000'0000'0000, 0)}},
+      {"refs.tag_mask", {.refs = RefCodec::nanbox(0xffff'c000'0000'0000, 0)}},
+      {"refs.base", {.refs = RefCodec::tagged32(1, 1, Address(1 << 30))}},
+      {"refs.tag_range", {.refs = {.tag_range = 8}}},
+      {"heap_bytes", {.heap_bytes = (1ULL << 47) + 1, .refs = RefCodec::nanbox47(1, 2)}},
+      {"heap_bytes", {.heap_bytes = (1ULL << 32) + 1, .refs = RefCodec::tagged32()}},
       {"refs.tag_bits", {.refs = RefCodec::tagged(1, 2)}},
       {"refs.address_mask", {.refs = {.encoding = RefEncoding::kTagged, .tag_mask = 1}}},
       {"heap_base", {.heap_base = Address(4), .heap_bytes = 8}},

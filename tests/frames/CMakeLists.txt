@@ -1,8 +1,8 @@
 weir_add_test(frames
   SOURCES access_test.cpp ambiguous_test.cpp
     compiler_listing_test.cpp compiler_programs_test.cpp compiler_test.cpp
-    fixture.cpp interrupt_test.cpp misuse_test.cpp subtype_test.cpp unwind_test.cpp walk_test.cpp
-    weak_operations_test.cpp
+    fixture.cpp interrupt_test.cpp misuse_test.cpp subtype_test.cpp tail_test.cpp unwind_test.cpp
+    walk_test.cpp weak_operations_test.cpp
   LIBRARIES weir::asmjit weir::heap weir::testing weir_failing_new weir_host_emitter
     Threads::Threads)
 weir_add_test(code

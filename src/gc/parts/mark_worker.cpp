@@ -153,12 +153,29 @@ template <RefEncoding kEncoding>
 template <RefEncoding kEncoding>
 [[gnu::noinline]] void MarkWorker::scan_irregular(Ref object, const TypeRecord& record,
                                                   Span window) {
-  const RefCodec codec = model_.codec<kEncoding>();
-  walk_tail_map<kEncoding>(object, record, window,
-                           [&](Address slot) __attribute__((always_inline)) {
-                             follow(slot, codec.unbox(codec.read(slot)));
-                           });
+  if (record.tail_map != 0) scan_tail_map<kEncoding>(object, record, window);
   if (record.has_unmapped_slots) scan_unmapped(object, record, window);
+}
+
+template <RefEncoding kEncoding>
+[[gnu::always_inline]] inline void MarkWorker::scan_tail_map(Ref object, const TypeRecord& record,
+                                                             Span window) {
+  const RefCodec codec = model_.codec<kEncoding>();
+  const auto for_each_target = [&](auto&& visit) __attribute__((always_inline)) {
+    walk_tail_map<kEncoding>(object, record, window,
+                             [&](Address slot) __attribute__((always_inline)) {
+                               visit(slot, codec.unbox(codec.read(slot)));
+                             });
+  };
+  const Span part = model_.elements(object).within(window);
+  if (part.is_empty()) return;
+  WorkStack::Cursor cursor(stack,
+                           static_cast<std::ptrdiff_t>(part.size_bytes() >> codec.slot_shift()));
+  if (is_snapshot || !cursor.has_room()) {
+    cursor.lend([&] { for_each_target([&](Address slot, Ref target) { follow(slot, target); }); });
+  } else {
+    for_each_target([&](Address, Ref target) { cursor.push_unless_null(target); });
+  }
 }
 
 template <RefEncoding kEncoding>

@@ -56,6 +56,8 @@ class alignas(64) MarkWorker {
   void scan_slice(Task slice);
   template <RefEncoding kEncoding>
   void scan_irregular(Ref object, const TypeRecord& record, Span window);
+  template <RefEncoding kEncoding>
+  void scan_tail_map(Ref object, const TypeRecord& record, Span window);
   Span without_cut(Span part) const;
   void remember(Address place, Ref target);
   void follow(Address place, Ref target);

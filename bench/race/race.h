@@ -22,8 +22,4 @@ void race(const std::vector<Entrant>& entrants, int rounds);
 
 Nanoseconds time_per_operation(std::uint64_t operations, const std::function<void()>& work);
 
-void race_pauses();
-void race_switches();
-void race_exits();
-
 }  // namespace weir::bench

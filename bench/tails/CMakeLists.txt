@@ -1,0 +1,5 @@
+add_executable(weir-tails main.cpp)
+weir_target_defaults(weir-tails)
+target_link_libraries(weir-tails PRIVATE weir_host_emitter weir::heap weir_race)
+set_target_properties(weir-tails PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR}/bench)
+add_dependencies(benchmarks weir-tails)
