@@ -77,7 +77,9 @@ def check(release: Path, library: Path, include: Path, scratch: Path) -> bool:
 
 def record(release: Path, library: Path, include: Path, scratch: Path) -> bool:
     # A weir_ symbol that weir.h does not declare is internal, and may go.
-    declared = set(re.findall(r"\w+", (include / "weir/weir.h").read_text()))
+    header = subprocess.check_output(
+        [os.environ.get("CC", "cc"), "-E", f"-I{include}", include / "weir/weir.h"], text=True)
+    declared = set(re.findall(r"\w+", header))
     symbols = re.sub(r".*<elf-symbol name='(weir_\w+)'.*\n",
                      lambda line: line[0] if line[1] in declared else "", describe(library))
     (release / "symbols.abi").write_text(symbols)

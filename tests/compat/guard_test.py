@@ -76,11 +76,18 @@ class CBreaks(Case):
     def check_abi(self):
         return run(sys.executable, HERE / "abi.py", "check", RELEASE, self.library, self.include)
 
+    def edit_c(self, pattern, replacement):
+        headers = [header for header in (self.include / "weir/c").iterdir()
+                   if re.search(pattern, header.read_text())]
+        self.assertTrue(headers, f"no C header has '{pattern}'")
+        for header in headers:
+            self.replace(header, pattern, replacement)
+
     def append(self, struct, member):
-        self.edit("weir.h", rf"\}} {struct};", rf"{member} \g<0>")
+        self.edit_c(rf"\}} {struct};", rf"{member} \g<0>")
 
     def test_renamed_function(self):
-        self.edit("weir.h", r"\bweir_shrink\b", "weir_reduce")
+        self.edit_c(r"\bweir_shrink\b", "weir_reduce")
         self.library.write_bytes(self.library.read_bytes().replace(b"weir_shrink", b"weir_reduce"))
         self.assert_objects(self.check_abi(), r"\[D\].*weir_shrink")
         self.assert_objects(self.compile("api.c"), "weir_shrink")
@@ -90,28 +97,28 @@ class CBreaks(Case):
         self.assert_objects(self.check_abi(), r"\[D\].*weir_attach")
 
     def test_other_parameter(self):
-        self.edit("weir.h", r"(weir_field\(weir_ref object, )int32_t", r"\1int64_t")
+        self.edit_c(r"(weir_field\(weir_ref object, )int32_t", r"\1int64_t")
         self.assert_objects(self.check_abi(), r"type_of_weir_field\b")
         self.assert_objects(self.compile("api.c"), "has another signature")
 
     def test_added_parameter(self):
-        self.edit("weir.h", r"weir_poll\(weir_thread\* thread", r"\g<0>, int flags")
+        self.edit_c(r"weir_poll\(weir_thread\* thread", r"\g<0>, int flags")
         self.assert_objects(self.check_abi(), "type_of_weir_poll")
 
     def test_other_result(self):
-        self.edit("weir.h", r"uint32_t weir_identity_hash", "uint64_t weir_identity_hash")
+        self.edit_c(r"uint32_t weir_identity_hash", "uint64_t weir_identity_hash")
         self.assert_objects(self.check_abi(), "type_of_weir_identity_hash")
 
     def test_other_enumerator_value(self):
-        self.edit("weir.h", r"WEIR_SYSTEM = 2", "WEIR_SYSTEM = 99")
+        self.edit_c(r"WEIR_SYSTEM = 2", "WEIR_SYSTEM = 99")
         self.assert_objects(self.check_abi(), "WEIR_SYSTEM")
 
     def test_other_constant(self):
-        self.edit("weir.h", r"WEIR_FRESH = 8", "WEIR_FRESH = 128")
+        self.edit_c(r"WEIR_FRESH = 8", "WEIR_FRESH = 128")
         self.assert_objects(self.compile("api.c"), "has another value")
 
     def test_swapped_members(self):
-        self.edit("weir.h", r"pause_total_ns, pause_max_ns", "pause_max_ns, pause_total_ns")
+        self.edit_c(r"pause_total_ns, pause_max_ns", "pause_max_ns, pause_total_ns")
         self.assert_objects(self.check_abi(), "pause_max_ns")
 
     def test_member_appended_to_a_struct_of_fixed_size(self):
@@ -120,7 +127,7 @@ class CBreaks(Case):
 
     def test_appended_member_hides_no_other_change(self):
         self.append("weir_recipe", "uint64_t appended;")
-        self.edit("weir.h", r"uint32_t slot_kind;", "uint16_t slot_kind;")
+        self.edit_c(r"uint32_t slot_kind;", "uint16_t slot_kind;")
         self.assert_objects(self.check_abi(), "slot_kind")
 
     def test_additions_are_allowed(self):

@@ -1,0 +1,33 @@
+/* Objects. The three that allocate may collect, and give a zeroed object or a copy. */
+#ifndef WEIR_C_OBJECTS_H_
+#define WEIR_C_OBJECTS_H_
+
+#include "weir/c/base.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+weir_status weir_allocate(weir_thread* thread, const weir_type* type, weir_ref* object);
+weir_status weir_allocate_array(weir_thread* thread, const weir_type* type, uint64_t length,
+                                weir_ref* array);
+weir_status weir_clone(weir_thread* thread, weir_ref object, weir_ref* copy);
+const weir_type* weir_type_of(weir_thread* thread, weir_ref object);
+uint64_t weir_object_size(weir_thread* thread, weir_ref object);
+uint64_t weir_array_length(weir_thread* thread, weir_ref array);
+/* 0, with weir_last_error(), if the object is NULL or not in this heap. */
+uint32_t weir_identity_hash(weir_thread* thread, weir_ref object);
+weir_status weir_pin(weir_thread* thread, weir_ref object);
+weir_status weir_unpin(weir_thread* thread, weir_ref object);
+/* Tells a marking in progress that an object from weir_find_object is now held. It may be NULL. */
+void weir_keep_alive(weir_thread* thread, weir_ref object);
+
+weir_value weir_box(weir_thread* thread, weir_ref object, uint64_t tag);
+/* NULL if the value is no reference. */
+weir_ref weir_unbox(weir_thread* thread, weir_value value);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* WEIR_C_OBJECTS_H_ */
