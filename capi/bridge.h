@@ -4,7 +4,9 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -27,13 +29,14 @@ struct weir_config {
 struct weir_heap {
   explicit weir_heap(weir::HeapOptions options);
 
-  weir::Heap heap;
+  weir::Heap heap;  // first, for weir_thread_heap
   weir_config config;
 };
 
 struct weir_registration {
+  std::shared_ptr<void> kept = {};  // a listener, or an .eh_frame's registration; it goes last
   weir::Registration registration;
-  weir::Code unwind_data = {};  // of code whose placements were given
+  weir::Code unwind_data = {};  // of code whose placements or layouts were given
 };
 
 struct weir_constants {
@@ -112,6 +115,20 @@ std::span<const T> list(const T* first, std::size_t count, const char* name) {
   return {count == 0 ? first : required(first, name), count};
 }
 
+// A short name with a NUL after it, for a callback. A pause may not allocate.
+class Terminated {
+ public:
+  explicit Terminated(std::string_view name) { name.copy(letters_.data(), letters_.size() - 1); }
+  const char* c_str() const { return letters_.data(); }
+
+ private:
+  std::array<char, 64> letters_{};
+};
+
+inline std::uint32_t saturated(std::uint64_t number) {
+  return static_cast<std::uint32_t>(std::min<std::uint64_t>(number, UINT32_MAX));
+}
+
 // A struct of any release, as this one's. A later one must not set members that this one lacks.
 template <class T>
 T current(const T* given, const char* name) {
@@ -129,6 +146,13 @@ T current(const T* given, const char* name) {
   return result;
 }
 
+// Fills in as much of the caller's struct as its release has.
+template <class T>
+void give(T all, T* result, const char* name) {
+  all.struct_size = current(result, name).struct_size;
+  std::memcpy(result, &all, std::min(all.struct_size, sizeof all));
+}
+
 inline Mutator& mutator_of(weir_thread* thread) { return Mutator::of(Thread(Address::of(thread))); }
 inline weir_thread* to_c(const Mutator& mutator) {
   return mutator.thread().address().as<weir_thread>();
@@ -140,11 +164,40 @@ inline weir_ref to_c(Ref object) { return object.address().as<weir_object>(); }
 inline const Type* from_c(const weir_type* type) { return reinterpret_cast<const Type*>(type); }
 inline const weir_type* to_c(const Type& type) { return reinterpret_cast<const weir_type*>(&type); }
 
+inline weir_visitor* to_c(SlotVisitor& visitor) {
+  return reinterpret_cast<weir_visitor*>(&visitor);
+}
+
 inline Stack* from_c(weir_stack* stack) { return reinterpret_cast<Stack*>(stack); }
 inline const Stack* from_c(const weir_stack* stack) {
   return reinterpret_cast<const Stack*>(stack);
 }
 inline weir_stack* to_c(Stack& stack) { return reinterpret_cast<weir_stack*>(&stack); }
+
+// For a function that gives a new object, or null if the heap is exhausted.
+weir_status allocating(weir_thread* thread, weir_ref* object, const auto& allocate) {
+  return guarded([&] {
+    output(object, "the result");
+    *object = to_c(allocate(mutator_of(required(thread, "thread"))));
+    return *object != nullptr ? WEIR_OK : report(WEIR_EXHAUSTED, "the heap is exhausted");
+  });
+}
+
+// For a function that has the heap know of something.
+weir_status registering(weir_heap* heap, weir_registration** registration, const auto& add) {
+  return guarded([&] {
+    weir_registration*& result = output(registration, "registration");
+    result = new weir_registration{.registration = add(required(heap, "heap")->heap)};
+  });
+}
+
+// A value that is to be kept, where a stray pointer would only show in a later collection.
+inline Value own_value(const Heap& heap, weir_value value, const char* name) {
+  const Ref object = heap.config()->refs.unbox(Value(value));
+  if (object && !heap.contains(object.address()))
+    detail::refuse(name, "'s object is not in this heap");
+  return Value(value);
+}
 
 // `config` is that of a Weir heap, whose descriptors lie in one table by their ids.
 inline void check_own(const VmConfig& config, const Type& type) {

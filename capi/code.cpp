@@ -4,6 +4,8 @@
 #include "capi/emitting.h"
 #include "capi/fragment.h"
 #include "capi/fragment_links.h"
+#include "capi/frame_layout.h"
+#include "jit/code/unwinders.h"
 #include "stubs/recipes.h"
 
 using namespace weir::capi;
@@ -27,7 +29,13 @@ Location incoming_of(std::int32_t offset, std::uint32_t return_offset, CodeInfo&
                    offset, ", which is not a multiple of 8 below ", detail::kMaxFrameBytes);
   }
   FrameLayout& frame = *range->frame;
-  frame.incoming_bytes = std::max(frame.incoming_bytes, static_cast<std::uint32_t>(offset) + 8);
+  const bool is_from_sp = !frame.locals_register.is_valid();
+  if (frame.cfa_register != (is_from_sp ? detail::kHostTraits.sp : frame.locals_register)) {
+    detail::refuse("the stack map at offset ", return_offset,
+                   " lists an incoming argument, so its locals must count from the cfa_register");
+  }
+  if (is_from_sp)
+    frame.incoming_bytes = std::max(frame.incoming_bytes, static_cast<std::uint32_t>(offset) + 8);
   return Location::stack(frame.cfa_offset + offset);
 }
 
@@ -83,6 +91,22 @@ StackMap stack_map_of(const weir_code& code, std::size_t index, CodeInfo& info) 
   return map;
 }
 
+// For unwinders, gdb and perf.
+void describe(const weir_code& code, CodeInfo info, weir_registration& registration) {
+  const Uncancellable uncancellable;  // it may write perf's files
+  if (code.eh_frame == nullptr) {
+    info = unwind_info_of(info, code);
+  } else {
+    if (code.placement_count != 0)
+      detail::refuse("code->eh_frame cannot describe placed fragments: give the layouts rows");
+    registration.kept = std::make_shared<detail::ForeignFrames>(
+        std::span(static_cast<const std::uint8_t*>(code.eh_frame), code.eh_frame_bytes));
+    for (CodeRange& range : info.ranges) range.frame.reset();
+    info.stack_maps.clear();
+  }
+  registration.unwind_data = Code::adopt(Address::of(code.start), std::move(info));
+}
+
 }  // namespace
 
 CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
@@ -91,10 +115,15 @@ CodeInfo code_info_of(const weir_code& code, const detail::Builder& builder) {
   for (const weir_code_range& given : list(code.ranges, code.range_count, "code->ranges")) {
     CodeRange& range = info.ranges.emplace_back(
         CodeRange{required(given.name, "a range's name"), given.begin, given.begin, given.end});
-    if (given.frame.size_bytes == 0) continue;
-    check_frame(builder, frame_of(given.frame));
-    range.frame = layout_of(frame_of(given.frame), builder.target());
-    range.is_mapped = true;
+    if (const auto layout = given_layout(code, info.ranges.size() - 1)) {
+      if (given.frame.size_bytes != 0)
+        detail::refuse("code range '", range.name, "' has both a frame and a layout");
+      range.frame = frame_layout_of(*layout, range);
+    } else if (given.frame.size_bytes != 0) {
+      check_frame(builder, frame_of(given.frame));
+      range.frame = layout_of(frame_of(given.frame), builder.target());
+    }
+    range.is_mapped = range.frame.has_value();
   }
   const auto maps = list(code.stack_maps, code.stack_map_count, "code->stack_maps");
   for (std::size_t i = 0; i < maps.size(); i++)
@@ -128,15 +157,13 @@ weir_status weir_register_code(weir_heap* heap, const weir_code* code,
     weir_registration*& result = output(registration, "registration");
     const weir_code given = current(code, "code");
     const auto emitter = make_emitter(required(heap, "heap")->heap.config(), {});
-    const weir::CodeInfo info = code_info_of(given, emitter->builder());
+    weir::CodeInfo info = code_info_of(given, emitter->builder());
     const weir::Address start = weir::Address::of(given.start);
     const auto placements = list(given.placements, given.placement_count, "code->placements");
     check_need_no_loading(placements);
-    weir_registration made{heap->heap.register_code(start, info)};
-    if (!placements.empty()) {
-      const Uncancellable uncancellable;  // it may write perf's files
-      made.unwind_data = weir::Code::adopt(start, unwind_info_of(info, placements));
-    }
+    weir_registration made{.registration = heap->heap.register_code(start, info)};
+    if (!placements.empty() || given.layouts != nullptr || given.eh_frame != nullptr)
+      describe(given, std::move(info), made);
     result = new weir_registration(std::move(made));
   });
 }

@@ -86,11 +86,13 @@ void patch(const weir_loaded_code& loaded, std::uint32_t hot_offset, bool is_cal
 weir_loaded_code load_into(const weir_code_space& space, const weir_code& code,
                            const CodeInfo& info) {
   check_extent(info);
+  if (code.eh_frame != nullptr)
+    detail::refuse("code->eh_frame would not follow the code into a space: give the layouts rows");
   const auto* const first = static_cast<const std::uint8_t*>(required(code.start, "code->start"));
   const auto placements = list(code.placements, code.placement_count, "code->placements");
   const std::shared_ptr<detail::SharedSpace>& shared = space.space.shared();
 
-  CodeInfo pieces = unwind_info_of(info, placements);
+  CodeInfo pieces = unwind_info_of(info, code);
   const LinkableCode linkable = make_linkable({first, info.size_bytes}, placements, *shared);
   std::unique_ptr<const KeptSites> sites = keep_sites(linkable.links, shared->pool());
   const auto write = [&](std::span<std::uint8_t> bytes, Address start) {

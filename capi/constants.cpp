@@ -18,12 +18,9 @@ void weir_constants_free(weir_constants* constants) {
 weir_status weir_constants_add(weir_constants* constants, weir_value value, weir_slot* slot) {
   return guarded_wait([&] {
     *required(slot, "slot") = {nullptr, WEIR_SLOT_VALUE};
-    const weir::Heap& heap = required(constants, "constants")->heap;
-    const weir::Ref object = heap.config()->refs.unbox(weir::Value(value));
-    if (object && !heap.contains(object.address())) {
-      weir::detail::refuse("the constant's object is not in this heap");
-    }
-    slot->address = constants->pool.add(weir::Value(value)).address.as<void>();
+    const weir::Value own =
+        own_value(required(constants, "constants")->heap, value, "the constant");
+    slot->address = constants->pool.add(own).address.as<void>();
   });
 }
 

@@ -42,8 +42,8 @@ inline const Fragment& fragment_of(const weir_placement& placement) {
 // the word starts.
 std::uint32_t relocated(std::uint32_t kind, std::uint32_t word, std::int64_t distance);
 
-// The ranges of `code`, divided where its fragments require, with unwind rows for each piece whose
-// frame is known. The ranges must be in order.
-CodeInfo unwind_info_of(const CodeInfo& code, std::span<const weir_placement> placements);
+// The ranges of `info`, divided where the fragments of `code` require, with unwind rows for each
+// piece whose frame is known. `info` is from code_info_of(code), and its ranges must be in order.
+CodeInfo unwind_info_of(const CodeInfo& info, const weir_code& code);
 
 }  // namespace weir::capi

@@ -1,9 +1,10 @@
-// Unwind data for code that a caller has pasted together from fragments.
+// Unwind data for code that a caller has pasted together from fragments, or laid out itself.
 #include <algorithm>
 #include <map>
 
 #include "capi/bridge.h"
 #include "capi/fragment.h"
+#include "capi/frame_layout.h"
 #include "jit/code/unwind_rows.h"
 
 namespace weir::capi {
@@ -11,14 +12,23 @@ namespace {
 
 class Pieces {
  public:
-  Pieces(const CodeInfo& code, std::span<const weir_placement> placements)
-      : code_(code), info_{code.isa, code.fingerprint, code.size_bytes} {
-    for (const weir_placement& placement : placements) add_parts(placement);
+  Pieces(const CodeInfo& code, const weir_code& given)
+      : code_(code), given_(given), info_{code.isa, code.fingerprint, code.size_bytes} {
+    for (const weir_placement& placement :
+         list(given.placements, given.placement_count, "code->placements")) {
+      add_parts(placement);
+    }
   }
 
   CodeInfo finish() {
     for (const CodeRange& range : code_.ranges) divide(range);
     detail::add_unwind_rows(info_, std::move(steps_));
+    // The rows of a cold part start at the byte before it.
+    for (std::size_t i = 1; i < info_.ranges.size(); i++) {
+      const CodeRange& next = info_.ranges[i];
+      if (next.frame && !next.unwind.is_entry && next.begin == info_.ranges[i - 1].end)
+        info_.ranges[i - 1].unwind.has_last_byte = false;
+    }
     return std::move(info_);
   }
 
@@ -39,6 +49,10 @@ class Pieces {
     return *range;
   }
 
+  std::optional<weir_frame_layout> own_layout(const CodeRange& range) const {
+    return given_layout(given_, static_cast<std::size_t>(&range - code_.ranges.data()));
+  }
+
   void add_parts(const weir_placement& placement) {
     const Fragment* const fragment = &fragment_of(placement);
     for (const std::size_t part : {WEIR_HOT, WEIR_COLD}) {
@@ -54,6 +68,8 @@ class Pieces {
       parts_.emplace(begin,
                      Part{fragment, &range, end, part == WEIR_COLD, placement.offsets[WEIR_HOT]});
       if (fragment->is_prologue) {
+        if (own_layout(range))
+          detail::refuse("code range '", range.name, "' has a layout, and a prologue of Weir's");
         std::uint32_t& first = first_prologues_.try_emplace(&range, begin).first->second;
         first = std::min(first, begin);
       }
@@ -63,9 +79,10 @@ class Pieces {
     }
   }
 
-  // A frame is known from its prologue on, if that is a fragment. Otherwise the caller builds it,
-  // by steps that Weir cannot see, and this gives null.
+  // A frame is known if it has a layout, or from its prologue on if that is a fragment. Otherwise
+  // the caller builds it, by steps that Weir cannot see, and this gives null.
   const FrameLayout* frame_at(const CodeRange& range, std::uint32_t offset) const {
+    if (own_layout(range)) return &*range.frame;
     const auto prologue = first_prologues_.find(&range);
     if (prologue == first_prologues_.end() || offset < prologue->second) return nullptr;
     return range.frame ? &*range.frame : nullptr;
@@ -83,6 +100,17 @@ class Pieces {
     info_.ranges.push_back({name, begin, begin, end});
     if (frame != nullptr) info_.ranges.back().frame = *frame;
     open_frame_ = frame;
+  }
+
+  // The caller's own code, with the hot parts in it.
+  void add_hot_piece(const CodeRange& range, std::uint32_t begin, std::uint32_t end) {
+    const std::optional<weir_frame_layout> layout = own_layout(range);
+    if (!layout || begin == end) return add_piece(range.name, begin, end, frame_at(range, begin));
+    CodeRange& piece =
+        info_.ranges.emplace_back(CodeRange{range.name, begin, begin, end, range.frame});
+    piece.unwind.has_last_byte = true;
+    add_row_steps(*layout, range.begin, piece, steps_);
+    open_frame_.reset();
   }
 
   void add_cold_part(std::uint32_t begin, const Part& part) {
@@ -107,14 +135,15 @@ class Pieces {
     for (auto at = parts_.lower_bound(done); at != parts_.end() && at->first < range.end; ++at) {
       const auto& [begin, part] = *at;
       if (!part.is_cold && !part.fragment->is_prologue) continue;
-      add_piece(range.name, done, begin, frame_at(range, done));
+      add_hot_piece(range, done, begin);
       part.is_cold ? add_cold_part(begin, part) : open_frame_.reset();
       done = part.is_cold ? part.end : begin;
     }
-    add_piece(range.name, done, range.end, frame_at(range, done));
+    add_hot_piece(range, done, range.end);
   }
 
   const CodeInfo& code_;
+  const weir_code& given_;
   CodeInfo info_;
   std::map<std::uint32_t, Part> parts_;  // by offset
   std::map<const CodeRange*, std::uint32_t> first_prologues_;
@@ -125,8 +154,8 @@ class Pieces {
 
 }  // namespace
 
-CodeInfo unwind_info_of(const CodeInfo& code, std::span<const weir_placement> placements) {
-  return Pieces(code, placements).finish();
+CodeInfo unwind_info_of(const CodeInfo& info, const weir_code& code) {
+  return Pieces(info, code).finish();
 }
 
 }  // namespace weir::capi

@@ -18,7 +18,7 @@ StackOptions stack_options(const weir_stack_options& given) {
   if (given.name != nullptr) options.name = given.name;
   if (given.trace != nullptr) {
     options.trace = [trace = given.trace, context = given.context](SlotVisitor& visitor) {
-      trace(context, reinterpret_cast<weir_visitor*>(&visitor));
+      trace(context, to_c(visitor));
     };
   }
   if (given.on_release != nullptr) {
@@ -51,11 +51,6 @@ static_assert(sizeof(StoredMark) <= sizeof(weir_unwind_mark) &&
 
 }  // namespace
 }  // namespace weir::capi
-
-void weir_visit(weir_visitor* visitor, weir_slot slot) {
-  infallible(__func__,
-             [&] { reinterpret_cast<weir::SlotVisitor*>(visitor)->visit(to_slot(slot)); });
-}
 
 weir_status weir_stack_new(weir_thread* thread, const weir_stack_options* options,
                            weir_stack** stack) {

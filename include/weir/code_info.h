@@ -36,6 +36,9 @@ struct FrameLayout {
   std::optional<Mem> record_link = {};
   // The arguments on the stack, from the CFA upward, that a stack map may list.
   std::uint32_t incoming_bytes = 0;
+  // For a frame whose sp moves: the callee-saved register from which its stack offsets count, in
+  // stack maps and in StackFrame::read. They may then be negative. By default they count from sp.
+  Reg locals_register = {};
 };
 
 // A run of code with one name and one frame: a function, its cold paths, a stub or a thunk.

@@ -22,6 +22,8 @@
 #include "weir/c/fragments.h"
 #include "weir/c/frames.h"
 #include "weir/c/heap.h"
+#include "weir/c/layouts.h"
+#include "weir/c/listener.h"
 #include "weir/c/objects.h"
 #include "weir/c/recipes.h"
 #include "weir/c/roots.h"
@@ -29,5 +31,6 @@
 #include "weir/c/stacks.h"
 #include "weir/c/threads.h"
 #include "weir/c/types.h"
+#include "weir/c/weak.h"
 
 #endif /* WEIR_WEIR_H_ */

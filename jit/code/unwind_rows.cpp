@@ -53,12 +53,12 @@ class RowWriter {
       resume_frame();
     }
     for (const auto& [offset, step] : steps.subspan(is_entered ? 1 : 0)) {
-      if (offset == range_.end) break;
+      if (offset == range_.end && !range_.unwind.has_last_byte) break;
       program_.advance(offset - current);
       current = offset;
       apply(step);
     }
-    return {out_.bytes(), is_entry, digest_of(range_)};
+    return {out_.bytes(), is_entry, range_.unwind.has_last_byte, digest_of(range_)};
   }
 
  private:

@@ -14,7 +14,8 @@
 namespace weir::detail {
 
 // Gives rows to each range that has a frame. Steps at one offset keep their order. Such a range
-// must not end in a call or an instruction of one byte, since the next range's rows cover its last.
+// must not end in a call or an instruction of one byte, since the next range's rows cover its last,
+// unless the caller has set its UnwindRows::has_last_byte.
 void add_unwind_rows(CodeInfo& info, std::vector<PlacedStep> steps);
 
 // False for a range that was filled in or edited by hand.

@@ -94,8 +94,9 @@ class SectionWriter {
   void add_rows(const CodeRange& range, bool follows_unknown_code) {
     const UnwindRows& rows = range.unwind;
     const std::uint32_t early_bytes = rows.is_entry && follows_unknown_code ? 0 : 1;
+    const std::uint32_t end = rows.has_last_byte ? range.end : range.end - 1;
     const std::uint32_t content =
-        begin_range_entry(range, start_ + range.begin - early_bytes, start_ + (range.end - 1));
+        begin_range_entry(range, start_ + range.begin - early_bytes, start_ + end);
     if (rows.is_entry) CallFrameProgram(out_, kHostTraits).advance(early_bytes);
     out_.put_bytes(rows.program.data(), rows.program.size());
     end_entry(out_, content);
@@ -146,7 +147,7 @@ std::unique_ptr<std::uint8_t[]> section_for(Address start, const CodeInfo& info,
   for (const CodeRange& range : info.ranges) {
     if (!can_unwind(range)) continue;
     has_rows ? section.add_rows(range, known_end != range.begin) : section.add_frame(range);
-    known_end = range.end;
+    known_end = range.unwind.has_last_byte ? std::nullopt : std::optional(range.end);
   }
   return section.finish();
 }

@@ -4,7 +4,12 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
+
+#include "jit/code/loader_lock.h"
+#include "weir/detail/message.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" {
@@ -33,6 +38,31 @@ constinit FdeFunction llvm_remove_fde = __unw_remove_dynamic_fde;
   dlerror();  // the program must not find this error later
 }
 
+// An entry starts with the length of the rest. Then comes 0 in a common entry (CIE), and in a
+// range's (FDE) the distance back to its common entry.
+std::vector<void*> range_entries_of(std::span<const std::uint8_t> section) {
+  const auto word_at = [&](std::size_t offset) {
+    if (offset + 4 > section.size())
+      refuse("the .eh_frame section is cut short, or does not end with four bytes of 0");
+    std::uint32_t word = 0;
+    std::memcpy(&word, &section[offset], sizeof word);
+    return word;
+  };
+  std::vector<std::size_t> common_entries;
+  std::vector<void*> range_entries;
+  for (std::size_t at = 0; word_at(at) != 0; at += std::size_t{4} + word_at(at)) {
+    if (word_at(at + 4) == 0) {
+      common_entries.push_back(at);
+    } else if (std::ranges::binary_search(common_entries, at + 4 - word_at(at + 4))) {
+      range_entries.push_back(Address::of(&section[at]).as<void>());
+    } else {
+      refuse("the FDE at offset ", at, " of the .eh_frame section points to no CIE");
+    }
+  }
+  if (range_entries.empty()) refuse("the .eh_frame section has no FDE");
+  return range_entries;
+}
+
 }  // namespace
 
 bool has_unwind_data(Address pc) {
@@ -56,6 +86,19 @@ FrameRegistration::FrameRegistration(UnwindTable table) : table_(std::move(table
 FrameRegistration::~FrameRegistration() {
   remove_from_llvm_libunwind(table_);
   __deregister_frame_info(table_.section());
+}
+
+ForeignFrames::ForeignFrames(std::span<const std::uint8_t> section)
+    : section_(section.data()), range_entries_(range_entries_of(section)) {
+  const auto lock = lock_loader();
+  __register_frame_info(section_, &record_);
+  if (llvm_add_fde != nullptr) std::ranges::for_each(range_entries_, llvm_add_fde);
+}
+
+ForeignFrames::~ForeignFrames() {
+  const auto lock = lock_loader();
+  if (llvm_remove_fde != nullptr) std::ranges::for_each(range_entries_, llvm_remove_fde);
+  __deregister_frame_info(section_);
 }
 
 }  // namespace weir::detail

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <span>
+#include <vector>
 
 #include "jit/code/unwind_table.h"
 
@@ -38,6 +40,21 @@ class FrameRegistration {
 
  private:
   UnwindTable table_;
+  LibgccRecord record_{};
+};
+
+// An .eh_frame section that the embedder made, and keeps in place. These two take the lock.
+class ForeignFrames {
+ public:
+  // Throws an Error unless the section is a list of entries that ends with a length of 0.
+  explicit ForeignFrames(std::span<const std::uint8_t> section);
+  ForeignFrames(const ForeignFrames&) = delete;
+  ForeignFrames& operator=(const ForeignFrames&) = delete;
+  ~ForeignFrames();
+
+ private:
+  const std::uint8_t* section_;
+  std::vector<void*> range_entries_;
   LibgccRecord record_{};
 };
 

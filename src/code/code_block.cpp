@@ -27,10 +27,12 @@ struct LooseFrame {
 std::optional<LooseFrame> frame_to_pack(const CodeRange& range) {
   if (!range.frame || !is_walkable(*range.frame)) return std::nullopt;
   const FrameLayout& layout = *range.frame;
+  const Reg locals = layout.locals_register.is_valid() ? layout.locals_register : kHostTraits.sp;
   LooseFrame frame{{.cfa_offset = layout.cfa_offset,
                     .return_pc_offset = layout.return_pc_offset.value_or(0),
                     .lowest_saved_offset = lowest_saved_offset(layout),
                     .cfa_register = static_cast<std::uint8_t>(layout.cfa_register.id()),
+                    .locals_register = static_cast<std::uint8_t>(locals.id()),
                     .is_mapped = range.is_mapped,
                     .has_incoming = layout.incoming_bytes != 0}};
   for (const FrameLayout::Spill& spill : layout.spills) {
@@ -82,9 +84,11 @@ class BlockPacker {
     for (const StackMap& map : info.stack_maps) put_map(map);
 
     put_frames(info.ranges, ranges);
+    auto range = info.ranges.begin();
     for (std::size_t i = 0; i < info.stack_maps.size(); ++i) {
+      while (range->end < info.stack_maps[i].return_offset) ++range;
       if (memory_) maps[i].locations.point_to(next<PackedLocation>());
-      put_locations(info.stack_maps[i]);
+      put_locations(info.stack_maps[i], range->is_mapped ? range->frame->locals_register : Reg());
     }
     put_names(info.ranges, ranges);  // last, since they are not aligned
     return used_bytes_;
@@ -132,11 +136,11 @@ class BlockPacker {
     }
   }
 
-  void put_locations(const StackMap& map) {
-    for (const Location& ref : map.refs) put<PackedLocation>(ref);
-    for (const Location& value : map.values) put<PackedLocation>(value);
+  void put_locations(const StackMap& map, Reg base) {
+    for (const Location& ref : map.refs) put<PackedLocation>(ref, base);
+    for (const Location& value : map.values) put<PackedLocation>(value, base);
     for (const Derived& derived : map.derived)
-      put<PackedDerived>(PackedLocation(derived.pointer), PackedLocation(derived.base));
+      put<PackedDerived>(PackedLocation(derived.pointer, base), PackedLocation(derived.base, base));
     if (!has_extras(map)) return;
 
     PackedExtras extras{.landing_offset = map.landing_offset,
@@ -144,10 +148,10 @@ class BlockPacker {
                         .thread_copy_count = count(map.thread_copies)};
     if (map.site_word)
       extras.site_word = std::bit_cast<std::array<std::uint32_t, 2>>(*map.site_word);
-    if (map.landing_flag) extras.landing_flag = PackedLocation(*map.landing_flag);
+    if (map.landing_flag) extras.landing_flag = PackedLocation(*map.landing_flag, base);
     put<PackedExtras>(extras);
-    for (const Location& word : map.data) put<PackedLocation>(word);
-    for (const Location& copy : map.thread_copies) put<PackedLocation>(copy);
+    for (const Location& word : map.data) put<PackedLocation>(word, base);
+    for (const Location& copy : map.thread_copies) put<PackedLocation>(copy, base);
   }
 
   // "f" is found at the start of "f.cold".
@@ -188,6 +192,17 @@ std::int32_t lowest_saved_offset(const FrameLayout& frame) {
   std::int32_t lowest = frame.return_pc_offset.value_or(0);
   for (const FrameLayout::Spill& spill : frame.spills) lowest = std::min(lowest, spill.offset);
   return lowest;
+}
+
+bool is_saved_at(const FrameLayout& frame, std::int64_t offset) {
+  return frame.return_pc_offset == offset ||
+         std::ranges::count(frame.spills, offset, &FrameLayout::Spill::offset) != 0;
+}
+
+bool PackedFrame::is_saved_at(std::int64_t offset) const {
+  const std::span general(spill_offsets(), static_cast<std::size_t>(std::popcount(spill_mask)));
+  return return_pc_offset == offset || std::ranges::count(general, offset) != 0 ||
+         std::ranges::count(vector_spills(), offset, &PackedVectorSpill::offset) != 0;
 }
 
 CodeBlock::Pointer CodeBlock::pack(const CodeInfo& info) {

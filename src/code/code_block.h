@@ -20,8 +20,10 @@ namespace weir::detail {
 bool is_recorded(Reg reg);
 // Whether a frame says where its return address is, and names only registers that a walk tracks.
 bool is_walkable(const FrameLayout& frame);
-// From the CFA: where a frame's locals end, and the return address and saved registers begin.
+// From the CFA: the lowest word that holds the return address or a saved register.
 std::int32_t lowest_saved_offset(const FrameLayout& frame);
+// Whether the word at CFA + `offset` holds one of those.
+bool is_saved_at(const FrameLayout& frame, std::int64_t offset);
 
 // A pointer to something further on in the same allocation, in half the space.
 template <class T>
@@ -42,20 +44,37 @@ class Relative {
   std::uint32_t distance_bytes_ = 0;
 };
 
-// A Location in four bytes.
+// A Location in four bytes. A number that is not negative is an offset from sp. The complement of
+// any other has a register in its low bits; the rest are 0, or say how far from it the word is.
 class PackedLocation {
  public:
-  // A stack offset is not negative.
-  explicit PackedLocation(const Location& location)
-      : bits_(location.reg.is_valid() ? ~static_cast<std::int32_t>(location.reg.id())
-                                      : location.stack_offset) {}
+  // Of a word from a register other than sp, in either direction.
+  static constexpr std::int32_t kMaxDistanceBytes = 1 << 26;
 
-  bool is_register() const { return bits_ < 0; }
-  Reg reg() const { return Reg(static_cast<std::uint32_t>(~bits_)); }
+  // `base` is FrameLayout::locals_register. Without one, a stack offset is not negative.
+  PackedLocation(const Location& location, Reg base) : bits_(location.stack_offset) {
+    if (location.reg.is_valid()) {
+      bits_ = ~static_cast<std::int32_t>(location.reg.id());
+    } else if (base.is_valid()) {
+      bits_ = ~((location.stack_offset / 8 + kBiasWords) << kRegisterBits |
+                static_cast<std::int32_t>(base.id()));
+    }
+  }
+
+  bool is_from_sp() const { return bits_ >= 0; }
   std::int32_t stack_offset() const { return bits_; }
+
+  bool is_register() const { return !is_from_sp() && ~bits_ >> kRegisterBits == 0; }
+  // The register that it is, or is reckoned from.
+  Reg reg() const { return Reg(static_cast<std::uint32_t>(~bits_) % (1U << kRegisterBits)); }
+  std::int32_t offset_from_reg() const { return 8 * ((~bits_ >> kRegisterBits) - kBiasWords); }
+
   bool operator==(const PackedLocation&) const = default;
 
  private:
+  static constexpr int kRegisterBits = 5;
+  static constexpr std::int32_t kBiasWords = kMaxDistanceBytes / 8 + 1;
+
   std::int32_t bits_;
 };
 
@@ -78,9 +97,12 @@ struct PackedFrame {
   std::int32_t lowest_saved_offset = 0;
   std::uint32_t spill_mask = 0;  // of general registers
   std::uint8_t cfa_register = 0;
-  bool is_mapped = false;
-  bool has_incoming = false;  // its maps may list words from the CFA upward
+  std::uint8_t locals_register = 0;  // sp, unless the layout names another
+  bool is_mapped : 1 = false;
+  bool has_incoming : 1 = false;  // its maps may list words from the CFA upward
   std::uint8_t vector_spill_count = 0;
+
+  bool is_saved_at(std::int64_t offset) const;
 
   // One for each bit of the mask, from the lowest. They follow the frame.
   const std::int32_t* spill_offsets() const { return Address::of(this + 1).as<std::int32_t>(); }

@@ -1,6 +1,7 @@
 #include "src/code/code_registry.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -28,6 +29,12 @@ void check_walkable(const CodeRange& range) {
     refuse("the frame of code range '", range.name,
            "' has incoming_bytes, so its CFA must be reckoned from sp");
   }
+  const Reg locals = range.frame->locals_register;
+  if (locals.is_valid() && (!is_recorded(locals) || !kHostTraits.callee_saved.contains(locals) ||
+                            range.frame->incoming_bytes != 0)) {
+    refuse("the locals_register of code range '", range.name,
+           "' must be callee-saved, in a frame without incoming_bytes");
+  }
 }
 
 void check_ranges(const CodeInfo& info) {
@@ -41,16 +48,17 @@ void check_ranges(const CodeInfo& info) {
   }
 }
 
-// Where the locals of a range end, as an offset from sp, if its frame says.
-std::int64_t end_of_locals(const CodeRange& range) {
-  if (!range.is_mapped || range.frame->cfa_register != kHostTraits.sp) return INT64_MAX;
-  return std::int64_t{range.frame->cfa_offset} + lowest_saved_offset(*range.frame);
-}
+// As far as the frame says. Its locals may lie on either side of what it saves.
+bool is_local_or_incoming(const CodeRange& range, std::int64_t offset) {
+  if (!range.is_mapped) return offset >= 0;
+  const FrameLayout& frame = *range.frame;
+  const bool is_from_sp = !frame.locals_register.is_valid();
+  if (is_from_sp ? offset < 0 : std::abs(offset) > PackedLocation::kMaxDistanceBytes) return false;
+  if (frame.cfa_register != (is_from_sp ? kHostTraits.sp : frame.locals_register)) return true;
 
-bool is_incoming(const CodeRange& range, std::int64_t offset) {
-  if (!range.is_mapped) return false;
-  const std::int64_t from_cfa = offset - range.frame->cfa_offset;
-  return from_cfa >= 0 && from_cfa + 8 <= range.frame->incoming_bytes;
+  const std::int64_t from_cfa = offset - frame.cfa_offset;
+  if (from_cfa < 0) return !is_saved_at(frame, from_cfa);
+  return !is_from_sp || from_cfa + 8 <= frame.incoming_bytes;
 }
 
 void check_location(const StackMap& map, const CodeRange& range, const Location& location) {
@@ -60,9 +68,10 @@ void check_location(const StackMap& map, const CodeRange& range, const Location&
            ", which cannot hold a reference");
   }
   const std::int64_t offset = location.stack_offset;
-  if (offset < 0 || offset % 8 != 0 ||
-      (offset + 8 > end_of_locals(range) && !is_incoming(range, offset))) {
-    refuse("the stack map at offset ", map.return_offset, " lists sp + ", offset,
+  if (offset % 8 != 0 || !is_local_or_incoming(range, offset)) {
+    const bool is_from_sp = !range.is_mapped || !range.frame->locals_register.is_valid();
+    refuse("the stack map at offset ", map.return_offset, " lists ",
+           is_from_sp ? "sp" : "locals_register", " + ", offset,
            ", which is not an aligned word of the frame's locals or incoming arguments");
   }
 }
@@ -98,7 +107,8 @@ void check_locations(const StackMap& map, const CodeRange& range) {
 bool have_one_frame(const CodeRange& one, const CodeRange& other) {
   if (!one.is_mapped || !other.is_mapped) return false;
   const auto shape = [](const FrameLayout& frame) {
-    return std::tuple(frame.cfa_register, frame.cfa_offset, frame.return_pc_offset);
+    return std::tuple(frame.cfa_register, frame.cfa_offset, frame.return_pc_offset,
+                      frame.locals_register);
   };
   const auto place = [](const FrameLayout::Spill& spill) {
     return std::tuple(spill.reg, spill.is_fp, spill.offset);

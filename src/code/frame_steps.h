@@ -46,11 +46,20 @@ inline FrameRecord* record_after(const FrameRecord& exit) {
   return is_entry_record(exit.previous) ? exit.previous->previous : exit.previous;
 }
 
+// The C API's weir_call_runtime makes an exit record too. Its caller has no call site that lowers
+// sp, so the record's tail lies this far below the frame, as no thunk's does.
+inline constexpr std::uint64_t kPlainCallGapBytes = kHostIsa == Isa::kX64 ? 40 : 48;
+inline bool is_from_plain_call(FrameRecord& exit) {
+  return exit.sp - Address::of(&exit.tail().result) == kPlainCallGapBytes;
+}
+
 FramePlace newest_of_run(FrameRecord& exit);
 
 inline std::uint64_t* word_of(const FramePlace& place, PackedLocation location) {
-  if (location.is_register()) return place.registers[location.reg().id()];
-  return (place.sp + location.stack_offset()).as<std::uint64_t>();
+  if (location.is_from_sp()) return (place.sp + location.stack_offset()).as<std::uint64_t>();
+  std::uint64_t* const reg = place.registers[location.reg().id()];
+  if (location.is_register()) return reg;
+  return (Address(*reg) + location.offset_from_reg()).as<std::uint64_t>();
 }
 
 // The caller's sp.

@@ -73,7 +73,7 @@ void check_left_to_callee(const PackedRange& callee, std::int32_t offset, const 
     check_passed(callee, offset, layout.cfa_offset + layout.lowest_saved_offset);
   }
   for_each_location(*caller.map, [&](PackedLocation location) {
-    if (location.is_register() || location.stack_offset() != offset) return;
+    if (!location.is_from_sp() || location.stack_offset() != offset) return;
     fatal("'", callee.name(), "' lists its incoming argument at offset ", offset,
           " as live, and so does its caller '", caller.range->name(), "': only one of them may");
   });
@@ -131,7 +131,7 @@ class StackWalker {
     const CodeSite caller = is_entered ? CodeSite{} : finder_.code.find_call(pc);
 
     for_each_location(*site.map, [&](PackedLocation location) {
-      if (location.is_register() || location.stack_offset() < layout.cfa_offset) return;
+      if (!location.is_from_sp() || location.stack_offset() < layout.cfa_offset) return;
       const std::int32_t offset = location.stack_offset() - layout.cfa_offset;
       if (is_entered) {
         const bool is_wide = pc == Address::of(weir_enter_wide_return);

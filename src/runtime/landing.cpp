@@ -18,7 +18,8 @@ namespace {
   if (redirect != nullptr) {
     redirect->is_landing = true;
     state.pc = redirected_pc();
-  } else if (state.pc == *place.pc && place.is_newest_of_run()) {
+  } else if (state.pc == *place.pc && place.is_newest_of_run() &&
+             !is_from_plain_call(*place.exit)) {
     // The pad is inside the site of a thunk, which has lowered sp, and may read its result there.
     place.exit->tail().result = word;
     state.sp = Address::of(&place.exit->tail().result);

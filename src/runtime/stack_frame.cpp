@@ -27,29 +27,40 @@ void set_base(const FramePlace& place, const PackedMap& map, PackedLocation base
   }
 }
 
-// A frame does not say how many incoming arguments it has, so any word above it passes if it has
-// some.
+// FrameLayout::locals_register.
+Reg locals_register_of(const PackedRange& range) {
+  const Reg base = range.is_mapped() ? Reg(range.frame.get()->locals_register) : kHostTraits.sp;
+  return base != kHostTraits.sp ? base : Reg();
+}
+
+// A frame does not say how many incoming arguments it has, so any word above it passes if it may
+// have some.
 bool is_in_frame(const FramePlace& place, const PackedRange& range, const Location& location) {
   if (const Reg reg = location.reg; reg.is_valid()) {
     return is_recorded(reg) && reg != kHostTraits.link &&
            (place.is_newest_of_run() || kHostTraits.callee_saved.contains(reg));
   }
-  if (location.stack_offset < 0 || location.stack_offset % 8 != 0) return false;
+  const Reg base = locals_register_of(range);
+  const std::int64_t offset = location.stack_offset;
+  if (base.is_valid() && std::abs(offset) > PackedLocation::kMaxDistanceBytes) return false;
+  const Address word = (base.is_valid() ? Address(*place.registers[base.id()]) : place.sp) + offset;
+  if (word < place.sp || offset % 8 != 0) return false;
   if (!range.is_mapped()) return true;
   const PackedFrame& layout = *range.frame.get();
-  const Address word = place.sp + location.stack_offset;
-  const Address cfa = cfa_of(place, layout);
-  return word + 8 <= cfa + layout.lowest_saved_offset || (layout.has_incoming && word >= cfa);
+  const auto from_cfa = static_cast<std::int64_t>(word - cfa_of(place, layout));
+  return from_cfa < 0 ? !layout.is_saved_at(from_cfa) : layout.has_incoming || base.is_valid();
 }
 
 std::uint64_t& word_at(const FramePlace& place, const PackedRange& range,
                        const Location& location) {
+  const Reg base = locals_register_of(range);
   if (!is_in_frame(place, range, location)) {
     refuse("the frame of '", range.name(), "' has no word at ",
-           location.reg.is_valid() ? concat("register ", location.reg.id())
-                                   : concat("sp + ", location.stack_offset));
+           location.reg.is_valid()
+               ? concat("register ", location.reg.id())
+               : concat(base.is_valid() ? "locals_register + " : "sp + ", location.stack_offset));
   }
-  return *word_of(place, PackedLocation(location));
+  return *word_of(place, PackedLocation(location, base));
 }
 
 }  // namespace

@@ -6,6 +6,16 @@ if(TARGET weir::c)
     LIBRARIES weir::c weir_failing_new Threads::Threads)
   weir_add_test(capi_calls SOURCES incoming_test.cpp LIBRARIES weir::c)
   weir_add_test(capi_stacks SOURCES stacks_test.cpp LIBRARIES weir::c Threads::Threads)
+  weir_add_test(capi_runtime SOURCES heap_test.cpp types_test.cpp weak_test.cpp LIBRARIES weir::c)
+
+  weir_add_test(capi_layouts SOURCES layouts_test.cpp ../frames/stepper.cpp LIBRARIES weir::c)
+  find_library(WEIR_LLVM_LIBUNWIND libunwind.so.1)
+  if(WEIR_LLVM_LIBUNWIND AND NOT WEIR_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+    add_test(NAME LlvmLibunwind.capi_layouts_test COMMAND capi_layouts_test
+      --gtest_filter=*Exception*:*Trampoline*)
+    set_tests_properties(LlvmLibunwind.capi_layouts_test PROPERTIES LABELS capi TIMEOUT 600
+      ENVIRONMENT "LD_PRELOAD=${WEIR_LLVM_LIBUNWIND}")
+  endif()
 
   # An optimiser keeps references in registers, and only pointers into their objects.
   foreach(level 0 2)

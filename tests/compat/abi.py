@@ -19,7 +19,7 @@ from xml.etree import ElementTree
 # Without these, a description would name the folders and the architecture that it was made on.
 PORTABLE = ["--no-corpus-path", "--no-comp-dir-path", "--no-show-locs", "--no-architecture",
             "--no-elf-needed"]
-MADE_BY_THE_LIBRARY = {"weir_fragment", "weir_stack_frame"}
+MADE_BY_THE_LIBRARY = {"weir_fragment", "weir_pause", "weir_stack_frame"}
 
 
 def describe(library: Path) -> str:

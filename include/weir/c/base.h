@@ -31,7 +31,7 @@ typedef struct weir_config weir_config;
 typedef struct weir_type weir_type;
 /* Also what emitted code keeps in its thread register. */
 typedef struct weir_thread weir_thread;
-/* Roots, or code, that a heap knows of until weir_registration_free. */
+/* Roots, code, a listener or a weak table, which a heap knows of until weir_registration_free. */
 typedef struct weir_registration weir_registration;
 
 /* An object's address, or NULL. A collection makes it stale unless it is kept in a root. */
@@ -44,6 +44,11 @@ typedef struct weir_slot {
   void* address;
   uint32_t kind; /* WEIR_SLOT_... */
 } weir_slot;
+
+/* What a trace callback reports slots to. That is all that it may ask of this library, besides
+ * weir_field. */
+typedef struct weir_visitor weir_visitor;
+void weir_visit(weir_visitor* visitor, weir_slot slot);
 
 /* Facts about a store, to be or-ed together. weir/facts.h says when each is true. */
 enum {

@@ -3,6 +3,7 @@
 #define WEIR_C_CODE_H_
 
 #include "weir/c/fragments.h"
+#include "weir/c/layouts.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -64,6 +65,13 @@ typedef struct weir_code {
   /* Each is NULL, or has an element for every stack map, which is 0 for none. */
   const uint64_t* site_words;      /* yours, such as a bytecode index */
   const uint32_t* landing_offsets; /* where weir_land goes on, in a range with the same frame */
+  /* NULL, or an element for every range. One that is not NULL takes the place of the range's
+   * `frame`, whose size must be 0, and gives the range unwind data. */
+  const weir_frame_layout* const* layouts;
+  /* For weir_register_code, with no placements: your own .eh_frame section, ended by four bytes of
+   * 0, which unwinders get in place of the layouts. It must outlive the registration. */
+  const void* eh_frame;
+  size_t eh_frame_bytes;
 } weir_code;
 #define WEIR_CODE_INIT {.struct_size = sizeof(weir_code)}
 

@@ -4,6 +4,7 @@
 #define WEIR_C_FRAMES_H_
 
 #include "weir/c/code.h"
+#include "weir/c/stacks.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -17,7 +17,7 @@ weir_value weir_load_acquire(weir_thread* thread, weir_slot slot);
 weir_value weir_load_weak(weir_thread* thread, weir_slot slot);
 void weir_store(weir_thread* thread, weir_slot slot, weir_value value, uint32_t facts);
 void weir_store_release(weir_thread* thread, weir_slot slot, weir_value value, uint32_t facts);
-/* For a constant of the code object `owner`. */
+/* For a slot that the trace callback of `owner` reports, or a constant of that code object. */
 void weir_store_owned(weir_thread* thread, weir_ref owner, weir_slot slot, weir_value value,
                       uint32_t facts);
 weir_value weir_compare_and_swap(weir_thread* thread, weir_slot slot, weir_value expected,

@@ -9,7 +9,6 @@ extern "C" {
 #endif
 
 typedef struct weir_stack weir_stack;
-typedef struct weir_visitor weir_visitor;
 
 typedef struct weir_stack_options {
   size_t struct_size;
@@ -27,7 +26,6 @@ typedef struct weir_stack_options {
   void* context;
 } weir_stack_options;
 #define WEIR_STACK_OPTIONS_INIT {.struct_size = sizeof(weir_stack_options)}
-void weir_visit(weir_visitor* visitor, weir_slot slot);
 
 /* A suspended stack, whose slots are roots. `options` may be NULL. May collect. If it fails,
  * on_release does not run. */

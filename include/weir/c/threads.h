@@ -11,6 +11,8 @@ extern "C" {
 /* `name` may be NULL. Attaching, polling, and parking with unparking are safepoints. */
 weir_status weir_attach(weir_heap* heap, const char* name, weir_thread** thread);
 void weir_detach(weir_thread* thread);
+weir_heap* weir_thread_heap(weir_thread* thread);
+const char* weir_thread_name(weir_thread* thread);
 void weir_park(weir_thread* thread);
 void weir_unpark(weir_thread* thread);
 void weir_poll(weir_thread* thread);

@@ -23,8 +23,22 @@ typedef struct weir_type_spec {
   const weir_type* super;
   const weir_type* const* interfaces;
   size_t interface_count;
+  uint64_t static_slots; /* roots that the type owns; see weir_static_slot */
+  uint64_t flags;        /* WEIR_TYPE_... */
+  /* These two are inherited, and may run on any thread, several at once. They may read the plain
+   * data of their object, and native memory, but no other object.
+   *
+   * The first calls weir_visit once for each further slot, in the object or in native memory that
+   * only it owns. The object may be all zeros. Write such slots with weir_store_owned, and write 0
+   * to one before it stops being reported. */
+  void (*trace)(void* context, weir_ref object, weir_visitor* visitor);
+  /* Gives what was passed to weir_allocate_sized, from the first safepoint after that. It is asked
+   * of dead objects too, so it must read only the object. */
+  uint64_t (*size_of)(void* context, weir_ref object);
+  void* context;
 } weir_type_spec;
 #define WEIR_TYPE_SPEC_INIT {.struct_size = sizeof(weir_type_spec)}
+enum { WEIR_TYPE_NON_MOVING = 1 }; /* every instance is as from weir_allocate_non_moving */
 
 /* Every array has its 64-bit length and then its elements at these offsets. */
 enum { WEIR_ARRAY_LENGTH_OFFSET = 8, WEIR_ARRAY_DATA_OFFSET = 16 };
@@ -37,11 +51,42 @@ weir_status weir_define_data_array(weir_heap* heap, const char* name, uint32_t e
                                    const weir_type** type);
 /* `element` may be NULL, for any object. */
 weir_status weir_array_of(weir_heap* heap, const weir_type* element, const weir_type** type);
+/* A named subtype of that. */
+weir_status weir_define_ref_array(weir_heap* heap, const char* name, const weir_type* element,
+                                  const weir_type** type);
+/* "Object", the supertype of all; and the types of weir_make_weak and weir_make_ephemeron. */
+const weir_type* weir_object_type(const weir_heap* heap);
+const weir_type* weir_weak_ref_type(const weir_heap* heap);
+const weir_type* weir_ephemeron_type(const weir_heap* heap);
+
 weir_status weir_field_offset(const weir_type* type, const char* name, int32_t* offset);
 const char* weir_type_name(const weir_type* type);
 const void* weir_type_descriptor(const weir_type* type);
 /* False for types of two heaps. */
 bool weir_is_subtype(const weir_type* subtype, const weir_type* supertype);
+
+/* A root of kind WEIR_SLOT_VALUE, which starts as 0. */
+weir_status weir_static_slot(const weir_type* type, uint32_t index, weir_slot* slot);
+
+enum { WEIR_INSTANCE = 0, WEIR_INTERFACE = 1, WEIR_REF_ARRAY = 2, WEIR_DATA_ARRAY = 3 };
+typedef struct weir_type_info {
+  size_t struct_size;
+  uint32_t kind;
+  uint32_t id;           /* the type word in the headers of its objects */
+  uint32_t size_bytes;   /* of an instance, with its header, or of an empty array */
+  int32_t layout_helper; /* these two are for code that you emit yourself; see weir/layout.h */
+  int32_t super_check_offset;
+  uint32_t static_slot_count;
+  size_t field_count;       /* inherited ones included */
+  const weir_type* super;   /* NULL for "Object" */
+  const weir_type* element; /* NULL except for a reference array */
+} weir_type_info;
+#define WEIR_TYPE_INFO_INIT {.struct_size = sizeof(weir_type_info)}
+
+weir_status weir_describe_type(const weir_type* type, weir_type_info* info);
+/* Fields are in the order of their offsets. The name lasts as long as the type. */
+weir_status weir_describe_field(const weir_type* type, size_t index, weir_field_spec* field,
+                                int32_t* offset);
 
 #ifdef __cplusplus
 }
