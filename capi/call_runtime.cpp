@@ -74,7 +74,7 @@ weir_call_runtime:
   jne 1f
   .byte 0x48, 0x81, 0xc4, 200, 0, 0  # add $200, %rsp
   .cfi_def_cfa_offset 8
-  .cfi_restore %rip
+  .cfi_offset %rip, -8  # LLVM 14's libunwind would loop after a .cfi_restore of it
   .byte 0, 0xf3
   .cfi_undefined %rip
   .byte 0xc3  # rep ret
