@@ -9,9 +9,9 @@ if(NOT TARGET weir_${assembler})
 endif()
 
 add_library(weir_c SHARED call_runtime.cpp code.cpp code_space.cpp config.cpp constants.cpp dump.cpp
-  fragment.cpp fragment_links.cpp fragment_unwind.cpp frame_layout.cpp heap.cpp heap_options.cpp
-  listener.cpp mutator.cpp objects.cpp roots.cpp slots.cpp stack_frames.cpp stacks.cpp status.cpp
-  types.cpp weak.cpp)
+  fragment.cpp fragment_links.cpp fragment_unwind.cpp frame_layout.cpp handles.cpp heap.cpp
+  heap_options.cpp listener.cpp mutator.cpp objects.cpp roots.cpp slots.cpp stack_frames.cpp
+  stacks.cpp status.cpp types.cpp weak.cpp)
 add_library(weir::c ALIAS weir_c)
 weir_target_defaults(weir_c)
 weir_public_headers(weir_c)

@@ -27,7 +27,16 @@ inline Stub stub_of(const weir_recipe* recipe, const VmConfig& config) {
             .facts = Facts(static_cast<std::uint32_t>(given.facts)),
             .length = given.length,
             .tag = given.tag,
-            .constant = WeakConstant(Address::of(given.weak_cell))};
+            .constant = WeakConstant(Address::of(given.weak_cell)),
+            .root = Address::of(given.root),
+            .index = given.index,
+            .stride_bytes = saturated(given.stride_bytes)};
+  if (stub.recipe == Recipe::kLoadRoot || stub.recipe == Recipe::kStoreRoot)
+    required(given.root, "recipe->root");
+  if ((stub.recipe == Recipe::kLoadTail || stub.recipe == Recipe::kStoreTail ||
+       stub.recipe == Recipe::kElementAddress) &&
+      given.stride_bytes == 0)
+    detail::refuse("recipe->stride_bytes is 0; take it from weir_find_tail_field");
   if (stub.recipe == Recipe::kAllocate || stub.recipe == Recipe::kAllocateArray ||
       stub.recipe == Recipe::kAllocateFixedArray || stub.recipe == Recipe::kIsInstance) {
     const Type& type = *from_c(required(given.type, "recipe->type"));

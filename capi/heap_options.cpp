@@ -10,8 +10,12 @@ constexpr std::uint64_t kLongestTimeoutMs = std::uint64_t{1} << 40;
 
 RefCodec custom_tags(const weir_heap_options& given, RefEncoding encoding) {
   if (encoding == RefEncoding::kTagged) return RefCodec::tagged(given.tag_mask, given.tag_bits);
-  if (encoding == RefEncoding::kNanBox) return RefCodec::nanbox(given.tag_mask, given.tag_bits);
-  detail::refuse("tag_mask needs refs to be \"tagged\" or \"nanbox\"");
+  if (encoding == RefEncoding::kTagged32) return RefCodec::tagged32(given.tag_mask, given.tag_bits);
+  if (encoding != RefEncoding::kNanBox)
+    detail::refuse("tag_mask needs refs to be \"tagged\", \"tagged32\" or \"nanbox\"");
+  RefCodec codec = RefCodec::nanbox(given.tag_mask, given.tag_bits);
+  codec.tag_range = given.tag_range;
+  return codec;
 }
 
 void read_sizes(const weir_heap_options& given, HeapOptions& options) {
@@ -39,6 +43,9 @@ void read_collector(const weir_heap_options& given, HeapOptions& options) {
 void read_encoding(const weir_heap_options& given, HeapOptions& options) {
   if (given.refs != nullptr) options.refs = parse_ref_encoding(given.refs);
   if (given.tag_mask != 0) options.tags = custom_tags(given, options.refs);
+  if (given.tag_range != 0 && (!options.tags || options.refs != RefEncoding::kNanBox))
+    detail::refuse("tag_range needs a tag_mask, and refs to be \"nanbox\"");
+  options.cleared_weak = Value(given.cleared_weak);
 }
 
 void read_callbacks(const weir_heap_options& given, HeapOptions& options) {

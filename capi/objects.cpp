@@ -1,5 +1,6 @@
 // Allocation, and what can be asked of an object.
 #include "capi/bridge.h"
+#include "weir/detail/alignment.h"
 
 using namespace weir::capi;
 using weir::Value;
@@ -13,16 +14,22 @@ const Type& own_type(const Mutator& mutator, const weir_type* given) {
   return type;
 }
 
-// Only an allocation that misses the thread's buffer can wait, so only that pays for Uncancellable.
-Ref allocate_uncancelled(const Mutator& mutator, LayoutHelper layout, std::uint64_t length,
-                         const auto& allocate) {
-  const detail::ThreadBlock& block = mutator.block();
-  const std::uint64_t size_bytes =
+bool fits_buffer(const detail::ThreadBlock& block, const Type& type, std::uint64_t length) {
+  const LayoutHelper layout = type.layout();
+  const TailLayout tail = type.info().tail;
+  if (length > detail::kMaxInlineLength ||
+      (type.has_tail() ? tail.needs_slow_path : layout.needs_slow_path()))
+    return false;
+  std::uint64_t size_bytes =
       layout.is_array() ? layout.array_bytes(length) : layout.instance_bytes();
-  if (!layout.needs_slow_path() && length <= detail::kMaxInlineLength &&
-      block.tlab_top + size_bytes <= block.tlab_end) {
-    return allocate();
-  }
+  if (type.has_tail()) size_bytes = detail::align_up(tail.offset + length * tail.element_bytes, 8);
+  return block.tlab_top + size_bytes <= block.tlab_end;
+}
+
+// Only an allocation that misses the thread's buffer can wait, so only that pays for Uncancellable.
+Ref allocate_uncancelled(const Mutator& mutator, const Type& type, std::uint64_t length,
+                         const auto& allocate) {
+  if (fits_buffer(mutator.block(), type, length)) return allocate();
   const Uncancellable uncancellable;
   return allocate();
 }
@@ -36,8 +43,9 @@ weir_status weir_allocate(weir_thread* thread, const weir_type* type, weir_ref* 
     if (known.kind() != weir::Type::Kind::kInstance) {
       weir::detail::refuse("'", known.name(), "' is an array or an interface");
     }
-    return allocate_uncancelled(mutator, known.layout(), 0,
-                                [&] { return mutator.allocate(known); });
+    if (known.has_tail())
+      weir::detail::refuse("'", known.name(), "' has a tail: use weir_allocate_array");
+    return allocate_uncancelled(mutator, known, 0, [&] { return mutator.allocate(known); });
   });
 }
 
@@ -45,8 +53,9 @@ weir_status weir_allocate_array(weir_thread* thread, const weir_type* type, uint
                                 weir_ref* array) {
   return allocating(thread, array, [&](weir::Mutator& mutator) {
     const weir::Type& known = own_type(mutator, type);
-    if (!known.is_array()) weir::detail::refuse("'", known.name(), "' is no array");
-    return allocate_uncancelled(mutator, known.layout(), length,
+    if (!known.is_array() && !known.has_tail())
+      weir::detail::refuse("'", known.name(), "' is no array, and has no tail");
+    return allocate_uncancelled(mutator, known, length,
                                 [&] { return mutator.allocate_array(known, length); });
   });
 }
@@ -79,10 +88,16 @@ weir_status weir_clone(weir_thread* thread, weir_ref object, weir_ref* copy) {
     if (!mutator.heap().contains(original.address())) {
       weir::detail::refuse("the object belongs to another heap");
     }
-    const weir::LayoutHelper layout = mutator.heap().type_of(original).layout();
-    const std::uint64_t length = layout.is_array() ? mutator.array_length(original) : 0;
-    return allocate_uncancelled(mutator, layout, length, [&] { return mutator.clone(original); });
+    const weir::Type& type = mutator.heap().type_of(original);
+    const std::uint64_t length =
+        type.is_array() || type.has_tail() ? mutator.array_length(original) : 0;
+    return allocate_uncancelled(mutator, type, length, [&] { return mutator.clone(original); });
   });
+}
+
+weir_status weir_shorten(weir_thread* thread, weir_ref object, uint64_t length) {
+  return guarded_wait(
+      [&] { mutator_of(required(thread, "thread")).shorten(from_c(object), length); });
 }
 
 void weir_publish(void) { weir::Interpreter::publish(); }

@@ -29,6 +29,11 @@ weir_slot weir_element(weir_thread* thread, weir_ref array, uint64_t index) {
   });
 }
 
+weir_slot weir_tail_slot(weir_ref object, weir_tail_field field, uint64_t index) {
+  const weir::Address first = from_c(object).address() + field.offset;
+  return {(first + index * field.stride_bytes).as<void>(), field.slot_kind};
+}
+
 weir_value weir_load(weir_thread* thread, weir_slot slot) {
   return infallible(__func__, [&] { return mutator_of(thread).load(to_slot(slot)).bits(); });
 }

@@ -25,6 +25,10 @@ FieldSpec field_spec(const weir_field_spec& field) {
       return weak_ref(name);
     case WEIR_FIELD_DATA:
       return data(name, field.size_bytes);
+    case WEIR_FIELD_EPHEMERON_KEY:
+      return ephemeron_key(name);
+    case WEIR_FIELD_EPHEMERON_VALUE:
+      return ephemeron_value(name);
     default:
       detail::refuse("the kind of field '", name, "' is no WEIR_FIELD_ constant");
   }
@@ -54,6 +58,8 @@ TypeSpec type_spec(const weir_type_spec& given) {
                 .non_moving = (given.flags & WEIR_TYPE_NON_MOVING) != 0};
   for (const weir_field_spec& field : list(given.fields, given.field_count, "spec->fields"))
     spec.fields.push_back(field_spec(field));
+  for (const weir_field_spec& field : list(given.tail, given.tail_count, "spec->tail"))
+    spec.tail.push_back(field_spec(field));
 
   void* const context = given.context;
   if (const auto trace = given.trace) {
@@ -127,6 +133,14 @@ weir_status weir_field_offset(const weir_type* type, const char* name, int32_t* 
   });
 }
 
+weir_status weir_find_tail_field(const weir_type* type, const char* name, weir_tail_field* field) {
+  return guarded([&] {
+    const auto [first, stride_bytes] = from_c(required(type, "type"))->tail(required(name, "name"));
+    *required(field, "field") = {first.offset, stride_bytes,
+                                 static_cast<std::uint32_t>(first.kind)};
+  });
+}
+
 const char* weir_type_name(const weir_type* type) { return from_c(type)->name().c_str(); }
 
 const void* weir_type_descriptor(const weir_type* type) {
@@ -156,7 +170,11 @@ weir_status weir_describe_type(const weir_type* type, weir_type_info* info) {
           .static_slot_count = known.static_slot_count(),
           .field_count = known.fields().size(),
           .super = or_null(known.super()),
-          .element = or_null(known.element_type())},
+          .element = or_null(known.element_type()),
+          .tail_field_count = known.tail_fields().size(),
+          .tail_offset = known.info().tail.offset,
+          .tail_element_bytes = known.info().tail.element_bytes,
+          .tail_needs_slow_path = known.info().tail.needs_slow_path},
          info, "info");
   });
 }
@@ -165,11 +183,12 @@ weir_status weir_describe_field(const weir_type* type, size_t index, weir_field_
                                 int32_t* offset) {
   return guarded([&] {
     const auto fields = from_c(required(type, "type"))->fields();
-    if (index >= fields.size()) {
-      weir::detail::refuse("'", from_c(type)->name(), "' has ", fields.size(),
+    const auto tail = from_c(type)->tail_fields();
+    if (index >= fields.size() + tail.size()) {
+      weir::detail::refuse("'", from_c(type)->name(), "' has ", fields.size() + tail.size(),
                            " fields, and none with the index ", index);
     }
-    const auto& [name, known] = fields[index];
+    const auto& [name, known] = index < fields.size() ? fields[index] : tail[index - fields.size()];
     *required(field, "field") = {name.c_str(), kind_of(known), known.size_bytes};
     *required(offset, "offset") = known.offset;
   });

@@ -21,6 +21,7 @@
 #include "weir/c/dump.h"
 #include "weir/c/fragments.h"
 #include "weir/c/frames.h"
+#include "weir/c/handles.h"
 #include "weir/c/heap.h"
 #include "weir/c/layouts.h"
 #include "weir/c/listener.h"

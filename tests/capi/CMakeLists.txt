@@ -6,7 +6,9 @@ if(TARGET weir::c)
     LIBRARIES weir::c weir_failing_new Threads::Threads)
   weir_add_test(capi_calls SOURCES incoming_test.cpp LIBRARIES weir::c)
   weir_add_test(capi_stacks SOURCES stacks_test.cpp LIBRARIES weir::c Threads::Threads)
-  weir_add_test(capi_runtime SOURCES heap_test.cpp types_test.cpp weak_test.cpp LIBRARIES weir::c)
+  weir_add_test(capi_runtime
+    SOURCES handles_test.cpp heap_test.cpp tails_test.cpp types_test.cpp weak_test.cpp
+    LIBRARIES weir::c)
 
   weir_add_test(capi_layouts SOURCES layouts_test.cpp ../frames/stepper.cpp LIBRARIES weir::c)
   find_library(WEIR_LLVM_LIBUNWIND libunwind.so.1)
@@ -37,4 +39,17 @@ if(TARGET weir::c)
   weir_add_c_program(patched_function PatchedFunctionInC)
   weir_add_c_program(fibers FibersInC)
   weir_add_c_program(exits ExitsInC)
+  weir_add_c_program(little_vm LittleVmInC)
+endif()
+
+# These read only the headers, so one preset will do.
+find_program(WEIR_CLANG NAMES clang-19 clang)
+if(WEIR_CLANG AND NOT WEIR_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+  find_package(Python3 REQUIRED COMPONENTS Interpreter)
+  set(here ${CMAKE_CURRENT_SOURCE_DIR})
+  add_test(NAME CForms.EachOperationHasOneOrAReason
+    COMMAND ${Python3_EXECUTABLE} ${here}/parity.py ${weir_SOURCE_DIR}/include ${here}/c_forms.txt)
+  add_test(NAME CForms.TheCheckObjects COMMAND ${Python3_EXECUTABLE} -B ${here}/parity_test.py)
+  set_tests_properties(CForms.EachOperationHasOneOrAReason CForms.TheCheckObjects PROPERTIES
+    LABELS capi TIMEOUT 300 ENVIRONMENT CLANG=${WEIR_CLANG})
 endif()

@@ -98,7 +98,7 @@ TEST_F(CTypes, ATypeDescribesItself) {
   weir_type_info info = WEIR_TYPE_INFO_INIT;
   ASSERT_OK(weir_describe_type(type, &info));
   EXPECT_THAT(info, testing::FieldsAre(sizeof info, WEIR_INSTANCE, testing::Gt(0U), 40U, 40,
-                                       testing::Gt(0), 3U, 4U, pair, nullptr));
+                                       testing::Gt(0), 3U, 4U, pair, nullptr, 0U, 0U, 0U, false));
   // The type check that a JIT would write.
   const auto* descriptor = static_cast<const char*>(weir_type_descriptor(type));
   EXPECT_EQ(*reinterpret_cast<const char* const*>(descriptor + info.super_check_offset),

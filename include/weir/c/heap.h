@@ -15,8 +15,8 @@ typedef struct weir_heap_options {
   uint64_t min_bytes;
   const char* collector; /* "throughput", "low-pause" */
   const char* barrier;   /* "card", "card-cond", "g1", "g1-lean" */
-  const char* refs;      /* "raw", "compressed", "tagged", "nanbox" */
-  uint64_t tag_mask;     /* if not 0, these two replace the tags of "tagged" or "nanbox" */
+  const char* refs;      /* "raw", "compressed", "tagged", "nanbox", "tagged32" */
+  uint64_t tag_mask;     /* if not 0, these two replace the tags of the last three */
   uint64_t tag_bits;
   uint64_t workers;
   uint64_t pause_target_us;
@@ -38,6 +38,11 @@ typedef struct weir_heap_options {
   uint64_t safepoint_timeout_ms;
   /* For tests; see weir::StressOptions. */
   uint64_t collect_every, promote_every, copy_limit_objects, work_stack_entries;
+  /* For "nanbox": a value is a reference if value & tag_mask is from tag_bits to tag_bits +
+   * tag_range. */
+  uint64_t tag_range;
+  /* What a weak field holds once its object has died, such as your nil. It is no reference. */
+  weir_value cleared_weak;
 } weir_heap_options;
 #define WEIR_HEAP_OPTIONS_INIT {.struct_size = sizeof(weir_heap_options)}
 enum {

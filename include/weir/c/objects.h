@@ -9,6 +9,7 @@ extern "C" {
 #endif
 
 weir_status weir_allocate(weir_thread* thread, const weir_type* type, weir_ref* object);
+/* An array, or an object with a tail. */
 weir_status weir_allocate_array(weir_thread* thread, const weir_type* type, uint64_t length,
                                 weir_ref* array);
 /* An instance, whose `length` is 0, or an array. It never moves, and unlike a pinned one it can
@@ -19,6 +20,8 @@ weir_status weir_allocate_non_moving(weir_thread* thread, const weir_type* type,
 weir_status weir_allocate_sized(weir_thread* thread, const weir_type* type, uint64_t size_bytes,
                                 weir_ref* object);
 weir_status weir_clone(weir_thread* thread, weir_ref object, weir_ref* copy);
+/* Lowers the length of an array or a tail, in place. No other thread may be using the object. */
+weir_status weir_shorten(weir_thread* thread, weir_ref object, uint64_t length);
 /* Orders the writes that initialised an object before the store that lets other threads see it. */
 void weir_publish(void);
 

@@ -20,6 +20,9 @@ typedef struct weir_recipe {
   /* For "load-weak-constant" and "is-cached": see weir_constants_add_weak. It must outlive the
    * code. */
   const weir_value* weak_cell;
+  void* root;            /* for "load-root" and "store-root": a slot of `slot_kind` */
+  uint64_t index;        /* for "load-fixed-element" and "store-fixed-element" */
+  uint64_t stride_bytes; /* for "load-tail", "store-tail" and "element-address" */
 } weir_recipe;
 #define WEIR_RECIPE_INIT {.struct_size = sizeof(weir_recipe)}
 

@@ -2,7 +2,7 @@
 #ifndef WEIR_C_SLOTS_H_
 #define WEIR_C_SLOTS_H_
 
-#include "weir/c/base.h"
+#include "weir/c/types.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -11,6 +11,8 @@ extern "C" {
 /* The encoded slot at `offset`; for a WEIR_FIELD_RAW_REF, change its kind. */
 weir_slot weir_field(weir_ref object, int32_t offset);
 weir_slot weir_element(weir_thread* thread, weir_ref array, uint64_t index);
+/* For plain data, use only its address. */
+weir_slot weir_tail_slot(weir_ref object, weir_tail_field field, uint64_t index);
 
 weir_value weir_load(weir_thread* thread, weir_slot slot);
 weir_value weir_load_acquire(weir_thread* thread, weir_slot slot);

@@ -71,8 +71,9 @@ typedef struct weir_unwind_mark {
   uint64_t opaque[16];
 } weir_unwind_mark;
 void weir_set_unwind_mark(weir_thread* thread, weir_unwind_mark* mark);
-/* Ends each emitted frame and weir_forbid_collection that has begun since the mark. Call it after
- * the jump, before any other use of the heap. The mark's stack must be the running one. */
+/* Ends each emitted frame, scope, shadow frame and weir_forbid_collection that has begun since the
+ * mark. Call it after the jump, before any other use of the heap. The mark's stack must be the
+ * running one. */
 weir_status weir_unwind(const weir_unwind_mark* mark);
 
 #ifdef __cplusplus

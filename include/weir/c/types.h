@@ -8,7 +8,16 @@
 extern "C" {
 #endif
 
-enum { WEIR_FIELD_REF = 0, WEIR_FIELD_RAW_REF = 1, WEIR_FIELD_WEAK_REF = 2, WEIR_FIELD_DATA = 3 };
+enum {
+  WEIR_FIELD_REF = 0,
+  WEIR_FIELD_RAW_REF = 1,
+  WEIR_FIELD_WEAK_REF = 2,
+  WEIR_FIELD_DATA = 3,
+  /* Weak fields: one key in a list of fields, and values that are held for as long as it is
+   * reachable otherwise. Then all are cleared. */
+  WEIR_FIELD_EPHEMERON_KEY = 4,
+  WEIR_FIELD_EPHEMERON_VALUE = 5
+};
 typedef struct weir_field_spec {
   const char* name;
   uint32_t kind;       /* WEIR_FIELD_... */
@@ -36,6 +45,10 @@ typedef struct weir_type_spec {
    * of dead objects too, so it must read only the object. */
   uint64_t (*size_of)(void* context, weir_ref object);
   void* context;
+  /* The fields of each element of a tail, which follows the type's own. Such an object is made by
+   * weir_allocate_array, and has its length where an array has. */
+  const weir_field_spec* tail;
+  size_t tail_count;
 } weir_type_spec;
 #define WEIR_TYPE_SPEC_INIT {.struct_size = sizeof(weir_type_spec)}
 enum { WEIR_TYPE_NON_MOVING = 1 }; /* every instance is as from weir_allocate_non_moving */
@@ -60,6 +73,13 @@ const weir_type* weir_weak_ref_type(const weir_heap* heap);
 const weir_type* weir_ephemeron_type(const weir_heap* heap);
 
 weir_status weir_field_offset(const weir_type* type, const char* name, int32_t* offset);
+/* A field that each element of a tail has. */
+typedef struct weir_tail_field {
+  int32_t offset; /* in element 0, from the object's start */
+  uint32_t stride_bytes;
+  uint32_t slot_kind;
+} weir_tail_field;
+weir_status weir_find_tail_field(const weir_type* type, const char* name, weir_tail_field* field);
 const char* weir_type_name(const weir_type* type);
 const void* weir_type_descriptor(const weir_type* type);
 /* False for types of two heaps. */
@@ -80,11 +100,15 @@ typedef struct weir_type_info {
   size_t field_count;       /* inherited ones included */
   const weir_type* super;   /* NULL for "Object" */
   const weir_type* element; /* NULL except for a reference array */
+  size_t tail_field_count;  /* 0 if it has no tail */
+  uint32_t tail_offset, tail_element_bytes;
+  bool tail_needs_slow_path; /* to be allocated */
 } weir_type_info;
 #define WEIR_TYPE_INFO_INIT {.struct_size = sizeof(weir_type_info)}
 
 weir_status weir_describe_type(const weir_type* type, weir_type_info* info);
-/* Fields are in the order of their offsets. The name lasts as long as the type. */
+/* Fields are in the order of their offsets, and those of a tail's first element come last. The name
+ * lasts as long as the type. An ephemeron's fields are WEIR_FIELD_WEAK_REF here. */
 weir_status weir_describe_field(const weir_type* type, size_t index, weir_field_spec* field,
                                 int32_t* offset);
 
