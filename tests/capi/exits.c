@@ -1,4 +1,4 @@
-/* Emitted frames from C: walked, left by a landing or by longjmp, and deoptimised. docs/c-api.md
+/* Emitted frames from C: walked, left by a landing or by longjmp, and deoptimised. docs/c-code.md
  * quotes this. */
 #include <setjmp.h>
 

@@ -72,6 +72,8 @@ def c_names(include: Path) -> set[str]:
     source = '#include "weir/weir.h"\n'
     names = set()
     for node in parse(source, ["-xc", "-std=c11"], include):
+        if "name" not in node:
+            continue
         names.add(node["name"])
         names.update(f"{node['name']}.{member['name']}" for member in node.get("inner", [])
                      if member["kind"] == "FieldDecl")

@@ -1,4 +1,4 @@
-/* Loads a function into a code space, patches it, and lets the collector unload it. docs/c-api.md
+/* Loads a function into a code space, patches it, and lets the collector unload it. docs/c-code.md
  * quotes this. */
 #include <stdio.h>
 #include <stdlib.h>
