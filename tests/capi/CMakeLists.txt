@@ -10,7 +10,8 @@ if(TARGET weir::c)
     SOURCES handles_test.cpp heap_test.cpp tails_test.cpp types_test.cpp weak_test.cpp
     LIBRARIES weir::c)
 
-  weir_add_test(capi_layouts SOURCES layouts_test.cpp ../frames/stepper.cpp LIBRARIES weir::c)
+  weir_add_test(capi_layouts SOURCES layouts_test.cpp ../frames/stepper.cpp
+    LIBRARIES weir::c Threads::Threads)
   find_library(WEIR_LLVM_LIBUNWIND libunwind.so.1)
   if(WEIR_LLVM_LIBUNWIND AND NOT WEIR_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
     add_test(NAME LlvmLibunwind.capi_layouts_test COMMAND capi_layouts_test

@@ -6,6 +6,7 @@
 
 #include <cstring>
 #include <functional>
+#include <thread>
 #include <vector>
 
 #include "tests/capi/fixture.h"
@@ -262,6 +263,45 @@ TEST_P(OwnFrame, TheTrampolineUnwindsFromEveryInstruction) {
   EXPECT_GT(steps.at.size(), 40U);
   EXPECT_THAT(steps.offsets(Unwound::kWrongly), IsEmpty());
   EXPECT_THAT(steps.offsets(Unwound::kStopped), IsEmpty());
+}
+
+TEST_P(OwnFrame, IsSuspendedAndGoesOnInAnotherThread) {
+  // The function keeps no thread, but must say so by naming a register that it leaves alone.
+  const weir_live live[] = {
+      described.live[0], described.live[1], {WEIR_LIVE_THREAD, {SP == 4 ? 15 : 28}}};
+  described.map = {described.map.return_offset, 3, live};
+  ASSERT_OK(register_inner());
+  std::vector<std::byte> native(512 << 10);
+  const weir_stack_options options = {sizeof options, "fiber", native.data(), native.size()};
+  weir_stack* fiber = nullptr;
+  ASSERT_OK(weir_stack_new(thread, &options, &fiber));
+
+  // inner calls weir_transfer, whose status is 0, and the fiber ends in the stack that resumed it.
+  const auto entry = [](void* code, weir_thread* first, std::uint64_t cell) {
+    std::uint64_t resumer = 0, sum = 0;
+    const Callee callee = [&] { return weir_transfer(first, weir_own_stack(first), 0, &resumer); };
+    const plain_call leave = {word_of(weir_call_runtime),
+                              {word_of(run_callee), word_of(first), word_of(&callee)}};
+    const std::uint64_t arguments[] = {word_of(first), cell, word_of(&leave)};
+    EXPECT_EQ(weir_call(first, code, arguments, 3, &sum), WEIR_OK);
+    return weir_exit{reinterpret_cast<weir_stack*>(resumer), sum};
+  };
+  ASSERT_OK(weir_stack_restart(thread, fiber, entry, memory));
+  ASSERT_OK(weir_transfer(thread, fiber, word_of(make_pair(21)), nullptr));
+  collect_and_give(0);
+
+  weir_park(thread);
+  std::thread([&] {
+    weir_thread* other = nullptr;
+    ASSERT_OK(weir_attach(heap, "other", &other));
+    EXPECT_EQ(weir_transfer(other, fiber, word_of(weir_own_stack(other)), &result), WEIR_OK);
+    collect_and_give(0);
+    weir_detach(other);
+  }).join();
+  weir_unpark(thread);
+  EXPECT_EQ(result, 42U);
+  collect_and_give(0);
+  weir_stack_free(fiber);
 }
 
 // An allocation goes in after the prologue, and its cold part at the end.
