@@ -16,9 +16,11 @@ struct Raised {};
 void land(Thread thread) { land_at_nearest_pad(Mutator::of(thread), 1); }
 
 template <int kLevel>
-[[gnu::noinline]] int descend(void (*volatile leave)(Thread)) {
+[[gnu::noinline]] int descend(void (*leave)(Thread)) {
   if constexpr (kLevel == 1) {
-    leave({});
+    // Or the compiler would see that it never returns, and merge the frames.
+    void (*const volatile opaque)(Thread) = leave;
+    opaque({});
     return 0;
   } else {
     return descend<kLevel - 1>(leave) + 1;

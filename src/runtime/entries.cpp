@@ -112,9 +112,14 @@ Ref clone_entry(Thread thread, Ref original) {
   const Ref copy = allocate_block(self, *record.type, {size_bytes}, length);
   if (!copy) return {};
 
-  const Address source = roots[0].ref().address();
-  for (std::uint64_t offset = kHeaderBytes; offset < size_bytes; offset += kWordBytes) {
-    copy.at<std::uint64_t>(offset) = atomic_read<std::uint64_t, kSlotLoadOrder>(source + offset);
+  // on_exhaustion may have shortened the original.
+  const Ref source = roots[0].ref();
+  if (length != 0 && ObjectModel::length(source) != length)
+    self.mutator->shorten(copy, ObjectModel::length(source));
+  const std::uint64_t copied_bytes = length != 0 ? model.size(source) : size_bytes;
+  for (std::uint64_t offset = kHeaderBytes; offset < copied_bytes; offset += kWordBytes) {
+    copy.at<std::uint64_t>(offset) =
+        atomic_read<std::uint64_t, kSlotLoadOrder>(source.address() + offset);
   }
   // A marking in progress will not visit the copy, and so could not clear its weak slots.
   walk_listed_slots(copy, record, Span::everything(), [&](const ObjectSlot& found) {

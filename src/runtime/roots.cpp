@@ -52,6 +52,8 @@ Handle HandleScope::escape(Handle result) {
   detail::Scopes& scopes = stack_.scopes;
   if (record_.previous == nullptr) detail::refuse("escape: no HandleScope is around this one");
   if (scopes.newest_handles != &record_) detail::refuse("escape: an inner HandleScope is open");
+  if (record_.top != scopes.handle_top)
+    detail::refuse("escape: an outer HandleScope has gained a handle since this one began");
   const Value value = result.value();
   scopes.handle_top = record_.top = base_;
   scopes.handle_end = end_;

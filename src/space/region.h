@@ -82,7 +82,7 @@ struct Region {
 
   Span used() const { return {first, top}; }
   bool is_large() const { return head != nullptr; }
-  // Whether it holds a part of a large array of references.
+  // Whether it holds a part of a large array of references, or of an object with such a tail.
   bool holds_large_array(const ObjectModel& model) const {
     return is_large() && model.shape(Ref(head->bottom)).rest == Shape::Rest::kElements;
   }

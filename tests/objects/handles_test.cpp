@@ -86,6 +86,14 @@ TEST_P(Handles, EscapeOnlyFromTheNewestOfSeveralScopes) {
   EXPECT_EQ(number(outermost.ref()), 1U);
 }
 
+TEST(Escape, DoesNotOverwriteAHandleOfTheScopeAround) {
+  World w(moving(false));
+  HandleScope outer(w.mutator);
+  HandleScope inner(w.mutator);
+  const Handle gained = outer.hold(w.make(1));
+  EXPECT_THAT(error_of([&] { inner.escape(gained); }), HasSubstr("has gained a handle"));
+}
+
 TEST(StaleHandleDeathTest, AbortsOnceItsCellIsReusedOrItsObjectMayHaveMoved) {
   const auto misuse = [](bool reuses) {
     World w(checked());

@@ -19,6 +19,24 @@ TEST(Shorten, RefusesWhatItCannotDo) {
   EXPECT_EQ(w.sum(table.ref()), triangle(3));
 }
 
+TEST(Shorten, MayComeInTheMiddleOfACloneOfItsObject) {
+  std::function<bool()> make_room;
+  HeapOptions options = checked();
+  options.on_exhaustion = [&](const Exhaustion&) { return make_room(); };
+  World w(options);
+  const Root original = w.make_table(101);
+  make_room = [] { return false; };
+  Root ballast = w.make_list(~0ULL);
+  make_room = [&] {
+    w.mutator.shorten(original.ref(), 3);
+    ballast.set(Ref());
+    return true;
+  };
+  const Root copy(w.heap, w.mutator.clone(original.ref()));
+  EXPECT_EQ(w.heap.verify(), std::nullopt);
+  EXPECT_EQ(w.sum(copy.ref()), triangle(3));
+}
+
 class Shortening : public testing::TestWithParam<HeapOptions>, protected World {
  protected:
   Shortening() : World(GetParam()) {}

@@ -175,6 +175,30 @@ TEST_P(Tails, OfANonMovingTypeStayInPlace) {
   EXPECT_STREQ(text, "tail");
 }
 
+// Marking leaves the cards of such an object to the sweep, and a bulk promotion cleans them.
+TEST(LargeTail, ItsFieldsAreRememberedToo) {
+  HeapOptions options = stepped();
+  options.stress.promote_every = 1;
+  World w(options);
+  const Type& type =
+      w.heap.define_type({.name = "Tuple", .fields = {ref("head")}, .tail = {ref("item")}});
+  const Root tuple(w.heap, w.mutator.allocate_array(type, 9000));
+  const Root nodes = w.make_table(5000);
+  w.heap.collect();
+  w.thin_out(nodes.ref(), 100);
+  w.heap.start_marking();
+  while (!w.heap.step_marking(1000)) continue;
+  w.mutator.store(tuple, type.field("head"), w.get(nodes.ref(), 2500));
+  for (const auto before = w.heap.statistics().young_collections;
+       w.heap.statistics().young_collections == before;)
+    w.make(0);
+  w.heap.finish_marking();
+  const Ref before = w.get(nodes.ref(), 2500);
+  for (int i = 0; i < 4; ++i) w.heap.collect_young();
+  EXPECT_NE(w.get(nodes.ref(), 2500), before);
+  EXPECT_EQ(w.get(tuple.ref(), type.field("head")), w.get(nodes.ref(), 2500));
+}
+
 TEST(TailVerifier, NamesTheFieldAndTheElement) {
   World w;
   const Type& type = w.heap.define_type({.name = "Map", .tail = {data("hash"), ref("key")}});

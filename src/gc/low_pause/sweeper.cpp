@@ -13,7 +13,9 @@ constexpr std::uint64_t kArraySliceBytes = 32 * kKiB;
 void Sweeper::begin(Pause& /*pause*/) {
   space_.for_each(Generation::kOld, [&](const Region& region) {
     if (!region.holds_large_array(model_) || !marker_.is_live(Ref(region.head->bottom))) return;
-    array_parts_.push_back(model_.elements(Ref(region.head->bottom)).within(region.used()));
+    const Ref object(region.head->bottom);
+    array_parts_.push_back(model_.elements(object).within(region.used()));
+    if (region.has_starts()) remembered_.add_fields(object, model_);
   });
   remembered_.coverage = RememberedSets::Coverage::kSmallObjects;
   swept_count_ = 0;

@@ -93,6 +93,15 @@ class RememberedSets {
     });
   }
 
+  // Adds what such an array has besides, if it is a tail.
+  void add_fields(Ref object, const ObjectModel& model) {
+    with_encoding(model.codec().encoding, [&]<RefEncoding kEncoding>() {
+      walk_mapped_slots<kEncoding>(object, model.shape(object).slot_map, [&](Address slot) {
+        if (const Ref target = model.target({slot})) add(slot, target);
+      });
+    });
+  }
+
   std::size_t size(const Region& region) const { return sets_[region.bottom].size(); }
   // Calls `visit(Address)` with the start of each card, perhaps more than once. A card's region may
   // have been freed, or reused, since it was added.
