@@ -132,8 +132,8 @@ WEIR_INLINE_CALLEES void log_slot(Builder& b, const RefCodec& codec, const Mem& 
   const Temp old(b);
   b.load(old, slot, codec.slot_bytes());
   branch_unless_ref(b, codec, old, done, "old value null", "old value no reference");
-  decode(b, codec, old, true);
   b.bit_and(old, old, codec.address_mask);
+  decode(b, codec, old, true);
   enqueue(b, satb_queue(b.vm()), old, done);
 }
 

@@ -14,7 +14,7 @@ endfunction()
 weir_command_test(VerifyPrintsJson [["cases": 300,.*"mismatches": 0,.*"exits_missed": ..,]]
   verify --barrier g1-lean --refs nanbox --cases 300 --seed 7 --json)
 weir_command_test(VerifyListsExits [[taken +store \(card-cond, asmjit\): not card dirty]]
-  verify --barrier card-cond --cases 200 --exits)
+  verify --barrier card-cond --cases 3000 --exits)
 weir_command_test(EmitAnnotates [[shift 20.*dmb ish]] emit store --barrier g1 --isa a64)
 # A stored config, since a default heap's card base depends on where its table could be mapped.
 weir_command_test(EmitPrintsJson [["hot_instructions": 5,.*"clobbers": \["r10"]]

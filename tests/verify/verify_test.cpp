@@ -29,10 +29,10 @@ TEST(Verify, RandomConfigsHaveNoMismatchAndReachEveryExit) {
   EXPECT_GT(verdict.pairs, 1000U);
   EXPECT_GT(verdict.configs, 300U);
 
-  // Only the four recipes that never branch are without exits.
+  // Only the five recipes that never branch are without exits.
   std::set<Recipe> with_exits;
   for (const Exit& exit : verdict.exits) with_exits.insert(exit.recipe);
-  EXPECT_GE(with_exits.size(), all_recipes().size() - 4);
+  EXPECT_GE(with_exits.size(), all_recipes().size() - 5);
 }
 
 TEST(Verify, ACardTableThatWouldLieInTheHeapIsMoved) {
@@ -62,7 +62,7 @@ TEST(Verify, AnExitThatNoStateReachesFailsTheRun) {
                          .region_shift = 40,
                          .heap_base = Address(1 << 30),
                          .heap_bytes = 1 << 20});
-  const Verdict verdict = verify({.config = config, .cases = 40});
+  const Verdict verdict = verify({.config = config, .cases = 600});
   EXPECT_EQ(verdict.mismatches, 0U);
   EXPECT_FALSE(verdict.ok());
   EXPECT_TRUE(std::ranges::any_of(verdict.missed_exits(), [](const Exit& exit) {

@@ -50,7 +50,7 @@ std::array<VmSpec, 7> layouts_to_mutate() {
   tagged.type_shift = 9;
 
   VmSpec tagged32 = raw;
-  tagged32.refs = RefCodec::tagged32(3, 1, Address(0x2800'0000'0000));
+  tagged32.refs = RefCodec::tagged32(1, 1, Address(0x2800'0000'0000));
 
   VmSpec tag_range = raw;
   tag_range.refs = RefCodec::nanbox47(0x1'fff3, 0x1'fffb);
