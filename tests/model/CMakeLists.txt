@@ -5,7 +5,7 @@ target_link_libraries(function_builder PUBLIC weir::heap weir_host_emitter)
 
 add_library(heap_model STATIC
   audit.cpp generator.cpp graph.cpp machine.cpp objects.cpp path.cpp scenario.cpp seeds.cpp
-  words.cpp)
+  tails.cpp words.cpp)
 weir_target_defaults(heap_model)
 target_link_libraries(heap_model PUBLIC function_builder)
 

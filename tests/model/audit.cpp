@@ -107,10 +107,10 @@ void Machine::require_promptness(const std::vector<bool>& strong) {
   for (const Id id : alive_) {
     const Object& object = graph_[id];
     notes_[id].must_be_finalized |= !strong[id] && object.has_finalizer;
-    if (!strong[id] || !objects_[id] || object.shape == Shape::kEphemeron) continue;
+    if (!strong[id] || !objects_[id]) continue;
     for (std::uint32_t i = 0; i < object.slots.size(); i++) {
-      if (strong[object.slots[i].object] || graph_.role({id, i}) == Role::kWeakConstant) continue;
-      require(objects_.peek({id, i}) == Value(), "weak slot ", i, " of #", id, " was not cleared");
+      if (strong[object.slots[i].object] || graph_.role({id, i}) != Role::kWeak) continue;
+      require(objects_.is_cleared({id, i}), "weak slot ", i, " of #", id, " was not cleared");
     }
   }
 }
@@ -122,29 +122,30 @@ std::vector<Machine::Enqueued> Machine::follow_queues() {
     std::vector<Cell>& slots = graph_[id].slots;
     if (graph_[id].shape != Shape::kWeak || !objects_[id]) continue;
     if (slots[0].object == kNoObject || slots[2].object == kNoObject) continue;
-    if (objects_.peek({id, 0}) == Value())
-      enqueued.push_back({id, std::exchange(slots[2], {}).object});
+    if (objects_.is_cleared({id, 0})) enqueued.push_back({id, std::exchange(slots[2], {}).object});
   }
   return enqueued;
 }
 
 void Machine::follow_weak_slots(Id id, const std::vector<bool>& strong) {
   Object& object = graph_[id];
-  if (object.shape != Shape::kHolder && object.shape < Shape::kWeak) return;
+  if (object.shape != Shape::kHolder && object.shape <= Shape::kBytes) return;
   for (std::uint32_t i = 0; i < object.slots.size(); i++) {
     const Id target = object.slots[i].object;
-    if (role_of(object.shape, i) == Role::kWeakConstant && target != kNoObject &&
-        !objects_[target]) {
+    if (target == kNoObject) continue;
+    const Role role = role_of(object.shape, i);
+    if (role == Role::kWeakConstant && !objects_[target]) {
       object.slots[i] = {};
       coverage_.weak_constants_cleared++;
     }
-    if (target == kNoObject || role_of(object.shape, i) != Role::kWeak) continue;
-    if (objects_.peek({id, i}) != Value()) continue;
+    if (role != Role::kWeak && role != Role::kEphemeronKey) continue;
+    if (!objects_.is_cleared({id, i})) continue;
     require(!strong[target], "weak slot ", i, " of #", id, " lost the reachable #", target);
-    object.slots[i] = {};
+    object.slots[i] = kCleared;
     coverage_.weak_slots_cleared++;
-    if (object.shape != Shape::kEphemeron) continue;
-    object.slots[1] = {};
+    if (objects_.element({id, i})) coverage_.shapes[object.shape].elements_cleared++;
+    if (role != Role::kEphemeronKey) continue;
+    object.slots[i + 1] = kCleared;
     coverage_.ephemerons_cleared++;
   }
 }

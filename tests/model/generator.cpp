@@ -14,6 +14,7 @@ class Generator {
       : random_(scenario.seed),
         has_tags_(scenario.heap.refs >= RefEncoding::kTagged),
         can_mark_(scenario.heap.collector == Collector::kLowPause),
+        can_sweep_(scenario.heap.manual_marking),
         is_crowded_(scenario.is_crowded),
         plants_words_(scenario.plants_words),
         region_bytes_(static_cast<std::uint32_t>(scenario.heap.region_bytes)) {}
@@ -27,11 +28,13 @@ class Generator {
       void (Generator::*draw)();
       std::uint32_t weight;
     };
-    std::array<Choice, 12> choices{{{&Generator::allocate, 300},
+    std::array<Choice, 14> choices{{{&Generator::allocate, 300},
                                     {&Generator::store, 100},
                                     {&Generator::move, 100},
                                     {&Generator::load, 20},
                                     {&Generator::bulk, 30},
+                                    {&Generator::use_tail, 20},
+                                    {&Generator::shorten, 20},
                                     {&Generator::make_weak, 30},
                                     {&Generator::use_weak, 50},
                                     {&Generator::pin, 6},
@@ -104,6 +107,17 @@ class Generator {
     return kNoObject;
   }
 
+  // An array or an object with a tail, and often the longest of several. Never the table.
+  Id object_with_length() {
+    Id best = kNoObject;
+    for (int tries = random_.one_in(2) ? 4 : 40; tries > 0; tries--) {
+      const Id id = object();
+      if (id != kTable && has_length(graph_[id].shape) && graph_[id].length > graph_[best].length)
+        best = id;
+    }
+    return best;
+  }
+
   Cell reference() { return {object(), has_tags_ ? random_.below(4) : 0}; }
 
   Cell value() {
@@ -135,13 +149,22 @@ class Generator {
     return random_.one_in(2) ? halves - random_.below(32 / element_bytes) : random_.below(halves);
   }
 
+  // Up to three regions, where slots are wide.
+  std::uint32_t tail_length(Shape shape) {
+    const Tail& tail = tail_of(shape);
+    const auto element_bytes =
+        static_cast<std::uint32_t>(8 * tail.element.size() + tail.data_bytes);
+    return random_.one_in(50) ? random_.below(3 * region_bytes_ / element_bytes)
+                              : length(element_bytes);
+  }
+
   // ---- Steps
 
   void allocate() {
     if (random_.one_in(12)) {
       const Id original = object();
       const Shape shape = graph_[original].shape;
-      if (shape == Shape::kNative || shape > Shape::kBytes) return;
+      if (shape == Shape::kNative || shape >= Shape::kWeak) return;
       return add({Action::kClone, place(), {original}});
     }
     constexpr std::array kShapes = {Shape::kLeaf,   Shape::kNode,   Shape::kNode,   Shape::kNode,
@@ -149,7 +172,9 @@ class Generator {
                                     Shape::kNative, Shape::kRefs,   Shape::kBytes};
     Step step{Action::kAllocate, random_.one_in(10) ? Place() : place()};
     step.shape = random_.one_in(40) ? Shape::kWide : kShapes[random_.below(kShapes.size())];
-    step.count = length(step.shape == Shape::kBytes ? 1 : 8);
+    if (random_.one_in(3)) step.shape = kTailShapes[random_.below(kTailShapes.size())];
+    step.count = has_tail(step.shape) ? tail_length(step.shape)
+                                      : length(step.shape == Shape::kBytes ? 1 : 8);
     step.non_moving = step.shape != Shape::kRecord && random_.one_in(25);
     if (slot_count(step.shape, step.count) != 0) {
       // Often the new object goes between a slot and its object, which makes long chains.
@@ -192,18 +217,67 @@ class Generator {
   }
 
   void bulk() {
-    const Id target = object_of({Shape::kRefs});
-    const Id source = random_.one_in(2) ? target : object_of({Shape::kRefs});
+    const auto draw = [&] { return object_of({Shape::kRefs, Shape::kTuple, Shape::kClosure}); };
+    const Id target = draw();
+    const Id source = random_.one_in(2) ? target : draw();
     if (target == kNoObject || source == kNoObject) return;
     std::uint32_t most = std::min(graph_[target].length, graph_[source].length);
     if (target == kTable) most = std::min(most, 4U);
     const std::uint32_t count = random_.below(most + 1);
+    const auto start_in = [&](Id id) {
+      return Place{id, slot_count(graph_[id].shape, random_.below(graph_[id].length - count + 1))};
+    };
     add({random_.one_in(3) ? Action::kFill : Action::kCopy,
-         {target, random_.below(graph_[target].length - count + 1)},
-         {source, random_.below(graph_[source].length - count + 1)},
+         start_in(target),
+         start_in(source),
          value(),
          {},
          count});
+  }
+
+  // Fills a few elements whole, often with new objects that nothing else holds, and reads a slot.
+  void use_tail() {
+    const Id id = object_with_length();
+    const Shape shape = graph_[id].shape;
+    if (!has_tail(shape)) return;
+    for (std::uint32_t count = random_.below(4); count > 0; count--) {
+      const std::uint32_t element = random_.below(graph_[id].length);
+      for (std::uint32_t i = slot_count(shape, element); i < slot_count(shape, element + 1); i++) {
+        if (random_.one_in(2)) {
+          store_at({id, i}, value());
+        } else {
+          add({.action = Action::kAllocate, .place = {id, i}, .shape = Shape::kLeaf});
+        }
+      }
+    }
+    const Place source{id, index_in(id)};
+    add(is_strong(graph_.role(source)) ? Step{Action::kLoad, source}
+                                       : Step{Action::kLoadWeak, limbo(), source});
+  }
+
+  void shorten() {
+    const Id id = object_with_length();
+    if (id == kNoObject) return;
+    const std::uint32_t before = graph_[id].length;
+    const std::uint32_t length =
+        before - random_.below(1 + (random_.one_in(2) ? before : std::min(before, 3U)));
+    rescue_from(id, slot_count(graph_[id].shape, length));
+    add({.action = Action::kShorten, .source = {id}, .count = length});
+    // A word may have pointed into what is gone.
+    for (std::uint32_t word = 0; word < kWordCount; word++) {
+      if (planted_[word] == id) plant(word, id);
+    }
+  }
+
+  // Copies an object from the slots that are about to go, which hides it from a marker.
+  void rescue_from(Id id, std::uint32_t first) {
+    for (Place from{id, first}; from.index < graph_[id].slots.size(); from.index++) {
+      if (!is_strong(graph_.role(from)) || graph_.at(from).object == kNoObject) continue;
+      const Place to = place();
+      // Overwriting an object might cut the way to `id`.
+      if (graph_.at(to).object == kNoObject) store_at(to, graph_.at(from));
+      return;
+    }
   }
 
   void make_weak() {
@@ -245,7 +319,8 @@ class Generator {
     const Shape shape = graph_[id].shape;
     if (shape == Shape::kQueue) return add({Action::kPollQueue, limbo(), {id}});
     if (shape == Shape::kCode) return add({Action::kLoadWeak, limbo(), {id, 2}});
-    if (shape == Shape::kWeak && random_.one_in(8)) return add({Action::kStore, {id, 0}});
+    if (shape == Shape::kWeak && random_.one_in(8))
+      return add({Action::kStore, {id, 0}, {}, kCleared});
     if (shape == Shape::kEphemeron && random_.one_in(3)) {
       return add({Action::kStore, {id, 1}, {}, value()});
     }
@@ -282,11 +357,24 @@ class Generator {
 
   void mark() {
     if (!can_mark_) return;
-    if (!random_.one_in(10))
-      return add({.action = Action::kStepMarking, .count = random_.below(40)});
+    if (!random_.one_in(10)) {
+      add({.action = Action::kStepMarking, .count = random_.below(40)});
+      if (is_marking_ && random_.one_in(4)) shorten();
+      return;
+    }
+    if (is_marking_ && can_sweep_ && random_.one_in(2)) return sweep();
     if (random_.one_in(12)) return add({Action::kWholeCycle});
     add({is_marking_ ? Action::kFinishMarking : Action::kStartMarking});
     is_marking_ = !is_marking_;
+  }
+
+  // The rest of the sweep may be left for the steps that follow.
+  void sweep() {
+    is_marking_ = false;
+    for (std::uint32_t rounds = 1 + random_.below(12); rounds > 0; rounds--) {
+      add({.action = Action::kStepSweeping, .count = random_.below(8)});
+      shorten();
+    }
   }
 
   void plant(std::uint32_t word, Id id) {
@@ -326,6 +414,7 @@ class Generator {
   Random random_;
   bool has_tags_;
   bool can_mark_;
+  bool can_sweep_;
   bool is_crowded_;
   bool plants_words_;
   std::uint32_t region_bytes_;

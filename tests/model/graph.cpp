@@ -10,11 +10,13 @@ namespace weir::test {
 namespace {
 
 constexpr std::array kActionNames = {
-    "allocate",     "clone",          "load",          "store",     "copy",         "fill",
-    "pin",          "unpin",          "hash",          "set flags", "set external", "add finalizer",
-    "load weak",    "look up",        "poll queue",    "finalize",  "litter",       "ballast",
-    "poll",         "park",           "collect young", "collect",   "shrink",       "start marking",
-    "step marking", "finish marking", "whole cycle",   "plant",     "find"};
+    "allocate",     "clone",          "load",          "store",       "copy",
+    "fill",         "shorten",        "pin",           "unpin",       "hash",
+    "set flags",    "set external",   "add finalizer", "load weak",   "look up",
+    "poll queue",   "finalize",       "litter",        "ballast",     "poll",
+    "park",         "collect young",  "collect",       "shrink",      "start marking",
+    "step marking", "finish marking", "step sweeping", "whole cycle", "plant",
+    "find"};
 static_assert(kActionNames.size() == static_cast<std::size_t>(Action::kFind) + 1);
 
 std::vector<Cell> initial_slots(const Step& step) {
@@ -28,7 +30,25 @@ std::vector<Cell> initial_slots(const Step& step) {
 
 }  // namespace
 
+const Tail& tail_of(Shape shape) {
+  using enum Role;
+  static const std::array<Tail, kTailShapes.size()> tails{{
+      {"String", {kStrong}, {}, 1},
+      {"Tuple", {kStrong, kStrong}, {kStrong}},
+      {"Closure", {kRaw, kWeak, kStrong}, {kStrong}},
+      {"WeakList", {kStrong}, {kWeak}},
+      {"HashTable", {}, {kStrong, kStrong}, 4},
+      {"WeakTable", {kStrong}, {kEphemeronKey, kEphemeronValue}, 4},
+      {"Mixed", {kEphemeronKey, kEphemeronValue}, {kWeak, kRaw, kStrong}, 3},
+  }};
+  return tails.at(static_cast<std::size_t>(shape) - static_cast<std::size_t>(kTailShapes[0]));
+}
+
 std::uint32_t slot_count(Shape shape, std::uint32_t length) {
+  if (has_tail(shape)) {
+    const Tail& tail = tail_of(shape);
+    return static_cast<std::uint32_t>(tail.fields.size() + length * tail.element.size());
+  }
   switch (shape) {
     case Shape::kNode:
       return 4;
@@ -51,6 +71,11 @@ std::uint32_t slot_count(Shape shape, std::uint32_t length) {
 }
 
 Role role_of(Shape shape, std::uint32_t index) {
+  if (has_tail(shape)) {
+    const Tail& tail = tail_of(shape);
+    if (index < tail.fields.size()) return tail.fields[index];
+    return tail.element[(index - tail.fields.size()) % tail.element.size()];
+  }
   switch (shape) {
     case Shape::kNode:
       return index == 3 ? Role::kRaw : Role::kStrong;
@@ -62,7 +87,7 @@ Role role_of(Shape shape, std::uint32_t index) {
     case Shape::kWeak:
       return index == 0 ? Role::kWeak : index == 1 ? Role::kFixed : Role::kQueue;
     case Shape::kEphemeron:
-      return index == 0 ? Role::kWeak : Role::kEphemeronValue;
+      return index == 0 ? Role::kEphemeronKey : Role::kEphemeronValue;
     case Shape::kCode:
       return index == 2 ? Role::kWeakConstant : Role::kOwned;
     case Shape::kRootSet:
@@ -108,6 +133,10 @@ void Graph::apply(const Step& step) {
         write({step.place.object, step.place.index + i}, step.value);
       }
       return;
+    case Action::kShorten:
+      source.length = step.count;
+      source.slots.resize(slot_count(source.shape, step.count));
+      return;
     case Action::kPin:
       source.pins++;
       return;
@@ -140,7 +169,7 @@ Cell Graph::fitted(Place place, Cell value) const {
 
 void Graph::write(Place place, Cell value) {
   Object& object = objects_[place.object];
-  if (role(place) == Role::kEphemeronValue && object.slots[0].object == kNoObject) return;
+  if (object.shape == Shape::kEphemeron && object.slots[0].object == kNoObject) return;
   object.slots[place.index] = fitted(place, value);
   object.is_written = true;
 }
@@ -148,7 +177,7 @@ void Graph::write(Place place, Cell value) {
 std::vector<bool> Graph::reach(std::vector<Id> more_roots) const {
   std::vector<bool> reached(objects_.size());
   std::vector<Id> work = std::move(more_roots);
-  std::vector<Id> ephemerons;
+  std::vector<Place> ephemerons;  // their values
   work.push_back(kRoots);
   reached[kNoObject] = true;
   while (!work.empty()) {
@@ -159,15 +188,17 @@ std::vector<bool> Graph::reach(std::vector<Id> more_roots) const {
       const Object& object = objects_[id];
       for (std::uint32_t i = 0; i < object.slots.size(); i++) {
         const Id target = object.slots[i].object;
-        if (!reached[target] && is_strong(role_of(object.shape, i))) work.push_back(target);
+        if (reached[target]) continue;
+        const Role role = role_of(object.shape, i);
+        if (is_strong(role)) work.push_back(target);
+        if (role == Role::kEphemeronValue) ephemerons.push_back({id, i});
       }
       work.insert(work.end(), object.enqueued.begin(), object.enqueued.end());
-      if (object.shape == Shape::kEphemeron) ephemerons.push_back(id);
     }
     if (!work.empty()) continue;
-    std::erase_if(ephemerons, [&](Id ephemeron) {
-      const bool holds = reached[at({ephemeron, 0}).object];
-      if (holds) work.push_back(at({ephemeron, 1}).object);
+    std::erase_if(ephemerons, [&](Place value) {
+      const bool holds = reached[at({value.object, value.index - 1}).object];
+      if (holds) work.push_back(at(value).object);
       return holds;
     });
   }

@@ -1,6 +1,7 @@
 // The plain model of a heap: objects with numbers for addresses, and the steps that change them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -23,13 +24,20 @@ inline constexpr std::uint32_t kWordCount = 16;  // of ambiguous roots
 
 enum class Shape : std::uint8_t {
   kLeaf,
-  kNode,       // three encoded slots, then a raw one
-  kWide,       // an instance that spans several cards
-  kHolder,     // a strong slot, then two weak ones
-  kRecord,     // sized and traced by callbacks
-  kNative,     // traced, with its slots in native memory
-  kRefs,       // an array
-  kBytes,      // an array of plain data
+  kNode,    // three encoded slots, then a raw one
+  kWide,    // an instance that spans several cards
+  kHolder,  // a strong slot, then two weak ones
+  kRecord,  // sized and traced by callbacks
+  kNative,  // traced, with its slots in native memory
+  kRefs,    // an array
+  kBytes,   // an array of plain data
+  kString,  // these have fields and a tail; see tail_of
+  kTuple,
+  kClosure,
+  kWeakList,
+  kHashTable,
+  kWeakTable,
+  kMixed,
   kWeak,       // referent, payload, queue
   kQueue,      // no slots; see Object::enqueued
   kEphemeron,  // key, value
@@ -46,10 +54,26 @@ enum class Role : std::uint8_t {
   kFixed,  // strong, and never written again
   kQueue,  // strong, until the collector enqueues its weak reference
   kWeak,
-  kEphemeronValue,
-  kWeakConstant,  // cleared only when its object is freed
+  kEphemeronKey,
+  kEphemeronValue,  // follows its key
+  kWeakConstant,    // cleared only when its object is freed
 };
 
+inline constexpr std::array kTailShapes = {Shape::kString,   Shape::kTuple,     Shape::kClosure,
+                                           Shape::kWeakList, Shape::kHashTable, Shape::kWeakTable,
+                                           Shape::kMixed};
+constexpr bool has_tail(Shape shape) { return shape > Shape::kBytes && shape < Shape::kWeak; }
+constexpr bool has_length(Shape shape) { return shape >= Shape::kRefs && shape < Shape::kWeak; }
+
+// An object's slots are those of its fields, and then those of each element in turn.
+struct Tail {
+  const char* name;
+  std::vector<Role> fields;
+  std::vector<Role> element;
+  std::uint32_t data_bytes = 0;  // in each element, after its slots
+};
+
+const Tail& tail_of(Shape shape);
 std::uint32_t slot_count(Shape shape, std::uint32_t length);
 Role role_of(Shape shape, std::uint32_t index);
 constexpr bool is_strong(Role role) { return role < Role::kWeak; }
@@ -63,6 +87,9 @@ struct Cell {
 
   bool operator==(const Cell&) const = default;
 };
+
+// What the collector leaves in a weak field: HeapOptions::cleared_weak.
+inline constexpr Cell kCleared{kNoObject, UINT32_MAX};
 
 struct Place {
   Id object = kNoObject;
@@ -82,6 +109,7 @@ enum class Action : std::uint8_t {
   kCopy,   // of `count` slots from `source`
   kFill,   // of `count` slots with `value`
   // On `source.object`
+  kShorten,  // to the length `count`
   kPin,
   kUnpin,
   kHash,
@@ -104,6 +132,7 @@ enum class Action : std::uint8_t {
   kStartMarking,
   kStepMarking,  // by `count` objects
   kFinishMarking,
+  kStepSweeping,  // ends the marking, and takes `count` steps of what follows it
   kWholeCycle,
   // With an address that the seed `count` picks
   kPlant,  // in word `place.index`; it holds `source.object`, or else is stale or made up

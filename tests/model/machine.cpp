@@ -55,10 +55,11 @@ void Machine::execute(const Step& step) {
     case Action::kAllocate:
       return allocate(step);
     case Action::kClone:
+      coverage_.shapes[graph_[step.source.object].shape].cloned++;
       return place_new(path_->clone(objects_[step.source.object]), step);
     case Action::kLoad: {
       const Slot slot = objects_.slot(step.place);
-      return require(path_->load(slot) == objects_.value(graph_.at(step.place), slot.kind),
+      return require(load(step.place) == objects_.value(graph_.at(step.place), slot.kind),
                      "a load gave the wrong value");
     }
     case Action::kStore:
@@ -69,6 +70,9 @@ void Machine::execute(const Step& step) {
       break;
     case Action::kFill:
       path_->fill_slots(objects_.slot(step.place), step.count, objects_.value(step.value));
+      break;
+    case Action::kShorten:
+      shorten(step);
       break;
     case Action::kLoadWeak:
       return load_weak(step);
@@ -115,15 +119,17 @@ Ref Machine::allocate_plain(const Step& step, Value& carried) {
   if (step.shape != Shape::kRecord && !step.non_moving) {
     return path_->allocate(type, step.count, carried);
   }
-  const Ref object = step.non_moving
-                         ? mutator_.allocate_non_moving(type, type.is_array() ? step.count : 0)
-                         : mutator_.allocate_sized(type, Objects::record_bytes(step.count));
+  const Ref object =
+      step.non_moving ? mutator_.allocate_non_moving(type, has_length(step.shape) ? step.count : 0)
+                      : mutator_.allocate_sized(type, Objects::record_bytes(step.count));
   carried = objects_.value(step.value);
   return object;
 }
 
 void Machine::place_new(Ref object, const Step& step) {
   require(static_cast<bool>(object), "the heap is exhausted");
+  // The store below may change an ephemeron, after which its clearing could not be told.
+  audit_if_paused();
   const Id id = graph_.next_id();
   objects_.add(object);
   alive_.push_back(id);
@@ -142,7 +148,16 @@ void Machine::place_new(Ref object, const Step& step) {
   graph_.write(step.place, {id});
 }
 
-// ---- Stores
+// ---- Loads and stores
+
+Value Machine::load(Place place) {
+  if (const auto element = objects_.element(place)) {
+    coverage_.shapes[graph_[place.object].shape].elements_loaded++;
+    return path_->load_tail(objects_[place.object], element->field, element->index);
+  }
+  const Slot slot = objects_.slot(place);
+  return is_strong(graph_.role(place)) ? path_->load(slot) : path_->load_weak(slot);
+}
 
 Facts Machine::true_facts(Place place, Cell cell) const {
   const Facts of_value = cell.object != kNoObject ? kNonNull : cell.bits == 0 ? kNull : kNotRef;
@@ -158,13 +173,18 @@ void Machine::store(Place place, Cell cell, Write write, Facts facts) {
     return mutator_.set_ephemeron_value(owner, objects_.value(cell));
   }
 
-  const Slot slot = objects_.slot(place);
+  Slot slot = objects_.slot(place);
+  const auto element = objects_.element(place);
+  if (element) coverage_.shapes[shape].elements_stored++;
+  // The atomic forms take an address.
+  if (element && write >= Write::kRelease)
+    slot.address = path_->element_address(owner, element->field, element->index);
   const Value value = objects_.value(cell, slot.kind);
   const Value old = objects_.value(graph_.at(place), slot.kind);
   const Role role = graph_.role(place);
   if (role == Role::kWeakConstant) return mutator_.store_weak(WeakConstant(slot.address), value);
   if (role == Role::kRoot) facts = facts | kRoot;
-  if (role == Role::kWeak) facts = facts | kWeakSlot;
+  if (!is_strong(role)) facts = facts | kWeakSlot;
   switch (write) {
     case Write::kWithFacts:
       facts = facts | true_facts(place, graph_.fitted(place, cell));
@@ -184,6 +204,7 @@ void Machine::store(Place place, Cell cell, Write write, Facts facts) {
       break;
   }
   if (role == Role::kOwned) return path_->store_owned(owner, slot, value, facts);
+  if (element) return path_->store_tail(owner, element->field, element->index, value, facts);
   path_->store(slot, value, facts);
 }
 
@@ -219,8 +240,7 @@ void Machine::put_in_limbo(Place place, Cell cell) {
 
 void Machine::load_weak(const Step& step) {
   const Cell cell = graph_.at(step.source);
-  require(path_->load_weak(objects_.slot(step.source)) == objects_.value(cell),
-          "a weak load gave the wrong value");
+  require(load(step.source) == objects_.value(cell), "a weak load gave the wrong value");
   put_in_limbo(step.place, cell);
 }
 
@@ -408,6 +428,8 @@ void Machine::use_heap(const Step& step) {
       return;
     case Action::kFinishMarking:
       return heap_.finish_marking();
+    case Action::kStepSweeping:
+      return step_sweeping(step.count);
     case Action::kWholeCycle:
       heap_.finish_marking();
       audit_if_paused();

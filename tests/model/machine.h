@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -40,6 +41,20 @@ struct Coverage {
   std::uint64_t pinned_regions_cleared = 0;  // compactions that moved a pinned object's neighbour
   std::uint64_t mixed_pauses_by_page = 0;
   std::uint64_t sweeps_by_page = 0;
+
+  // Of the shapes that have a length. A large object has more than one region.
+  struct OfShape {
+    std::uint64_t elements_loaded = 0;
+    std::uint64_t elements_stored = 0;
+    std::uint64_t elements_cleared = 0;
+    std::uint64_t cloned = 0;
+    std::uint64_t shortened = 0;
+    std::uint64_t large_shortened = 0;
+    std::uint64_t old_shortened_while_marking = 0;
+    std::uint64_t old_shortened_while_sweeping = 0;
+    std::uint64_t large_shortened_in_a_cycle = 0;
+  };
+  std::map<Shape, OfShape> shapes;
 };
 
 inline constexpr std::uint64_t kLitterLength = 60;
@@ -84,6 +99,7 @@ class Machine {
   Ref allocate_plain(const Step& step, Value& carried);
   void place_new(Ref object, const Step& step);
   void store(Place place, Cell cell, Write write, Facts facts = {});
+  Value load(Place place);
   Facts true_facts(Place place, Cell cell) const;
   void use_object(const Step& step);
   void load_weak(const Step& step);
@@ -100,6 +116,10 @@ class Machine {
   Address stale_address(Random& random) const;
   bool charge_by_page();
   std::vector<Located> neighbours_of_pins() const;
+
+  // tails.cpp
+  void shorten(const Step& step);
+  void step_sweeping(std::uint32_t steps);
 
   // audit.cpp
   void audit_if_paused();

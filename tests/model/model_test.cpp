@@ -6,9 +6,11 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <string>
 #include <tuple>
 
+#include "tests/model/encodings.h"
 #include "tests/model/machine.h"
 #include "tests/model/seeds.h"
 
@@ -18,6 +20,7 @@ namespace {
 using ::testing::Combine;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 using ::testing::Values;
 
 // Throws a Mismatch.
@@ -50,10 +53,17 @@ void check_seeds(std::uint64_t quick_first, std::uint64_t quick_count, const aut
   }
 }
 
+// The encodings of a family take turns, out of step with the workers and the way of marking.
+Scenario scenario_of(const Configuration& configuration, std::uint64_t seed,
+                     std::uint64_t skipped_turns = 0) {
+  const auto [collector, barrier, refs] = configuration;
+  return with_tags_in_turn(draw_scenario(collector, barrier, refs, seed),
+                           seed + seed / 4 + static_cast<std::uint64_t>(barrier) + skipped_turns);
+}
+
 TEST_P(WholeHeap, MatchesTheModel) {
-  const auto [collector, barrier, refs] = GetParam();
-  check_seeds(0, seeds_in_a_turn(collector),
-              [&](std::uint64_t seed) { return draw_scenario(collector, barrier, refs, seed); });
+  check_seeds(0, seeds_in_a_turn(std::get<Collector>(GetParam())),
+              [&](std::uint64_t seed) { return scenario_of(GetParam(), seed); });
 }
 
 // In the quick share, a collector's barriers divide one turn among them.
@@ -61,7 +71,7 @@ void check_twist(const Configuration& configuration, Twist twist) {
   const auto [collector, barrier, refs] = configuration;
   const std::uint64_t count = seeds_in_a_turn(collector) / 2;
   check_seeds(static_cast<std::uint64_t>(barrier) * count, count, [&](std::uint64_t seed) {
-    return twisted(draw_scenario(collector, barrier, refs, seed), twist);
+    return twisted(scenario_of(configuration, seed, static_cast<std::uint64_t>(twist)), twist);
   });
 }
 
@@ -117,6 +127,59 @@ TEST(Programs, ReachTheRarePathsUnderLowPause) {
     EXPECT_TRUE(
         std::ranges::any_of(runs, [&](const Coverage& run) { return run.heap.*counter != 0; }));
   }
+}
+
+// Whether some program counts a situation for the shape.
+bool arises(const std::vector<Coverage>& runs, Shape shape,
+            std::uint64_t Coverage::OfShape::* situation) {
+  return std::ranges::any_of(runs, [&](const Coverage& run) {
+    return run.shapes.contains(shape) && run.shapes.at(shape).*situation != 0;
+  });
+}
+
+// The situations that no program has counted, of those that each shape allows.
+std::vector<std::string> missed_situations(const std::vector<Coverage>& runs) {
+  using enum Shape;
+  using Counts = Coverage::OfShape;
+  std::vector<std::string> missed;
+  for (const Shape shape :
+       {kRefs, kBytes, kString, kTuple, kClosure, kWeakList, kHashTable, kWeakTable, kMixed}) {
+    const char* const name = has_tail(shape)  ? tail_of(shape).name
+                             : shape == kRefs ? "Refs"
+                                              : "Bytes";
+    const auto expect = [&](const char* what, std::uint64_t Counts::* situation) {
+      if (!arises(runs, shape, situation)) missed.push_back(detail::concat(name, ": ", what));
+    };
+    expect("cloned", &Counts::cloned);
+    expect("shortened", &Counts::shortened);
+    expect("large, shortened", &Counts::large_shortened);
+    expect("shortened while marking", &Counts::old_shortened_while_marking);
+    expect("shortened while sweeping", &Counts::old_shortened_while_sweeping);
+    expect("large, shortened in a cycle", &Counts::large_shortened_in_a_cycle);
+    if (!has_tail(shape) || shape == kString) continue;
+    expect("loaded from", &Counts::elements_loaded);
+    expect("stored to", &Counts::elements_stored);
+    if (!is_strong(tail_of(shape).element[0])) expect("cleared", &Counts::elements_cleared);
+  }
+  return missed;
+}
+
+// The programs take turns with the encodings of existing VMs, and with the two paths.
+TEST(Programs, UseAndShortenEveryKindOfTail) {
+  constexpr std::array kCodecs = {RefCodec::tagged32(), kTagRange, kBarePointers};
+  std::vector<Coverage> runs;
+  for (std::uint64_t number = 0; number < 12 || (number < 96 && !missed_situations(runs).empty());
+       number++) {
+    Scenario scenario = repeatable_scenario(Collector::kLowPause, Barrier::kG1, number);
+    scenario.heap.tags = kCodecs[number % kCodecs.size()];
+    scenario.heap.refs = scenario.heap.tags->encoding;
+    scenario.heap.fixed_mappings = number / 6 % 2 == 0;
+    scenario.heap.cleared_weak = lookalike(*scenario.heap.tags, Address(8));
+    announce(number, scenario);
+    runs.push_back(check(scenario, generate_program(scenario),
+                         number % 2 == 0 ? Mode::kEmitted : Mode::kInterpreter));
+  }
+  EXPECT_THAT(missed_situations(runs), IsEmpty());
 }
 
 // The sums over some programs. Few clear a pinned region, so it goes on for a while until one has.

@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "tests/model/encodings.h"
+
 namespace weir::test {
 namespace {
 
@@ -34,8 +36,44 @@ void trace_native(Ref object, SlotVisitor& visitor) {
   }
 }
 
-// The lowest bit that a reference has to spare.
-int tag_shift(const RefCodec& codec) { return codec.encoding == RefEncoding::kTagged ? 1 : 48; }
+// With a tail, the stamp follows the length. It has four bytes, so some tails start within a word.
+constexpr int kTailStampOffset = kArrayLengthOffset + 8;
+constexpr std::size_t kFieldsBeforeSlots = 2;
+
+FieldSpec field_for(Role role, std::string name) {
+  switch (role) {
+    case Role::kRaw:
+      return raw_ref(std::move(name));
+    case Role::kWeak:
+      return weak_ref(std::move(name));
+    case Role::kEphemeronKey:
+      return ephemeron_key(std::move(name));
+    case Role::kEphemeronValue:
+      return ephemeron_value(std::move(name));
+    default:
+      return ref(std::move(name));
+  }
+}
+
+TypeSpec spec_of(const Tail& tail) {
+  TypeSpec spec{.name = tail.name, .fields = {data("stamp", 4)}};
+  for (const Role role : tail.fields)
+    spec.fields.push_back(field_for(role, detail::concat("f", spec.fields.size())));
+  for (const Role role : tail.element)
+    spec.tail.push_back(field_for(role, detail::concat("e", spec.tail.size())));
+  if (tail.data_bytes != 0) spec.tail.push_back(data("data", tail.data_bytes));
+  return spec;
+}
+
+// Calls `visit(byte, number)` for the plain data in a tail.
+void for_each_tail_byte(Ref object, const Type& type, std::uint32_t length, auto visit) {
+  const Field last = type.tail_fields().back().field;
+  const std::uint32_t stride_bytes = type.info().tail.element_bytes;
+  for (std::uint32_t i = 0; !last.is_slot && i < length; i++) {
+    for (std::uint32_t at = i * stride_bytes; at < i * stride_bytes + last.size_bytes; at++)
+      visit(object.at<std::uint8_t>(last.offset + at), at);
+  }
+}
 
 }  // namespace
 
@@ -70,6 +108,7 @@ void Objects::define_types() {
   for (std::uint32_t i = 0; i < slot_count(Shape::kWide, 0); i++) {
     many.push_back(ref("f" + std::to_string(i)));
   }
+  const auto tailed = [&](Shape shape) { return &heap_.define_type(spec_of(tail_of(shape))); };
   types_ = {&leaf,
             subtype({"Node", {ref("a"), ref("b"), ref("c"), raw_ref("raw")}}),
             subtype({"Wide", many}),
@@ -84,6 +123,13 @@ void Objects::define_types() {
             subtype({.name = "Native", .fields = {data("slots")}, .trace = trace_native}),
             &heap_.array_of(heap_.object_type()),
             &heap_.define_data_array("Bytes", 1),
+            tailed(Shape::kString),
+            tailed(Shape::kTuple),
+            tailed(Shape::kClosure),
+            tailed(Shape::kWeakList),
+            tailed(Shape::kHashTable),
+            tailed(Shape::kWeakTable),
+            tailed(Shape::kMixed),
             &heap_.weak_ref_type(),
             &heap_.type_of(mutator_.make_queue()),
             &heap_.ephemeron_type(),
@@ -133,23 +179,47 @@ void Objects::initialize(Ref object, Shape shape, std::uint32_t length, std::uin
   for (std::uint32_t i = 0; shape == Shape::kBytes && i < length; i++) {
     object.at<std::uint8_t>(kArrayDataOffset + i) = byte_at(stamp, i);
   }
+  if (!has_tail(shape)) return;
+  object.at<std::uint32_t>(kTailStampOffset) = stamp;
+  for_each_tail_byte(object, type(shape), length,
+                     [&](std::uint8_t& byte, std::uint32_t at) { byte = byte_at(stamp, at); });
 }
 
 bool Objects::has_data_of(Ref object, const Object& model) const {
   const Type& expected = type(model.shape);
   if (object.at<std::uint32_t>(0) != expected.id()) return false;
   if (model.shape < Shape::kRefs) return object.at<std::uint64_t>(kStampOffset) == model.stamp;
-  if (expected.is_array() && mutator_.array_length(object) != model.length) return false;
+  if (has_length(model.shape) && mutator_.array_length(object) != model.length) return false;
   for (std::uint32_t i = 0; model.shape == Shape::kBytes && i < model.length; i++) {
     if (object.at<std::uint8_t>(kArrayDataOffset + i) != byte_at(model.stamp, i)) return false;
   }
-  return true;
+  if (!has_tail(model.shape)) return true;
+  bool is_whole = object.at<std::uint32_t>(kTailStampOffset) == model.stamp;
+  for_each_tail_byte(object, expected, model.length, [&](std::uint8_t byte, std::uint32_t at) {
+    is_whole &= byte == byte_at(model.stamp, at);
+  });
+  return is_whole;
+}
+
+std::optional<Objects::Element> Objects::element(Place place) const {
+  const Shape shape = graph_[place.object].shape;
+  if (!has_tail(shape)) return {};
+  const Tail& tail = tail_of(shape);
+  if (place.index < tail.fields.size()) return {};
+  const std::size_t number = place.index - tail.fields.size();
+  const Field first = type(shape).tail_fields()[number % tail.element.size()].field;
+  return Element{{first, type(shape).info().tail.element_bytes}, number / tail.element.size()};
 }
 
 Slot Objects::slot(Place place) const {
   constexpr std::array kWeakFields = {"referent", "payload", "queue"};
   const Ref object = addresses_[place.object];
   const Shape shape = graph_[place.object].shape;
+  if (has_tail(shape)) {
+    if (const auto in_tail = element(place))
+      return Mutator::element(object, in_tail->field, in_tail->index);
+    return Mutator::field(object, type(shape).fields()[kFieldsBeforeSlots + place.index].field);
+  }
   switch (shape) {
     case Shape::kRootSet:
       return roots_[place.index];
@@ -169,24 +239,26 @@ Slot Objects::slot(Place place) const {
   }
 }
 
-// A number looks as much like a reference as it can: an address in the heap, without the tag.
+// A number looks as much like a reference as it can.
 Value Objects::value(Cell cell, SlotKind kind) const {
   const RefCodec codec = mutator_.codec().of(kind);
-  const std::uint64_t bits = codec.has_tags() ? cell.bits : 0;
-  if (cell.object != kNoObject) return codec.box(addresses_[cell.object], bits << tag_shift(codec));
-  return Value(bits == 0 ? 0 : (heap_.config()->heap_base + 8 * bits).bits());
+  if (cell.object != kNoObject) return codec.box(addresses_[cell.object], tag_of(codec, cell.bits));
+  if (cell.bits == 0 || !codec.has_tags()) return {};
+  if (cell == kCleared) return heap_.options().cleared_weak;
+  return lookalike(mutator_.codec(), heap_.config()->heap_base + 8 * cell.bits);
 }
 
 Cell Objects::cell(Value value, SlotKind kind,
                    const std::unordered_map<std::uint64_t, Id>& ids) const {
   const RefCodec codec = mutator_.codec().of(kind);
   if (const Ref object = codec.unbox(value)) {
-    const std::uint64_t tag = codec.has_tags() ? value.bits() >> tag_shift(codec) & 3 : 0;
-    return {ids.at(object.address().bits()), static_cast<std::uint32_t>(tag)};
+    std::uint32_t tag = 0;
+    while (tag < kTagCount && codec.box(object, tag_of(codec, tag)) != value) tag++;
+    return {ids.at(object.address().bits()), tag};
   }
   if (value == Value()) return {};
   const std::uint64_t offset = Address(value.bits()) - heap_.config()->heap_base;
-  return {kNoObject, static_cast<std::uint32_t>(offset / 8)};
+  return {kNoObject, static_cast<std::uint32_t>(offset) / 8};
 }
 
 std::vector<Cell> Objects::strong_form() const {

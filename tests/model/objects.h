@@ -42,10 +42,18 @@ class Objects {
   const std::vector<Address>& graves() const { return graves_; }
   const std::vector<Address>& old_places() const { return old_places_; }
 
+  struct Element {
+    TailField field;
+    std::uint64_t index;
+  };
+
   Slot slot(Place place) const;
+  // Nothing unless the slot is in a tail.
+  std::optional<Element> element(Place place) const;
   Value value(Cell cell, SlotKind kind = SlotKind::kEncoded) const;
   // With no barrier, so that looking keeps nothing alive.
   Value peek(Place place) const { return mutator_.load(slot(place)); }
+  bool is_cleared(Place place) const { return peek(place) == value(kCleared); }
   // The strong form of what is in the heap.
   std::vector<Cell> strong_form() const;
 

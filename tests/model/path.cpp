@@ -7,6 +7,8 @@
 namespace weir::test {
 namespace {
 
+bool takes_length(const Type& type) { return type.is_array() || type.has_tail(); }
+
 class InterpreterPath final : public Path {
  public:
   explicit InterpreterPath(Mutator& mutator) : mutator_(mutator) {}
@@ -29,11 +31,22 @@ class InterpreterPath final : public Path {
     mutator_.fill_slots(target, count, value);
   }
 
+  Value load_tail(Ref object, const TailField& field, std::uint64_t index) override {
+    return mutator_.load(object, field[index]);
+  }
+  void store_tail(Ref object, const TailField& field, std::uint64_t index, Value value,
+                  Facts facts) override {
+    mutator_.store(object, field[index], value, facts);
+  }
+  Address element_address(Ref object, const TailField& field, std::uint64_t index) override {
+    return Mutator::element_address(object, field, index);
+  }
+
   Ref allocate(const Type& type, std::uint64_t length, Value& carried) override {
     ShadowFrame<1> frame(mutator_);
     frame[0].set(carried);
     const Ref object =
-        type.is_array() ? mutator_.allocate_array(type, length) : mutator_.allocate(type);
+        takes_length(type) ? mutator_.allocate_array(type, length) : mutator_.allocate(type);
     carried = frame[0].value();
     return object;
   }
@@ -73,6 +86,18 @@ class EmittedPath final : public Path {
     on_slot(Recipe::kFillSlots, target, {}, count, value);
   }
 
+  Value load_tail(Ref object, const TailField& field, std::uint64_t index) override {
+    const Facts facts = field.first.is_weak ? kWeakSlot : Facts();
+    return tail_stub(Recipe::kLoadTail, field, facts).call<Value>(mutator_, object, index);
+  }
+  void store_tail(Ref object, const TailField& field, std::uint64_t index, Value value,
+                  Facts facts) override {
+    tail_stub(Recipe::kStoreTail, field, facts).call(mutator_, object, index, value);
+  }
+  Address element_address(Ref object, const TailField& field, std::uint64_t index) override {
+    return tail_stub(Recipe::kElementAddress, field, {}).call<Address>(mutator_, object, index);
+  }
+
   Ref allocate(const Type& type, std::uint64_t length, Value& carried) override {
     auto found = allocators_.find(&type);
     if (found == allocators_.end()) found = allocators_.emplace(&type, emit_allocator(type)).first;
@@ -88,10 +113,22 @@ class EmittedPath final : public Path {
   }
 
   const Function& stub(Recipe recipe, SlotKind kind = SlotKind::kEncoded, Facts facts = {}) {
-    const Key key(recipe, kind, facts.bits());
+    return function_of({recipe, 0, kind, facts});
+  }
+
+  const Function& tail_stub(Recipe recipe, const TailField& field, Facts facts) {
+    return function_of({.recipe = recipe,
+                        .offset = field.first.offset,
+                        .kind = field.first.kind,
+                        .facts = facts,
+                        .stride_bytes = field.stride_bytes});
+  }
+
+  const Function& function_of(const Stub& stub) {
+    const Key key(stub.recipe, stub.kind, stub.facts.bits(), stub.offset, stub.stride_bytes);
     if (const auto found = stubs_.find(key); found != stubs_.end()) return found->second;
     FunctionBuilder host(mutator_.heap(), style_);
-    return stubs_.emplace(key, host.callable({recipe, 0, kind, facts})).first->second;
+    return stubs_.emplace(key, host.callable(stub)).first->second;
   }
 
   // The carried value waits in a caller-saved register, a callee-saved one or a stack word.
@@ -104,7 +141,7 @@ class EmittedPath final : public Path {
     host.ops().load(carried, {home});
     if (on_stack) host.ops().store({reg::kSp, 8}, carried);
     const Safepoint at{.live_values = {on_stack ? Location::stack(8) : Location(carried)}};
-    if (type.is_array()) {
+    if (takes_length(type)) {
       host.gc().allocate_array(object, type, length, at);
     } else {
       host.gc().allocate(object, type, at);
@@ -115,7 +152,7 @@ class EmittedPath final : public Path {
     return host.end();
   }
 
-  using Key = std::tuple<Recipe, SlotKind, std::uint32_t>;
+  using Key = std::tuple<Recipe, SlotKind, std::uint32_t, std::int32_t, std::uint32_t>;
   Mutator& mutator_;
   CodeStyle style_;
   std::map<Key, Function> stubs_;

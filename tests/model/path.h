@@ -26,7 +26,13 @@ class Path {
   virtual void copy_slots(Slot target, Slot source, std::uint64_t count) = 0;
   virtual void fill_slots(Slot target, std::uint64_t count, Value value) = 0;
 
-  // An instance or an array. `carried` lives across the allocation, and is updated.
+  // In a tail. The load of a weak field is a weak one.
+  virtual Value load_tail(Ref object, const TailField& field, std::uint64_t index) = 0;
+  virtual void store_tail(Ref object, const TailField& field, std::uint64_t index, Value value,
+                          Facts facts) = 0;
+  virtual Address element_address(Ref object, const TailField& field, std::uint64_t index) = 0;
+
+  // Of any type without size_of. `carried` lives across the allocation, and is updated.
   virtual Ref allocate(const Type& type, std::uint64_t length, Value& carried) = 0;
   virtual Ref clone(Ref object) = 0;
   virtual void poll() = 0;

@@ -1,7 +1,9 @@
 #include "tests/model/scenario.h"
 
 #include <algorithm>
+#include <array>
 
+#include "tests/model/encodings.h"
 #include "weir/detail/message.h"
 
 namespace weir::test {
@@ -68,6 +70,18 @@ Scenario twisted(Scenario scenario, Twist twist) {
   return scenario;
 }
 
+Scenario with_tags_in_turn(Scenario scenario, std::uint64_t turn) {
+  constexpr std::array kLowTags = {RefCodec::tagged(), RefCodec::tagged32()};
+  constexpr std::array kHighTags = {RefCodec::nanbox(), kTagRange, kBarePointers};
+  HeapOptions& heap = scenario.heap;
+  if (heap.refs < RefEncoding::kTagged) return scenario;
+  heap.tags = heap.refs == RefEncoding::kTagged ? kLowTags[turn % kLowTags.size()]
+                                                : kHighTags[turn % kHighTags.size()];
+  heap.refs = heap.tags->encoding;
+  if (scenario.seed % 4 != 0) heap.cleared_weak = lookalike(*heap.tags, Address(0x7118));
+  return scenario;
+}
+
 std::string describe(const Scenario& scenario) {
   const HeapOptions& heap = scenario.heap;
   const StressOptions& stress = heap.stress;
@@ -77,6 +91,11 @@ std::string describe(const Scenario& scenario) {
   const auto add = [&](bool holds, const auto&... pieces) {
     if (holds) text += detail::concat(", ", pieces...);
   };
+  add(heap.refs == RefEncoding::kTagged32,
+      heap.fixed_mappings ? "tagged32" : "tagged32 with a base");
+  add(heap.tags == kTagRange, "a range of tags");
+  add(heap.tags == kBarePointers, "bare pointers");
+  add(heap.cleared_weak != Value(), "cleared to ", detail::hex(heap.cleared_weak.bits()));
   add(heap.manual_marking, "manual marking");
   add(heap.tenure_age.has_value(), "tenure age ", heap.tenure_age.value_or(0));
   add(stress.poison, "poison");

@@ -45,6 +45,10 @@ Scenario draw_scenario(Collector collector, Barrier barrier, RefEncoding refs, s
 enum class Twist : std::uint8_t { kNamedWords, kStackWords, kByPage };
 Scenario twisted(Scenario scenario, Twist twist);
 
+// Gives a scenario with tags one of the encodings of its family, which take turns: `tagged` or
+// `tagged32`; and `nanbox`, kTagRange or kBarePointers. Three in four get a cleared_weak as well.
+Scenario with_tags_in_turn(Scenario scenario, std::uint64_t turn);
+
 std::string describe(const Scenario& scenario);
 
 // Every step is valid, and names only objects that strong slots lead to at that point.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tests/model/encodings.h"
+
 namespace weir::test {
 
 Words::Words(Heap& heap, OnStack& on_stack)
@@ -23,19 +25,15 @@ void Words::plant(std::uint32_t index, Address target, Random& random) {
 // A low tag or a shift leaves no room for the last three bits of an address.
 std::uint64_t Words::encoded(Address target, Random& random) const {
   const Ref aligned(Address(target.bits() & ~std::uint64_t{7}));
-  switch (codec_.encoding) {
-    case RefEncoding::kCompressed: {
-      const std::uint64_t half = codec_.encode(codec_.box(aligned)) & UINT32_MAX;
-      const std::uint64_t other = random.next() >> 32;
-      return random.one_in(2) ? other << 32 | half : half << 32 | other;
-    }
-    case RefEncoding::kTagged:
-      return codec_.box(aligned, std::uint64_t{random.below(4)} << 1).bits();
-    case RefEncoding::kNanBox:
-      return codec_.box(Ref(target), std::uint64_t{random.below(4)} << 48).bits();
-    default:
-      return target.bits();
-  }
+  const std::uint64_t tag = tag_of(codec_, random.below(kTagCount));
+  if (codec_.encoding == RefEncoding::kRaw) return target.bits();
+  if (codec_.address_mask % 8 != 0 && codec_.has_tags()) return codec_.box(Ref(target), tag).bits();
+
+  const Value value = codec_.box(aligned, tag);
+  if (codec_.slot_bytes() == 8 || (codec_.has_tags() && random.one_in(2))) return value.bits();
+  const std::uint64_t half = codec_.encode(value) & UINT32_MAX;
+  const std::uint64_t other = random.next() >> 32;
+  return random.one_in(2) ? other << 32 | half : half << 32 | other;
 }
 
 void Words::write(std::uint32_t index, std::uint64_t bits) {
@@ -45,9 +43,9 @@ void Words::write(std::uint32_t index, std::uint64_t bits) {
     named_[index] = bits;
   }
   readings_[index] = {Address(bits), codec_.unbox(Value(bits)).address()};
-  if (codec_.encoding != RefEncoding::kCompressed) return;
-  readings_[index][1] = Address(codec_.decode(bits & UINT32_MAX).bits());
-  readings_[index][2] = Address(codec_.decode(bits >> 32).bits());
+  if (codec_.slot_bytes() == 8) return;
+  readings_[index][2] = codec_.unbox(codec_.decode(bits & UINT32_MAX)).address();
+  readings_[index][3] = codec_.unbox(codec_.decode(bits >> 32)).address();
 }
 
 bool Words::touches(Ref object) const {

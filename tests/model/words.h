@@ -34,7 +34,7 @@ class Words {
   OnStack& on_stack_;
   std::vector<std::uint64_t> named_;
   std::array<Registration, 2> registrations_;
-  std::vector<std::array<Address, 3>> readings_;  // by word
+  std::vector<std::array<Address, 4>> readings_;  // by word
 };
 
 }  // namespace weir::test
