@@ -37,14 +37,26 @@ std::uint32_t added_bytes(std::span<const Shape::NamedSlot> slots) {
   return added;
 }
 
-std::uint32_t widening_bytes_of(const Shape& shape) {
+std::uint64_t end_of_fields(const Shape& shape) {
   std::uint64_t end = kHeaderBytes;
-  const std::uint64_t added = added_bytes(shape.named_slots);
   for (const auto& [name, field] : shape.type->fields()) {
     end = std::max(end, static_cast<std::uint64_t>(field.offset) + field.size_bytes);
   }
+  return end;
+}
+
+std::uint32_t widening_bytes_of(const Shape& shape) {
+  const std::uint64_t end = end_of_fields(shape);
+  const std::uint64_t added = added_bytes(shape.named_slots);
   const auto words = [](std::uint64_t bytes) { return (bytes + kWordBytes - 1) / kWordBytes; };
   return static_cast<std::uint32_t>((words(end + added) - words(end)) * kWordBytes);
+}
+
+// The named slots grow into any padding before a tail.
+std::uint32_t widened_elements_offset(const Shape& shape) {
+  if (!shape.type->has_tail()) return kArrayDataOffset;
+  const std::uint64_t end = end_of_fields(shape) + added_bytes(shape.named_slots);
+  return std::max<std::uint32_t>(static_cast<std::uint32_t>(end), shape.type->info().tail.offset);
 }
 
 bool has_weak_slots(const Shape& shape) {
@@ -76,7 +88,8 @@ RawheapTypes::RawheapTypes(const LiveGraph& graph)
     if (shape.type == nullptr || graph.reachable().counts_by_type[shape.id] == 0) continue;
     entries_[shape.id] = {.shape = &shape,
                           .widening_bytes = widening_bytes_of(shape),
-                          .element_widening_bytes = added_bytes(shape.element_slots),
+                          .elements_offset = widened_elements_offset(shape),
+                          .element_bytes = shape.element_bytes + added_bytes(shape.element_slots),
                           .is_leaf = shape.is_leaf(),
                           .name = rawheap_text(shape.type->name())};
     in_use_.push_back(&entries_[shape.id]);
@@ -128,16 +141,6 @@ void RawheapTypes::assign_keys() {
     entry->key = entry->name;
     while (!taken.insert(entry->key).second) entry->key += concat("#", entry->shape->id);
   }
-}
-
-std::uint64_t RawheapTypes::widened(const LiveObject& object,
-                                    std::uint64_t element_widening_bytes) {
-  const Shape& shape = object.shape;
-  const std::uint64_t offset =
-      shape.type->has_tail() ? shape.type->info().tail.offset : kArrayDataOffset;
-  const std::uint64_t elements_bytes =
-      HeapView::length_of(object.ref) * (shape.element_bytes + element_widening_bytes);
-  return detail::align_up(offset + added_bytes(shape.named_slots) + elements_bytes, kWordBytes);
 }
 
 // Slots in native memory may outnumber the object's words.

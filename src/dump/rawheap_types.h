@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "src/base/span.h"
 #include "src/dump/live_graph.h"
 
 namespace weir::dump {
@@ -23,7 +24,9 @@ class RawheapTypes {
     std::uint32_t number = 0;
     std::uint32_t position = 0;        // in in_use()
     std::uint32_t widening_bytes = 0;  // of its named slots
-    std::uint32_t element_widening_bytes = 0;
+    // Of a reference array or a tail, widened. Other types have no element_bytes.
+    std::uint32_t elements_offset = 0;
+    std::uint32_t element_bytes = 0;
     bool is_leaf = false;
     // Other readers have no name for its objects, unless the name section gives them one.
     bool needs_name_records = false;
@@ -38,9 +41,13 @@ class RawheapTypes {
   const std::vector<Entry*>& in_use() const { return in_use_; }
 
   std::uint64_t size_of(const LiveObject& object) const {
-    std::uint64_t size = graph_.size_of(object) + of(object).widening_bytes;
-    if (const std::uint64_t added = of(object).element_widening_bytes; added != 0)
-      size = widened(object, added);
+    const Entry& type = of(object);
+    const std::uint64_t size =
+        type.element_bytes == 0
+            ? graph_.size_of(object) + type.widening_bytes
+            : detail::align_up(
+                  type.elements_offset + HeapView::length_of(object.ref) * type.element_bytes,
+                  sizeof(std::uint64_t));
     return object.shape.is_traced ? with_traced_slots(object, size) : size;
   }
 
@@ -50,7 +57,6 @@ class RawheapTypes {
  private:
   void assign_numbers();
   void assign_keys();
-  static std::uint64_t widened(const LiveObject& object, std::uint64_t element_widening_bytes);
   std::uint64_t with_traced_slots(const LiveObject& object, std::uint64_t size_bytes) const;
 
   const LiveGraph& graph_;
