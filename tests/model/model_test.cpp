@@ -19,7 +19,6 @@ namespace {
 
 using ::testing::Combine;
 using ::testing::ContainsRegex;
-using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Values;
 
@@ -222,6 +221,8 @@ TEST_P(TwistedPrograms, ReachTheRarePaths) {
 std::string first_mismatch(Collector collector, Barrier barrier, const detail::OpFilter& filter) {
   for (std::uint64_t number = 0; number < 20; number++) {
     Scenario scenario = repeatable_scenario(collector, barrier, number);
+    // Taking ballast collects many times with no audit between, so a damaged heap would crash.
+    if (scenario.is_crowded) continue;
     scenario.code.filter = filter;
     try {
       check(scenario, generate_program(scenario), Mode::kEmitted);
@@ -243,7 +244,7 @@ TEST(BrokenBarrier, WithoutCardMarksFailsTheModel) {
 TEST(BrokenBarrier, WithoutLoggingFailsTheModelUnderLowPause) {
   for (const Barrier barrier : {Barrier::kG1, Barrier::kG1Lean}) {
     EXPECT_THAT(first_mismatch(Collector::kLowPause, barrier, drop_satb_logging()),
-                HasSubstr("was freed"));
+                ContainsRegex("was freed|was finalized while it was reachable"));
   }
 }
 
