@@ -2,26 +2,62 @@
 
 #include <algorithm>
 
+#include "tests/model/encodings.h"
+
 namespace weir::dump::test {
 namespace {
 
 constexpr std::int32_t kFirstFieldOffset = kHeaderBytes;
+constexpr std::int32_t kAfterLengthOffset = kArrayLengthOffset + 8;
+constexpr std::uint64_t kRegionBytes = 32 << 10;
+// Of a longer array or tail, so many elements at each end are filled.
+constexpr std::uint64_t kFilledElements = 6;
 
 std::uint64_t round_up_to_words(std::uint64_t bytes) { return (bytes + 7) / 8 * 8; }
+
+std::uint64_t count_slots(std::span<const NamedField> fields) {
+  return std::ranges::count_if(fields, [](const NamedField& named) { return named.field.is_slot; });
+}
+
+// What the fields gain if each slot has 8 bytes.
+std::uint64_t widening_bytes(std::span<const NamedField> fields) {
+  std::uint64_t added = 0;
+  for (const auto& [name, field] : fields) added += field.is_slot ? 8 - field.size_bytes : 0;
+  return added;
+}
+
+// Reports the slots in native memory that the word at `offset` points to.
+auto trace_through(std::int32_t offset) {
+  return [offset](Ref object, SlotVisitor& visitor) {
+    if (auto* const slots = object.at<std::vector<Value>*>(offset)) {
+      for (Value& slot : *slots) visitor.visit({Address::of(&slot), SlotKind::kValue});
+    }
+  };
+}
+
+HeapOptions options_for(const RandomHeap::Plan& plan) {
+  HeapOptions options{.max_bytes = 16 << 20,
+                      .collector = plan.collector,
+                      .refs = plan.refs,
+                      .tags = plan.tags,
+                      .workers = 1,
+                      .manual_marking = plan.collector == Collector::kLowPause,
+                      .huge_pages = false};
+  options.region_bytes = kRegionBytes;
+  options.fixed_mappings = plan.fixed_mappings;
+  options.cleared_weak = plan.cleared_weak;
+  return options;
+}
 
 }  // namespace
 
 RandomHeap::RandomHeap(const Plan& plan)
     : random_(plan.seed),
-      heap_({.max_bytes = 16 << 20,
-             .collector = plan.collector,
-             .refs = plan.refs,
-             .workers = 1,
-             .manual_marking = plan.collector == Collector::kLowPause,
-             .huge_pages = false}),
+      heap_(options_for(plan)),
       objects_(plan.object_count),
       values_(plan.object_count) {
   define_types(plan.type_count);
+  define_tail_types();
   {
     // Some objects get old and some stay young, and low-pause is left in the middle of a cycle.
     const Registration all =
@@ -39,6 +75,9 @@ RandomHeap::RandomHeap(const Plan& plan)
   for (std::size_t i = 0; i < objects_.size(); ++i) {
     indexes_[ref_of(i)] = i;
     fill_object(i);
+    if (below(3) == 0) shorten_object(i);
+    measure_object(i);
+    fill_native_slots(i);
   }
   add_roots();
 }
@@ -56,28 +95,55 @@ void RandomHeap::define_types(std::size_t count) {
     instance_types_.push_back(&heap_.define_type(std::move(spec)));
   }
 
-  const auto trace = [](Ref object, SlotVisitor& visitor) {
-    if (auto* const slots = object.at<NativeSlots*>(kFirstFieldOffset)) {
-      for (Value& slot : *slots) visitor.visit({Address::of(&slot), SlotKind::kValue});
-    }
-  };
   const auto size_of = [](Ref object) { return object.at<std::uint64_t>(kFirstFieldOffset); };
   bytes_ = &heap_.define_data_array("Words", 8);
-  table_ = &heap_.define_type(
-      {.name = "Table", .fields = {data("slots"), ref("owner")}, .trace = trace});
+  table_ = &heap_.define_type({.name = "Table",
+                               .fields = {data("slots"), ref("owner")},
+                               .trace = trace_through(kFirstFieldOffset)});
   text_ = &heap_.define_type(
       {.name = "Text", .fields = {data("size"), ref("next")}, .size_of = size_of});
 }
 
-// The end of the last field, if each compressed slot had 8 bytes.
-std::uint64_t RandomHeap::rawheap_bytes_of(const Type& type) const {
+// A field's name tells the model its part: "key" and "value..." of an ephemeron, and "slots" for
+// what a trace callback follows.
+void RandomHeap::define_tail_types() {
+  const TypeSpec specs[] = {
+      {.name = "Chars", .fields = {data("hash", 4)}, .tail = {data("char", 1)}},
+      {.name = "Symbol", .fields = {ref("next")}, .tail = {data("char", 1)}},
+      {.name = "Rope", .fields = {ref("next")}, .tail = {data("word")}},
+      {.name = "Tuple", .fields = {data("hash", 4)}, .tail = {ref("item")}},
+      {.name = "Closure",
+       .fields = {raw_ref("code"), weak_ref("cache"), ref("scope")},
+       .tail = {ref("upvalue")}},
+      {.name = "WeakList", .tail = {weak_ref("member")}},
+      {.name = "Pairs", .fields = {ref("next")}, .tail = {raw_ref("raw"), ref("item")}},
+      {.name = "HashTable", .fields = {ref("meta")}, .tail = {ref("k"), ref("v"), data("hash", 4)}},
+      {.name = "WeakTable",
+       .fields = {ref("meta")},
+       .tail = {ephemeron_key("key"), ephemeron_value("value"), data("hash")}},
+      {.name = "Mixed",
+       .fields = {data("slots"), ephemeron_key("key"), ephemeron_value("value")},
+       .trace = trace_through(kAfterLengthOffset),
+       .tail = {raw_ref("raw"), data("flag", 1), ephemeron_key("key"), weak_ref("weak"),
+                ephemeron_value("value1"), ephemeron_value("value2")}},
+  };
+  for (const TypeSpec& spec : specs) tail_types_.push_back(&heap_.define_type(spec));
+}
+
+// Its size, if each slot had 8 bytes.
+std::uint64_t RandomHeap::rawheap_bytes_of(Ref object) const {
+  const Type& type = heap_.type_of(object);
+  if (type.kind() == Type::Kind::kRefArray) return 16 + 8 * mutator_.array_length(object);
+  if (type.is_array()) return heap_.size_of(object);
   std::uint64_t end = kHeaderBytes;
-  std::uint64_t added = 0;
-  for (const auto& [name, field] : type.fields()) {
+  for (const auto& [name, field] : type.fields())
     end = static_cast<std::uint64_t>(field.offset) + field.size_bytes;
-    if (field.is_slot) added += 8 - field.size_bytes;
-  }
-  return round_up_to_words(end + added);
+  end += widening_bytes(type.fields());
+  if (!type.has_tail()) return round_up_to_words(end) + heap_.size_of(object) - type.size_bytes();
+  const TailLayout tail = type.info().tail;
+  const std::uint64_t element_bytes = tail.element_bytes + widening_bytes(type.tail_fields());
+  return round_up_to_words(std::max<std::uint64_t>(end, tail.offset) +
+                           mutator_.array_length(object) * element_bytes);
 }
 
 void RandomHeap::allocate_object(std::size_t index) {
@@ -88,13 +154,6 @@ void RandomHeap::allocate_object(std::size_t index) {
 
   Object& object = objects_[index];
   object.type = &heap_.type_of(ref);
-  object.size_bytes = heap_.size_of(ref);
-  object.rawheap_bytes = object.size_bytes;
-  if (object.type->kind() == Type::Kind::kRefArray) {
-    object.rawheap_bytes = 16 + 8 * mutator_.array_length(ref);
-  } else if (!object.type->is_array()) {
-    object.rawheap_bytes += rawheap_bytes_of(*object.type) - object.type->size_bytes();
-  }
   if (below(6) == 0) object.name = concat("\"né\"\t\\", index);
   if (below(6) == 0) object.native_bytes = below(1U << 31);
 }
@@ -103,7 +162,7 @@ Ref RandomHeap::allocate_special(std::size_t index) {
   std::vector<Link>& links = objects_[index].links;
   const std::size_t first = below(index);
   const std::size_t second = below(index);
-  switch (below(6)) {
+  switch (below(10)) {
     case 0:
       return mutator_.allocate_array(heap_.array_of(heap_.object_type()), below(12));
     case 1:
@@ -119,62 +178,131 @@ Ref RandomHeap::allocate_special(std::size_t index) {
     case 4:
       links = {{"referent", first, true}, {"payload", second}};
       return mutator_.make_weak(values_[first], {}, values_[second]);
-    default:
+    case 5:
       links = {{"key", first, true}, {"value", second, false, first}};
       return mutator_.make_ephemeron(values_[first], values_[second]);
+    default:
+      return allocate_with_tail();
   }
+}
+
+Ref RandomHeap::allocate_with_tail() {
+  const Type& type = *tail_types_[below(tail_types_.size())];
+  const std::uint64_t per_region = kRegionBytes / type.info().tail.element_bytes;
+  return mutator_.allocate_array(type, below(30) == 0 ? per_region + below(per_region) : below(7));
 }
 
 // A reference, which the model notes; or null; or, under tags, an address that is only a number.
-Value RandomHeap::draw_value(std::size_t owner, const std::string& label, SlotKind kind,
-                             bool is_weak) {
+Value RandomHeap::draw_value(std::size_t owner, Link link, SlotKind kind) {
   const RefCodec codec = mutator_.codec().of(kind);
   const std::size_t target = below(20) == 0 ? owner : below(objects_.size());
-  if (below(4) == 0) return Value(codec.has_tags() ? ref_of(target).address().bits() : 0);
-  objects_[owner].links.push_back({label, target, is_weak});
-  return codec.box(ref_of(target));
+  if (below(4) == 0) {
+    if (!codec.has_tags()) return {};
+    if (link.is_weak && below(2) == 0) return heap_.options().cleared_weak;
+    return weir::test::lookalike(mutator_.codec(), ref_of(target).address());
+  }
+  link.target = target;
+  objects_[owner].links.push_back(std::move(link));
+  return codec.box(ref_of(target), weir::test::tag_of(codec, below(weir::test::kTagCount)));
+}
+
+// Plain data looks like an address in the heap, or in a rawheap file.
+std::uint64_t RandomHeap::draw_decoy() {
+  return below(2) == 0 ? ref_of(below(objects_.size())).address().bits() : 8 + 8 * below(20);
 }
 
 void RandomHeap::fill_object(std::size_t index) {
-  Object& object = objects_[index];
+  const Type& type = *objects_[index].type;
   const Ref ref = ref_of(index);
-  if (!object.links.empty()) return;
+  if (!objects_[index].links.empty()) return;
 
-  // Plain data looks like an address in the heap, or in a rawheap file.
-  const auto decoy = [&] {
-    return below(2) == 0 ? ref_of(below(objects_.size())).address().bits() : 8 + 8 * below(20);
-  };
-  const bool has_own_data = object.type == table_ || object.type == text_;
-  std::uint64_t slot_count = 0;
-  for (const auto& [name, field] : object.type->fields()) {
-    if (field.is_slot) {
-      mutator_.store(ref, field, draw_value(index, name, field.kind, field.is_weak));
-      ++slot_count;
-    } else if (field.size_bytes == 8 && !has_own_data) {
-      ref.at<std::uint64_t>(field.offset) = decoy();
-    }
-  }
-
-  const std::uint64_t length = object.type->is_array() ? mutator_.array_length(ref) : 0;
-  for (std::uint64_t i = 0; i < std::min<std::uint64_t>(length, 12); ++i) {
-    if (object.type == bytes_) {
-      ref.at<std::uint64_t>(kArrayDataOffset + 8 * i) = decoy();
+  fill_fields(index, type.fields(), {});
+  const std::uint64_t length = length_of(index);
+  for (std::uint64_t i = 0; i < length; ++i) {
+    if (i == kFilledElements) i = std::max(i, length - kFilledElements);
+    if (type.has_tail()) {
+      fill_fields(index, type.tail_fields(), i);
+    } else if (&type == bytes_) {
+      ref.at<std::uint64_t>(kArrayDataOffset + 8 * i) = draw_decoy();
     } else {
       mutator_.store(mutator_.element(ref, i),
-                     draw_value(index, concat("[", i, "]"), SlotKind::kEncoded, false));
+                     draw_value(index, {.number = i}, SlotKind::kEncoded));
     }
   }
+}
 
-  if (object.type != table_) return;
-  NativeSlots& slots = native_slots_.emplace_back(below(6));
-  ref.at<NativeSlots*>(kFirstFieldOffset) = &slots;
-  for (std::uint64_t i = 0; i < slots.size(); ++i) {
-    const Value value = draw_value(index, concat("[", i, "]"), SlotKind::kValue, false);
-    mutator_.store_owned(ref, {Address::of(&slots[i]), SlotKind::kValue}, value);
-    if (mutator_.is_ref(value)) {
-      object.rawheap_bytes = std::max(object.rawheap_bytes, 8 * (2 + slot_count + i));
+// Those of the object itself, or of one element of its tail.
+void RandomHeap::fill_fields(std::size_t index, std::span<const NamedField> fields,
+                             std::optional<std::uint64_t> element) {
+  const Ref ref = ref_of(index);
+  const Type& type = *objects_[index].type;
+  std::uint64_t number = element.value_or(0) * count_slots(fields);
+  std::size_t key = kNobody;
+  for (const auto& [name, first] : fields) {
+    const Field field = TailField{first, type.info().tail.element_bytes}[element.value_or(0)];
+    if (!field.is_slot) {
+      const bool is_read = name == kTailLength || name == "slots" || name == "size";
+      if (field.size_bytes == 8 && !is_read) ref.at<std::uint64_t>(field.offset) = draw_decoy();
+      continue;
     }
+    const bool is_value = name.starts_with("value");
+    Link link{
+        .label = name, .is_weak = field.is_weak && !is_value, .key = is_value ? key : kNobody};
+    if (element) link.number = number++;
+    const Value value = draw_value(index, link, field.kind);
+    mutator_.store(ref, field, value);
+    if (name == "key" && mutator_.is_ref(value)) key = objects_[index].links.back().target;
   }
+}
+
+void RandomHeap::shorten_object(std::size_t index) {
+  const std::uint64_t before = length_of(index);
+  if (before == 0) return;
+  mutator_.shorten(ref_of(index),
+                   before - 1 - below(below(2) == 0 ? before : std::min(before, kFilledElements)));
+  Object& object = objects_[index];
+  object.traits.insert(Trait::kShortened);
+  std::erase_if(object.links,
+                [&](const Link& link) { return link.number >= count_element_slots(index); });
+}
+
+void RandomHeap::measure_object(std::size_t index) {
+  Object& object = objects_[index];
+  object.size_bytes = heap_.size_of(ref_of(index));
+  object.rawheap_bytes = rawheap_bytes_of(ref_of(index));
+  if (object.type->has_tail() && object.size_bytes > kRegionBytes)
+    object.traits.insert(Trait::kLargeTail);
+}
+
+// They are numbered after the elements, so the length must be final.
+void RandomHeap::fill_native_slots(std::size_t index) {
+  Object& object = objects_[index];
+  const Ref ref = ref_of(index);
+  const std::span<const NamedField> fields = object.type->fields();
+  const auto pointer = std::ranges::find(fields, "slots", &NamedField::name);
+  if (pointer == fields.end()) return;
+  NativeSlots& slots = native_slots_.emplace_back(below(6));
+  ref.at<NativeSlots*>(pointer->field.offset) = &slots;
+  const std::uint64_t first = count_element_slots(index);
+  for (std::uint64_t i = 0; i < slots.size(); ++i) {
+    const Value value = draw_value(index, {.number = first + i}, SlotKind::kValue);
+    mutator_.store_owned(ref, {Address::of(&slots[i]), SlotKind::kValue}, value);
+    if (!mutator_.is_ref(value)) continue;
+    object.rawheap_bytes =
+        std::max(object.rawheap_bytes, 8 * (2 + count_slots(fields) + first + i));
+    if (first != 0) object.traits.insert(Trait::kTracedAfterTail);
+  }
+}
+
+std::uint64_t RandomHeap::length_of(std::size_t index) const {
+  const Type& type = *objects_[index].type;
+  return type.is_array() || type.has_tail() ? mutator_.array_length(ref_of(index)) : 0;
+}
+
+std::uint64_t RandomHeap::count_element_slots(std::size_t index) const {
+  const Type& type = *objects_[index].type;
+  return length_of(index) *
+         (type.kind() == Type::Kind::kRefArray ? 1 : count_slots(type.tail_fields()));
 }
 
 void RandomHeap::add_roots() {
@@ -217,6 +345,31 @@ std::vector<bool> RandomHeap::find_live() const {
   return is_live;
 }
 
+std::set<RandomHeap::Trait> RandomHeap::live_traits() const {
+  const std::vector<bool> is_live = find_live();
+  std::set<Trait> traits;
+  for (std::size_t i = 0; i < objects_.size(); ++i) {
+    if (!is_live[i] || !objects_[i].type->has_tail()) continue;
+    traits.insert(objects_[i].traits.begin(), objects_[i].traits.end());
+    for (const Link& link : objects_[i].links) {
+      if (!link.number || link.label.empty() || !is_live[link.target]) continue;
+      if (link.key == kNobody) {
+        traits.insert(link.is_weak ? Trait::kWeakInTail : Trait::kStrongInTail);
+      } else {
+        traits.insert(is_live[link.key] ? Trait::kEntryWithLiveKey : Trait::kEntryWithDeadKey);
+      }
+    }
+  }
+  return traits;
+}
+
+// A weak edge has a name and no index. In a tail that is its field's, or in a rawheap its number.
+std::string RandomHeap::label_of(const Link& link, bool is_weak, DumpFormat format) {
+  if (!is_weak) return link.number ? concat("[", *link.number, "]") : link.label;
+  return link.number && format != DumpFormat::kHeapSnapshot ? concat("weak:", *link.number)
+                                                            : "weak:" + link.label;
+}
+
 Lines RandomHeap::expected_lines(DumpFormat format) const {
   const std::vector<bool> is_live = find_live();
   std::vector<std::uint64_t> ids(objects_.size());
@@ -238,7 +391,7 @@ Lines RandomHeap::expected_lines(DumpFormat format) const {
     for (const Link& link : object.links) {
       const bool is_weak = link.is_weak || (link.key != kNobody && !is_live[link.key]);
       if (!is_live[link.target] || (is_weak && format == DumpFormat::kRawHeap2)) continue;
-      lines.push_back(concat(ids[i], is_weak ? " weak:" : " ", link.label, " ", ids[link.target]));
+      lines.push_back(concat(ids[i], " ", label_of(link, is_weak, format), " ", ids[link.target]));
     }
   }
   std::ranges::sort(lines);

@@ -6,6 +6,7 @@
 
 #include "src/dump/reader/analysis.h"
 #include "tests/dump/random_heap.h"
+#include "tests/model/encodings.h"
 
 namespace weir::dump::test {
 namespace {
@@ -26,7 +27,8 @@ void expect_same_lines(const Lines& actual, const Lines& expected) {
   EXPECT_THAT(extra, testing::IsEmpty());
 }
 
-void expect_round_trip(const RandomHeap::Plan& plan) {
+// Gives what the heap had in it.
+std::set<RandomHeap::Trait> expect_round_trip(const RandomHeap::Plan& plan) {
   const ScratchFolder folder;
   RandomHeap heap(plan);
   for (const DumpFormat format : kAllFormats) {
@@ -43,26 +45,47 @@ void expect_round_trip(const RandomHeap::Plan& plan) {
     save_snapshot(graph, folder / "converted");
     EXPECT_EQ(edge_lines(load_dump(folder / "converted")), edge_lines(graph));
   }
+  return heap.live_traits();
 }
 
-using DumpRoundTrip = testing::TestWithParam<std::tuple<RefEncoding, Collector>>;
+struct Encoding {
+  const char* name;
+  RefCodec codec;
+};
+
+void PrintTo(const Encoding& encoding, std::ostream* out) { *out << encoding.name; }
+
+using DumpRoundTrip = testing::TestWithParam<std::tuple<Encoding, Collector>>;
 INSTANTIATE_TEST_SUITE_P(
     , DumpRoundTrip,
-    testing::Combine(testing::Values(RefEncoding::kRaw, RefEncoding::kCompressed,
-                                     RefEncoding::kTagged, RefEncoding::kNanBox),
+    testing::Combine(testing::Values(Encoding{"raw", RefCodec::raw()},
+                                     Encoding{"compressed", RefCodec::compressed()},
+                                     Encoding{"tagged", RefCodec::tagged()},
+                                     Encoding{"tagged32", RefCodec::tagged32()},
+                                     Encoding{"nanbox", RefCodec::nanbox()},
+                                     Encoding{"tag_range", weir::test::kTagRange},
+                                     Encoding{"bare_pointers", weir::test::kBarePointers}),
                      testing::Values(Collector::kThroughput, Collector::kLowPause)),
     [](const auto& instance) {
       const bool is_low_pause = std::get<1>(instance.param) == Collector::kLowPause;
-      return concat(name_of(std::get<0>(instance.param)), is_low_pause ? "_low_pause" : "");
+      return concat(std::get<0>(instance.param).name, is_low_pause ? "_low_pause" : "");
     });
 
 TEST_P(DumpRoundTrip, RandomHeaps) {
-  const auto [refs, collector] = GetParam();
+  const auto [encoding, collector] = GetParam();
+  const RefCodec& codec = encoding.codec;
+  std::set<RandomHeap::Trait> traits;
   for (std::uint64_t seed = 0; seed < 8; ++seed) {
-    expect_round_trip({.seed = 100 * static_cast<std::uint64_t>(refs) + seed,
-                       .refs = refs,
-                       .collector = collector});
+    RandomHeap::Plan plan{.seed = 100 * static_cast<std::uint64_t>(codec.encoding) + seed,
+                          .refs = codec.encoding,
+                          .fixed_mappings = seed % 2 == 0,
+                          .collector = collector};
+    if (codec.has_tags()) plan.tags = codec;
+    if (codec.has_tags() && seed >= 2)
+      plan.cleared_weak = weir::test::lookalike(codec, Address(8 * seed));
+    traits.merge(expect_round_trip(plan));
   }
+  EXPECT_EQ(traits.size(), static_cast<std::size_t>(RandomHeap::Trait::kCount));
 }
 
 TEST(DumpRoundTripWithManyTypes, KeepsEveryTypeAndField) {
