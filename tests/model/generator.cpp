@@ -149,13 +149,13 @@ class Generator {
     return random_.one_in(2) ? halves - random_.below(32 / element_bytes) : random_.below(halves);
   }
 
-  // Up to three regions, where slots are wide.
+  // Up to three regions, where slots are wide. Long ones are rare, since every audit reads them.
   std::uint32_t tail_length(Shape shape) {
     const Tail& tail = tail_of(shape);
     const auto element_bytes =
         static_cast<std::uint32_t>(8 * tail.element.size() + tail.data_bytes);
-    return random_.one_in(50) ? random_.below(3 * region_bytes_ / element_bytes)
-                              : length(element_bytes);
+    if (random_.one_in(250)) return random_.below(3 * region_bytes_ / element_bytes);
+    return random_.one_in(3) ? length(element_bytes) : random_.below(6);
   }
 
   // ---- Steps

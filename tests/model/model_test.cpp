@@ -167,7 +167,7 @@ std::vector<std::string> missed_situations(const std::vector<Coverage>& runs) {
 TEST(Programs, UseAndShortenEveryKindOfTail) {
   constexpr std::array kCodecs = {RefCodec::tagged32(), kTagRange, kBarePointers};
   std::vector<Coverage> runs;
-  for (std::uint64_t number = 0; number < 12 || (number < 96 && !missed_situations(runs).empty());
+  for (std::uint64_t number = 0; number < 12 || (number < 200 && !missed_situations(runs).empty());
        number++) {
     Scenario scenario = repeatable_scenario(Collector::kLowPause, Barrier::kG1, number);
     scenario.heap.tags = kCodecs[number % kCodecs.size()];
