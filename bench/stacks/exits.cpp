@@ -17,13 +17,14 @@ void land(Thread thread) { land_at_nearest_pad(Mutator::of(thread), 1); }
 
 template <int kLevel>
 [[gnu::noinline]] int descend(void (*leave)(Thread)) {
+  const volatile int kept = kLevel;  // read after the call, so that each level has a frame
   if constexpr (kLevel == 1) {
-    // Or the compiler would see that it never returns, and merge the frames.
-    void (*const volatile opaque)(Thread) = leave;
+    decltype(leave) const volatile opaque = leave;
     opaque({});
-    return 0;
+    return kept;
   } else {
-    return descend<kLevel - 1>(leave) + 1;
+    const int below = descend<kLevel - 1>(leave);
+    return below + kept;
   }
 }
 
