@@ -18,6 +18,23 @@ TEST_P(Access, ArrayLengthMayOverwriteTheArray) {
   }
 }
 
+// JavaScriptCore marks a deleted entry with 4, which has the tag of a reference.
+TEST(TaggedNull, MayBeOverwrittenWhileMarking) {
+  CellHeap world({.collector = Collector::kLowPause,
+                  .tags = RefCodec::nanbox(0xfffe'0000'0000'0002, 0),
+                  .verify = true,
+                  .manual_marking = true});
+  const auto gc = make_emitter(Tool::kAsmjit, world.heap.config());
+  gc->emit_callable({.recipe = Recipe::kStore, .offset = world.next.offset});
+  const Code store = world.load(*gc);
+  const Root holder(world.heap, world.make_cell(1));
+  world.mutator.store(holder, world.next, Value(4));
+  world.heap.start_marking();
+  store.entry<void(Thread, Ref, Value)>()(world.mutator.thread(), holder.ref(), holder.value());
+  world.heap.finish_marking();
+  EXPECT_EQ(world.mutator.load_ref(holder.ref(), world.next), holder.ref());
+}
+
 TEST_P(Access, AnElementGoesToARootAndFollowsItsObject) {
   const Type& cells = heap.array_of(cell);
   const Root global(heap);

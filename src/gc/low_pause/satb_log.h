@@ -21,6 +21,7 @@ class SatbLog final : public SatbSink {
     const Lock lock(mutex_);
     for (const std::uint64_t entry : entries) {
       const Ref object{Address(entry)};
+      if (!object) continue;  // emitted code logs a reference's tag on the address 0
       if (!marker_.is_live(object) && !has_dropped_) has_dropped_ = !try_append(incoming_, object);
     }
   }
