@@ -22,7 +22,7 @@ weir_add_library(heap
   gc/throughput/throughput.cpp
   gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
-  gc/low_pause/sweeper.cpp
+  gc/low_pause/precleaner.cpp gc/low_pause/sweeper.cpp
   runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp runtime/deoptimization.cpp
   runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp runtime/inspector.cpp runtime/landing.cpp
   runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp

@@ -25,6 +25,7 @@ Slot slot_of(Ref& cell) { return {Address::of(&cell), SlotKind::kRaw}; }
 }
 
 void RootSet::for_each(Pause& pause, Visit visit, Ages ages) {
+  for_each_cell(ages, visit);
   for_each_global(visit);
   for_each_reported(pause, visit);
   for_each_of_threads(pause, visit);
@@ -32,12 +33,22 @@ void RootSet::for_each(Pause& pause, Visit visit, Ages ages) {
 }
 
 void RootSet::for_each_own(Pause& pause, Visit visit) {
+  for_each_cell(Ages::kAll, visit);
   for_each_global(visit);
   for_each_of_threads(pause, visit);
 }
 
+// A root has no barrier, so a young collection reads them all. Most hold old objects.
+void RootSet::for_each_cell(Ages ages, Visit visit) {
+  const RefCodec codec = model_.codec().of(SlotKind::kValue);
+  globals.for_each([&, heap = heap_, states = states_](Value& cell) {
+    const Address place = codec.unbox(cell).address();
+    if (ages == Ages::kYoung && heap.contains(place) && states[place] == RegionState::kOld) return;
+    offer({"globals"}, slot_of(cell), visit);
+  });
+}
+
 void RootSet::for_each_global(Visit visit) {
-  for (Value& cell : globals.cells()) offer({"globals"}, slot_of(cell), visit);
   const RootGroup code_constants{"code constants"};
   constants.for_each(
       0,

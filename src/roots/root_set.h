@@ -35,6 +35,7 @@ class RootSet {
         stacks(made_stacks),
         ambiguous(space, model, made_stacks),
         heap_(space.range()),
+        states_(space.states()),
         model_(model),
         types_(types),
         finalizers_(finalizers) {}
@@ -64,6 +65,7 @@ class RootSet {
   void for_each_own(Pause& pause, Visit visit);
 
  private:
+  void for_each_cell(Ages ages, Visit visit);
   void for_each_global(Visit visit);
   void for_each_of_threads(Pause& pause, Visit visit);
   void for_each_of(StackRecord& stack, Visit visit);
@@ -71,6 +73,7 @@ class RootSet {
   void offer(const RootGroup& group, Slot slot, Visit visit) const;
 
   Span heap_;
+  RegionMap<RegionState>::View states_;
   const ObjectModel& model_;
   const TypeTable& types_;
   Finalizers& finalizers_;

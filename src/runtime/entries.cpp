@@ -13,6 +13,8 @@ namespace {
 
 // No heap holds an object of this size, or an array of this length; below it no size overflows.
 constexpr std::uint64_t kImpossible = std::uint64_t{1} << 48;
+// Some tens of microseconds, for which a pause may have to wait.
+constexpr std::uint64_t kZeroingStepBytes = 512 * kKiB;
 
 Runtime& runtime_of(const ThreadRecord& thread) { return thread.mutator->heap().runtime(); }
 
@@ -58,6 +60,24 @@ Block handle_exhaustion(ThreadRecord& thread, const Type& type, const Allocation
   return {};
 }
 
+// A pause may make the object old, which matters to kFresh only if it has slots. It is large, and
+// so stays in place.
+bool can_zero_in_steps(ThreadRecord& thread, const Type& type, std::uint64_t size_bytes) {
+  return size_bytes > std::max(kZeroingStepBytes, runtime_of(thread).space.max_small_bytes()) &&
+         has_length(type) && !type.info().descriptor.as<Descriptor>()->shape.has_slots() &&
+         thread.scopes().no_collect_depth == 0;
+}
+
+void zero_in_steps(ThreadRecord& thread, Ref array, std::uint64_t size_bytes) {
+  ShadowFrame<1> roots(*thread.mutator);
+  roots[0].set(array);
+  for (std::uint64_t done = kArrayDataOffset; done < size_bytes; done += kZeroingStepBytes) {
+    runtime_of(thread).safepoints.yield(thread);
+    std::memset((array.address() + done).as<void>(), 0,
+                std::min(kZeroingStepBytes, size_bytes - done));
+  }
+}
+
 Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest request,
                    std::uint64_t length) {
   Runtime& runtime = runtime_of(thread);
@@ -73,7 +93,8 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
 
   // No pause can begin before this thread's next safepoint.
   const Ref object(block.address);
-  if (!block.is_zero) std::memset(block.address.as<void>(), 0, request.size_bytes);
+  const bool zeroes_later = !block.is_zero && can_zero_in_steps(thread, type, request.size_bytes);
+  if (!block.is_zero && !zeroes_later) std::memset(block.address.as<void>(), 0, request.size_bytes);
   Header(type.id()).write_to(object);
   if (has_length(type)) object.at<std::uint64_t>(kArrayLengthOffset) = length;
   store_store_fence();
@@ -81,6 +102,7 @@ Ref allocate_block(ThreadRecord& thread, const Type& type, AllocationRequest req
   thread.uninitialised = {};
   thread.last_outside_tlab = {block.address, block.address + request.size_bytes};
   if (thread.hides_tlab) runtime.observer.allocated(object, type, request.size_bytes);
+  if (zeroes_later) zero_in_steps(thread, object, request.size_bytes);
   return object;
 }
 

@@ -23,6 +23,7 @@ class ScriptedCycle {
   void run(std::uint64_t steps = ~std::uint64_t{0}) {
     collector_.cycle().work(self_, [&] { return steps-- != 0; });
   }
+  std::uint64_t marked_bytes() const { return collector_.cycle().marked_bytes(); }
 
  private:
   detail::ThreadRecord& self_;

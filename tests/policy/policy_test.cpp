@@ -73,6 +73,13 @@ TEST(PauseModel, FollowsARiseFasterThanAFallAndDistrustsAWildSample) {
   EXPECT_DOUBLE_EQ(cost_after(1000), 1.5);
 }
 
+TEST(PauseModel, DoesNotChargeTheRootsToTheYoungGeneration) {
+  YoungOutcome outcome = traced(1, 0);
+  outcome.roots_duration = milliseconds(8);
+  outcome.duration = outcome.roots_duration + std::chrono::nanoseconds(kMiB);
+  EXPECT_DOUBLE_EQ(after_young(PauseCosts{.traced_ns = 1}, outcome).traced_ns, 1);
+}
+
 TEST(PauseModel, TheShareOfRegularPausesTendsToTheirPartOfTheTime) {
   PauseShare share;
   for (int i = 0; i < 1000; ++i) {

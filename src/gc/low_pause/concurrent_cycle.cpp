@@ -1,15 +1,12 @@
 #include "src/gc/low_pause/concurrent_cycle.h"
 
+#include <thread>
 #include <utility>
 #include <vector>
 
 namespace weir::detail {
 namespace {
 
-// Each round follows one link of every chain of ephemerons. The remark pause does the rest.
-constexpr std::uint32_t kEphemeronRounds = 4;
-// After so many remarks that ran out of time, the next one goes on to the end.
-constexpr std::uint32_t kMaxRemarkAttempts = 16;
 // Marking gets these parts of the pause target. A remark needs the rest for weak references, and
 // an assist may end in a remark.
 constexpr int kRemarkDivisor = 4;
@@ -25,6 +22,7 @@ ConcurrentCycle::ConcurrentCycle(const HeapParts& heap, Generations& generations
       policy_(policy),
       chooser_(chooser),
       log_(marker_),
+      precleaner_(heap.model, marker_),
       sweeper_(heap.lock, heap.space, heap.model, heap.allocator, marker_, generations.remembered(),
                chooser) {}
 
@@ -38,10 +36,18 @@ void ConcurrentCycle::work(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
     }
     if (!mark_concurrently(self, may_go_on)) return;
     if (!is_marking()) continue;
-    heap_.try_pause(self, "marking", [this](TimedPause& pause) {
-      remark(pause, ++remark_attempts_ >= kMaxRemarkAttempts);
-    });
+    const Clock::time_point start = Clock::now();
+    const bool has_paused =
+        heap_.try_pause(self, "marking", [this](TimedPause& pause) { remark(pause, false); });
+    if (has_paused && is_marking()) rest(self, Clock::now() - start);
   }
+}
+
+// Trace callbacks may call for one remark after another. The mutators get as long in between.
+void ConcurrentCycle::rest(ThreadRecord& self, Clock::duration length) {
+  heap_.safepoints.park(self);
+  std::this_thread::sleep_for(std::min<Clock::duration>(length, heap_.options.pause_target));
+  heap_.safepoints.unpark(self);
 }
 
 // One step of marking could touch dozens of new huge pages, and a pause would wait for them all.
@@ -91,11 +97,10 @@ void ConcurrentCycle::shorten(Ref object, Span cut, FunctionRef<void()> change) 
 bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
   const PhaseScope phase(heap_.observer, Phase::kConcurrentMark);
   if (!std::exchange(has_populated_, true)) populate_bitmap(self);
-  for (std::uint32_t rounds = 0; is_marking(); heap_.safepoints.yield(self)) {
+  for (; is_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
-    if (!mark_step(nullptr, Marker::kStepTasks)) continue;
-    if (rounds++ == kEphemeronRounds || !marker_.push_ephemeron_values()) break;
+    if (mark_step(nullptr, Marker::kStepTasks)) break;
   }
   return true;
 }
@@ -124,7 +129,7 @@ void ConcurrentCycle::begin(Pause& pause) {
   remembered.coverage = RememberedSets::Coverage::kMarkedObjects;
   marker_.begin(pause, Marker::Mode::kSnapshot, heap_.roots);
   marked_bytes_ = 0;
-  remark_attempts_ = 0;
+  precleaner_.clear();
   has_populated_ = false;
   external_at_begin_ = heap_.weak_tables.external_bytes();
   policy_.cycles.occupied_at_start_bytes = heap_.space.occupied_bytes();
@@ -137,7 +142,17 @@ bool ConcurrentCycle::mark_step(Pause* pause, std::uint64_t budget) {
   const bool had_entries = log_.feed_marker(budget);
   const bool is_drained = marker_.step(pause, budget);
   marked_bytes_.store(marker_.marked_bytes(), std::memory_order_relaxed);
-  return is_drained && (!had_entries || log_.is_empty());
+  if (precleaner_.wake() || !is_drained || (had_entries && !log_.is_empty())) return false;
+  return !precleaner_.sort_holders(budget);
+}
+
+// False if the time has run out first.
+bool ConcurrentCycle::mark_until(Pause& pause, Clock::time_point deadline) {
+  const PhaseScope phase(heap_.observer, Phase::kMark);
+  while (!mark_step(&pause, Marker::kStepTasks)) {
+    if (Clock::now() > deadline) return false;
+  }
+  return true;
 }
 
 bool ConcurrentCycle::step(Pause& pause, std::uint64_t budget) {
@@ -155,29 +170,31 @@ void ConcurrentCycle::assist(TimedPause& pause) {
     // A step takes in the SATB entries, and does what only one thread may.
     while (!mark_step(&pause, Marker::kStepTasks)) {
       if (Clock::now() > deadline) return;
-      marker_.work_in_parallel(pause, deadline);
+      if (!precleaner_.is_waiting()) marker_.work_in_parallel(pause, deadline);
     }
   }
   remark(pause, false);
 }
 
-// The threads' last entries, and trace callbacks, may lead to any amount of work. If it does not
-// fit in the pause, marking goes on concurrently.
+// The threads' last entries, trace callbacks and objects that await their finalizers may lead to
+// any amount of work. If it does not fit in the pause, marking goes on concurrently.
 void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
   WEIR_CHECK(is_marking(), "only a marking is remarked");
   const PhaseScope phase = pause.begin(Phase::kRemark);
   heap_.threads.make_walkable(pause);
-  // The marks would miss live objects. Another cycle, or a full collection, starts afresh.
-  if (log_.has_dropped_entries(pause) || marker_.has_dropped_work()) return abandon(pause);
-  {
-    const PhaseScope marking_phase(heap_.observer, Phase::kMark);
-    const Clock::time_point deadline = Clock::now() + heap_.options.pause_target / kRemarkDivisor;
-    while (!mark_step(&pause, Marker::kStepTasks)) {
-      if (!must_finish && Clock::now() > deadline) return;
-    }
-  }
+  const Clock::time_point deadline =
+      must_finish ? Clock::time_point::max()
+                  : Clock::now() + heap_.options.pause_target / kRemarkDivisor;
+  do {
+    const bool is_drained = mark_until(pause, deadline);
+    // The marks would miss live objects. Another cycle, or a full collection, starts afresh.
+    if (log_.has_dropped_entries(pause) || marker_.has_dropped_work() ||
+        precleaner_.has_dropped_holders())
+      return abandon(pause);
+    if (!is_drained) return;
+    precleaner_.hand_back();
+  } while (!marker_.try_finish(pause));
   heap_.threads.stop_logging(pause);
-  marker_.finish(pause);
   sweep_weak_tables(pause);
   marker_.report_dead(pause);
   ++heap_.observer.statistics.concurrent_cycles;
@@ -200,7 +217,7 @@ void ConcurrentCycle::sweep_weak_tables(Pause& pause) {
 
 void ConcurrentCycle::sweep_step() {
   if (state_ == State::kRemembering) {
-    if (sweeper_.remember_next_array_slice()) return;
+    if (sweeper_.remember_next_array_slice() || precleaner_.discard_some()) return;
     sweeper_.end();
     state_ = State::kIdle;
   } else if (!sweeper_.sweep_next_region()) {
@@ -231,6 +248,7 @@ void ConcurrentCycle::abandon(Pause& pause) {
   if (is_marking()) {
     heap_.threads.stop_logging(pause);
     log_.clear(pause);
+    precleaner_.clear();
     marker_.end();
     generations_.remembered().coverage = RememberedSets::Coverage::kComplete;
     state_ = State::kIdle;

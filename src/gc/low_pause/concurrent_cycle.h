@@ -6,6 +6,7 @@
 
 #include "src/base/function_ref.h"
 #include "src/gc/low_pause/low_pause_policy.h"
+#include "src/gc/low_pause/precleaner.h"
 #include "src/gc/low_pause/satb_log.h"
 #include "src/gc/low_pause/sweeper.h"
 #include "src/gc/parts/generations.h"
@@ -67,7 +68,9 @@ class ConcurrentCycle {
   bool mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
   bool sweep_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
   bool mark_step(Pause* pause, std::uint64_t budget);
+  bool mark_until(Pause& pause, Clock::time_point deadline);
   void remark(TimedPause& pause, bool must_finish);
+  void rest(ThreadRecord& self, Clock::duration length);
   void sweep_weak_tables(Pause& pause);
   void sweep_step();
 
@@ -77,6 +80,7 @@ class ConcurrentCycle {
   LowPausePolicy& policy_;
   CollectionSetChooser& chooser_;
   SatbLog log_;
+  Precleaner precleaner_;
   Sweeper sweeper_;
 
   // A fork takes both, and so does a mutator that shortens an old object. The turnstile keeps the
@@ -86,7 +90,6 @@ class ConcurrentCycle {
 
   std::atomic<State> state_{State::kIdle};
   std::atomic<std::uint64_t> marked_bytes_{0};
-  std::uint32_t remark_attempts_ = 0;
   bool has_populated_ = false;
   std::uint64_t external_at_begin_ = 0;
 };

@@ -37,6 +37,7 @@ struct EvacuationCounts {
   std::uint64_t old_copy_bytes = 0;
   std::uint64_t kept_bytes = 0;
   std::uint64_t tenured_bytes = 0;  // of those three, what was old already
+  std::chrono::nanoseconds roots_duration{};
 };
 
 // Copies depth first, so that an object lands near its children. The stack holds slots, and a

@@ -43,12 +43,14 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   shared_.copy_space.begin();
   for (EvacuationWorker& worker : workers_) worker.begin(plan.tenure_age);
 
+  const Clock::time_point start = Clock::now();
   {
     const PhaseScope phase(observer_, Phase::kRoots);
     pin_objects(pause, roots);
     if (!plan.promotes_pinned) choose_regions_to_stay_young();
     update_roots(pause, roots);
   }
+  const Clock::duration roots_duration = Clock::now() - start;
   trace(plan.workers);
   {
     const PhaseScope phase(observer_, Phase::kWeak);
@@ -59,7 +61,9 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   shared_.copy_space.end();
   report_objects();
   settle_regions();
-  return count_work();
+  EvacuationCounts counts = count_work();
+  counts.roots_duration = roots_duration;
+  return counts;
 }
 
 // ---- Preparing

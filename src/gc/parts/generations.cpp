@@ -49,7 +49,8 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
           .fed_remembered_sets = feeds_sets,
           .allocated_bytes = heap_.allocator.spent_bytes(),
           .survived_bytes = reached_bytes - counts.tenured_bytes,
-          .cards_scanned = counts.cards_scanned};
+          .cards_scanned = counts.cards_scanned,
+          .roots_duration = counts.roots_duration};
 }
 
 std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,

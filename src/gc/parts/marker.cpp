@@ -94,20 +94,6 @@ void Marker::work_in_parallel(Pause& /*pause*/, Clock::time_point deadline) {
   for (MarkWorker& worker : workers_) worker.hand_over(workers_[0]);
 }
 
-bool Marker::push_ephemeron_values() {
-  bool has_pushed = false;
-  // An overflowing push does not scan, so it adds nothing to the list.
-  for (const MarkWorker& worker : workers_) {
-    for (const WeakHolder& holder : worker.discovered.weak_holders) {
-      references_.for_each_value_to_reach(holder, *this, [&](Ref value) {
-        push(value);
-        has_pushed = true;
-      });
-    }
-  }
-  return has_pushed;
-}
-
 void Marker::note_cut(Span cut) {
   if (!space_.region_of(cut.begin).is_large()) bitmap_.unmark(cut);
   for (MarkWorker& worker : workers_) worker.has_cuts = true;
@@ -117,6 +103,14 @@ void Marker::finish(Pause& pause) {
   const PhaseScope phase(observer_, Phase::kWeak);
   references_.process(pause, *this);
   is_final_ = true;
+}
+
+bool Marker::try_finish(Pause& pause) {
+  const PhaseScope phase(observer_, Phase::kWeak);
+  std::optional<std::vector<WeakHolder>> unresolved =
+      references_.process_up_to_finalizers(pause, *this);
+  if (unresolved) return_weak_holders(std::move(*unresolved));
+  return is_final_ = !unresolved;
 }
 
 bool Marker::is_young(Ref survivor) const { return space_.is_young(survivor); }

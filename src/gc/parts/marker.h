@@ -40,15 +40,19 @@ class Marker final : public Tracer {
   // Has all workers mark until the deadline at the latest.
   void work_in_parallel(Pause& pause, Clock::time_point deadline);
   void drain_in_parallel(Pause& pause);
-  // Pushes the values of ephemerons whose keys are marked by now, which shortens the last pause.
-  // False if there were none.
-  bool push_ephemeron_values();
+  // Undoes take_weak_holders, once that has taken all.
+  void return_weak_holders(std::vector<WeakHolder> holders) {
+    workers_[0].discovered.weak_holders = std::move(holders);
+  }
   // Between two steps: a filler has taken the place of `cut`, which was the end of an old object.
   void note_cut(Span cut);
   // If so, native memory ran out beside the mutators, and this marking cannot be finished.
   bool has_dropped_work() const { return workers_[0].has_dropped_work; }
   // With nothing left to do: processes references. The marks are then final.
   void finish(Pause& pause);
+  // The same, unless it has queued finalizers. Then it gives false, and what their objects refer to
+  // is still to be marked.
+  bool try_finish(Pause& pause);
 
   bool is_live(Ref object) const {
     return object.address() >= tams_[object.address()] || bitmap_.is_marked(object.address());

@@ -1,30 +1,8 @@
 #include "src/gc/parts/references.h"
 
-#include <algorithm>
 #include <unordered_map>
 
-#include "src/object/slot_walk.h"
-
 namespace weir::detail {
-namespace {
-
-// An ephemeron may lie across the edge of a window, and is then visited whole from both sides.
-void for_each_ephemeron(const WeakHolder& holder, const TypeRecord& record, auto&& visit) {
-  if (record.fields.ephemeron.empty() && record.tail.ephemeron.empty()) return;
-  walk_slot_lists(holder.object, record, holder.window, [&](PlacedList placed) {
-    const auto is_inside = [&](const Field& field) {
-      return holder.window.contains(placed.slot(field).address);
-    };
-    if (std::ranges::any_of(placed.list->ephemeron, is_inside)) visit(placed);
-  });
-}
-
-Slot key_of(PlacedList ephemeron) { return ephemeron.slot(ephemeron.list->ephemeron.front()); }
-std::span<const Field> values_of(PlacedList ephemeron) {
-  return std::span(ephemeron.list->ephemeron).subspan(1);
-}
-
-}  // namespace
 
 class ReferenceProcessor::Run {
  public:
@@ -36,19 +14,25 @@ class ReferenceProcessor::Run {
         cleared_(processor.cleared_),
         tracer_(tracer) {}
 
-  void run() {
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run() { tracer_.log_reached(nullptr); }
+
+  // Steps 1 and 2.
+  void settle() {
     resolve_ephemerons();
     clear_weak_slots();
-    if (queue_finalizers()) {
-      resolve_ephemerons();
-      clear_weak_slots();
-    }
+  }
+  bool queue_finalizers();
+  void clear_ephemerons() {
     for (const auto& [key, ephemeron] : waiting_) {
       for (const Field& field : ephemeron.list->ephemeron)
         model_.clear(ephemeron.slot(field), cleared_);
     }
-    tracer_.log_reached(nullptr);
   }
+
+  // Those with an ephemeron that has had to wait.
+  std::vector<WeakHolder> unresolved;
 
  private:
   // An ephemeron waits under its key's address, and is looked at again only when the tracer reports
@@ -68,8 +52,9 @@ class ReferenceProcessor::Run {
   void sort_in(const WeakHolder& holder) {
     const TypeRecord& record = model_.record(holder.object);
     if (!record.fields.weak.empty() || !record.tail.weak.empty()) holders_.push_back(holder);
-    for_each_ephemeron(holder, record, [this](PlacedList ephemeron) {
+    for_each_ephemeron(holder, record, [&, is_listed = false](PlacedList ephemeron) mutable {
       if (resolve(ephemeron)) return;
+      if (!std::exchange(is_listed, true)) unresolved.push_back(holder);
       waiting_.emplace(model_.target(key_of(ephemeron)).address().bits(), ephemeron);
       tracer_.log_reached(&reached_);
     });
@@ -123,13 +108,10 @@ class ReferenceProcessor::Run {
   void clear_weak_slots() {
     for (const WeakHolder& holder : std::exchange(holders_, {})) {
       const TypeRecord& record = model_.record(holder.object);
-      walk_slot_lists(holder.object, record, holder.window, [&](PlacedList placed) {
-        for (const Field& field : placed.list->weak) {
-          const Slot slot = placed.slot(field);
-          if (!holder.window.contains(slot.address) || follow(slot)) continue;
-          model_.clear(slot, cleared_);
-          if (record.role == TypeRecord::Role::kWeakRef) enqueue(holder.object);
-        }
+      for_each_weak_slot(holder, record, [&](Slot slot) {
+        if (follow(slot)) return;
+        model_.clear(slot, cleared_);
+        if (record.role == TypeRecord::Role::kWeakRef) enqueue(holder.object);
       });
     }
   }
@@ -152,34 +134,6 @@ class ReferenceProcessor::Run {
     if (space_.state(slot.address) == RegionState::kOld) space_.cards().dirty(slot.address);
   }
 
-  // All are judged before any is reached, so objects that refer to each other are queued together.
-  bool queue_finalizers() {
-    const std::size_t first = finalizers_.queue.size();
-    bool has_unqueued = false;
-    const auto for_each_list = [&](auto&& visit) {
-      if (!tracer_.is_young_only()) visit(finalizers_.old);
-      visit(finalizers_.young);
-    };
-    for_each_list([&](std::vector<Finalizers::Entry>& entries) {
-      for (Finalizers::Entry& entry : entries) {
-        if (!tracer_.survivor(entry.object))
-          has_unqueued |= !Finalizers::move_out(entry, finalizers_.queue);
-      }
-      Finalizers::drop_moved(entries);
-    });
-
-    for (std::size_t i = first; i < finalizers_.queue.size(); ++i) {
-      finalizers_.queue[i].object = tracer_.retain(finalizers_.queue[i].object);
-    }
-    // What the queue had no memory for lives on, until a later collection.
-    if (has_unqueued) {
-      for_each_list([&](const std::vector<Finalizers::Entry>& entries) {
-        for (const Finalizers::Entry& entry : entries) tracer_.retain(entry.object);
-      });
-    }
-    return finalizers_.queue.size() != first || has_unqueued;
-  }
-
   Space& space_;
   const ObjectModel& model_;
   const WeakTypes& types_;
@@ -191,20 +145,48 @@ class ReferenceProcessor::Run {
   std::unordered_multimap<std::uint64_t, PlacedList> waiting_;
 };
 
-void ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer) const {
-  Run(*this, tracer).run();
+// All are judged before any is reached, so objects that refer to each other are queued together.
+bool ReferenceProcessor::Run::queue_finalizers() {
+  const std::size_t first = finalizers_.queue.size();
+  bool has_unqueued = false;
+  const auto for_each_list = [&](auto&& visit) {
+    if (!tracer_.is_young_only()) visit(finalizers_.old);
+    visit(finalizers_.young);
+  };
+  for_each_list([&](std::vector<Finalizers::Entry>& entries) {
+    for (Finalizers::Entry& entry : entries) {
+      if (!tracer_.survivor(entry.object))
+        has_unqueued |= !Finalizers::move_out(entry, finalizers_.queue);
+    }
+    Finalizers::drop_moved(entries);
+  });
+
+  for (std::size_t i = first; i < finalizers_.queue.size(); ++i) {
+    finalizers_.queue[i].object = tracer_.retain(finalizers_.queue[i].object);
+  }
+  // What the queue had no memory for lives on, until a later collection.
+  if (has_unqueued) {
+    for_each_list([&](const std::vector<Finalizers::Entry>& entries) {
+      for (const Finalizers::Entry& entry : entries) tracer_.retain(entry.object);
+    });
+  }
+  return finalizers_.queue.size() != first || has_unqueued;
 }
 
-void ReferenceProcessor::for_each_value_to_reach(const WeakHolder& holder, const Tracer& tracer,
-                                                 FunctionRef<void(Ref)> visit) const {
-  for_each_ephemeron(holder, model_.record(holder.object), [&](PlacedList ephemeron) {
-    const Ref key = model_.target(key_of(ephemeron));
-    if (key && !tracer.survivor(key)) return;
-    for (const Field& field : values_of(ephemeron)) {
-      const Ref value = model_.target(ephemeron.slot(field));
-      if (value && !tracer.survivor(value)) visit(value);
-    }
-  });
+void ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer) const {
+  Run run(*this, tracer);
+  run.settle();
+  if (run.queue_finalizers()) run.settle();
+  run.clear_ephemerons();
+}
+
+std::optional<std::vector<WeakHolder>> ReferenceProcessor::process_up_to_finalizers(
+    Pause& /*pause*/, Tracer& tracer) const {
+  Run run(*this, tracer);
+  run.settle();
+  if (run.queue_finalizers()) return std::move(run.unresolved);
+  run.clear_ephemerons();
+  return std::nullopt;
 }
 
 }  // namespace weir::detail

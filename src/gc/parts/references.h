@@ -2,11 +2,12 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <utility>
 #include <vector>
 
-#include "src/base/function_ref.h"
 #include "src/base/native_memory.h"
+#include "src/gc/parts/weak_holder.h"
 #include "src/object/type_table.h"
 #include "src/roots/finalizers.h"
 #include "src/space/space.h"
@@ -24,13 +25,6 @@ struct ReachedLog {
   [[gnu::noinline]] void add(Ref object) {
     if (!is_incomplete) is_incomplete = !try_append(objects, object);
   }
-};
-
-// The weak slots of an object that lie in a window. A scan of one card does not pay for a whole
-// table.
-struct WeakHolder {
-  Ref object;
-  Span window;
 };
 
 // Reference discovery: what a worker notes for reference processing as it traces.
@@ -84,9 +78,10 @@ class ReferenceProcessor {
       : space_(space), model_(model), types_(types), finalizers_(finalizers), cleared_(cleared) {}
 
   void process(Pause& pause, Tracer& tracer) const;
-  // The values that are not reached, of ephemerons whose keys are.
-  void for_each_value_to_reach(const WeakHolder& holder, const Tracer& tracer,
-                               FunctionRef<void(Ref)> visit) const;
+  // The same, unless finalizers are queued. Their objects are then only retained, and the trace has
+  // to go on and call this again. The result has the holders to discover again for that.
+  std::optional<std::vector<WeakHolder>> process_up_to_finalizers(Pause& pause,
+                                                                  Tracer& tracer) const;
 
  private:
   class Run;

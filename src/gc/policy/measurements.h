@@ -15,6 +15,8 @@ struct YoungOutcome {
   std::uint64_t cards_scanned = 0;
   std::uint64_t old_work = 0;  // in the units of evacuation_work()
   std::chrono::nanoseconds duration{};
+  std::chrono::nanoseconds
+      roots_duration{};  // of that, what no smaller young generation would save
 };
 
 struct FullOutcome {

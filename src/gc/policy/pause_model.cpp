@@ -54,7 +54,8 @@ PauseCosts after_young(PauseCosts costs, const YoungOutcome& outcome) {
   if (!outcome.was_traced && !outcome.fed_remembered_sets) return costs;
 
   double& young_ns = outcome.was_traced ? costs.traced_ns : costs.bulk_ns;
-  const double total_ns = std::chrono::duration<double, std::nano>(outcome.duration).count();
+  const double total_ns =
+      std::chrono::duration<double, std::nano>(outcome.duration - outcome.roots_duration).count();
   const double allocated = as_real(outcome.allocated_bytes);
   if (outcome.old_work == 0) {
     follow_cost(young_ns, total_ns / allocated);
