@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct Finalizers {
   struct Entry {
     Ref object;
     Mutator::Finalizer run;
+    bool is_held = false;
   };
 
   std::vector<Entry> young;  // and any that `old` had no memory for
@@ -27,6 +29,23 @@ struct Finalizers {
     young.clear();
     old.clear();
     queue.clear();
+  }
+
+  // The entries from this index on do not run until release(). What their objects refer to is still
+  // being marked, and may have weak slots to clear.
+  void hold_from(std::size_t index) {
+    for (; index < queue.size(); ++index) queue[index].is_held = true;
+  }
+  void release() {
+    for (Entry& entry : queue) entry.is_held = false;
+  }
+  // Those that are held lie together, so any other is at an end.
+  std::optional<Entry> take_ready() {
+    if (queue.empty() || (queue.front().is_held && queue.back().is_held)) return std::nullopt;
+    const bool is_last = queue.front().is_held;
+    Entry entry = std::move(is_last ? queue.back() : queue.front());
+    is_last ? queue.pop_back() : queue.pop_front();
+    return entry;
   }
 
   // Follows moves. The dead have gone to the queue by now.

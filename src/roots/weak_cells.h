@@ -45,6 +45,7 @@ class WeakCells {
     cell.watch.store(watch, std::memory_order_relaxed);
   }
 
+  bool is_empty() const { return list_.is_empty(); }
   void sweep(const WeakSweep& fates) {
     list_.sweep(fates.is_young_only(), [&](WeakCell& cell) {
       const Ref object = codec_.unbox(cell.value);

@@ -28,6 +28,8 @@ struct WeakTables {
   std::uint64_t external_bytes() const {
     return external_sizes.total() + owned_code.external_bytes();
   }
+  // Whether a mutator could get an object that marking has passed over, until the next sweep.
+  bool may_give_dead_objects() const { return !hooks.empty() || !weak_cells.is_empty(); }
 
   // Tells every table what has become of its objects.
   void sweep(Pause& /*pause*/, const WeakSweep& fates) {

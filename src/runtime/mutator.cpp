@@ -42,13 +42,12 @@ const detail::WeakTypes& weak_types(const Mutator& mutator) {
 // Not inline, so that the thread's identity is asked for anew each time.
 [[gnu::noinline]] bool run_next_finalizer(Mutator& mutator) {
   detail::Runtime& runtime = mutator.heap().runtime();
-  auto& queue = runtime.weak_tables.finalizers.queue;
   std::unique_lock guard(runtime.lock);
-  if (queue.empty()) return false;
-  const detail::Finalizers::Entry entry = std::move(queue.front());
-  queue.pop_front();
+  const std::optional<detail::Finalizers::Entry> entry =
+      runtime.weak_tables.finalizers.take_ready();
+  if (!entry) return false;
   guard.unlock();
-  entry.run(mutator, entry.object);
+  entry->run(mutator, entry->object);
   return true;
 }
 

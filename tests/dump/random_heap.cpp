@@ -16,7 +16,8 @@ constexpr std::uint64_t kFilledElements = 6;
 std::uint64_t round_up_to_words(std::uint64_t bytes) { return (bytes + 7) / 8 * 8; }
 
 std::uint64_t count_slots(std::span<const NamedField> fields) {
-  return std::ranges::count_if(fields, [](const NamedField& named) { return named.field.is_slot; });
+  return static_cast<std::uint64_t>(
+      std::ranges::count_if(fields, [](const NamedField& named) { return named.field.is_slot; }));
 }
 
 // What the fields gain if each slot has 8 bytes.

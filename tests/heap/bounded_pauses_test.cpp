@@ -65,40 +65,78 @@ TEST_F(Remarks, DoNotFollowAChainOfEphemerons) {
 TEST_F(Remarks, DoNotFollowWhatAwaitsItsFinalizer) {
   Root list = make_list(kListLength);
   const Root weak(heap, mutator.make_weak(list.value()));
-  Root key = hold(0);
-  const Root dead_key(heap, mutator.make_ephemeron(key.value(), weak.value()));
-  const Root finalized_key(heap, mutator.make_ephemeron(list.value(), weak.value()));
   std::uint64_t total = 0;
   mutator.add_finalizer(list.ref(), [&](Mutator&, Ref object) { total = sum(object); });
   heap.collect();
   list.set(Ref());
-  key.set(Ref());
 
   expect_marked_in_steps(list_bytes);
   EXPECT_EQ(mutator.weak_get(weak.ref()), Value());
-  EXPECT_EQ(mutator.ephemeron_value(dead_key.ref()), Value());
-  EXPECT_EQ(mutator.ephemeron_value(finalized_key.ref()), weak.value());
   EXPECT_EQ(mutator.run_finalizers(), 1U);
   EXPECT_EQ(total, triangle(kListLength));
 }
 
-// The finalizer cuts the list in two while most of it is still unmarked.
-TEST_F(Remarks, MayBeOvertakenByAFinalizer) {
+TEST_F(Remarks, HoldAFinalizerUntilTheWeakSlotsBehindItAreCleared) {
   Root list = make_list(kListLength);
-  mutator.add_finalizer(list.ref(), [&](Mutator&, Ref object) {
-    for (std::uint64_t i = 0; i < kListLength / 2; ++i) object = get(object, left);
-    list.set(get(object, left));
-    mutator.store(object, left, Ref());
-  });
+  Root doomed = hold(0);
+  mutator.store(list, right, mutator.make_weak(doomed.value()));
+  std::optional<Value> seen;
+  mutator.add_finalizer(list.ref(),
+                        [&](Mutator&, Ref object) { seen = mutator.weak_get(get(object, right)); });
   heap.collect();
   list.set(Ref());
+  doomed.set(Ref());
   heap.start_marking();
-  while (mutator.run_finalizers() == 0) cycle.run(1);
-  EXPECT_TRUE(heap.is_marking());
-  const std::uint64_t total = sum(list.ref());
-  cycle.run();
-  heap.collect_young();
-  EXPECT_EQ(sum(list.ref()), total);
+  for (cycle.run(1); heap.is_marking(); cycle.run(1)) {
+    // One that a young collection queues does not wait.
+    mutator.add_finalizer(make(0), [](Mutator&, Ref) {});
+    heap.collect_young();
+    ASSERT_EQ(mutator.run_finalizers(), 1U);
+  }
+  EXPECT_EQ(mutator.run_finalizers(), 1U);
+  EXPECT_EQ(seen, Value());
+}
+
+// A dead key refers to an object that has a finalizer. Once that is judged, the key must be gone.
+class DeadKeys : public Remarks {
+ protected:
+  DeadKeys() {
+    mutator.store(key, left, make_list(kListLength));
+    witness.set(mutator.make_weak(key.value()));
+    mutator.add_finalizer(get(key.ref(), left), [](Mutator&, Ref) {});
+  }
+  void expect_gone_once_judged(const std::function<bool()>& is_there) {
+    heap.collect();
+    key.set(Ref());
+    heap.start_marking();
+    // A weak load would keep it.
+    const Slot referent = Mutator::field(witness.ref(), heap.weak_ref_type().field("referent"));
+    while (mutator.load(referent) != Value()) cycle.run(1);
+    EXPECT_FALSE(is_there());
+    EXPECT_EQ(mutator.run_finalizers(), 1U);
+  }
+
+  Root key = hold(0);
+  Root witness{heap};
+};
+
+TEST_F(DeadKeys, LeaveAnEphemeron) {
+  const Root entry(heap, mutator.make_ephemeron(key.value(), {}));
+  expect_gone_once_judged([&] { return mutator.ephemeron_key(entry.ref()) != Value(); });
+}
+
+TEST_F(DeadKeys, LeaveAWeakTable) {
+  Ref entry = key.ref();
+  const Registration sweeping = heap.add_weak_table([&](const WeakSweep& sweep) {
+    if (entry) entry = sweep.survivor(entry);
+  });
+  expect_gone_once_judged([&] { return static_cast<bool>(entry); });
+}
+
+TEST_F(DeadKeys, LeaveAWeakConstant) {
+  ConstantPool pool(heap);
+  const WeakConstant entry = pool.add_weak(key.ref());
+  expect_gone_once_judged([&] { return mutator.load_weak_constant(entry) != Value(); });
 }
 
 TEST_F(Remarks, ShareOutTraceCallbacksHoweverManyItTakes) {

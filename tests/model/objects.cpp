@@ -71,7 +71,7 @@ void for_each_tail_byte(Ref object, const Type& type, std::uint32_t length, auto
   const std::uint32_t stride_bytes = type.info().tail.element_bytes;
   for (std::uint32_t i = 0; !last.is_slot && i < length; i++) {
     for (std::uint32_t at = i * stride_bytes; at < i * stride_bytes + last.size_bytes; at++)
-      visit(object.at<std::uint8_t>(last.offset + at), at);
+      visit(object.at<std::uint8_t>(std::int64_t{last.offset} + at), at);
   }
 }
 

@@ -70,6 +70,7 @@ TEST_P(Handles, StoreOnlyToElementsThatExist) {
 // There are enough to cross the ends of several chunks.
 TEST_P(Handles, EscapeToTheScopeAround) {
   std::vector<Handle> lists;
+  lists.reserve(600);
   for (std::uint64_t i = 0; i < 600; ++i)
     lists.push_back(i % 7 == 0 ? scope.hold(make(6)) : make_nested(3));
   heap.collect();

@@ -185,15 +185,16 @@ void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
   const Clock::time_point deadline =
       must_finish ? Clock::time_point::max()
                   : Clock::now() + heap_.options.pause_target / kRemarkDivisor;
+  const Resumption resumption =
+      heap_.weak_tables.may_give_dead_objects() ? Resumption::kRefused : Resumption::kAllowed;
   do {
     const bool is_drained = mark_until(pause, deadline);
     // The marks would miss live objects. Another cycle, or a full collection, starts afresh.
-    if (log_.has_dropped_entries(pause) || marker_.has_dropped_work() ||
-        precleaner_.has_dropped_holders())
-      return abandon(pause);
+    if (log_.has_dropped_entries(pause) || marker_.has_dropped_work()) return abandon(pause);
     if (!is_drained) return;
     precleaner_.hand_back();
-  } while (!marker_.try_finish(pause));
+  } while (!marker_.finish(pause, resumption));
+  heap_.weak_tables.finalizers.release();
   heap_.threads.stop_logging(pause);
   sweep_weak_tables(pause);
   marker_.report_dead(pause);
@@ -248,6 +249,7 @@ void ConcurrentCycle::abandon(Pause& pause) {
   if (is_marking()) {
     heap_.threads.stop_logging(pause);
     log_.clear(pause);
+    heap_.weak_tables.finalizers.release();
     precleaner_.clear();
     marker_.end();
     generations_.remembered().coverage = RememberedSets::Coverage::kComplete;

@@ -26,8 +26,11 @@ bool Precleaner::sort_holders(std::uint64_t budget) {
   if (unsorted_.empty()) return false;
   for (std::uint64_t slot_count = 0; slot_count <= budget && !unsorted_.empty();
        unsorted_.pop_back()) {
-    if (!is_settled(unsorted_.back(), ++slot_count))
-      has_dropped_ |= !try_append(unsettled_, unsorted_.back());
+    const WeakHolder holder = unsorted_.back();
+    if (is_settled(holder, ++slot_count) || try_append(unsettled_, holder)) continue;
+    // With no memory to list it, its weak slots are left to a later collection.
+    walk_listed_slots(holder.object, model_.record(holder.object), holder.window,
+                      [this](const ObjectSlot& found) { marker_.push(model_.target(found.slot)); });
   }
   return true;
 }
@@ -81,7 +84,6 @@ void Precleaner::clear() {
   unsorted_ = std::vector<WeakHolder>();
   unsettled_ = std::vector<WeakHolder>();
   reached_ = {};
-  has_dropped_ = false;
 }
 
 }  // namespace weir::detail

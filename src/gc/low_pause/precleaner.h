@@ -25,8 +25,6 @@ class Precleaner {
   bool wake();
   // Once the marker has run dry: looks at about `budget` weak slots. False if none was left.
   bool sort_holders(std::uint64_t budget);
-  // For lack of memory. The marking then cannot be finished.
-  bool has_dropped_holders() const { return has_dropped_; }
   // In the remark, with nothing left to sort: gives the marker the holders that still matter.
   void hand_back();
 
@@ -50,7 +48,6 @@ class Precleaner {
   std::array<Table, kTableCount> waiting_;
   std::uint64_t waiting_count_ = 0;
   ReachedLog reached_;
-  bool has_dropped_ = false;
 };
 
 }  // namespace weir::detail

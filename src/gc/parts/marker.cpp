@@ -99,18 +99,9 @@ void Marker::note_cut(Span cut) {
   for (MarkWorker& worker : workers_) worker.has_cuts = true;
 }
 
-void Marker::finish(Pause& pause) {
+bool Marker::finish(Pause& pause, Resumption resumption) {
   const PhaseScope phase(observer_, Phase::kWeak);
-  references_.process(pause, *this);
-  is_final_ = true;
-}
-
-bool Marker::try_finish(Pause& pause) {
-  const PhaseScope phase(observer_, Phase::kWeak);
-  std::optional<std::vector<WeakHolder>> unresolved =
-      references_.process_up_to_finalizers(pause, *this);
-  if (unresolved) return_weak_holders(std::move(*unresolved));
-  return is_final_ = !unresolved;
+  return is_final_ = references_.process(pause, *this, resumption);
 }
 
 bool Marker::is_young(Ref survivor) const { return space_.is_young(survivor); }

@@ -48,11 +48,9 @@ class Marker final : public Tracer {
   void note_cut(Span cut);
   // If so, native memory ran out beside the mutators, and this marking cannot be finished.
   bool has_dropped_work() const { return workers_[0].has_dropped_work; }
-  // With nothing left to do: processes references. The marks are then final.
-  void finish(Pause& pause);
-  // The same, unless it has queued finalizers. Then it gives false, and what their objects refer to
-  // is still to be marked.
-  bool try_finish(Pause& pause);
+  // With nothing left to do: processes references. The marks are then final, unless it gives false
+  // as ReferenceProcessor::process does.
+  bool finish(Pause& pause, Resumption resumption = Resumption::kRefused);
 
   bool is_live(Ref object) const {
     return object.address() >= tams_[object.address()] || bitmap_.is_marked(object.address());

@@ -30,9 +30,7 @@ class ReferenceProcessor::Run {
         model_.clear(ephemeron.slot(field), cleared_);
     }
   }
-
-  // Those with an ephemeron that has had to wait.
-  std::vector<WeakHolder> unresolved;
+  bool has_dead_keys() const { return !waiting_.empty(); }
 
  private:
   // An ephemeron waits under its key's address, and is looked at again only when the tracer reports
@@ -52,9 +50,8 @@ class ReferenceProcessor::Run {
   void sort_in(const WeakHolder& holder) {
     const TypeRecord& record = model_.record(holder.object);
     if (!record.fields.weak.empty() || !record.tail.weak.empty()) holders_.push_back(holder);
-    for_each_ephemeron(holder, record, [&, is_listed = false](PlacedList ephemeron) mutable {
+    for_each_ephemeron(holder, record, [this](PlacedList ephemeron) {
       if (resolve(ephemeron)) return;
-      if (!std::exchange(is_listed, true)) unresolved.push_back(holder);
       waiting_.emplace(model_.target(key_of(ephemeron)).address().bits(), ephemeron);
       tracer_.log_reached(&reached_);
     });
@@ -173,20 +170,20 @@ bool ReferenceProcessor::Run::queue_finalizers() {
   return finalizers_.queue.size() != first || has_unqueued;
 }
 
-void ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer) const {
+bool ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer, Resumption resumption) const {
   Run run(*this, tracer);
   run.settle();
-  if (run.queue_finalizers()) run.settle();
+  const std::size_t queued_before = finalizers_.queue.size();
+  if (run.queue_finalizers()) {
+    // A mutator could read a dead key, and come by it to an object that awaits its finalizer.
+    if (resumption == Resumption::kAllowed && !run.has_dead_keys()) {
+      finalizers_.hold_from(queued_before);
+      return false;
+    }
+    run.settle();
+  }
   run.clear_ephemerons();
-}
-
-std::optional<std::vector<WeakHolder>> ReferenceProcessor::process_up_to_finalizers(
-    Pause& /*pause*/, Tracer& tracer) const {
-  Run run(*this, tracer);
-  run.settle();
-  if (run.queue_finalizers()) return std::move(run.unresolved);
-  run.clear_ephemerons();
-  return std::nullopt;
+  return true;
 }
 
 }  // namespace weir::detail

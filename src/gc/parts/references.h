@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 #include <utility>
 #include <vector>
 
@@ -67,6 +66,8 @@ class Tracer : public WeakSweep {
   ~Tracer() = default;
 };
 
+enum class Resumption : std::uint8_t { kRefused, kAllowed };
+
 // 1. Reaches the values of ephemerons whose keys are reached, until nothing changes.
 // 2. Clears the weak slots whose objects are not reached, and enqueues their weak references.
 // 3. Queues the finalizers of objects that are not reached, reaches those, and repeats 1 and 2.
@@ -77,11 +78,9 @@ class ReferenceProcessor {
                      Finalizers& finalizers, Value cleared)
       : space_(space), model_(model), types_(types), finalizers_(finalizers), cleared_(cleared) {}
 
-  void process(Pause& pause, Tracer& tracer) const;
-  // The same, unless finalizers are queued. Their objects are then only retained, and the trace has
-  // to go on and call this again. The result has the holders to discover again for that.
-  std::optional<std::vector<WeakHolder>> process_up_to_finalizers(Pause& pause,
-                                                                  Tracer& tracer) const;
+  // With kAllowed it may stop in step 3, once the objects are retained, and give false. The trace
+  // then goes on and calls this again. Until then the new finalizers are held.
+  bool process(Pause& pause, Tracer& tracer, Resumption resumption = Resumption::kRefused) const;
 
  private:
   class Run;
