@@ -8,8 +8,9 @@ namespace {
 // An exit record lies a little below its frame, and well within this.
 constexpr std::uint64_t kMaxExitBytes = 4096;
 
-[[gnu::no_sanitize_address]] bool is_overwritten(FrameRecord& exit) {
-  return exit.sp - Address::of(&exit) > kMaxExitBytes || exit.tail().return_pc != exit.pc;
+bool is_overwritten(FrameRecord& exit) {
+  return read_from_record(exit.sp) - Address::of(&exit) > kMaxExitBytes ||
+         read_from_record(exit.tail().return_pc) != read_from_record(exit.pc);
 }
 
 [[noreturn]] void fail_overwritten() {

@@ -32,9 +32,12 @@ struct Frames {
 };
 
 // A record that a longjmp has left behind lies in dead stack, and Weir has a better message for
-// that.
-[[gnu::no_sanitize_address]] inline bool is_entry_record(const FrameRecord* record) {
-  return record != nullptr && !record->pc;
+// that than AddressSanitizer.
+[[gnu::no_sanitize_address]] inline Address read_from_record(const Address& field) {
+  return Address(*reinterpret_cast<const std::uint64_t*>(&field));
+}
+inline bool is_entry_record(const FrameRecord* record) {
+  return record != nullptr && !read_from_record(record->pc);
 }
 inline bool is_in_entry_trampoline(Address pc) {
   return pc == Address::of(weir_enter_return) || pc == Address::of(weir_enter_wide_return);

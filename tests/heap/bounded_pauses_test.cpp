@@ -160,6 +160,7 @@ TEST(Roots, ThatAreGoneAreNotScanned) {
   World world;
   const detail::CellPool& pool = world.heap.runtime().roots.globals;
   std::vector<Root> roots;
+  roots.reserve(20'000);
   for (std::uint64_t i = 0; i < 20'000; ++i) roots.push_back(world.hold(i));
   const Root middle = std::move(roots[10'000]);
   roots.clear();

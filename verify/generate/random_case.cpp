@@ -134,7 +134,7 @@ void generate_weak_constant(const Setting& setting, Case& c, Random& random) {
 
 // Of an array, or of a tail.
 TailLayout elements_of(LayoutHelper layout, TailLayout tail = {}) {
-  if (tail.element_bytes != 0) return tail;
+  if (tail.element_bytes != 0 || !layout.is_array()) return tail;
   return {layout.header_bytes(), static_cast<std::uint8_t>(1U << layout.element_shift())};
 }
 
