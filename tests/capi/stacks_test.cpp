@@ -87,7 +87,6 @@ TEST_P(CStacks, GiveOnlyTheirOwnToAnObject) {
 }
 
 TEST_P(CStacks, AbortWhereThereIsNoStatus) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(weir_stack_free(weir_own_stack(thread)), "not the embedder's to destroy");
   weir_stack* const stack = make_stack(128 << 10);
   const weir_entry lost = [](void*, weir_thread*, std::uint64_t) { return weir_exit{}; };

@@ -103,7 +103,6 @@ TEST(StaleHandleDeathTest, AbortsOnceItsCellIsReusedOrItsObjectMayHaveMoved) {
     reuses ? void(scope.hold(w.make(2))) : w.heap.collect_young();
     stale.ref();
   };
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_DEATH(misuse(true), "Handle was used after its HandleScope had ended");
   EXPECT_DEATH(misuse(false), "Handle was used after its HandleScope had ended");
 }

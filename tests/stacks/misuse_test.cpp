@@ -164,8 +164,10 @@ TEST_F(StackMisuse, AMarkOfASuspendedStack) {
 }
 
 TEST_F(StackMisuse, EndsInTheWrongOrder) {
-  // ThreadSanitizer loses track of locks on a fiber of a forked child.
+#if defined(__SANITIZE_THREAD__)
+  // It loses track of locks on a fiber of a forked child.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
+#endif
   std::optional<Fiber> fiber;
   fiber.emplace(mutator, [&](Fiber&) { std::unique_ptr<Stack>{&fiber->stack()}.reset(); });
   EXPECT_DEATH(fiber->resume(mutator), "destroyed while it ran");
