@@ -14,6 +14,12 @@ const Type& own_type(const Mutator& mutator, const weir_type* given) {
   return type;
 }
 
+const Type& concrete_type(const Mutator& mutator, const weir_type* given) {
+  const Type& type = own_type(mutator, given);
+  if (type.kind() == Type::Kind::kInterface) detail::refuse("'", type.name(), "' is an interface");
+  return type;
+}
+
 bool fits_buffer(const detail::ThreadBlock& block, const Type& type, std::uint64_t length) {
   const LayoutHelper layout = type.layout();
   const TailLayout tail = type.info().tail;
@@ -64,10 +70,7 @@ weir_status weir_allocate_non_moving(weir_thread* thread, const weir_type* type,
                                      weir_ref* object) {
   const Uncancellable uncancellable;
   return allocating(thread, object, [&](weir::Mutator& mutator) {
-    const weir::Type& known = own_type(mutator, type);
-    if (known.kind() == weir::Type::Kind::kInterface)
-      weir::detail::refuse("'", known.name(), "' is an interface");
-    return mutator.allocate_non_moving(known, length);
+    return mutator.allocate_non_moving(concrete_type(mutator, type), length);
   });
 }
 
@@ -75,10 +78,7 @@ weir_status weir_allocate_sized(weir_thread* thread, const weir_type* type, uint
                                 weir_ref* object) {
   const Uncancellable uncancellable;
   return allocating(thread, object, [&](weir::Mutator& mutator) {
-    const weir::Type& known = own_type(mutator, type);
-    if (known.kind() == weir::Type::Kind::kInterface)
-      weir::detail::refuse("'", known.name(), "' is an interface");
-    return mutator.allocate_sized(known, size_bytes);
+    return mutator.allocate_sized(concrete_type(mutator, type), size_bytes);
   });
 }
 
