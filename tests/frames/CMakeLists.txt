@@ -18,7 +18,8 @@ weir_add_test(calls
   SOURCES arguments_test.cpp compiler_arguments_test.cpp fixture.cpp stepper.cpp
   LIBRARIES weir::asmjit weir::heap weir_host_emitter)
 weir_add_test(compiler_stacks
-  SOURCES compiler_stacks_test.cpp fixture.cpp
+  SOURCES compiler_deoptimize_test.cpp compiler_landing_test.cpp compiler_misuse_test.cpp
+    compiler_stacks_fixture.cpp compiler_switch_test.cpp compiler_walk_test.cpp fixture.cpp
   LIBRARIES weir::asmjit weir::heap weir_host_emitter Threads::Threads)
 set(unwinding_tests calls_test code_test frames_test signal_frames_test)
 
