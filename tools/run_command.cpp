@@ -1,12 +1,11 @@
 // weir run: one of the four workloads, on a heap of the caller's choice.
 #include <fmt/core.h>
 
-#include <charconv>
-#include <cmath>
 #include <cstdio>
 
 #include "tools/commands.h"
 #include "tools/config_options.h"
+#include "tools/workloads/decimals.h"
 #include "tools/workloads/report.h"
 #include "weir/detail/message.h"
 #include "weir/dump.h"
@@ -14,6 +13,8 @@
 namespace weir::tools {
 namespace {
 
+using workloads::parse_fraction;
+using workloads::parse_milliseconds;
 using workloads::RunOptions;
 
 struct RunArguments {
@@ -23,6 +24,7 @@ struct RunArguments {
   std::string collector = "throughput";
   std::string mode = "jit";
   std::string assembler = "asmjit";
+  std::uint64_t max_heap_bytes = 0;
   std::optional<std::chrono::microseconds> pause_target;
   std::string trace_file;
   std::string dump_file;
@@ -31,22 +33,6 @@ struct RunArguments {
   bool log = false;
   bool json = false;
 };
-
-// A decimal number above 0, and at most `max`.
-double parse_fraction(std::string_view text, double max) {
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool in_range = number > 0 && number <= max;  // false for NaN
-  if (error != std::errc() || end != text.data() + text.size() || !in_range) {
-    detail::refuse(fmt::format("'{}' is not a number above 0 and at most {:.0f}", text, max));
-  }
-  return number;
-}
-
-std::chrono::microseconds parse_milliseconds(std::string_view text) {
-  if (text.ends_with("ms")) text.remove_suffix(2);
-  return std::chrono::microseconds(std::llround(std::ceil(1000 * parse_fraction(text, 60'000))));
-}
 
 void add_work_options(Command& run, RunArguments& arguments) {
   RunOptions& options = arguments.options;
@@ -69,6 +55,8 @@ void add_heap_options(Command& run, RunArguments& arguments) {
   HeapOptions& heap = arguments.options.heap;
   run.size("--heap", "The heap's fixed size; by default the workload's",
            arguments.options.heap_bytes);
+  run.size("--max-heap", "Only a limit, in place of --heap: the heap sizes itself below it",
+           arguments.max_heap_bytes);
   run.choice("--collector", "The collector", arguments.collector, {"throughput", "low-pause"});
   arguments.presets.add_presets_to(run);
   run.number("--workers", "Threads that work in a pause; by default one a core", heap.workers, 1);
@@ -88,6 +76,8 @@ void add_heap_options(Command& run, RunArguments& arguments) {
 
 void add_output_options(Command& run, RunArguments& arguments) {
   run.flag("--log", "Print a line for each pause, to stderr", arguments.log);
+  run.flag("--latency", "Measure the program's longest delay, and its least share of 100 ms",
+           arguments.options.measures_latency);
   run.text("--trace", "Write a timeline that Perfetto opens to this file", arguments.trace_file);
   run.text("--dump", "Dump the heap at STOP to this file", arguments.dump_file);
   run.option("--dump-format", "By default rawheap2, or heapsnapshot for such a file name",
@@ -104,11 +94,16 @@ RunOptions options_from(const RunArguments& arguments) {
   if (arguments.mode == "interp") options.mode = workloads::Mode::kInterpreter;
   if (arguments.assembler == "xbyak") options.assembler = workloads::Assembler::kXbyak;
   if (!arguments.trace_file.empty()) options.trace_file = arguments.trace_file;
+  if (arguments.max_heap_bytes != 0) {
+    if (options.heap_bytes != 0) detail::refuse("give --heap or --max-heap, but not both");
+    options.heap_bytes = arguments.max_heap_bytes;
+    options.is_heap_fixed = false;
+  }
 
   HeapOptions& heap = options.heap;
   heap.collector = parse_collector(arguments.collector);
   heap.barrier = arguments.presets.barrier;
-  heap.refs = arguments.presets.refs.value_or(RefEncoding::kRaw);
+  heap.refs = arguments.presets.refs.value_or(heap.refs);
   heap.huge_pages = !arguments.no_huge_pages;
   if (arguments.pause_target && heap.collector != Collector::kLowPause) {
     detail::refuse("--pause-target needs --collector low-pause");

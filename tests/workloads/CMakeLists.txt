@@ -1,5 +1,5 @@
 weir_add_test(workloads
-  SOURCES command_test.cpp costs_test.cpp plain.cpp workloads_test.cpp
+  SOURCES command_test.cpp costs_test.cpp latency_test.cpp plain.cpp workloads_test.cpp
   LIBRARIES weir_costs weir_workloads nlohmann_json::nlohmann_json)
 add_dependencies(workloads_test weir)
 list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)

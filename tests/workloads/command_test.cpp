@@ -77,6 +77,25 @@ TEST(RunCommand, LeavesTheWarmUpAndCollectOutOfTheCounts) {
   EXPECT_EQ(report.at("pause_max_ms"), 0);
 }
 
+TEST(RunCommand, FixesTheHeapOrOnlyLimitsIt) {
+  const json fixed = json_of("run trees --n 6 --heap 256M");
+  EXPECT_EQ(fixed.at("heap_bytes"), 256 << 20);
+  EXPECT_EQ(fixed.at("min_heap_bytes"), 256 << 20);
+  const json limited = json_of("run trees --n 6 --max-heap 256M");
+  EXPECT_EQ(limited.at("heap_bytes"), 256 << 20);
+  EXPECT_LT(limited.at("min_heap_bytes"), 256 << 20);
+}
+
+TEST(RunCommand, ReportsLatencyIfAsked) {
+  const std::string run = "run trees --n 10 --max-heap 4M --young 64K";
+  EXPECT_FALSE(json_of(run).contains("delay_max_ms"));
+  const json report = json_of(run + " --latency --threads 2");
+  EXPECT_GT(report.at("delay_max_ms"), 0);
+  EXPECT_GT(report.at("least_mutator_share"), 0);
+  EXPECT_LT(report.at("least_mutator_share"), 1);
+  EXPECT_THAT(weir_command(run + " --latency").output, ::testing::HasSubstr("the longest delay"));
+}
+
 TEST(RunCommand, TracesEachPause) {
   const ScratchFile file;
   const json report = json_of("run trees --n 8 --heap 4M --young 64K --trace " + file.path);
@@ -161,6 +180,7 @@ TEST(RunCommand, DumpsWhatEveryThreadHoldsAtStop) {
 
 TEST(RunCommand, ExitsWithOneWhenTheHeapRunsOut) {
   expect_one_line("run trees --heap 2M --mode jit", 1, "exhausted");
+  expect_one_line("run trees --max-heap 2M", 1, "raise --max-heap");
   expect_one_line("run lru --heap 8M --mode interp", 1, "exhausted");
   expect_one_line("run churn --heap 1M --collector low-pause --threads 2", 1, "exhausted");
 }
@@ -176,6 +196,8 @@ TEST(RunCommand, ExitsWithTwoForBadOptions) {
       {"lru --scale 2x", "--scale"},
       {"trees --heap lots", "--heap"},
       {"trees --heap 1K", "64 KiB"},
+      {"trees --max-heap lots", "--max-heap"},
+      {"trees --heap 8M --max-heap 8M", "not both"},
       {"trees --threads 0", "--threads"},
       {"trees --collector low-pause --barrier card", "SATB"},
       {"trees --pause-target 5", "low-pause"},

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <tuple>
 
@@ -130,6 +131,50 @@ TEST_P(WorkloadTest, IsRightWhenEveryAllocationMovesEverything) {
   });
 }
 
+// These trees are deeper than a step, and collections find the frames above one.
+TEST_P(WorkloadTest, IsRightWhileLatencyIsMeasured) {
+  under_each(options_with({10, 12'000, 450, 8'192}, 0.001), [](RunOptions options) {
+    options.measures_latency = true;
+    options.heap.stress = {.always_move = true, .poison = true};
+    const RunResult result = expect_checksum(options);
+    const Latency latency = result.latency.value_or(Latency());
+    EXPECT_GE(latency.longest_delay, result.at_stop.pause_max);
+    EXPECT_LT(latency.least_mutator_share, 1);
+  });
+}
+
+TEST_P(WorkloadTest, ReportsItsWorkInSmallStepsOnlyIfAsked) {
+  struct Tally final : Marks {
+    void collect() override {}
+    void start() override {}
+    void step() override {}
+    void advance(std::uint64_t work) override {
+      total += work;
+      most = std::max(most, work);
+    }
+    void stop() override {}
+    std::uint64_t total = 0, most = 0;
+  };
+  // Each tree is built and counted. One above kStepDepth reports its subtrees of that depth.
+  constexpr std::uint64_t kTreeNodes = (4 + 2) * 511 + 512 * 31 + 128 * 127 + 32 * 511;
+  constexpr std::array<std::uint64_t, 4> kWork{2 * kTreeNodes, 3'000, 3'000, 3'072};
+  const RunOptions options = options_with({9, 3'000, 300, 3'072}, 0.001);
+  for (const Progress progress : {Progress::kSilent, Progress::kReported}) {
+    Heap heap({.max_bytes = 8 << 20});
+    const Schema schema(heap, options.scale);
+    const Program program =
+        options.mode == Mode::kJit
+            ? compiled(options.workload, schema, heap, {options.assembler}, progress)
+            : interpreted(options.workload, schema, progress);
+    Mutator mutator(heap);
+    Tally tally;
+    program(mutator, tally, options.n);
+    const std::uint64_t work = kWork[static_cast<std::size_t>(options.workload)];
+    EXPECT_EQ(tally.total, progress == Progress::kReported ? work : 0);
+    EXPECT_LE(tally.most, kRingSlots);
+  }
+}
+
 TEST_P(WorkloadTest, IsRightAtTheSmallestSizes) {
   for (std::uint64_t n = 1; n <= 5; ++n) expect_checksum(options_with({n, n, n, n}, 1e-9));
 }
@@ -178,6 +223,7 @@ TEST(Workloads, AllocateWhatTheDefinitionSays) {
     void collect() override {}
     void start() override {}
     void step() override {}
+    void advance(std::uint64_t) override {}
     void stop() override {}
   };
   struct Case {

@@ -1,5 +1,6 @@
 // The workloads as an optimising JIT would compile them. Each is one function from its first
 // allocation to its checksum, and calls C++ only at its marks.
+#include "tools/workloads/stepped_trees.h"
 #include "tools/workloads/writer.h"
 
 namespace weir::workloads {
@@ -14,12 +15,19 @@ void pass_mark(Marks* marks) {
 
 class Compiled {
  public:
-  Compiled(const Schema& schema, Emitter& emitter)
-      : schema_(schema), emitter_(emitter), ops_(emitter.builder()), writer_(emitter) {}
+  Compiled(const Schema& schema, Emitter& emitter, Progress progress)
+      : schema_(schema),
+        progress_(progress),
+        emitter_(emitter),
+        ops_(emitter.builder()),
+        writer_(emitter) {}
 
   Label emit(Workload workload) {
     if (workload == Workload::kTrees) tree_.emplace(writer_, schema_.node);
     if (workload == Workload::kLru) tree_.emplace(writer_, schema_.item);
+    if (workload == Workload::kTrees && progress_ == Progress::kReported) {
+      stepped_.emplace(writer_, schema_.node, *tree_);
+    }
 
     static constexpr std::array kBodies{&Compiled::trees, &Compiled::churn, &Compiled::lru,
                                         &Compiled::alloc};
@@ -46,13 +54,37 @@ class Compiled {
   static constexpr Mem kMarks{kRegisters.sp, 0};
   static constexpr Mem kN{kRegisters.sp, 8};
   static constexpr Mem kLruHash{kRegisters.sp, 16};
-  static constexpr Mem kLruStepEnd{kRegisters.sp, 24};
+  static constexpr Mem kStepEnd{kRegisters.sp, 24};
   static constexpr std::uint32_t kLocalBytes = 32;
 
   template <void (Marks::*kMark)()>
   void mark(const Live& live) {
     ops_.load(kScratch[0], kMarks);
     emitter_.call_runtime(Address::of(&pass_mark<kMark>), {.live_refs = live});
+  }
+
+  void advance(std::uint64_t work) {
+    if (progress_ == Progress::kSilent) return;
+    ops_.load(kScratch[0], kMarks);
+    ops_.move(kScratch[1], work);
+    emitter_.call_leaf(Address::of(&advance_marks));
+  }
+
+  // Runs `body` when `counter` is at kStepEnd, and moves that on by `stride`.
+  void at_step_end(Reg counter, std::uint64_t stride, const auto& body) {
+    const Label within = ops_.new_label();
+    ops_.branch_mem(kStepEnd, Cond::kNotEqual, counter, within);
+    ops_.add(kScratch[0], counter, stride);
+    ops_.store(kStepEnd, kScratch[0]);
+    body();
+    ops_.bind(within);
+  }
+
+  void build_tree(Reg depth, const Live& live) {
+    stepped_ ? stepped_->build(depth, kMarks, live) : tree_->build(depth, {}, live);
+  }
+  void count_tree(Reg root, Reg depth, const Live& live) {
+    stepped_ ? stepped_->count(root, depth, kMarks, live) : tree_->total(root, live);
   }
 
   // Each body gives the register that holds its checksum.
@@ -62,13 +94,13 @@ class Compiled {
     mark<&Marks::start>({});
     ops_.load(depth, kN);
     ops_.add(depth, depth, 1);
-    tree_->build(depth, {}, {});
-    tree_->total(kResult, {});
+    build_tree(depth, {});
+    count_tree(kResult, depth, {});
     ops_.move(h, 0);
     writer_.mix(h, kResult);
 
     ops_.load(depth, kN);
-    tree_->build(depth, {}, {});
+    build_tree(depth, {});
     ops_.move(long_lived, kResult);
 
     // for (depth = 4; depth <= n; depth += 2)
@@ -85,8 +117,8 @@ class Compiled {
     ops_.shift_left(remaining, remaining, kScratch[0]);
     ops_.move(sum, 0);
     ops_.bind(next_tree);
-    tree_->build(depth, {}, {long_lived});
-    tree_->total(kResult, {long_lived});
+    build_tree(depth, {long_lived});
+    count_tree(kResult, depth, {long_lived});
     ops_.add(sum, sum, kResult);
     ops_.sub(remaining, remaining, 1);
     ops_.branch(remaining, Cond::kNotEqual, 0, next_tree);
@@ -95,7 +127,8 @@ class Compiled {
     ops_.jump(next_depth);
     ops_.bind(done);
 
-    tree_->total(long_lived, {long_lived});
+    ops_.load(depth, kN);
+    count_tree(long_lived, depth, {long_lived});
     writer_.mix(h, kResult);
     mark<&Marks::stop>({long_lived});
     return h;
@@ -120,6 +153,7 @@ class Compiled {
 
     mark<&Marks::start>(live);
     ops_.move(x, 1);
+    ops_.store(kStepEnd, kStepWork - 1);
     ops_.move(i, 0);
     writer_.count_up(i, 1, kN, [&] {
       writer_.next(x);
@@ -127,6 +161,7 @@ class Compiled {
       writer_.pick(index, x, schema_.churn_slots);
       writer_.check_index(table, index);
       writer_.store(slot(index), fresh);
+      if (progress_ == Progress::kReported) at_step_end(i, kStepWork, [&] { advance(kStepWork); });
       emitter_.poll({live});
     });
     mark<&Marks::stop>(live);
@@ -175,10 +210,14 @@ class Compiled {
     ops_.move(kRandom, 1);
     ops_.move(kOperation, 0);
     ops_.store(kLruHash, 0);
-    ops_.store(kLruStepEnd, kStepOperations - 1);
+    ops_.store(kStepEnd, kStepOperations - 1);
     writer_.count_up(kOperation, 1, kN, [&] {
       look_up();
-      end_step();
+      at_step_end(kOperation, kStepOperations, [&] {
+        ops_.load(kScratch[0], kMarks);
+        emitter_.call_leaf(Address::of(&pass_mark<&Marks::step>));
+        advance(kStepWork);
+      });
       emitter_.poll({live});
     });
     mark<&Marks::stop>(live);
@@ -248,16 +287,6 @@ class Compiled {
     link_after_head();
   }
 
-  void end_step() {
-    const Label within = ops_.new_label();
-    ops_.branch_mem(kLruStepEnd, Cond::kNotEqual, kOperation, within);
-    ops_.add(kScratch[0], kOperation, kStepOperations);
-    ops_.store(kLruStepEnd, kScratch[0]);
-    ops_.load(kScratch[0], kMarks);
-    emitter_.call_leaf(Address::of(&pass_mark<&Marks::step>));
-    ops_.bind(within);
-  }
-
   // The cache is never empty.
   Reg hash_entries() {
     const EntryType& entry = schema_.entry;
@@ -313,6 +342,7 @@ class Compiled {
         writer_.store(slot, fresh);
       });
       writer_.mix(h, sum);
+      advance(kRingSlots);
       emitter_.poll({.live_refs = {ring}});
     });
     mark<&Marks::stop>({ring});
@@ -320,21 +350,24 @@ class Compiled {
   }
 
   const Schema& schema_;
+  Progress progress_;
   Emitter& emitter_;
   detail::Builder& ops_;
   Writer writer_;
   std::optional<TreeFunctions> tree_;
+  std::optional<SteppedTrees> stepped_;
 };
 
 }  // namespace
 
-Program compiled(Workload workload, const Schema& schema, Heap& heap, const CodeStyle& style) {
+Program compiled(Workload workload, const Schema& schema, Heap& heap, const CodeStyle& style,
+                 Progress progress) {
   constexpr std::size_t kCapacityBytes = 1 << 20;
   EmitterOptions options = detail::host_options();
   options.force_slow_paths = options.trash_temps = options.check_facts = style.stress;
   const std::unique_ptr<Emitter> emitter =
       detail::make_host_emitter(style.assembler, heap.config(), options, kCapacityBytes);
-  const Label entry = Compiled(schema, *emitter).emit(workload);
+  const Label entry = Compiled(schema, *emitter, progress).emit(workload);
   const auto code = std::make_shared<Code>(emitter->finish());
   code->attach(heap);
   MainFunction* const function = code->entry<MainFunction>(emitter->offset_of(entry));

@@ -1,4 +1,6 @@
 // The workloads as an interpreter's runtime would write them.
+#include <algorithm>
+
 #include "tools/workloads/workload.h"
 
 namespace weir::workloads {
@@ -8,24 +10,23 @@ using std::uint64_t;
 
 class Interpreted {
  public:
-  Interpreted(const Schema& schema, Mutator& mutator, Marks& marks)
-      : schema_(schema), mutator_(mutator), marks_(marks) {}
+  Interpreted(const Schema& schema, Mutator& mutator, Marks& marks, Progress progress)
+      : schema_(schema), mutator_(mutator), marks_(marks), progress_(progress) {}
 
   uint64_t trees(uint64_t n) {
-    const TreeType& node = schema_.node;
     ShadowFrame<1> frame(mutator_);
     const Handle long_lived = frame[0];
     marks_.start();
-    uint64_t h = mix(0, total(node, build(node, n + 1)));
-    long_lived.set(build(node, n));
+    uint64_t h = mix(0, count_in_steps(build_in_steps(n + 1), n + 1));
+    long_lived.set(build_in_steps(n));
     for (uint64_t depth = 4; depth <= n; depth += 2) {
       uint64_t sum = 0;
       for (uint64_t i = uint64_t{1} << (n - depth + 4); i > 0; --i) {
-        sum += total(node, build(node, depth));
+        sum += count_in_steps(build_in_steps(depth), depth);
       }
       h = mix(h, sum);
     }
-    h = mix(h, total(node, long_lived.ref()));
+    h = mix(h, count_in_steps(long_lived.ref(), n));
     marks_.stop();
     return h;
   }
@@ -49,7 +50,11 @@ class Interpreted {
     marks_.collect();
 
     marks_.start();
-    for (uint64_t i = 0, x = next(1); i < n; ++i, x = next(x)) put(pick(x, slots), i);
+    for (uint64_t i = 0, x = next(1); i < n;) {
+      const uint64_t step_end = std::min(n, i + kStepWork);
+      for (; i < step_end; ++i, x = next(x)) put(pick(x, slots), i);
+      advance(kStepWork);
+    }
     marks_.stop();
 
     uint64_t h = 0;
@@ -85,7 +90,10 @@ class Interpreted {
         evict(index.ref(), mutator_.load_ref(head.ref(), entry.prev));
         insert(index, head, key, i);
       }
-      if ((i + 1) % kStepOperations == 0) marks_.step();
+      if ((i + 1) % kStepOperations == 0) {
+        marks_.step();
+        advance(kStepWork);
+      }
       mutator_.poll();
     }
     marks_.stop();
@@ -124,6 +132,7 @@ class Interpreted {
         put(s, first + s, first, s);
       }
       h = mix(h, sum);
+      advance(kRingSlots);
       mutator_.poll();
     }
     marks_.stop();
@@ -173,6 +182,43 @@ class Interpreted {
     return sum + total(tree, mutator_.load_ref(frame[0].ref(), tree.right));
   }
 
+  void advance(uint64_t work) {
+    if (progress_ == Progress::kReported) marks_.advance(work);
+  }
+  bool is_one_step(uint64_t depth) const {
+    return progress_ == Progress::kSilent || depth <= kStepDepth;
+  }
+
+  Ref build_in_steps(uint64_t depth) {
+    const TreeType& tree = schema_.node;
+    if (is_one_step(depth)) {
+      const Ref subtree = build(tree, depth);
+      advance(nodes_in(depth));
+      return subtree;
+    }
+    ShadowFrame<2> children(mutator_);
+    children[0].set(build_in_steps(depth - 1));
+    children[1].set(build_in_steps(depth - 1));
+    const Ref node = make(tree.type);
+    mutator_.store(node, tree.left, children[0].value(), kFresh);
+    mutator_.store(node, tree.right, children[1].value(), kFresh);
+    return node;
+  }
+
+  // May collect.
+  uint64_t count_in_steps(Ref node, uint64_t depth) {
+    const TreeType& tree = schema_.node;
+    if (is_one_step(depth)) {
+      const uint64_t nodes = total(tree, node);
+      advance(nodes);
+      return nodes;
+    }
+    ShadowFrame<1> frame(mutator_);
+    frame[0].set(node);
+    const uint64_t left = count_in_steps(mutator_.load_ref(node, tree.left), depth - 1);
+    return 1 + left + count_in_steps(mutator_.load_ref(frame[0].ref(), tree.right), depth - 1);
+  }
+
   void unlink(Ref entry) {
     const Ref before = mutator_.load_ref(entry, schema_.entry.prev);
     const Ref after = mutator_.load_ref(entry, schema_.entry.next);
@@ -208,16 +254,17 @@ class Interpreted {
   const Schema& schema_;
   Mutator& mutator_;
   Marks& marks_;
+  Progress progress_;
 };
 
 }  // namespace
 
-Program interpreted(Workload workload, const Schema& schema) {
+Program interpreted(Workload workload, const Schema& schema, Progress progress) {
   static constexpr std::array kBodies{&Interpreted::trees, &Interpreted::churn, &Interpreted::lru,
                                       &Interpreted::alloc};
   const auto body = kBodies[static_cast<std::size_t>(workload)];
-  return [&schema, body](Mutator& mutator, Marks& marks, uint64_t n) {
-    return (Interpreted(schema, mutator, marks).*body)(n);
+  return [&schema, body, progress](Mutator& mutator, Marks& marks, uint64_t n) {
+    return (Interpreted(schema, mutator, marks, progress).*body)(n);
   };
 }
 

@@ -4,6 +4,7 @@
 
 #include "tools/quantity.h"
 #include "tools/resident_size.h"
+#include "tools/workloads/pause_log.h"
 
 namespace weir::workloads {
 namespace {
@@ -45,7 +46,8 @@ std::string summarise(const RunOptions& options, const RunResult& result,
        fmt::format("n = {}, {}, {} thread{}", result.n,
                    options.mode == Mode::kJit ? "emitted code" : "interpreter path",
                    options.threads, options.threads == 1 ? "" : "s"));
-  line("heap", fmt::format("{}, {} collector, {} barrier, {} references",
+  line("heap", fmt::format("{}{}, {} collector, {} barrier, {} references",
+                           options.is_heap_fixed ? "" : "at most ",
                            format_size(result.heap.max_bytes), name_of(result.heap.collector),
                            name_of(*result.heap.barrier), name_of(result.heap.refs)));
   line("checksum",
@@ -62,6 +64,12 @@ std::string summarise(const RunOptions& options, const RunResult& result,
   line("pauses",
        fmt::format("{:.1f} ms in all, the longest {:.2f} ms",
                    in_ms(grown(&Statistics::pause_total)), in_ms(result.at_stop.pause_max)));
+  if (result.latency) {
+    line("latency",
+         fmt::format("the longest delay {:.2f} ms, and at least {:.0f}% of any {} ms to run",
+                     in_ms(result.latency->longest_delay),
+                     100 * result.latency->least_mutator_share, kShareWindow.count()));
+  }
   if (!result.steps.empty()) {
     line("steps",
          fmt::format("median {:.1f} us, p99 {:.1f} us, p99.9 {:.1f} us, the longest {:.2f} ms",
@@ -98,6 +106,7 @@ std::string to_json(const RunOptions& options, const RunResult& result,
   put_name("barrier", name_of(*result.heap.barrier));
   put_name("refs", name_of(result.heap.refs));
   put("heap_bytes", result.heap.max_bytes);
+  put("min_heap_bytes", result.heap.min_bytes);
   put("workers", result.heap.workers);
   put("huge_pages", result.heap.huge_pages);
 
@@ -108,6 +117,10 @@ std::string to_json(const RunOptions& options, const RunResult& result,
   put("peak_rss_kib", tools::peak_resident_kib());
   put_real("pause_max_ms", in_ms(result.at_stop.pause_max));
   put_real("pause_total_ms", in_ms(grown(&Statistics::pause_total)));
+  if (result.latency) {
+    put_real("delay_max_ms", in_ms(result.latency->longest_delay));
+    put_real("least_mutator_share", result.latency->least_mutator_share);
+  }
   put("young_collections", grown(&Statistics::young_collections));
   put("mixed_collections", grown(&Statistics::mixed_collections));
   put("full_collections", grown(&Statistics::full_collections));

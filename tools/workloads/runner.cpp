@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "tools/quantity.h"
+#include "tools/workloads/pause_log.h"
 #include "tools/workloads/timeline.h"
 #include "weir/detail/message.h"
 
@@ -49,7 +50,7 @@ std::uint64_t default_heap_bytes(const RunOptions& options, std::uint64_t n) {
 HeapOptions heap_options_for(const RunOptions& options, std::uint64_t n) {
   HeapOptions heap = options.heap;
   heap.max_bytes = options.heap_bytes != 0 ? options.heap_bytes : default_heap_bytes(options, n);
-  heap.min_bytes = heap.max_bytes;
+  if (options.is_heap_fixed) heap.min_bytes = heap.max_bytes;
   if (options.stress) heap.stress = StressOptions::all();
   return heap;
 }
@@ -118,6 +119,7 @@ class Copy final : public Marks {
       team_.started_at = Clock::now();
     });
     last_step_ = Clock::now();
+    delays_.start();
   }
 
   void step() override {
@@ -126,8 +128,11 @@ class Copy final : public Marks {
     steps.push_back(now - std::exchange(last_step_, now));
   }
 
+  void advance(std::uint64_t work) override { delays_.advance(work); }
+
   void stop() override {
     if (!is_measured_) return;
+    longest_delay = delays_.stop();
     together([&] {
       team_.result.elapsed = Clock::now() - team_.started_at;
       team_.result.cpu = process_cpu_time() - team_.cpu_at_start;
@@ -138,6 +143,7 @@ class Copy final : public Marks {
 
   std::uint64_t checksum = 0;
   std::vector<std::chrono::nanoseconds> steps;
+  std::chrono::nanoseconds longest_delay{};
   std::exception_ptr failure;
 
  private:
@@ -159,6 +165,7 @@ class Copy final : public Marks {
   bool is_measured_ = false;
   Mutator* mutator_ = nullptr;
   Clock::time_point last_step_;
+  DelayMeter delays_;
 };
 
 void run_copies(std::vector<Copy>& copies) {
@@ -174,14 +181,15 @@ void run_copies(std::vector<Copy>& copies) {
   copies.front().run();
 }
 
-void gather(const std::vector<Copy>& copies, RunResult& result) {
+void gather(const RunOptions& options, const std::vector<Copy>& copies, RunResult& result) {
   try {
     for (const Copy& copy : copies) {
       if (copy.failure) std::rethrow_exception(copy.failure);
     }
   } catch (const HeapExhausted&) {
-    throw std::runtime_error(detail::concat(
-        "the heap of ", tools::format_size(result.heap.max_bytes), " is exhausted; raise --heap"));
+    throw std::runtime_error(
+        detail::concat("the heap of ", tools::format_size(result.heap.max_bytes),
+                       " is exhausted; raise ", options.is_heap_fixed ? "--heap" : "--max-heap"));
   }
   result.checksum = copies.front().checksum;
   for (const Copy& copy : copies) {
@@ -193,6 +201,11 @@ void gather(const std::vector<Copy>& copies, RunResult& result) {
     result.steps.insert(result.steps.end(), copy.steps.begin(), copy.steps.end());
   }
   std::ranges::sort(result.steps);
+}
+
+Latency latency_of(const Team& team, const std::vector<Copy>& copies, const PauseLog& pauses) {
+  return {std::ranges::max_element(copies, {}, &Copy::longest_delay)->longest_delay,
+          pauses.least_mutator_share(team.started_at, team.started_at + team.result.elapsed)};
 }
 
 void check_checksum(const RunOptions& options, RunResult& result) {
@@ -209,19 +222,23 @@ void check_checksum(const RunOptions& options, RunResult& result) {
 RunResult run(const RunOptions& options) {
   RunResult result{.n = checked_n(options)};
   std::optional<Timeline> timeline;
+  PauseLog pauses;
   Heap heap(heap_options_for(options, result.n));
   result.heap = heap.options();
   const Schema schema(heap, options.scale);
-  const Program program = options.mode == Mode::kJit ? compiled(options.workload, schema, heap,
-                                                                {options.assembler, options.stress})
-                                                     : interpreted(options.workload, schema);
+  const Progress progress = options.measures_latency ? Progress::kReported : Progress::kSilent;
+  const Program program =
+      options.mode == Mode::kJit
+          ? compiled(options.workload, schema, heap, {options.assembler, options.stress}, progress)
+          : interpreted(options.workload, schema, progress);
 
   Team team{options, heap, program, result};
   std::vector<Copy> copies;
   copies.reserve(options.threads);
   for (std::uint32_t i = 0; i < options.threads; ++i) copies.emplace_back(team, i);
   {
-    std::optional<Registration> listening;
+    std::optional<Registration> listening, logging;
+    if (options.measures_latency) logging.emplace(heap.add_listener(pauses));
     if (options.trace_file)
       listening.emplace(heap.add_listener(timeline.emplace(*options.trace_file)));
     run_copies(copies);
@@ -235,7 +252,8 @@ RunResult run(const RunOptions& options) {
     }
     timeline->write();
   }
-  gather(copies, result);
+  gather(options, copies, result);
+  if (options.measures_latency) result.latency = latency_of(team, copies, pauses);
   check_checksum(options, result);
   return result;
 }

@@ -22,11 +22,18 @@ struct RunOptions {
   std::uint32_t threads = 1;     // each runs its own copy
   Mode mode = Mode::kJit;
   Assembler assembler = Assembler::kAsmjit;
-  bool stress = false;    // every stress mode of the heap and the emitter
+  bool stress = false;        // every stress mode of the heap and the emitter
+  bool is_heap_fixed = true;  // or else heap_bytes is only its limit
+  bool measures_latency = false;
   HeapOptions heap = {};  // but for its sizes
   std::optional<std::filesystem::path> trace_file = {};
   // Runs just after STOP, on one thread, while the others are parked.
   std::function<void(Mutator&)> at_stop = {};
+};
+
+struct Latency {
+  std::chrono::nanoseconds longest_delay{};  // of any thread
+  double least_mutator_share = 1;
 };
 
 struct RunResult {
@@ -40,6 +47,7 @@ struct RunResult {
   std::chrono::nanoseconds cpu{};  // of the whole process
   Statistics at_start, at_stop;
   std::vector<std::chrono::nanoseconds> steps;  // lru's, of every thread, in ascending order
+  std::optional<Latency> latency = {};
 };
 
 // Throws an Error for bad options, and std::runtime_error if the heap runs out or a checksum is

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "jit/host/host_emitter.h"
+#include "tools/workloads/delay_meter.h"
 #include "weir/heap.h"
 
 namespace weir::workloads {
@@ -93,24 +94,30 @@ struct Schema {
 // Thrown when an allocation fails, through emitted frames too.
 struct HeapExhausted {};
 
-// Told when a workload reaches a mark of its definition. All but step() may collect and throw.
+// Told when a workload reaches a mark of its definition. All but step() and advance() may collect
+// and throw.
 class Marks {
  public:
   virtual void collect() = 0;
   virtual void start() = 0;
   virtual void step() = 0;
+  virtual void advance(std::uint64_t work) = 0;  // as DelayMeter::advance
   virtual void stop() = 0;
 
  protected:
   ~Marks() = default;
 };
 
+// Whether a program calls Marks::advance from START to STOP.
+enum class Progress : std::uint8_t { kSilent, kReported };
+
 // Runs a workload once, and gives its checksum. Several threads may run one program at once.
 using Program = std::function<std::uint64_t(Mutator&, Marks&, std::uint64_t n)>;
 
 // C++ on the interpreter path, with its references on the shadow stack. `schema` must outlive it.
-Program interpreted(Workload workload, const Schema& schema);
+Program interpreted(Workload workload, const Schema& schema, Progress progress = Progress::kSilent);
 // Emitted code, with its references in registers and stack-mapped frames. `heap` must outlive it.
-Program compiled(Workload workload, const Schema& schema, Heap& heap, const CodeStyle& style);
+Program compiled(Workload workload, const Schema& schema, Heap& heap, const CodeStyle& style,
+                 Progress progress = Progress::kSilent);
 
 }  // namespace weir::workloads
