@@ -2,6 +2,8 @@
 // a long-lived array.
 #pragma once
 
+#include <algorithm>
+
 #include "bench/classic/numbers.h"
 #include "bench/classic/programs.h"
 
@@ -16,25 +18,41 @@ class GcBench : Objects {
     Frame<2> frame(mutator);
     const auto long_lived = frame.hold(0, top_down(size.depth));
     const auto array = frame.hold(1, make_bytes(8 * size.array_words));
-    for (std::uint64_t i = 0; i < size.array_words / 2; ++i) words(array)[i] = i * i;
+    for (std::uint64_t first = 0; first < size.array_words / 2; first += kStepWork) {
+      fill(words(array), first, std::min(first + kStepWork, size.array_words / 2));
+      advance(kStepWork);
+      poll();
+    }
 
     std::uint64_t checksum = 0;
     for (std::uint64_t depth = 4; depth <= size.depth; depth += 2) {
       const std::uint64_t trees = nodes_in(size.depth + 2) / nodes_in(depth);
       for (std::uint64_t i = 0; i < trees; ++i) {
         checksum = mix(checksum, path_sum(top_down(depth), i) + i);
-        end_step();
+        end_tree(depth);
       }
       for (std::uint64_t i = 0; i < trees; ++i) {
         checksum = mix(checksum, path_sum(bottom_up(depth), i) + i);
-        end_step();
+        end_tree(depth);
       }
     }
-    return mix(mix(checksum, tree_sum(long_lived)), words(array)[1000]);
+    checksum = mix(checksum, tree_sum(long_lived));
+    return mix(checksum, words(array)[1000]);
   }
 
  private:
-  static std::uint64_t nodes_in(std::uint64_t depth) { return (std::uint64_t{2} << depth) - 1; }
+  static void fill(std::uint64_t* array, std::uint64_t first, std::uint64_t end) {
+    for (std::uint64_t i = first; i < end; ++i) array[i] = i * i;
+  }
+
+  // A large tree reports its work by subtrees, and a small one as a whole.
+  void pass_node(std::uint64_t depth) const {
+    if (depth == kStepDepth) advance(nodes_in(kStepDepth));
+  }
+  void end_tree(std::uint64_t depth) const {
+    if (depth < kStepDepth) advance(nodes_in(depth));
+    end_step();
+  }
 
   Ref top_down(std::uint64_t depth) const {
     Frame<1> frame(mutator);
@@ -45,6 +63,7 @@ class GcBench : Objects {
 
   void populate(Ref leaf, std::uint64_t depth) const {
     if (depth == 0) return;
+    pass_node(depth);
     Frame<1> frame(mutator);
     const auto node = frame.hold(0, leaf);
     const Ref left = make(types.tree.type);
@@ -58,6 +77,7 @@ class GcBench : Objects {
 
   Ref bottom_up(std::uint64_t depth) const {
     if (depth == 0) return make(types.tree.type);
+    pass_node(depth);
     Frame<2> frame(mutator);
     const auto left = frame.hold(0, bottom_up(depth - 1));
     const auto right = frame.hold(1, bottom_up(depth - 1));
@@ -78,10 +98,16 @@ class GcBench : Objects {
     return sum;
   }
 
-  std::uint64_t tree_sum(Ref node) const {
-    if (!node) return 0;
-    return word(node, types.tree.depth) + 1 + tree_sum(get(node, types.tree.left)) +
-           tree_sum(get(node, types.tree.right));
+  // May collect.
+  std::uint64_t tree_sum(Ref root) const {
+    if (!root) return 0;
+    Frame<1> frame(mutator);
+    const auto node = frame.hold(0, root);
+    const std::uint64_t depth = word(node, types.tree.depth);
+    pass_node(depth);
+    poll();
+    const std::uint64_t left_sum = tree_sum(get(node, types.tree.left));
+    return depth + 1 + left_sum + tree_sum(get(node, types.tree.right));
   }
 };
 

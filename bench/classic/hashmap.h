@@ -19,11 +19,7 @@ class HashMap : Objects {
     auto table = frame.hold(0, make_table(16));
     std::uint64_t random = 7, checksum = 0;
     for (std::uint64_t id = 0; id < size.entries; ++id) {
-      if (id >= length(table) / 4 * 3) {
-        const Ref larger = make_table(2 * length(table));
-        move_entries(table, larger);
-        table = larger;
-      }
+      if (id >= length(table) / 4 * 3) table = grow(table);
       const Ref entry = make_entry(id);
       const std::uint64_t bucket = bucket_of(table, word(entry, types.entry.hash));
       init(entry, types.entry.next, at(table, bucket));
@@ -33,17 +29,21 @@ class HashMap : Objects {
         const Ref key = make_key(id - pick(random, std::min(id + 1, kRecentEntries)));
         checksum = mix(checksum, probe(table, key));
       }
+      advance(kInsertionObjects);
       end_step();
     }
     for (std::uint64_t id = 0; id < size.entries; id += 97) {
       const Ref key = make_key(id);
       checksum = mix(checksum, probe(table, key));
+      advance(kKeyObjects);
     }
     return checksum;
   }
 
  private:
   static constexpr std::uint64_t kRecentEntries = 1000;
+  static constexpr std::uint64_t kKeyObjects = 2;
+  static constexpr std::uint64_t kInsertionObjects = 3 * kKeyObjects + 2;
 
   static std::uint64_t bucket_of(Ref table, std::uint64_t hash) {
     return hash & (length(table) - 1);
@@ -75,7 +75,11 @@ class HashMap : Objects {
     return entry;
   }
 
-  void move_entries(Ref from, Ref to) const {
+  // Moves the entries to a table of twice the length.
+  Ref grow(Ref table) const {
+    Frame<2> frame(mutator);
+    const auto from = frame.hold(0, table);
+    const auto to = frame.hold(1, make_table(2 * length(from)));
     for (std::uint64_t i = 0; i < length(from); ++i) {
       for (Ref entry = at(from, i); entry;) {
         const Ref following = get(entry, types.entry.next);
@@ -84,7 +88,10 @@ class HashMap : Objects {
         set_at(to, bucket, entry);
         entry = following;
       }
+      advance(1);
+      poll();
     }
+    return to;
   }
 
   // A word of the value of a key that is there.

@@ -1,36 +1,27 @@
 // weir-classic: times one of the programs at its full size, and prints `key=value ...`.
 #include <fmt/core.h>
 
-#include <array>
 #include <chrono>
 #include <ctime>
+#include <optional>
 
-#include "bench/classic/programs.h"
+#include "bench/classic/workloads.h"
 #include "tools/command.h"
 #include "tools/resident_size.h"
+#include "tools/workloads/decimals.h"
+#include "tools/workloads/pause_log.h"
+#include "weir/detail/message.h"
 
 namespace weir::classic {
 namespace {
 
-struct Workload {
-  std::string_view name;
-  std::uint64_t heap_mib;
-  Job warm_up;  // with about a twentieth of the live data
-  Job job;
-};
-
-constexpr std::array kWorkloads = {
-    Workload{"gcbench", 144, GcBenchSize{14, 100'000}, GcBenchSize{18, 2'000'000}},
-    Workload{"splay", 120, SplaySize{400, 5, 6'000}, SplaySize{8'000, 5, 120'000}},
-    Workload{"hashmap", 1200, HashMapSize{105'000}, HashMapSize{2'100'000}},
-    Workload{"mixed", 512, MixedSize{25, 500}, MixedSize{512, 10'000}},
-};
-
 struct Arguments {
   std::string workload;
-  std::string roots;
+  std::string roots = "precise";
   std::string collector = "throughput";
   std::uint64_t heap_bytes = 0;
+  std::optional<std::chrono::microseconds> pause_target;
+  bool measures_latency = false;
   bool log = false;
 };
 
@@ -41,6 +32,10 @@ HeapOptions options_for(const Workload& workload, const Arguments& arguments) {
       .max_bytes = arguments.heap_bytes != 0 ? arguments.heap_bytes : workload.heap_mib << 20,
       .collector = parse_collector(arguments.collector),
       .conservative_stacks = arguments.roots == "conservative"};
+  if (arguments.pause_target && options.collector != Collector::kLowPause) {
+    detail::refuse("--pause-target needs --collector low-pause");
+  }
+  options.pause_target = arguments.pause_target.value_or(options.pause_target);
   if (arguments.log) options.log = [](std::string_view line) { fmt::print(stderr, "{}\n", line); };
   return options;
 }
@@ -48,7 +43,14 @@ HeapOptions options_for(const Workload& workload, const Arguments& arguments) {
 void measure(const Workload& workload, const Arguments& arguments) {
   Heap heap(options_for(workload, arguments));
   Mutator mutator(heap);
-  const Objects objects(mutator, Types(heap));
+  Objects objects(mutator, Types(heap));
+  workloads::DelayMeter delays;
+  workloads::PauseLog pauses;
+  std::optional<Registration> logging;
+  if (arguments.measures_latency) {
+    objects.report_to(delays);
+    logging.emplace(heap.add_listener(pauses));
+  }
   const auto run = heap.options().conservative_stacks ? run_conservative : run_precise;
   run(objects, workload.warm_up);
 
@@ -56,19 +58,28 @@ void measure(const Workload& workload, const Arguments& arguments) {
   const Statistics before = heap.statistics();
   const std::clock_t cpu_start = std::clock();
   const Clock::time_point start = Clock::now();
+  delays.start();
   const std::uint64_t checksum = run(objects, workload.job);
-  const double ms = in_ms(Clock::now() - start);
+  const std::chrono::nanoseconds longest_delay = delays.stop();
+  const Clock::time_point stop = Clock::now();
   const double cpu_ms = 1e3 * static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
   const Statistics after = heap.statistics();
+  logging.reset();
 
   fmt::print(
-      "workload={} checksum={:016x} ms={:.1f} cpu_ms={:.0f} pause_max_ms={:.2f} "
-      "pause_total_ms={:.1f} peak_rss_kib={} young={} full={} cycles={}\n",
-      workload.name, checksum, ms, cpu_ms, in_ms(after.pause_max),
+      "workload={} checksum={:016x} ms={:.1f} cpu_ms={:.0f} pause_max_ms={:.3f} "
+      "pause_total_ms={:.1f} peak_rss_kib={} young_collections={} full_collections={} "
+      "concurrent_cycles={}",
+      workload.name, checksum, in_ms(stop - start), cpu_ms, in_ms(after.pause_max),
       in_ms(after.pause_total - before.pause_total), tools::peak_resident_kib(),
       after.young_collections - before.young_collections,
       after.full_collections - before.full_collections,
       after.concurrent_cycles - before.concurrent_cycles);
+  if (arguments.measures_latency) {
+    fmt::print(" delay_max_ms={:.3f} least_mutator_share={:.3f}", in_ms(longest_delay),
+               pauses.least_mutator_share(start, stop));
+  }
+  fmt::print("\n");
 }
 
 void declare(tools::Command& command) {
@@ -80,9 +91,16 @@ void declare(tools::Command& command) {
   auto& arguments = command.state<Arguments>();
   command.choice("workload", "What to run", arguments.workload, names, kRequired);
   command.choice("--roots", "Shadow frames, or plain locals", arguments.roots,
-                 {"precise", "conservative"}, kRequired);
+                 {"precise", "conservative"});
   command.choice("--collector", "The collector", arguments.collector, {"throughput", "low-pause"});
-  command.size("--heap", "The heap's limit; by default the workload's", arguments.heap_bytes);
+  command.size("--max-heap,--heap", "The heap's limit; by default the workload's",
+               arguments.heap_bytes);
+  const auto read_target = [&arguments](const std::string& text) {
+    arguments.pause_target = workloads::parse_milliseconds(text);
+  };
+  command.option("--pause-target", "low-pause's aim, in milliseconds", "MS", read_target, "10");
+  command.flag("--latency", "Measure the program's longest delay, and its least share of 100 ms",
+               arguments.measures_latency);
   command.flag("--log", "Print a line for each pause, to stderr", arguments.log);
   command.on_run([&arguments] {
     for (const Workload& workload : kWorkloads) {

@@ -1,6 +1,8 @@
 // Byte arrays of 16 B to 4 MiB, each octave equally likely, that replace a random one of a table.
 #pragma once
 
+#include <algorithm>
+
 #include "bench/classic/numbers.h"
 #include "bench/classic/programs.h"
 
@@ -23,10 +25,7 @@ class Mixed : Objects {
       const std::uint64_t octave_bytes = kLeastBytes << draw(kOctaves);
       const std::uint64_t size_bytes = octave_bytes + draw(octave_bytes);
       const std::uint64_t slot = draw(size.slots);
-      const Ref array = make_bytes(size_bytes);
-      for (std::uint64_t offset = 0; offset < size_bytes; offset += kStrideBytes) {
-        bytes(array)[offset] = static_cast<std::uint8_t>(i + 1);
-      }
+      const Ref array = make_array(size_bytes, static_cast<std::uint8_t>(i + 1));
       if (const Ref old = at(table, slot)) checksum = mix(checksum, probe(old));
       set_at(table, slot, array);
       end_step();
@@ -38,6 +37,21 @@ class Mixed : Objects {
   static constexpr std::uint64_t kLeastBytes = 16;
   static constexpr std::uint64_t kOctaves = 18;
   static constexpr std::uint64_t kStrideBytes = 1024;
+  static constexpr std::uint64_t kStepBytes = 64 << 10;
+
+  // The allocation is a step, and so is the writing of each kStepBytes, which may fault pages in.
+  Ref make_array(std::uint64_t size_bytes, std::uint8_t mark) const {
+    Frame<1> frame(mutator);
+    const auto array = frame.hold(0, make_bytes(size_bytes));
+    for (std::uint64_t first = 0; first < size_bytes; first += kStepBytes) {
+      advance(kStepWork);
+      poll();
+      std::uint8_t* const data = bytes(array);
+      const std::uint64_t end = std::min(first + kStepBytes, size_bytes);
+      for (std::uint64_t offset = first; offset < end; offset += kStrideBytes) data[offset] = mark;
+    }
+    return array;
+  }
 
   // The length, the last byte that was written, and one that was not.
   static std::uint64_t probe(Ref array) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "bench/classic/types.h"
+#include "tools/workloads/delay_meter.h"
 
 namespace weir::classic {
 
@@ -16,6 +17,9 @@ class Objects {
   // `between_steps` runs while the program holds references in its locals. It may collect or park.
   Objects(Mutator& mutator, const Types& types, std::function<void()> between_steps = {})
       : mutator(mutator), types(types), between_steps_(std::move(between_steps)) {}
+
+  // Has the programs tell `meter` of their work. It must outlive them.
+  void report_to(workloads::DelayMeter& meter) { meter_ = &meter; }
 
  protected:
   // ---- These may collect. An allocation throws if the heap is exhausted.
@@ -37,6 +41,14 @@ class Objects {
   }
   void end_step() const {
     if (between_steps_) between_steps_();
+  }
+  // For a long loop that allocates nothing.
+  [[gnu::always_inline]] void poll() const { mutator.poll(); }
+
+  // ---- Progress
+
+  [[gnu::always_inline]] void advance(std::uint64_t work) const {
+    if (meter_ != nullptr) meter_->advance(work);
   }
 
   // ---- Instances
@@ -84,6 +96,7 @@ class Objects {
   }
 
   std::function<void()> between_steps_;
+  workloads::DelayMeter* meter_ = nullptr;
 };
 
 }  // namespace weir::classic

@@ -1,13 +1,24 @@
 // Four classic collector workloads. Each is written once, over a `Frame` that holds the references
 // that live across an allocation: precise.cpp has one, and conservative.cpp the other.
+// boehm/ runs the second on Boehm's collector, and bench/peers/classic has the programs in Java.
 #pragma once
 
 #include <cstdint>
 #include <variant>
 
+#include "tools/workloads/delay_meter.h"
+
+#ifdef USE_BOEHM
+#include "bench/classic/boehm/objects.h"
+#else
 #include "bench/classic/objects.h"
+#endif
 
 namespace weir::classic {
+
+using workloads::kStepDepth;
+using workloads::kStepWork;
+using workloads::nodes_in;
 
 struct GcBenchSize {
   std::uint64_t depth;        // of the long-lived tree, and of the largest short-lived ones

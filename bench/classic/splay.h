@@ -32,6 +32,7 @@ class Splay : Objects {
         }
         checksum = mix(checksum, key(victim) + probe(victim, size.payload_depth, i));
       }
+      advance(1 + nodes_in(size.payload_depth + 1));
       end_step();
     }
     return checksum;

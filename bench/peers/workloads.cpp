@@ -73,13 +73,13 @@ void on_collection_event(GC_EventType event) {
   }
 }
 
-void heap_init(std::size_t limit) {
+void heap_init(std::size_t limit, bool grows) {
   GC_set_all_interior_pointers(0);  // otherwise a 16-byte object takes 32
   GC_INIT();
   GC_start_mark_threads();  // GC_MARKERS=1 in the environment turns this off
   GC_set_max_heap_size(limit);
   GC_set_max_retries(2);  // at the limit, collect before reporting failure
-  if (!GC_expand_hp(limit - GC_get_heap_size())) checked(nullptr);
+  if (!grows && !GC_expand_hp(limit - GC_get_heap_size())) checked(nullptr);
   GC_set_on_collection_event(on_collection_event);
 }
 void* allocate(std::size_t bytes) { return checked(GC_MALLOC(bytes)); }
@@ -89,7 +89,7 @@ void full_collection() { GC_gcollect(); }
 #else
 constexpr bool kManualFree = true;
 
-void heap_init(std::size_t) {}
+void heap_init(std::size_t, bool) {}
 void* allocate(std::size_t bytes) { return checked(std::malloc(bytes)); }
 void* allocate_no_refs(std::size_t bytes) { return allocate(bytes); }
 void release(void* p) { std::free(p); }
@@ -370,13 +370,16 @@ const Workload kWorkloads[] = {
 };
 
 int usage() {
-  std::fputs("usage: workloads trees|churn|lru|alloc [N]\n", stderr);
+  std::fputs("usage: workloads trees|churn|lru|alloc [N] [--grow]\n", stderr);
   return 2;
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
+  // With --grow the heap starts small, and has only its limit set.
+  const bool grows = argc > 2 && std::strcmp(argv[argc - 1], "--grow") == 0;
+  if (grows) argc--;
   const Workload* w = nullptr;
   for (const Workload& candidate : kWorkloads)
     if (argc > 1 && std::strcmp(argv[1], candidate.name) == 0) w = &candidate;
@@ -389,7 +392,7 @@ int main(int argc, char** argv) {
   }
   if (n == 0 || n > 999999999 || n % w->unit != 0 || (w->run == trees && n > 26)) return usage();
 
-  heap_init(w->heap_mib * kScale << 20);
+  heap_init(w->heap_mib * kScale << 20, grows);
   w->run(w->warm);
   full_collection();
   u64 checksum = w->run(n);
