@@ -1,46 +1,13 @@
 // The four workloads of README.md on a JVM.
 //
-//   javac -d classes Workloads.java
+//   javac -d classes *.java
 //   java -cp classes -Xms96m -Xmx96m -XX:+UseSerialGC -Xlog:gc Workloads trees
-//
-// The longest collector pause is the largest "Pause" line that -Xlog:gc prints
-// between the BEGIN and END lines.
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Locale;
 
 public final class Workloads {
-    static long next(long x) { return x * 6364136223846793005L + 1442695040888963407L; }
-    static int pick(long x, int n) { return (int) (((x >>> 32) * n) >>> 32); }
-    static long mix(long h, long v) { return (h ^ v) * 1099511628211L; }
-
-    static long startNs, elapsedNs, startCpuNs, cpuNs;
     static long[] stepNs;
-
-    static long processCpuNs() {
-        return ProcessHandle.current().info().totalCpuDuration().map(d -> d.toNanos()).orElse(0L);
-    }
-
-    static String peakRssKib() throws IOException {
-        for (String line : Files.readAllLines(Path.of("/proc/self/status"))) {
-            if (line.startsWith("VmHWM:")) return line.replaceAll("[^0-9]", "");
-        }
-        return "0";
-    }
-
-    static void begin(boolean timed) {
-        if (timed) System.out.println("BEGIN ".concat(Long.toString(System.nanoTime())));
-        startCpuNs = processCpuNs();
-        startNs = System.nanoTime();
-    }
-
-    static void end(boolean timed) {
-        elapsedNs = System.nanoTime() - startNs;
-        cpuNs = processCpuNs() - startCpuNs;
-        if (timed) System.out.println("END");
-    }
 
     // ---- trees ----
 
@@ -58,19 +25,41 @@ public final class Workloads {
 
     static long count(Node n) { return n.left == null ? 1 : 1 + count(n.left) + count(n.right); }
 
-    static long buildAndCount(int depth) { return count(build(depth)); }
+    static boolean isOneStep(int depth) { return !Delays.ARE_MEASURED || depth <= Delays.STEP_DEPTH; }
+
+    static Node buildInSteps(int depth) {
+        if (isOneStep(depth)) {
+            Node subtree = build(depth);
+            Delays.advance(Numbers.nodesIn(depth));
+            return subtree;
+        }
+        Node left = buildInSteps(depth - 1);
+        Node right = buildInSteps(depth - 1);
+        return new Node(left, right);
+    }
+
+    static long countInSteps(Node n, int depth) {
+        if (isOneStep(depth)) {
+            long nodes = count(n);
+            Delays.advance(nodes);
+            return nodes;
+        }
+        return 1 + countInSteps(n.left, depth - 1) + countInSteps(n.right, depth - 1);
+    }
+
+    static long buildAndCount(int depth) { return countInSteps(buildInSteps(depth), depth); }
 
     static long trees(int depth, boolean timed) {
-        begin(timed);
-        long h = mix(0, buildAndCount(depth + 1));
-        Node longLived = build(depth);
+        Measurement.begin(timed);
+        long h = Numbers.mix(0, buildAndCount(depth + 1));
+        Node longLived = buildInSteps(depth);
         for (int d = 4; d <= depth; d += 2) {
             long sum = 0;
             for (int i = 1 << (depth - d + 4); i > 0; i--) sum += buildAndCount(d);
-            h = mix(h, sum);
+            h = Numbers.mix(h, sum);
         }
-        h = mix(h, count(longLived));
-        end(timed);
+        h = Numbers.mix(h, countInSteps(longLived, depth));
+        Measurement.end(timed);
         return h;
     }
 
@@ -86,9 +75,10 @@ public final class Workloads {
 
     static long churnStep(Cell[] table, Cell anchor, long x, long first) {
         for (int i = 0; i < CHURN_STEP; i++) {
-            x = next(x);
-            table[pick(x, SLOTS)] = new Cell(anchor, first + i);
+            x = Numbers.next(x);
+            table[Numbers.pick(x, SLOTS)] = new Cell(anchor, first + i);
         }
+        Delays.advance(CHURN_STEP);
         return x;
     }
 
@@ -97,12 +87,12 @@ public final class Workloads {
         Cell[] table = new Cell[SLOTS];
         for (int i = 0; i < SLOTS; i++) table[i] = new Cell(anchor, i);
         System.gc();
-        begin(timed);
+        Measurement.begin(timed);
         long x = 1;
         for (long i = 0; i < stores; i += CHURN_STEP) x = churnStep(table, anchor, x, i);
-        end(timed);
+        Measurement.end(timed);
         long h = 0;
-        for (Cell c : table) h = mix(h, c.value + c.ref.value);
+        for (Cell c : table) h = Numbers.mix(h, c.value + c.ref.value);
         return h;
     }
 
@@ -159,13 +149,13 @@ public final class Workloads {
 
         void step(long first) {
             for (int i = 0; i < LRU_STEP; i++) {
-                x = next(x);
-                int key = pick(x, KEYS);
+                x = Numbers.next(x);
+                int key = Numbers.pick(x, KEYS);
                 Entry e = index[key];
                 if (e != null) {
                     unlink(e);
                     pushFront(e);
-                    h = mix(h, e.payload.value);
+                    h = Numbers.mix(h, e.payload.value);
                 } else {
                     Entry victim = head.prev;
                     unlink(victim);
@@ -183,18 +173,19 @@ public final class Workloads {
         Cache c = new Cache();
         for (int i = 0; i < CAPACITY; i++) c.insert(4 * i, i);
         System.gc();
-        begin(timed);
+        Measurement.begin(timed);
         long before = System.nanoTime();
         for (int s = 0; s < steps.length; s++) {
             c.step((long) s * LRU_STEP);
             long after = System.nanoTime();
             steps[s] = after - before;
             before = after;
+            Delays.advance(Delays.STEP_WORK);
         }
-        end(timed);
+        Measurement.end(timed);
         stepNs = steps;
         long h = c.h;
-        for (Entry e = c.head.next; e != c.head; e = e.next) h = mix(h, e.key + total(e.payload));
+        for (Entry e = c.head.next; e != c.head; e = e.next) h = Numbers.mix(h, e.key + total(e.payload));
         return h;
     }
 
@@ -217,6 +208,7 @@ public final class Workloads {
             sum += old.a + old.b + old.c;
             r[s] = new Small(first + s, first, s);
         }
+        Delays.advance(RING);
         return sum;
     }
 
@@ -224,10 +216,10 @@ public final class Workloads {
         ring = new Small[RING];
         for (int s = 0; s < RING; s++) ring[s] = new Small(0, 0, 0);
         System.gc();
-        begin(timed);
+        Measurement.begin(timed);
         long h = 0;
-        for (long i = 0; i < objects; i += RING) h = mix(h, allocLap(ring, i));
-        end(timed);
+        for (long i = 0; i < objects; i += RING) h = Numbers.mix(h, allocLap(ring, i));
+        Measurement.end(timed);
         return h;
     }
 
@@ -264,10 +256,8 @@ public final class Workloads {
         System.gc();
         long checksum = run(name, n, true);
 
-        StringBuilder out = new StringBuilder(String.format(Locale.ROOT,
-            "workload=%s n=%d checksum=%016x ms=%.1f cpu_ms=%.0f", name, n, checksum, elapsedNs / 1e6, cpuNs / 1e6));
-        out.append(" peak_rss_kib=").append(peakRssKib());
-        if (!name.equals("trees")) out.append(String.format(Locale.ROOT, " ns_per_op=%.2f", (double) elapsedNs / n));
+        StringBuilder out = new StringBuilder(Measurement.report(name, checksum)).append(" n=").append(n);
+        if (!name.equals("trees")) out.append(String.format(Locale.ROOT, " ns_per_op=%.2f", (double) Measurement.elapsedNs / n));
         if (stepNs != null) {
             long[] s = stepNs;
             Arrays.sort(s);
