@@ -1,11 +1,11 @@
 """The README's chart: one panel of bars for each workload's times."""
 
+import math
 from collections.abc import Iterator
 from html import escape
 
-from .common import Figures
 from .contenders import Contender
-from .workloads import Results
+from .results import Result, Results, cell
 
 PANEL_WIDTH, LABEL_WIDTH, BAR_ROOM, ROW_HEIGHT, MARGIN = 440, 150, 190, 19, 16
 STYLE = (
@@ -31,13 +31,15 @@ def draw(field: list[Contender], results: Results) -> str:
     return "\n".join([*parts, "</svg>\n"])
 
 
-def panel(field: list[Contender], workload: str, result: dict[str, Figures]) -> Iterator[str]:
+def panel(field: list[Contender], workload: str, result: Result) -> Iterator[str]:
     yield f'<text class="title" x="{LABEL_WIDTH}" y="12">{workload}</text>'
-    slowest = max(run["ms"] for run in result.values())
-    for row, one in enumerate(sorted(field, key=lambda one: result[one.label]["ms"]), start=1):
-        ms, y = result[one.label]["ms"], row * ROW_HEIGHT + 2
-        length = BAR_ROOM * ms / slowest
+    slowest = max(result[one.label].get("ms", 1) for one in field)
+    ranking = sorted(field, key=lambda one: result[one.label].get("ms", math.inf))
+    for row, one in enumerate(ranking, start=1):
+        figures, y = result[one.label], row * ROW_HEIGHT + 2
+        length = BAR_ROOM * figures.get("ms", 0) / slowest
+        time = cell(figures, "ms", lambda ms: f"{ms:.0f} ms")
         bar, text = ("weir", ' class="ours"') if one.is_weir else ("peer", "")
         yield f'<text{text} x="{LABEL_WIDTH - 6}" y="{y + 11}" text-anchor="end">{escape(one.label)}</text>'
         yield f'<rect class="{bar}" x="{LABEL_WIDTH}" y="{y}" width="{length:.1f}" height="14"/>'
-        yield f'<text{text} x="{LABEL_WIDTH + length + 5:.1f}" y="{y + 11}">{ms:.0f} ms</text>'
+        yield f'<text{text} x="{LABEL_WIDTH + length + 5:.1f}" y="{y + 11}">{time}</text>'

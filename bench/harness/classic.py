@@ -4,19 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from .common import interleave, number, output_of, table, verdict
-from .contenders import Contender, Job, Report, Tools, read_peer_report
-from .workloads import Results
+from .contenders import Contender, Report, Tools, read_peer_report
+from .jobs import Job
+from .results import Results
 
-# weir-classic has the sizes and the heap limits.
-WORKLOADS = [
-    Job(name, n=0, heap_mib=0, checksum=checksum)
-    for name, checksum in (
-        ("gcbench", "a612f5e814e9a39b"),
-        ("splay", "5339a9502cae7cf2"),
-        ("hashmap", "58f18c208e7f8998"),
-        ("mixed", "3fc39290e170887a"),
-    )
-]
 COLLECTORS = ("throughput", "low-pause")
 ROOTS = ("precise", "conservative")
 FIGURES = {
@@ -42,14 +33,14 @@ class Classic(Contender):
         return read_peer_report(output_of([self.program, job.workload, *self.options]))
 
 
-def report(tools: Tools, runs: int) -> str:
+def report(tools: Tools, jobs: dict[str, Job], runs: int) -> str:
     program = tools.built("bench/weir-classic")
     field = [Classic(program, collector, roots) for collector in COLLECTORS for roots in ROOTS]
     results = {
         job.workload: interleave(
             job.workload, {one.label: partial(one.run, job) for one in field}, runs
         )
-        for job in WORKLOADS
+        for job in jobs.values()
     }
     sections = [targets(results)]
     for figure, title in FIGURES.items():

@@ -1,5 +1,6 @@
 """Running programs in turn, and printing what they measured."""
 
+import re
 import shlex
 import statistics
 import subprocess
@@ -14,12 +15,23 @@ class BenchError(Exception):
     """A program is missing, failed, or gave a wrong result."""
 
 
+class OutOfMemory(BenchError):
+    """A program did not fit in its heap limit."""
+
+
+# What Weir, the C++ peers and a JVM say then.
+EXHAUSTION = re.compile(r"heap .*is exhausted|^out of memory$|java\.lang\.OutOfMemoryError", re.M)
+# Among medians, the number of runs that ended so.
+OUT_OF_MEMORY = "out_of_memory"
+
+
 def output_of(command: Iterable[object]) -> str:
     words = [str(word) for word in command]
     done = subprocess.run(words, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         last_line = (done.stderr.strip() or done.stdout.strip()).rpartition("\n")[2]
-        raise BenchError(f"{shlex.join(words)} ended with {done.returncode}: {last_line}")
+        error = OutOfMemory if EXHAUSTION.search(done.stderr) else BenchError
+        raise error(f"{shlex.join(words)} ended with {done.returncode}: {last_line}")
     return done.stdout
 
 
@@ -34,12 +46,15 @@ def note(text: str) -> None:
 
 
 def interleave(
-    title: str, jobs: Mapping[str, Callable[[], Figures]], runs: int
+    title: str,
+    jobs: Mapping[str, Callable[[], Figures]],
+    runs: int,
+    allows_out_of_memory: bool = False,
 ) -> dict[str, Figures]:
     """Calls each of `jobs`, {name: function giving {figure: number}}, once a round.
 
     Each round starts at another job, so drift in the machine's speed falls on all alike.
-    Gives {name: {figure: median}}.
+    Gives {name: {figure: median}}, over the runs that finished.
     """
     samples: dict[str, list[Figures]] = {name: [] for name in jobs}
     names = list(jobs)
@@ -47,12 +62,19 @@ def interleave(
         first = run * len(names) // runs
         for name in names[first:] + names[:first]:
             show_progress(f"{title}: run {run + 1} of {runs}, {name}")
-            samples[name].append(jobs[name]())
+            try:
+                samples[name].append(jobs[name]())
+            except OutOfMemory:
+                if not allows_out_of_memory:
+                    raise
     show_progress("")
-    return {
-        name: {figure: statistics.median(run[figure] for run in taken) for figure in taken[0]}
-        for name, taken in samples.items()
-    }
+    return {name: medians(taken, runs) for name, taken in samples.items()}
+
+
+def medians(finished: list[Figures], runs: int) -> Figures:
+    figures = finished[0] if finished else {}
+    result = {figure: statistics.median(run[figure] for run in finished) for figure in figures}
+    return result | ({OUT_OF_MEMORY: runs - len(finished)} if len(finished) < runs else {})
 
 
 def show_progress(text: str) -> None:
@@ -73,5 +95,8 @@ def number(value: float) -> str:
     )
 
 
-def verdict(value: float, most: float) -> str:
-    return f"{value:.2f}" if round(value, 2) <= most else f"{value:.2f} (missed)"
+def verdict(value: float | None, most: float | None) -> str:
+    """Empty if there is no value, and never missed if there is no aim."""
+    if value is None:
+        return ""
+    return f"{value:.2f}" if most is None or round(value, 2) <= most else f"{value:.2f} (missed)"

@@ -1,22 +1,12 @@
-"""The four workloads of peers/README.md on every contender."""
+"""The four workloads of peers/README.md in fixed heaps, with Weir and one JVM tuned."""
 
 from functools import partial
 
 from .common import Figures, interleave, number, table, verdict
-from .contenders import Contender, Job
+from .contenders import Contender
+from .jobs import Job
+from .results import Results
 
-# {workload: {contender's label: {figure: median}}}
-Results = dict[str, dict[str, Figures]]
-
-WORKLOADS = {
-    job.workload: job
-    for job in (
-        Job("trees", 18, 96, "d5ec6fa230191606"),
-        Job("churn", 10_000_000, 120, "e98d5e9151f20072"),
-        Job("lru", 1_000_000, 600, "3d412b1f3afad8f4"),
-        Job("alloc", 102_400_000, 32, "4650dd7d6cbb7c00"),
-    )
-}
 FIGURES = {
     "ms": "Time, ms",
     "cpu_ms": "CPU time, ms",
@@ -25,12 +15,10 @@ FIGURES = {
 }
 
 
-def measure(field: list[Contender], names: list[str], runs: int) -> Results:
+def measure(field: list[Contender], jobs: dict[str, Job], runs: int) -> Results:
     return {
-        name: interleave(
-            name, {one.label: partial(one.run, WORKLOADS[name]) for one in field}, runs
-        )
-        for name in names
+        name: interleave(name, {one.label: partial(one.run, job) for one in field}, runs)
+        for name, job in jobs.items()
     }
 
 
