@@ -7,7 +7,8 @@ weir_add_library(heap
   object/field_layout.cpp object/type.cpp object/type_table.cpp
   code/code_block.cpp code/code_registry.cpp code/enter.cpp code/frame_steps.cpp code/resume.cpp
   code/stack_roots.cpp code/thread_words.cpp
-  space/allocator.cpp space/card_table.cpp space/page_map.cpp space/reservation.cpp space/space.cpp
+  space/allocator.cpp space/card_table.cpp space/page_map.cpp space/populator.cpp
+  space/reservation.cpp space/space.cpp
   space/space_accounting.cpp
   threads/native_stack.cpp threads/safepoints.cpp threads/stack_record.cpp threads/thread_record.cpp
   threads/threads.cpp
@@ -18,11 +19,14 @@ weir_add_library(heap
   gc/parts/card_finder.cpp gc/parts/compaction_plan.cpp
   gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
   gc/parts/evacuator.cpp gc/parts/generations.cpp gc/parts/mark_worker.cpp gc/parts/marker.cpp
-  gc/parts/references.cpp gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
+  gc/parts/references.cpp gc/parts/remembered_cards.cpp
+  gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
   gc/throughput/throughput.cpp
-  gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
+  gc/low_pause/card_ranker.cpp gc/low_pause/collection_set_chooser.cpp
+  gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
-  gc/low_pause/precleaner.cpp gc/low_pause/sweeper.cpp
+  gc/low_pause/pacer.cpp gc/low_pause/pause_survey.cpp gc/low_pause/precleaner.cpp
+  gc/low_pause/refiner.cpp gc/low_pause/sweeper.cpp
   runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp runtime/deoptimization.cpp
   runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp runtime/inspector.cpp runtime/landing.cpp
   runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "weir/detail/message.h"
 #include "weir/error.h"
 
 namespace weir::detail {
@@ -18,13 +19,19 @@ PageSizes& page_sizes() {
   return sizes;
 }
 
+// Not from sysconf, which on AMD's processors adds up all the caches of a socket.
 std::uint64_t last_level_cache_bytes() {
-#if defined(_SC_LEVEL3_CACHE_SIZE)  // an extension of glibc
-  return static_cast<std::uint64_t>(
-      std::max({sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE), 0L}));
-#else
-  return 0;
-#endif
+  static const std::uint64_t size_bytes = [] {
+    constexpr int kMostCaches = 4;
+    std::uint64_t largest_kib = 0;
+    for (int i = 0; i < kMostCaches; ++i) {
+      std::uint64_t size_kib = 0;
+      std::ifstream(concat("/sys/devices/system/cpu/cpu0/cache/index", i, "/size")) >> size_kib;
+      largest_kib = std::max(largest_kib, size_kib);
+    }
+    return largest_kib << 10;
+  }();
+  return size_bytes;
 }
 
 void require_supported_processor() {

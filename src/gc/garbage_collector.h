@@ -49,7 +49,7 @@ class GarbageCollector {
   // ---- Allocation
 
   // Before a thread takes more memory from the heap. A safepoint, at which it may be delayed.
-  virtual void pace(ThreadRecord& /*thread*/) {}
+  virtual void pace(ThreadRecord& /*thread*/, const AllocationRequest& /*request*/) {}
   // Serves a request that has failed, by whatever is cheaper than a full collection, or gives up.
   virtual Block make_room(TimedPause& pause, ThreadRecord& thread,
                           const AllocationRequest& request) = 0;

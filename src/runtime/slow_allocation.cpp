@@ -25,7 +25,7 @@ Block SlowAllocation::allocate(ThreadRecord& thread, const AllocationRequest& re
   }
   if (request.size_bytes > heap_.options.max_bytes) return {};
   if (!may_collect) return allocate_by_growing(thread, request);
-  collector_.pace(thread);
+  collector_.pace(thread, request);
 
   for (Block block;;) {
     {

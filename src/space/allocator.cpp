@@ -150,6 +150,7 @@ Block Allocator::take_end_of(Span hole, std::uint64_t size_bytes) {
   // The caller may treat the object as fresh, and store into it with no barrier.
   space_.cards().dirty(object);
   allocated_bytes_ += size_bytes;
+  tenured_bytes_ += size_bytes;
   return {object.begin};
 }
 

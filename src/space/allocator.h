@@ -49,6 +49,8 @@ class Allocator {
   void spend_budget() { budget_bytes_ = spent_bytes_ = std::max<std::uint64_t>(spent_bytes_, 1); }
   std::uint64_t spent_bytes() const { return spent_bytes_; }
   std::uint64_t allocated_bytes() const { return allocated_bytes_; }
+  // Of those, what was old from the start.
+  std::uint64_t tenured_bytes() const { return tenured_bytes_; }
 
   // Holes are fillers in old regions. Non-moving objects go there, and when no region is free
   // after the hardest collection, so does everything else.
@@ -84,6 +86,7 @@ class Allocator {
   std::uint64_t spent_bytes_ = 0;
   std::uint64_t tlab_bytes_ = 0;
   std::uint64_t allocated_bytes_ = 0;
+  std::uint64_t tenured_bytes_ = 0;
   std::multimap<std::uint64_t, Address> holes_;  // by size
   bool holes_take_all_ = false;
 };

@@ -1,5 +1,6 @@
 #include "src/space/card_table.h"
 
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -13,9 +14,8 @@ CardTable::CardTable(Reservation& heap, const HeapOptions& options)
     : heap_base_(heap.range().begin),
       region_shift_(std::countr_zero(options.region_bytes)),
       biased_base_(heap.add_table(kCardShift, "the card table", true)),
-      bounds_(traits_of(*options.barrier).has_card_queue
-                  ? heap.range().size_bytes() >> region_shift_
-                  : 0) {}
+      has_queues_(traits_of(*options.barrier).has_card_queue),
+      bounds_(heap.range().size_bytes() >> region_shift_) {}
 
 void CardTable::dirty(Span span) {
   for (Address at = card(span.begin); at < card_after(span); at += 1) dirty(place_of(at));
@@ -59,6 +59,44 @@ void CardTable::forget_queued(Address bottom) {
   Bounds& bounds = bounds_[(bottom - heap_base_) >> region_shift_];
   bounds.first.store(~0U, std::memory_order_relaxed);
   bounds.end.store(0, std::memory_order_relaxed);
+}
+
+std::uint32_t CardTable::dirty_mask(Address place) const {
+  static_assert(kClean >> 7 == 1 && kDirty >> 7 == 0 && kYoung >> 7 == 0);
+  // The product has the top bit of each byte in its own top byte.
+  constexpr std::uint64_t kTopBits = 0x8080'8080'8080'8080;
+  constexpr std::uint64_t kGather = 0x0002'0408'1020'4081;
+  std::array<std::uint64_t, 4> words{};
+  std::memcpy(words.data(), card(place).as<void>(), sizeof words);
+  std::uint32_t mask = 0;
+  for (std::size_t i = 0; i < words.size(); ++i)
+    mask |= static_cast<std::uint32_t>((~words[i] & kTopBits) * kGather >> 56) << 8 * i;
+  return mask;
+}
+
+CardCount CardTable::survey(Span used) {
+  constexpr std::uint64_t kMaskBytes = 32 * kCardBytes;
+  if (used.is_empty()) return {};
+  const Address bottom = align_down(used.begin, std::uint64_t{1} << region_shift_);
+  const Span searched = has_queues_ ? queued_span(bottom).within(used) : used;
+  forget_queued(bottom);
+
+  const auto* const end = card_after(searched).as<std::uint8_t>();
+  CardCount count;
+  Span dirty;
+  for (Address at = searched.begin; at < searched.end; at = dirty.end) {
+    const std::uint8_t* const found = skip_bytes(card(at).as<std::uint8_t>(), end, kClean);
+    if (found == end) break;
+    const Address group = align_down(place_of(Address::of(found)), kMaskBytes);
+    dirty = {count.cards == 0 ? place_of(Address::of(found)) : dirty.begin, group + kMaskBytes};
+    const std::uint32_t mask = dirty_mask(group);
+    count.cards += static_cast<std::uint64_t>(std::popcount(mask));
+    count.runs += static_cast<std::uint64_t>(std::popcount(mask & ~(mask << 1)));
+  }
+  if (count.cards == 0) return count;
+  enqueue(card(dirty.begin));
+  enqueue(card(dirty.end - 1));
+  return count;
 }
 
 Span CardTable::take_dirty_run(Span span, std::uint64_t max_bytes) {

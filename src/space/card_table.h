@@ -19,6 +19,11 @@ inline std::uint64_t card_count(Span span) {
   return align_up(span.size_bytes(), kCardBytes) / kCardBytes;
 }
 
+struct CardCount {
+  std::uint64_t cards = 0;
+  std::uint64_t runs = 0;  // of neighbours
+};
+
 // The card invariant: a slot of an old object that refers to a young one has a dirty card. With the
 // g1 barrier that card is also in a thread's queue, or within its region's queued bounds.
 //
@@ -32,7 +37,7 @@ class CardTable {
   CardTable(Reservation& heap, const HeapOptions& options);
 
   Address biased_base() const { return biased_base_; }
-  bool is_queued() const { return !bounds_.empty(); }
+  bool is_queued() const { return is_queued_; }
   bool is_dirty(Address place) const { return atomic_read<std::uint8_t>(card(place)) == kDirty; }
 
   // Dirties a card as the barrier would. Any thread may call these three.
@@ -54,6 +59,15 @@ class CardTable {
   Span queued_span(Address bottom) const;
   void forget_queued(Address bottom);
 
+  // With no queues, a pause can find those bounds itself, as it counts the dirty cards. Between
+  // these two the table is queued, once each old region has been surveyed.
+  void begin_survey() { is_queued_ = true; }
+  void end_survey() { is_queued_ = has_queues_; }
+  // Counts the dirty cards of an old region's objects. Any worker may call it.
+  CardCount survey(Span used);
+  // In a pause: a bit for each of 32 cards, from an aligned `place` on, that is not clean.
+  std::uint32_t dirty_mask(Address place) const;
+
   // Cleans the first run of dirty cards in `span`, up to `max_bytes` of it, and gives the addresses
   // that it covers; an empty span if there is none.
   Span take_dirty_run(Span span, std::uint64_t max_bytes);
@@ -73,7 +87,9 @@ class CardTable {
   int region_shift_;
 
   Address biased_base_;
-  std::vector<Bounds> bounds_;  // by region; only with the g1 barrier
+  bool has_queues_;  // as the g1 barrier has
+  bool is_queued_ = has_queues_;
+  std::vector<Bounds> bounds_;  // by region
 };
 
 }  // namespace weir::detail

@@ -52,7 +52,8 @@ PageMap::PageMap(Reservation& heap, std::uint64_t region_bytes)
     : base_(heap.range().begin),
       shift_(std::countr_zero(std::min(page_bytes(), region_bytes))),
       needed_{map_bitmap(heap)},
-      committed_{map_bitmap(heap)} {}
+      committed_{map_bitmap(heap)},
+      written_{map_bitmap(heap)} {}
 
 std::uint64_t* PageMap::map_bitmap(Reservation& heap) const {
   const int shift = shift_ + 3;
@@ -70,6 +71,7 @@ PageMap::Pages PageMap::covered(Span span) const {
 
 void PageMap::claim(Span span) {
   needed_.add(touched(span));
+  written_.add(touched(span));
   commit(span);
 }
 
@@ -86,7 +88,7 @@ void PageMap::for_each_needed(Span span, FunctionRef<void(Span)> visit) const {
 }
 
 // With one system call for each run of pages.
-void PageMap::trim(std::uint64_t keep_bytes) {
+void PageMap::trim(std::uint64_t keep_bytes, Address top) {
   const std::uint64_t keep = std::max(keep_bytes >> shift_, needed_.count);
   const auto spare_bits = [&](std::uint64_t page) {
     return committed_.words[page / 64] & ~needed_.words[page / 64];
@@ -94,7 +96,7 @@ void PageMap::trim(std::uint64_t keep_bytes) {
   const auto is_spare = [&](std::uint64_t page) {
     return (spare_bits(page) >> page % 64 & 1) != 0;
   };
-  for (std::uint64_t end = committed_.end; committed_.count > keep;) {
+  for (std::uint64_t end = (top - base_) >> shift_; end != 0 && committed_.count > keep;) {
     if (!is_spare(end - 1)) {
       end = spare_bits(end - 1) == 0 ? align_down(end - 1, 64) : end - 1;
       continue;
@@ -120,6 +122,7 @@ void PageMap::give_back(Pages pages) {
   if (needed_.count_in(below) == 0) pages.first = below.first;
   if (needed_.count_in(above) == 0) pages.end = above.end;
   committed_.remove(pages);
+  written_.remove(pages);
   Mapping::discard({address_of(pages.first), address_of(pages.end)});
 }
 

@@ -9,8 +9,9 @@
 namespace weir::detail {
 
 // A page is *needed* from claim() to drop(). It is *committed* from claim() until trim() gives it
-// back, so a page that is dropped and claimed again costs no system call. One that is not committed
-// reads as zero. Where regions are smaller than the system's pages, a region stands for a page.
+// back, so a page that is dropped and claimed again costs no system call. It reads as zero
+// unless it has been claimed since then. Where regions are smaller than the system's pages, a
+// region stands for a page.
 class PageMap {
  public:
   PageMap(Reservation& heap, std::uint64_t region_bytes);
@@ -27,15 +28,17 @@ class PageMap {
   std::uint64_t needed_bytes(Span span) const { return needed_.count_in(touched(span)) << shift_; }
   // What claim() would add.
   std::uint64_t cost_bytes(Span span) const;
-  bool is_zero(Span span) const { return committed_.count_in(touched(span)) == 0; }
+  bool has_committed(Span span) const { return committed_.count_in(touched(span)) != 0; }
+  bool is_zero(Span span) const { return written_.count_in(touched(span)) == 0; }
   // Calls `visit` with the parts of the span that are needed.
   void for_each_needed(Span span, FunctionRef<void(Span)> visit) const;
 
   // Takes the pages that lie wholly within the span.
   void drop(Span span) { needed_.remove(covered(span)); }
-  // Gives unneeded pages back to the system, from the top down, until at most `keep_bytes` are
+  // Gives unneeded pages back to the system, from `top` down, until at most `keep_bytes` are
   // committed or none is left.
-  void trim(std::uint64_t keep_bytes);
+  void trim(std::uint64_t keep_bytes, Address top);
+  void trim(std::uint64_t keep_bytes) { trim(keep_bytes, address_of(committed_.end)); }
 
   // Gives back all from `begin` on, of which none is needed.
   void trim_from(Address begin);
@@ -69,6 +72,7 @@ class PageMap {
   int shift_;
   Bitmap needed_;
   Bitmap committed_;
+  Bitmap written_;
 };
 
 }  // namespace weir::detail

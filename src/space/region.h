@@ -82,9 +82,9 @@ struct Region {
 
   Span used() const { return {first, top}; }
   bool is_large() const { return head != nullptr; }
-  // Whether it holds a part of a large array of references, or of an object with such a tail.
-  bool holds_large_array(const ObjectModel& model) const {
-    return is_large() && model.shape(Ref(head->bottom)).rest == Shape::Rest::kElements;
+  // Whether it holds a part of a large object that has no slots.
+  bool holds_large_data(const ObjectModel& model) const {
+    return is_large() && !model.shape(Ref(head->bottom)).has_slots();
   }
   // Whether objects start here.
   bool has_starts() const { return head == nullptr || head == this; }

@@ -1,6 +1,7 @@
 // Tables with an entry for each region.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <vector>
@@ -44,15 +45,29 @@ class RegionSet {
 
   void add(std::uint32_t index) { words_[index / 64] |= bit(index); }
   void remove(std::uint32_t index) { words_[index / 64] &= ~bit(index); }
+  void clear() { std::ranges::fill(words_, 0); }
 
   bool contains(std::uint32_t index) const { return (words_[index / 64] & bit(index)) != 0; }
 
-  // The lowest member that is at least `from`, or kNone.
-  std::uint32_t next(std::uint32_t from) const {
+  // The lowest member from `from` up to `end`, or kNone.
+  std::uint32_t next(std::uint32_t from, std::uint32_t end = kNone) const {
+    const std::size_t end_word = std::min(words_.size(), std::size_t{end} / 64 + 1);
     std::uint64_t mask = ~(bit(from) - 1);
-    for (std::uint32_t word = from / 64; word < words_.size(); ++word, mask = ~std::uint64_t{0}) {
+    for (std::uint32_t word = from / 64; word < end_word; ++word, mask = ~std::uint64_t{0}) {
       const std::uint64_t members = words_[word] & mask;
-      if (members != 0) return word * 64 + static_cast<std::uint32_t>(std::countr_zero(members));
+      if (members == 0) continue;
+      const std::uint32_t index = word * 64 + static_cast<std::uint32_t>(std::countr_zero(members));
+      return index < end ? index : kNone;
+    }
+    return kNone;
+  }
+  // The highest member below `end`, or kNone.
+  std::uint32_t previous(std::uint32_t end) const {
+    while (end != 0) {
+      const std::uint32_t word = (end - 1) / 64;
+      const std::uint64_t members = words_[word] & (2 * bit(end - 1) - 1);
+      if (members != 0) return word * 64 + static_cast<std::uint32_t>(std::bit_width(members)) - 1;
+      end = word * 64;
     }
     return kNone;
   }

@@ -134,8 +134,16 @@ void Reservation::add(Mapping memory, int shift, std::string_view purpose) {
   tables_.push_back({std::move(memory), shift});
 }
 
+std::vector<Reservation::Table> Reservation::tables() const {
+  std::vector<Table> added;
+  for (const auto& [memory, shift] : tables_) {
+    if (shift != 0) added.push_back({memory.begin() - (range_.begin.bits() >> shift), shift});
+  }
+  return added;
+}
+
 bool Reservation::try_open_surplus() {
-  const auto open = [this](Table& table) {
+  const auto open = [this](Mapped& table) {
     return table.memory.try_open(table_bytes(range_.size_bytes(), table.shift));
   };
   if (open_bytes_ != range_.size_bytes() && std::ranges::all_of(tables_, open))
@@ -145,7 +153,7 @@ bool Reservation::try_open_surplus() {
 
 void Reservation::use_huge_pages(bool is_wanted) {
   uses_huge_pages_ = is_wanted && options_.huge_pages;
-  for (const Table& table : tables_) table.memory.use_huge_pages(uses_huge_pages_);
+  for (const Mapped& table : tables_) table.memory.use_huge_pages(uses_huge_pages_);
 }
 
 }  // namespace weir::detail

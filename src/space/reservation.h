@@ -26,6 +26,12 @@ class Reservation {
   // entry for an address is at that plus (address >> shift). With `prefers_no_bias` it is 0, if the
   // place for that is free.
   Address add_table(int shift, std::string_view purpose, bool prefers_no_bias = false);
+  struct Table {
+    Address biased;
+    int shift;
+  };
+  // Those that have been added so far.
+  std::vector<Table> tables() const;
 
   // False if there is no surplus, or the system refuses. It stays open.
   bool try_open_surplus();
@@ -33,7 +39,7 @@ class Reservation {
   void use_huge_pages(bool is_wanted);
 
  private:
-  struct Table {
+  struct Mapped {
     Mapping memory;
     int shift;
   };
@@ -41,7 +47,7 @@ class Reservation {
   void add(Mapping memory, int shift, std::string_view purpose);
 
   const HeapOptions& options_;
-  std::vector<Table> tables_;  // the heap itself is the first
+  std::vector<Mapped> tables_;  // the heap itself is the first
   Span range_;
   RefCodec codec_;
   std::uint64_t open_bytes_ = options_.max_bytes;

@@ -13,6 +13,9 @@ namespace {
 
 // Under stress, freed regions wait until about so many others have been used.
 constexpr std::uint32_t kQuarantinedRegions = 16;
+// So many count as recent: more than a program takes between two objects of a kind that it often
+// makes.
+constexpr double kRecentRegions = 64;
 
 }  // namespace
 
@@ -83,6 +86,7 @@ Span Space::take(Region*& open, Generation generation, std::uint64_t min_bytes,
     if (next == nullptr) return {};
     acquire(*next, generation);
     open = next;
+    note_use(false);
   }
 
   Address end = std::min(open->top + wanted_bytes, extent(*open).end);
@@ -94,6 +98,10 @@ Span Space::take(Region*& open, Generation generation, std::uint64_t min_bytes,
   const Span taken{std::exchange(open->top, end), end};
   if (open->has_anchors) starts_.anchor(taken);
   return taken;
+}
+
+void Space::note_use(bool is_large) {
+  large_share_ += ((is_large ? 1 : 0) - large_share_) / kRecentRegions;
 }
 
 void Space::acquire(Region& region, Generation generation) {
@@ -128,6 +136,7 @@ Region* Space::acquire_large(std::uint64_t size_bytes, bool& is_zero) {
   is_zero = pages_.is_zero(object);
   for (Region& region : std::span(head, count)) {
     acquire(region, Generation::kYoung);
+    note_use(true);
     region.head = head;
     region.top = std::min(extent(region).end, object.end);
   }

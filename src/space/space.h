@@ -8,6 +8,7 @@
 #include "src/space/card_table.h"
 #include "src/space/occupancy.h"
 #include "src/space/page_map.h"
+#include "src/space/populator.h"
 #include "src/space/region.h"
 #include "src/space/region_map.h"
 #include "src/space/reservation.h"
@@ -30,6 +31,7 @@ class Space {
   Reservation& reservation() { return reservation_; }
   CardTable& cards() { return cards_; }
   StartTable& starts() { return starts_; }
+  Populator& populator() { return populator_; }
   const PageMap& pages() const { return pages_; }
 
   // ---- Regions
@@ -67,8 +69,14 @@ class Space {
   // By ascending address, from-space included. `visit(Region&)` may release or promote its region.
   template <class Visit>
   void for_each(Generation generation, Visit&& visit) {
+    for_each(generation, 0, region_count(), visit);
+  }
+  // The same among the indices from `first` up to `end`.
+  template <class Visit>
+  void for_each(Generation generation, std::uint32_t first, std::uint32_t end, Visit&& visit) {
     const RegionSet& set = generation == Generation::kYoung ? young_ : old_;
-    for (auto i = set.next(0); i != RegionSet::kNone; i = set.next(i + 1)) visit(regions_[i]);
+    for (auto i = set.next(first, end); i != RegionSet::kNone; i = set.next(i + 1, end))
+      visit(regions_[i]);
   }
   // The same for both generations, but `visit` releases nothing.
   template <class Visit>
@@ -153,13 +161,11 @@ class Space {
   std::uint64_t used_region_bytes() const { return std::uint64_t{used_count_} << region_shift_; }
   bool has_free_region() const { return free_.next(0) < open_count_; }
 
-  // Among the first `ahead_bytes` of free regions, counts a run of uncommitted ones as committed,
-  // within the capacity. Gives that run, which may be empty, for populate().
-  Span commit_ahead(std::uint64_t ahead_bytes);
-  // Faults in regions and their start table. It changes nothing, so it needs no lock.
-  void populate(Span regions) const;
+  // Among the next `ahead_bytes` of free regions, gives the populator a run of uncommitted ones,
+  // which then count as committed. False if it has found none.
+  bool commit_ahead(std::uint64_t ahead_bytes);
   // Gives free memory back to the system, until at most `keep_bytes` are committed.
-  void uncommit(std::uint64_t keep_bytes) { pages_.trim(keep_bytes); }
+  void uncommit(std::uint64_t keep_bytes);
 
   // Outside a collection.
   void check() const;
@@ -171,6 +177,7 @@ class Space {
   Region* find_free_run(std::uint64_t count, std::uint32_t end);
   std::uint64_t spare_bytes(Limit limit) const;
   void update_occupancy();
+  void note_use(bool is_large);
   std::uint32_t core_count() const {
     return static_cast<std::uint32_t>(occupancy_.max_bytes >> region_shift_);
   }
@@ -186,6 +193,7 @@ class Space {
   CardTable cards_;
   StartTable starts_;
   PageMap pages_;
+  Populator populator_;
   std::vector<Region> regions_;
   RegionMap<RegionState> states_;
   // Indexes of `states_`, which only set_state() changes.
@@ -198,6 +206,8 @@ class Space {
   Accounting accounting_ = Accounting::kByRegion;
   std::uint32_t open_count_ = core_count();
   std::uint32_t search_from_ = 0;
+  double large_share_ = 0;  // of the regions that allocation has taken of late
+  std::uint32_t used_count_when_ahead_ = ~0U;
   std::atomic<bool> has_slack_ = false;
 };
 

@@ -14,6 +14,7 @@ constexpr std::uint64_t kMinSlidingPages = 4;
 constexpr std::uint64_t kMaxSlidingDivisor = 128;
 // Once max_bytes are committed, this part goes back at a time, so that not every claim has to trim.
 constexpr std::uint64_t kTrimDivisor = 64;
+constexpr double kMostlyLarge = 0.5;
 
 }  // namespace
 
@@ -55,6 +56,7 @@ void Space::drop(Span part) {
 
 void Space::set_accounting(Accounting accounting) {
   if (accounting == accounting_) return;
+  populator_.cancel();
   if (accounting == Accounting::kByPage) {
     if (sliding_bytes() > occupancy_.max_bytes / kMaxSlidingDivisor) return;
     if (reservation_.try_open_surplus()) open_count_ = region_count();
@@ -132,28 +134,38 @@ void Space::trim_large_objects(const ObjectModel& model) {
 
 // ---- Ahead of use
 
-Span Space::commit_ahead(std::uint64_t ahead_bytes) {
-  Span run;
-  // Small pages come in quickly, and only those that are claimed may come in at all.
-  if (is_by_page()) return run;
-  std::uint32_t index = 0;
-  for (std::uint64_t left = ahead_bytes >> region_shift_;
-       left != 0 && committed_bytes() < capacity_bytes(); --left) {
-    index = free_.next(index);
-    if (index >= open_count_) break;
-    const Span next = extent(regions_[index++]);
-    if (!pages_.is_zero({next.begin, next.begin + 1})) continue;
-    if (run.is_empty()) run = {next.begin, next.begin};
-    if (run.end != next.begin) break;
-    run.end = next.end;
+// Small pages come in quickly, and by page only those that are claimed may come in at all.
+bool Space::commit_ahead(std::uint64_t ahead_bytes) {
+  if (is_by_page() || committed_bytes() >= occupancy_.max_bytes) return false;
+  if (std::exchange(used_count_when_ahead_, used_count_) == used_count_) return false;
+  const bool is_downwards = large_share_ > kMostlyLarge;
+  bool has_found = false;
+  std::uint32_t index = is_downwards ? core_count() : 0;
+  for (std::uint64_t left = ahead_bytes >> region_shift_; left != 0; --left) {
+    index = is_downwards ? free_.previous(index) : free_.next(index, open_count_);
+    if (index == RegionSet::kNone) break;
+    const Span next = extent(regions_[is_downwards ? index : index++]);
+    if (pages_.has_committed({next.begin, next.begin + 1})) continue;
+    if (committed_bytes() >= capacity_bytes() || !populator_.try_add(next)) break;
     pages_.commit(next);
+    has_found = true;
   }
-  return run;
+  return has_found;
 }
 
-void Space::populate(Span regions) const {
-  Mapping::populate(regions.begin, regions.size_bytes());
-  starts_.populate(regions);
+// Large objects take the highest free regions, and the others the lowest. So what lies between goes
+// first, and each end keeps a part that follows its recent use.
+void Space::uncommit(std::uint64_t keep_bytes) {
+  if (committed_bytes() <= keep_bytes) return;
+  populator_.cancel();
+  std::uint64_t kept_for_large =
+      static_cast<std::uint64_t>(large_share_ * static_cast<double>(free_bytes())) >> region_shift_;
+  if (!is_by_page() && kept_for_large != 0) {
+    std::uint32_t index = core_count();
+    while (index != 0 && kept_for_large != 0) kept_for_large -= free_.contains(--index) ? 1U : 0U;
+    pages_.trim(keep_bytes, regions_[index].bottom);
+  }
+  pages_.trim(keep_bytes);
 }
 
 }  // namespace weir::detail

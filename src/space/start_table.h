@@ -5,7 +5,6 @@
 #include <span>
 
 #include "src/base/check.h"
-#include "src/base/mapping.h"
 #include "src/space/card_table.h"
 #include "src/space/region.h"
 
@@ -40,11 +39,6 @@ class StartTable {
   };
 
   void prefetch(Address card) const { __builtin_prefetch(&entry(card)); }
-  // Faults in the entries of whole regions, and leaves them as they are.
-  void populate(Span regions) const {
-    Mapping::populate(Address::of(&entry(regions.begin)),
-                      card_count(regions) * sizeof(std::uint32_t));
-  }
 
   void record(Span object) const {
     check_not_lent();

@@ -122,7 +122,8 @@ TEST(Sizing, TheCapacityFollowsTheLiveSize) {
   const Root small(world.heap, allocate_bytes(world, 2 * kMiB));
   Root big(world.heap, allocate_bytes(world, 14 * kMiB));
   world.heap.collect();
-  EXPECT_EQ(capacity(), 32 * kMiB);
+  // Growth to twice what was asked for. Plain data is quick to mark, so it earns no more.
+  EXPECT_EQ(capacity(), 30 * kMiB);
   big.ref().at<std::uint8_t>(kMiB) = 1;
   big.set(Ref());
   world.heap.collect();

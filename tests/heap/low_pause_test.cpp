@@ -234,7 +234,7 @@ TEST(Cycle, TheWorkersAssistWhenAllocationOutrunsMarking) {
   const Root table = world.make_table(10'000);
   const Root others = world.make_table(20'000);
   for (std::uint64_t i = 0; i < 10'000; ++i) {
-    // These refer to other regions, which the workers have to remember.
+    // These refer to other regions, so their cards have to be ranked.
     world.mutator.store(world.get(others.ref(), 2 * i), world.left, world.get(table.ref(), i));
   }
 
@@ -294,16 +294,6 @@ TEST(Cycle, TheMarkingThreadRunsOneCycleAfterAnother) {
     EXPECT_EQ(world.heap.statistics().concurrent_cycles, round);
   }
   EXPECT_EQ(world.sum(list.ref()), triangle(1000));
-}
-
-TEST(LowPause, CommitsASixteenthOfTheCapacityAheadOfAllocation) {
-  HeapOptions options = stepped(16 * kMiB);
-  options.region_bytes = 64 * kKiB;
-  World world(options);
-  world.make(1);
-  EXPECT_EQ(world.heap.statistics().committed_bytes, kMiB);
-  world.heap.shrink();
-  EXPECT_EQ(world.heap.statistics().committed_bytes, 0);
 }
 
 TEST(Cycle, ThroughputHasNone) {

@@ -117,7 +117,7 @@ TEST(Remembered, TheLastElementOfASmallOrLargeArrayFollowsItsObject) {
   }
 }
 
-TEST(Remembered, CardsThatReferToNothingTrackedAreNotScanned) {
+TEST(Remembered, ABulkPromotionScansNoCardWhileMarking) {
   for (const HeapOptions& options : low_pause_setups()) {
     SCOPED_TRACE(setup_name(options));
     SparseWorld world(options);
@@ -126,7 +126,7 @@ TEST(Remembered, CardsThatReferToNothingTrackedAreNotScanned) {
     const Root list = world.make_list(5000);
     world.mutator.store(list.ref(), world.right, world.sparse_node(kIndex));
     world.promote();
-    EXPECT_EQ(world.heap.statistics().cards_scanned - before, 1);
+    EXPECT_EQ(world.heap.statistics().cards_scanned, before);
   }
 }
 

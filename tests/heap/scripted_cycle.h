@@ -24,6 +24,7 @@ class ScriptedCycle {
     collector_.cycle().work(self_, [&] { return steps-- != 0; });
   }
   std::uint64_t marked_bytes() const { return collector_.cycle().marked_bytes(); }
+  detail::RememberedCards& remembered() const { return collector_.remembered(); }
 
  private:
   detail::ThreadRecord& self_;

@@ -54,6 +54,9 @@ Scenario draw_scenario(Collector collector, Barrier barrier, RefEncoding refs, s
                    .check_facts = random.one_in(2)};
   scenario.watches_objects = random.one_in(5);
   if (random.one_in(2)) heap.stress.promote_every = 1 + random.below(3);
+  // Pauses then leave cards pending, and allocation has to wait for room.
+  if (collector == Collector::kLowPause && !heap.manual_marking && random.one_in(2))
+    heap.pause_target = std::chrono::microseconds(10 << random.below(5));
   return scenario;
 }
 
@@ -97,6 +100,8 @@ std::string describe(const Scenario& scenario) {
   add(heap.tags == kBarePointers, "bare pointers");
   add(heap.cleared_weak != Value(), "cleared to ", detail::hex(heap.cleared_weak.bits()));
   add(heap.manual_marking, "manual marking");
+  add(heap.pause_target != HeapOptions().pause_target, "a target of ", heap.pause_target.count(),
+      " us");
   add(heap.tenure_age.has_value(), "tenure age ", heap.tenure_age.value_or(0));
   add(stress.poison, "poison");
   add(stress.always_move, "always move");

@@ -1,36 +1,37 @@
 // Each policy by itself, on measurements that are made up.
 #include <gtest/gtest.h>
 
-#include "src/gc/low_pause/low_pause_policy.h"
-#include "src/gc/policy/collection_set.h"
 #include "src/gc/policy/overhead.h"
 #include "src/gc/throughput/throughput_policy.h"
+#include "tests/policy/made_up.h"
 
 namespace weir::detail {
 namespace {
 
-using std::chrono::microseconds;
-using std::chrono::milliseconds;
-
-Occupancy heap_of(std::uint64_t capacity_mib, std::uint64_t occupied_mib,
-                  std::uint64_t max_mib = 1000) {
-  return {kMiB, 4 * kMiB, max_mib * kMiB, capacity_mib * kMiB, occupied_mib * kMiB};
-}
-
-YoungOutcome traced(std::uint64_t allocated_mib, std::uint64_t survived_mib) {
-  return {.allocated_bytes = allocated_mib * kMiB, .survived_bytes = survived_mib * kMiB};
-}
-
 TEST(Survival, StreaksOfBulkPromotionGrowWhileMostSurvivesAndEndWhenLessDoes) {
   Survival survival;
   for (const std::uint32_t streak : {1U, 4U, 16U, 64U, 64U}) {
-    survival = after_young(survival, traced(4, 3), {});
+    survival = after_young(survival, traced(4, 3), 3, {});
     EXPECT_EQ(survival.bulk_promotions_left, streak);
   }
-  EXPECT_EQ(after_young(survival, {.was_traced = false}, {}).bulk_promotions_left, 63);
-  EXPECT_FALSE(after_young(survival, traced(4, 2), {}).promotes_in_bulk());
-  EXPECT_FALSE(after_young(survival, traced(4, 4), {.tenure_age = 1}).promotes_in_bulk());
+  EXPECT_EQ(after_young(survival, {.was_traced = false}, 3, {}).bulk_promotions_left, 63);
+  EXPECT_FALSE(after_young(survival, traced(4, 2), 3, {}).promotes_in_bulk());
+  EXPECT_FALSE(after_young(survival, traced(4, 4), 3, {.tenure_age = 1}).promotes_in_bulk());
   EXPECT_FALSE(after_full(survival, {}).promotes_in_bulk());
+}
+
+TEST(Survival, BulkPromotionIsChosenByItsCostAgainstATrace) {
+  const auto is_chosen = [](const YoungOutcome& outcome, double garbage_work) {
+    return after_young({}, outcome, garbage_work, {}).promotes_in_bulk();
+  };
+  EXPECT_TRUE(is_chosen(traced(4, 2), 1));
+  EXPECT_FALSE(is_chosen(traced(4, 2), 2));
+  YoungOutcome large_objects = traced(4, 3);
+  large_objects.work = {};
+  EXPECT_FALSE(is_chosen(large_objects, 1));
+  YoungOutcome many_cards = traced(4, 1);
+  many_cards.cards_scanned = 100'000;
+  EXPECT_TRUE(is_chosen(many_cards, 1));
 }
 
 TEST(Survival, SmallSamplesAreDistrustedOnceBulkPromotedObjectsHaveDied) {
@@ -44,8 +45,18 @@ TEST(YoungGeneration, StaysInTheCacheUntilCopyingWouldDominate) {
   EXPECT_EQ(cache_share_bytes(0), 4 * kMiB);
   EXPECT_EQ(cache_share_bytes(16 * kMiB), 2 * kMiB);
   EXPECT_EQ(cache_share_bytes(kGiB), 8 * kMiB);
-  EXPECT_EQ(efficient_young_bytes({.average_survived_bytes = 1000}, 2 * kMiB), 2 * kMiB);
-  EXPECT_EQ(efficient_young_bytes({.average_survived_bytes = kMiB}, 2 * kMiB), 32 * kMiB);
+  EXPECT_EQ(efficient_young_bytes({.average_work = 1000}, 2 * kMiB), 2 * kMiB);
+  EXPECT_EQ(efficient_young_bytes({.average_work = 128 * kKiB}, 2 * kMiB), 4 * kMiB);
+}
+
+TEST(YoungGeneration, HasABoundOfItsOwnWhenAFixedPartSurvives) {
+  Survival survival{.rate = 0.5};
+  std::uint64_t young_bytes = 4 * kMiB;
+  for (int i = 0; i < 100; ++i) {
+    survival.average_work = as_real(young_bytes) / 2;
+    young_bytes = efficient_young_bytes(survival, 4 * kMiB);
+  }
+  EXPECT_EQ(young_bytes, 64 * kMiB);
 }
 
 TEST(YoungGeneration, LeavesFromAnEighthToHalfOfTheFreeSpaceForCopies) {
@@ -54,51 +65,51 @@ TEST(YoungGeneration, LeavesFromAnEighthToHalfOfTheFreeSpaceForCopies) {
   EXPECT_EQ(young_budget_bytes(kGiB, {.bulk_promotions_left = 1}, heap_of(100, 20), {}), 80 * kMiB);
 }
 
-TEST(HeapSizing, KeepsTheCapacityBetweenTwoAndFourTimesTheLiveSize) {
-  EXPECT_EQ(capacity_for(60 * kMiB, 0, heap_of(100, 60)), 120 * kMiB);
-  EXPECT_EQ(capacity_for(30 * kMiB, 0, heap_of(100, 30)), 100 * kMiB);
-  EXPECT_EQ(capacity_for(20 * kMiB, 0, heap_of(100, 20)), 60 * kMiB);
-  EXPECT_EQ(capacity_for(0, 0, heap_of(100, 0)), 4 * kMiB);
-  EXPECT_EQ(capacity_for(60 * kMiB, 0, heap_of(100, 60, 110)), 110 * kMiB);
+// Of a steady program, which promotes `percent` of what it allocates.
+std::uint64_t headroom_mib(std::uint64_t live_mib, std::uint64_t percent) {
+  const std::uint64_t live_bytes = live_mib * kMiB;
+  return (headroom_for({live_bytes, live_bytes, live_bytes, 100 * kGiB, percent * kGiB}) + kKiB) /
+         kMiB;
 }
 
-TEST(PauseModel, FollowsARiseFasterThanAFallAndDistrustsAWildSample) {
-  const auto cost_after = [](double sample_ns) {
-    YoungOutcome outcome = traced(1, 0);
-    outcome.duration = std::chrono::nanoseconds(as_whole(sample_ns * kMiB));
-    return after_young(PauseCosts{.traced_ns = 1}, outcome).traced_ns;
+TEST(HeapSizing, HeadroomIsTheRootOfTheLiveSizeAndThePromotionRate) {
+  EXPECT_EQ(headroom_mib(128, 100), 256);
+  EXPECT_EQ(headroom_mib(32, 25), 64);
+  EXPECT_EQ(headroom_mib(128, 25), 128);
+}
+
+TEST(HeapSizing, HeadroomIsFromOneToThreeTimesWhatIsTraced) {
+  EXPECT_EQ(headroom_mib(4096, 100), 4096);
+  EXPECT_EQ(headroom_mib(8, 100), 24);
+  EXPECT_EQ(headroom_for({.live_bytes = kGiB, .traced_bytes = kMiB}), kGiB / 4);
+}
+
+TEST(HeapSizing, AGrowingProgramIsCollectedAtEachFourfoldSize) {
+  const OldOutcome all_kept{4 * kGiB, 4 * kGiB, kGiB, 3 * kGiB, 3 * kGiB};
+  EXPECT_NEAR(as_real(headroom_for(all_kept)), 12.0 * kGiB, kKiB);
+}
+
+TEST(HeapSizing, TheCapacityShrinksOnlyWhenFarTooLarge) {
+  const auto capacity_mib = [](std::uint64_t live_mib, std::uint64_t max_mib = 1000) {
+    return capacity_for(live_mib * kMiB, live_mib * kMiB, 0, heap_of(100, live_mib, max_mib)) /
+           kMiB;
   };
-  EXPECT_DOUBLE_EQ(cost_after(1.5), 1.25);
-  EXPECT_DOUBLE_EQ(cost_after(0.5), 0.9);
-  EXPECT_DOUBLE_EQ(cost_after(1000), 1.5);
+  EXPECT_EQ(capacity_mib(60), 120);
+  EXPECT_EQ(capacity_mib(30), 100);
+  EXPECT_EQ(capacity_mib(20), 60);
+  EXPECT_EQ(capacity_mib(0), 4);
+  EXPECT_EQ(capacity_mib(60, 110), 110);
 }
 
-TEST(PauseModel, DoesNotChargeTheRootsToTheYoungGeneration) {
-  YoungOutcome outcome = traced(1, 0);
-  outcome.roots_duration = milliseconds(8);
-  outcome.duration = outcome.roots_duration + std::chrono::nanoseconds(kMiB);
-  EXPECT_DOUBLE_EQ(after_young(PauseCosts{.traced_ns = 1}, outcome).traced_ns, 1);
-}
-
-TEST(PauseModel, TheShareOfRegularPausesTendsToTheirPartOfTheTime) {
-  PauseShare share;
-  for (int i = 0; i < 1000; ++i) {
-    const Clock::time_point start(microseconds(1000 * i));
-    share = after_pause(share, start, start + microseconds(250), milliseconds(10));
-  }
-  EXPECT_NEAR(share.fraction, 0.25, 0.01);
-}
-
-TEST(Pacing, DelaysOnlyAHeapAtItsLimitThatIsBehindItsMarking) {
-  const CycleHistory cycles{.occupied_at_start_bytes = 100 * kMiB};
-  const auto delay_us = [&](std::uint64_t marked_mib, const Occupancy& heap) {
-    return pacing_delay({marked_mib * kMiB}, cycles, {}, heap, milliseconds(10)).count();
-  };
-  EXPECT_EQ(delay_us(0, heap_of(200, 110, 200)), 0);
-  EXPECT_EQ(delay_us(0, heap_of(200, 130, 200)), 200);
-  EXPECT_EQ(delay_us(0, heap_of(200, 180, 200)), 1250);
-  EXPECT_EQ(delay_us(100, heap_of(200, 180, 200)), 0);
-  EXPECT_EQ(delay_us(0, heap_of(200, 180, 400)), 0);
+TEST(HeapSizing, TheYoungGenerationAddsToTheCapacityButDelaysNoFullCollection) {
+  const HeapOptions options;
+  ThroughputPolicy policy{options, 4 * kMiB};
+  policy.learn_live_size(20 * kMiB, heap_of(40, 20));
+  policy.history.survival = {.average_work = 8 * kMiB, .rate = 0.25};
+  const std::uint64_t capacity_bytes = policy.grow_for_young(heap_of(40, 24));
+  EXPECT_GT(capacity_bytes, 60 * kMiB);
+  EXPECT_FALSE(policy.wants_full(heap_of(capacity_bytes / kMiB, 24)));
+  EXPECT_TRUE(policy.wants_full(heap_of(capacity_bytes / kMiB, 39)));
 }
 
 TEST(HeapSizing, ChargesByPageWhileMuchIsWastedOrLittleIsLeft) {
@@ -148,15 +159,6 @@ TEST(Overhead, ThreeFruitlessCollectionsInARowAreThrashing) {
   EXPECT_FALSE(thrashes(50, 11, 999));
   EXPECT_FALSE(thrashes(50, 9, 500));
   EXPECT_FALSE(thrashes(0, 9, 999));
-}
-
-TEST(CollectionSet, TakesFullerRegionsWhileSpaceIsShort) {
-  EXPECT_TRUE(is_worth_evacuating(40, 100, false));
-  EXPECT_FALSE(is_worth_evacuating(41, 100, false));
-  EXPECT_TRUE(is_worth_evacuating(80, 100, true));
-  EXPECT_FALSE(is_worth_evacuating(81, 100, true));
-  EXPECT_FALSE(is_space_short(40 * kMiB, heap_of(100, 60)));
-  EXPECT_TRUE(is_space_short(40 * kMiB, heap_of(100, 61)));
 }
 
 }  // namespace

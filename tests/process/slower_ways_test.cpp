@@ -134,7 +134,7 @@ TEST_F(SlowerWay, AMarkingThatLosesSatbEntriesEndsInAFullCollection) {
   EXPECT_EQ(heap.statistics().concurrent_cycles, 1);
 }
 
-TEST_F(SlowerWay, ARegionWithoutARememberedSetWaitsForTheNextCycle) {
+TEST_F(SlowerWay, ACycleAndItsMixedPauseNeedNoMemory) {
   const Root nodes = make_table(5000);
   heap.collect();
   thin_out(nodes.ref(), 10);
@@ -146,8 +146,6 @@ TEST_F(SlowerWay, ARegionWithoutARememberedSetWaitsForTheNextCycle) {
   };
   without_memory(cycle);
   EXPECT_EQ(heap.statistics().concurrent_cycles, 1);
-  EXPECT_EQ(heap.statistics().mixed_collections, 0);
-  cycle();
   EXPECT_EQ(heap.statistics().mixed_collections, 1);
   EXPECT_EQ(sum(nodes.ref()), total);
 }

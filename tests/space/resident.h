@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "src/base/mapping.h"
 #include "weir/heap.h"
 
 namespace weir::test {
@@ -23,6 +24,15 @@ inline std::uint64_t resident_bytes(const Heap& heap) {
   std::uint64_t count = 0;
   for (const unsigned char page : pages) count += page & 1U;
   return count * page_bytes;
+}
+
+// Whether MADV_POPULATE_WRITE does anything. It does not under qemu, or before Linux 5.14.
+inline bool can_populate() {
+  detail::Mapping probe = detail::Mapping::anywhere(1, "a probe");
+  probe.open(1, "a probe");
+  detail::Mapping::populate(probe.begin(), 1);
+  unsigned char page = 0;
+  return mincore(probe.begin().as<void>(), 1, &page) == 0 && (page & 1U) != 0;
 }
 
 }  // namespace weir::test

@@ -2,67 +2,67 @@
 #pragma once
 
 #include <cstdint>
-
 #include <span>
 #include <vector>
 
-#include "src/gc/parts/remembered_sets.h"
+#include "src/gc/parts/remembered_cards.h"
+#include "src/gc/policy/pause_model.h"
 
 namespace weir::detail {
 
-// A region that is turned down stops being tracked.
+// These *candidates* go in a fixed order, the emptiest first, which their ranks give.
 class CollectionSetChooser {
  public:
-  CollectionSetChooser(const HeapOptions& options, Space& space, RememberedSets& remembered)
-      : options_(options),
-        space_(space),
-        remembered_(remembered),
-        offered_(with_room_for<Candidate>(space.region_count())),
-        chosen_(with_room_for<Candidate>(space.region_count())),
-        taken_(with_room_for<Region*>(space.region_count())) {}
+  CollectionSetChooser(const HeapOptions& options, Space& space, RememberedCards& remembered);
 
   // ---- In a sweep
 
   void offer(Region& region, std::uint64_t live_bytes);
-  bool has_offers() const { return !offered_.empty(); }
-  // Once the remembered sets are complete. `live_bytes` is the whole heap's.
+  // Under the heap's lock. `live_bytes` is the whole heap's.
   void choose(std::uint64_t live_bytes);
 
   // ---- In a pause
 
+  bool is_empty() const { return chosen_.empty(); }
+
   struct Batch {
-    std::size_t count = 0;
-    std::span<Region* const> regions;  // once it is taken, and until the next one is
+    std::span<Region* const> regions{};  // until the next batch is taken
+    std::uint64_t cards = 0;             // that were dirtied, for the pause to scan
     std::uint64_t live_bytes = 0;
     std::uint64_t freed_bytes = 0;
-    std::uint64_t work = 0;
   };
-  bool is_empty() const { return chosen_.empty(); }
-  // The cheapest regions, within a budget of evacuation_work() but at least one.
-  Batch next_batch(std::uint64_t work_budget) const;
-  Batch take_batch(std::uint64_t work_budget);
-  // Gives up those that are left, and stops all tracking.
+  // For a pause that has `overhead` to do besides. Takes as many regions as fit, and dirties their
+  // cards. If too many cards are pending for that, it may dirty some of those instead.
+  Batch take_batch(const PauseCosts& costs, const PauseBudget& budget, Nanoseconds overhead,
+                   bool takes_pending);
+  // The same with at least one region, however long that takes.
+  Batch force_batch(const PauseCosts& costs, const PauseBudget& budget, Nanoseconds overhead);
+  // Gives up those that are left.
   void clear();
-
-  void check() const;
 
  private:
   struct Candidate {
     Region* region;
     std::uint64_t live_bytes;
-    std::uint64_t freed_bytes = 0;  // once it is chosen
   };
 
-  bool can_evacuate(const Region& region) const;
   bool is_worthwhile(std::uint64_t live_bytes, bool is_short) const;
-  std::uint64_t work_of(const Candidate& candidate) const;
+  const Candidate& nth(std::size_t place) const { return chosen_[chosen_.size() - 1 - place]; }
+  std::uint64_t freed_bytes(const Candidate& candidate) const;
+  void pop();
+  void drop_unmovable();
+  std::size_t count_copyable(const PauseCosts& costs, Nanoseconds time) const;
+  std::span<const std::uint64_t> count_cards(std::size_t regions, std::uint64_t limit);
+  Batch take(const PauseCosts& costs, Nanoseconds time, std::span<const std::uint64_t> cards);
 
   const HeapOptions& options_;
   Space& space_;
-  RememberedSets& remembered_;
+  RememberedCards& remembered_;
   std::vector<Candidate> offered_;
-  std::vector<Candidate> chosen_;  // the cheapest last
+  std::vector<Candidate> chosen_;  // the next one last
   std::vector<Region*> taken_;
+  std::vector<std::uint64_t> card_counts_;
+  std::uint32_t refusals_ = 0;
 };
 
 }  // namespace weir::detail

@@ -10,26 +10,33 @@ namespace {
 // Marking gets these parts of the pause target. A remark needs the rest for weak references, and
 // an assist may end in a remark.
 constexpr int kRemarkDivisor = 4;
-constexpr int kAssistDivisor = 8;
+constexpr int kAssistDivisor = 3;
+// Long beside the time that it takes to stop the threads, and to wake the workers.
+constexpr std::chrono::microseconds kMaxAssist(750);
 
 }  // namespace
 
 ConcurrentCycle::ConcurrentCycle(const HeapParts& heap, Generations& generations,
-                                 LowPausePolicy& policy, CollectionSetChooser& chooser)
+                                 LowPausePolicy& policy, CollectionSetChooser& chooser,
+                                 Refiner& refiner)
     : heap_(heap),
       generations_(generations),
       marker_(generations.marker()),
       policy_(policy),
       chooser_(chooser),
+      refiner_(refiner),
       log_(marker_),
       precleaner_(heap.model, marker_),
-      sweeper_(heap.lock, heap.space, heap.model, heap.allocator, marker_, generations.remembered(),
-               chooser) {}
+      sweeper_(heap.lock, heap.space, heap.allocator, marker_, chooser) {}
 
 // ---- Beside the mutators. Any pause may end the cycle, so the state is read again after each.
 
 void ConcurrentCycle::work(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
-  while (is_active()) {
+  while (is_active() || refiner_.has_work()) {
+    if (!is_active()) {
+      if (!refine_concurrently(self, may_go_on)) return;
+      continue;
+    }
     if (!is_marking()) {
       if (!sweep_concurrently(self, may_go_on)) return;
       continue;
@@ -84,23 +91,21 @@ void ConcurrentCycle::release_background(ForkStep step) {
 
 // No step sees a young object. An old one changes between two steps.
 void ConcurrentCycle::shorten(Ref object, Span cut, FunctionRef<void()> change) {
-  if (!is_active() || heap_.space.is_young(object)) return change();
+  if (heap_.space.is_young(object)) return change();
   const Lock turn(turnstile_);
   const Lock stepping(step_mutex_);
   change();
-  if (cut.is_empty()) return;
-  marker_.note_cut(cut);
-  sweeper_.note_cut(cut);
+  if (is_active() && !cut.is_empty()) marker_.note_cut(cut);
 }
 
-// These two give false if they were told to stop.
+// These three give false if they were told to stop. The refiner comes first, as pauses wait for it.
 bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
   const PhaseScope phase(heap_.observer, Phase::kConcurrentMark);
   if (!std::exchange(has_populated_, true)) populate_bitmap(self);
   for (; is_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
-    if (mark_step(nullptr, Marker::kStepTasks)) break;
+    if (!refiner_.step() && mark_step(nullptr, Marker::kStepTasks)) break;
   }
   return true;
 }
@@ -110,7 +115,16 @@ bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()>
   for (; is_past_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
-    sweep_step();
+    if (!refiner_.step()) sweep_step();
+  }
+  return true;
+}
+
+bool ConcurrentCycle::refine_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
+  for (; !is_active() && refiner_.has_work(); heap_.safepoints.yield(self)) {
+    if (!may_go_on()) return false;
+    const Lock stepping = begin_step();
+    refiner_.step();
   }
   return true;
 }
@@ -119,20 +133,15 @@ bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()>
 
 void ConcurrentCycle::begin(Pause& pause) {
   WEIR_CHECK(!is_active(), "one cycle ends before the next begins");
-  RememberedSets& remembered = generations_.remembered();
   chooser_.clear();
   // An object in a hole would lie below its region's TAMS, and not count as live.
   heap_.allocator.forget_holes();
-  heap_.space.for_each(Generation::kOld, [&](const Region& region) {
-    if (!region.is_large() && !region.is_non_moving) remembered.track(region);
-  });
-  remembered.coverage = RememberedSets::Coverage::kMarkedObjects;
   marker_.begin(pause, Marker::Mode::kSnapshot, heap_.roots);
   marked_bytes_ = 0;
   precleaner_.clear();
   has_populated_ = false;
   external_at_begin_ = heap_.weak_tables.external_bytes();
-  policy_.cycles.occupied_at_start_bytes = heap_.space.occupied_bytes();
+  policy_.cycles = after_cycle_start(policy_.cycles, heap_.space.occupancy());
   heap_.threads.start_logging(pause, log_);
   state_ = State::kMarking;
 }
@@ -162,11 +171,18 @@ bool ConcurrentCycle::step(Pause& pause, std::uint64_t budget) {
 }
 
 void ConcurrentCycle::assist(TimedPause& pause) {
-  if (!is_marking()) return;
+  if (!is_active() && !refiner_.has_work()) return;
   {
     const PhaseScope phase = pause.begin(Phase::kPacing);
+    const Clock::time_point deadline =
+        Clock::now() + std::min(kMaxAssist, heap_.options.pause_target / kAssistDivisor);
+    if (!is_active()) return refiner_.work_in_parallel(pause, generations_.gang(), deadline);
+    if (is_past_marking()) {
+      do sweep_step();
+      while (is_past_marking() && Clock::now() < deadline);
+      return;
+    }
     const PhaseScope marking_phase(heap_.observer, Phase::kMark);
-    const Clock::time_point deadline = Clock::now() + heap_.options.pause_target / kAssistDivisor;
     // A step takes in the SATB entries, and does what only one thread may.
     while (!mark_step(&pause, Marker::kStepTasks)) {
       if (Clock::now() > deadline) return;
@@ -217,19 +233,21 @@ void ConcurrentCycle::sweep_weak_tables(Pause& pause) {
 // ---- Sweeping and ending
 
 void ConcurrentCycle::sweep_step() {
-  if (state_ == State::kRemembering) {
-    if (sweeper_.remember_next_array_slice() || precleaner_.discard_some()) return;
-    sweeper_.end();
-    state_ = State::kIdle;
+  if (state_ == State::kShrinking) {
+    if (!sweeper_.uncommit_some() && !precleaner_.discard_some()) state_ = State::kIdle;
   } else if (!sweeper_.sweep_next_region()) {
     const std::scoped_lock guard(heap_.lock);
     const Occupancy& occupancy = heap_.space.occupancy();
-    policy_.cycles = after_marking(policy_.cycles, occupancy);
+    policy_.cycles = after_filling(policy_.cycles, occupancy);
+    const std::uint64_t runway_bytes = wanted_runway_bytes(policy_.cycles, occupancy);
     sweeper_.free_dead_regions();
     generations_.choose_accounting(heap_.space.used_bytes(), 0);
-    policy_.learn_live_size(marker_.marked_bytes(), occupancy);
-    generations_.resize(0);
-    state_ = State::kRemembering;
+    policy_.history.live_bytes = marker_.marked_bytes();
+    generations_.resize(0, runway_bytes);
+    sweeper_.plan_to_uncommit();
+    chooser_.choose(marker_.marked_bytes());
+    refiner_.note_change();
+    state_ = State::kShrinking;
   }
 }
 
@@ -244,7 +262,6 @@ bool ConcurrentCycle::finish(TimedPause& pause) {
 
 void ConcurrentCycle::abandon(Pause& pause) {
   // The embedder has been told who is dead, so a sweep is completed.
-  sweeper_.skip_arrays();
   while (is_past_marking()) sweep_step();
   if (is_marking()) {
     heap_.threads.stop_logging(pause);
@@ -252,7 +269,6 @@ void ConcurrentCycle::abandon(Pause& pause) {
     heap_.weak_tables.finalizers.release();
     precleaner_.clear();
     marker_.end();
-    generations_.remembered().coverage = RememberedSets::Coverage::kComplete;
     state_ = State::kIdle;
   }
   chooser_.clear();

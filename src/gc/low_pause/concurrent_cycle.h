@@ -3,10 +3,12 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
 #include "src/base/function_ref.h"
 #include "src/gc/low_pause/low_pause_policy.h"
 #include "src/gc/low_pause/precleaner.h"
+#include "src/gc/low_pause/refiner.h"
 #include "src/gc/low_pause/satb_log.h"
 #include "src/gc/low_pause/sweeper.h"
 #include "src/gc/parts/generations.h"
@@ -14,7 +16,7 @@
 namespace weir::detail {
 
 //          begin()             remark()
-//   kIdle ---------> kMarking ----------> kSweeping ---> kRemembering ---> kIdle
+//   kIdle ---------> kMarking ----------> kSweeping ---> kShrinking ---> kIdle
 //     ^                 |                      dead regions are freed
 //     +---- abandon() --+
 //
@@ -26,22 +28,26 @@ namespace weir::detail {
 class ConcurrentCycle {
  public:
   ConcurrentCycle(const HeapParts& heap, Generations& generations, LowPausePolicy& policy,
-                  CollectionSetChooser& chooser);
+                  CollectionSetChooser& chooser, Refiner& refiner);
 
   bool is_active() const { return state_ != State::kIdle; }
   bool is_marking() const { return state_ == State::kMarking; }
   std::uint64_t marked_bytes() const { return marked_bytes_.load(std::memory_order_relaxed); }
+  std::optional<double> swept_part() const {
+    return is_past_marking() ? std::optional(sweeper_.swept_part()) : std::nullopt;
+  }
   std::uint64_t logged_count() const { return log_.total_count(); }
 
-  // Works beside the mutators until the cycle is over, or `may_go_on` refuses the next step. `self`
-  // is the calling thread. One thread at a time may do this, and it is a safepoint for that one.
+  // Works beside the mutators until the cycle is over and the refiner is done, or `may_go_on`
+  // refuses the next step. `self` is the calling thread. One thread at a time may do this, and it
+  // is a safepoint for that one.
   void work(ThreadRecord& self, FunctionRef<bool()> may_go_on);
 
   // Nothing is young, and no old region is open for promotions.
   void begin(Pause& pause);
   // True if nothing is left to mark.
   bool step(Pause& pause, std::uint64_t budget);
-  // Has all workers mark for a part of the pause target, and remarks if that is all it takes.
+  // Advances the cycle for a part of the pause target. All workers mark, and a remark may follow.
   void assist(TimedPause& pause);
   // Runs the cycle to its end. False if it had to be abandoned, for lack of native memory.
   bool finish(TimedPause& pause);
@@ -58,8 +64,8 @@ class ConcurrentCycle {
   enum class State : std::uint8_t {
     kIdle,
     kMarking,
-    kSweeping,     // the marks are final, and dead objects become fillers
-    kRemembering,  // large arrays are added to the remembered sets
+    kSweeping,   // the marks are final, and dead objects become fillers
+    kShrinking,  // memory beyond the capacity goes back to the system
   };
 
   bool is_past_marking() const { return state_ > State::kMarking; }
@@ -67,6 +73,7 @@ class ConcurrentCycle {
   void populate_bitmap(ThreadRecord& self);
   bool mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
   bool sweep_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
+  bool refine_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on);
   bool mark_step(Pause* pause, std::uint64_t budget);
   bool mark_until(Pause& pause, Clock::time_point deadline);
   void remark(TimedPause& pause, bool must_finish);
@@ -79,6 +86,7 @@ class ConcurrentCycle {
   Marker& marker_;
   LowPausePolicy& policy_;
   CollectionSetChooser& chooser_;
+  Refiner& refiner_;
   SatbLog log_;
   Precleaner precleaner_;
   Sweeper sweeper_;

@@ -1,16 +1,15 @@
 #include "src/gc/low_pause/low_pause.h"
 
-#include <thread>
 #include <vector>
 
 #include "src/base/machine.h"
+#include "src/gc/low_pause/pause_survey.h"
 
 namespace weir::detail {
 namespace {
 
-// Enough for a young generation and its copies, yet a small part of a small heap.
-constexpr std::uint64_t kMaxAheadBytes = 8 * kMiB;
-constexpr std::uint64_t kAheadDivisor = 16;
+// A pause indexes what the marking thread has not come to, for this part of the target.
+constexpr int kIndexingDivisor = 8;
 // Under stress most collections of the old generation are cycles, and every so many is a full one.
 constexpr std::uint64_t kStressRoundsPerFull = 8;
 
@@ -28,8 +27,12 @@ LowPauseCollector::LowPauseCollector(const HeapParts& heap)
       policy_{heap.options, cache_share_bytes(last_level_cache_bytes())},
       generations_(heap, policy_.history),
       chooser_(heap.options, heap.space, generations_.remembered()),
-      cycle_(heap, generations_, policy_, chooser_),
+      refiner_(heap.lock, heap.space, heap.model, generations_.remembered()),
+      cycle_(heap, generations_, policy_, chooser_, refiner_),
+      pacer_(heap, policy_, cycle_, marking_thread_, chooser_, refiner_, *this),
       marking_thread_(cycle_, heap.safepoints, heap.threads) {
+  generations_.remembered().map_tables();
+  heap.space.populator().include(heap.space.reservation().tables());
   if (heap.options.manual_marking) marking_thread_.end();
   generations_.restart_allocation(young_budget_bytes());
 }
@@ -45,86 +48,70 @@ void LowPauseCollector::on_fork(ForkStep step) {
   if (step == ForkStep::kChild) marking_thread_.forget_thread();
 }
 
+std::uint64_t LowPauseCollector::young_budget_bytes() const {
+  std::uint64_t aged_bytes = 0;
+  heap_.space.for_each(Generation::kYoung,
+                       [&](const Region& region) { aged_bytes += region.used().size_bytes(); });
+  return policy_.young_budget_bytes(aged_bytes, occupancy());
+}
+
 // ---- Pacing
 
-// If allocation is using up the free space faster than marking advances, all workers assist in a
-// short pause. Where that cannot help, the thread stalls, and waits for the marking thread instead.
-void LowPauseCollector::pace(ThreadRecord& thread) {
+void LowPauseCollector::pace(ThreadRecord& thread, const AllocationRequest& request) {
   populate_ahead(thread);
-  if (!cycle_.is_active() || heap_.options.manual_marking) return;
-
-  if (marking_thread_.needs_waking()) marking_thread_.wake();
-
-  std::unique_lock guard(heap_.lock);
-  const CycleProgress progress{.marked_bytes = cycle_.marked_bytes(),
-                               .young_bytes = heap_.allocator.spent_bytes(),
-                               .external_bytes = heap_.weak_tables.external_bytes()};
-  const std::chrono::microseconds delay = pacing_delay(progress, policy_.cycles, policy_.history,
-                                                       occupancy(), heap_.options.pause_target);
-  guard.unlock();
-  if (delay.count() == 0) return;
-
-  const Clock::time_point start = Clock::now();
-  if (generations_.gang().count() == 1 || !cycle_.is_marking()) {
-    stall(thread, delay);
-  } else {
-    heap_.try_pause(thread, "marking", [this](TimedPause& pause) { cycle_.assist(pause); });
-  }
-  guard.lock();
-  policy_.learn_pause(start, Clock::now());
+  if (heap_.options.manual_marking) return;
+  if (marking_thread_.needs_waking() && (cycle_.is_active() || refiner_.has_work()))
+    marking_thread_.wake();
+  pacer_.pace(thread, request);
 }
 
-// A new huge page can take milliseconds. So the regions that allocation and the next copies will
-// take are faulted in by a parked thread, for which no pause has to wait.
+void LowPauseCollector::collect_for_room(TimedPause& pause, bool needs_cycle) {
+  const bool begins = needs_cycle && may_begin_cycle() && chooser_.is_empty();
+  collect_young(pause, Tracing::kOptional, begins ? Snapshot::kYes : Snapshot::kIfDue);
+}
+
+// The regions that allocation and the next copies will take are faulted in outside pauses. With no
+// core to spare for that, the thread does it itself, and parks so that no pause has to wait.
 void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
-  const Span regions = heap_.space.commit_ahead(
-      std::min(kMaxAheadBytes, occupancy().capacity_bytes / kAheadDivisor));
+  const bool has_found =
+      heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
+  const std::uint32_t busy_threads = cycle_.is_active() ? 2 : 1;
+  if (heap_.options.workers > busy_threads) {
+    if (has_found) generations_.gang().populate_when_idle();
+    return;
+  }
   guard.unlock();
-  if (regions.is_empty()) return;
+  if (!heap_.space.populator().has_work()) return;
   heap_.safepoints.park(thread);
-  heap_.space.populate(regions);
+  heap_.space.populator().step();
   heap_.safepoints.unpark(thread);
-}
-
-void LowPauseCollector::stall(ThreadRecord& thread, std::chrono::microseconds length) {
-  PauseInfo info{.kind = Phase::kPacing, .cause = "marking"};
-  {
-    const std::scoped_lock guard(heap_.lock);
-    if (heap_.observer.is_watched()) info.used_before_bytes = heap_.space.used_bytes();
-    info.used_after_bytes = info.used_before_bytes;
-    info.capacity_bytes = occupancy().capacity_bytes;
-  }
-  info.start = Clock::now();
-  {
-    const PhaseScope phase(heap_.observer, Phase::kPacing);
-    heap_.safepoints.park(thread);
-    std::this_thread::sleep_for(length);
-    heap_.safepoints.unpark(thread);
-  }
-  info.duration = Clock::now() - info.start;
-  heap_.observer.report(info);
 }
 
 // ---- What the runtime asks for
 
-// A full collection is the last resort: first grow, and then finish the cycle in this pause.
+// If growth is not enough, the pacer has waited in vain, or what lacks is a run of free regions. So
+// whatever may spare a full collection is done in this pause.
 Block LowPauseCollector::make_room(TimedPause& pause, ThreadRecord& thread,
                                    const AllocationRequest& request) {
   const auto retry = [&] { return heap_.allocator.allocate(thread, request); };
-  collect_young(pause, has_external_pressure() ? Tracing::kRequired : Tracing::kOptional,
+  collect_young(pause, has_external_pressure() ? Tracing::kWanted : Tracing::kOptional,
                 Snapshot::kIfDue);
   if (LowPausePolicy::wants_growth(request.size_bytes, occupancy())) {
-    generations_.choose_accounting(heap_.space.used_bytes(), request.size_bytes);
+    // A cycle will choose once it knows what is garbage.
+    if (!cycle_.is_active())
+      generations_.choose_accounting(heap_.space.used_bytes(), request.size_bytes);
     heap_.space.set_capacity(grown_capacity(request.size_bytes, occupancy()));
     generations_.restart_allocation(young_budget_bytes());
   }
   if (const Block block = retry()) return block;
 
   if (!heap_.options.manual_marking) cycle_.finish(pause);
-  while (!chooser_.is_empty()) {
+  for (bool has_gained = true; has_gained && !chooser_.is_empty();) {
     if (const Block block = retry()) return block;
-    collect_young(pause);
+    const std::uint64_t before = heap_.space.occupied_bytes();
+    collect_young(pause, Tracing::kRequired, Snapshot::kNo, Mixing::kForced);
+    has_gained = heap_.space.occupied_bytes() <= before;
   }
   return retry();
 }
@@ -136,8 +123,12 @@ void LowPauseCollector::collect_fully(TimedPause& pause, Compaction compaction,
   cycle_.abandon(pause);
   const std::uint64_t live_bytes = generations_.mark_compact(pause, compaction, pending_bytes);
   index_old_regions(pause);
-  policy_.learn_live_size(live_bytes, occupancy());
+  policy_.cycles.is_filling = false;
+  tenured_at_snapshot_ = generations_.tenured_bytes();
+  policy_.history.live_bytes = live_bytes;
+  refiner_.note_change();
   generations_.resize(pending_bytes);
+  generations_.uncommit(pause);
   generations_.conclude(pause, "after a full collection", young_budget_bytes());
 }
 
@@ -146,7 +137,8 @@ void LowPauseCollector::stress_old_generation(TimedPause& pause) {
     return collect_fully(pause, Compaction::kUsual, 0);
   }
   const bool begins = may_begin_cycle() && chooser_.is_empty();
-  collect_young(pause, Tracing::kRequired, begins ? Snapshot::kYes : Snapshot::kNo);
+  collect_young(pause, Tracing::kRequired, begins ? Snapshot::kYes : Snapshot::kNo,
+                Mixing::kForced);
 }
 
 void LowPauseCollector::start_marking(TimedPause& pause) {
@@ -155,59 +147,109 @@ void LowPauseCollector::start_marking(TimedPause& pause) {
   collect_young(pause, Tracing::kRequired, Snapshot::kYes);
 }
 
+void LowPauseCollector::finish_marking(TimedPause& pause) {
+  if (!cycle_.finish(pause)) return collect_fully(pause, Compaction::kUsual, 0);
+  if (marking_thread_.is_running()) return marking_thread_.wake();
+  while (refiner_.step()) continue;
+}
+
 // ---- Young and mixed collections
 
-void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot) {
-  // Choose the old regions, and whether a cycle begins.
-  const std::uint64_t allocated_bytes = heap_.allocator.spent_bytes();
-  YoungPlan plan = policy_.plan_young(tracing, allocated_bytes, occupancy());
-  const std::uint64_t work_budget = old_work_budget(policy_.costs, heap_.options.pause_target,
-                                                    plan.promotes_in_bulk, allocated_bytes);
-  const bool mixed_waits = snapshot == Snapshot::kIfDue && policy_.can_mixed_wait(occupancy()) &&
-                           !generations_.external_wants_old();
-  const Batch batch = mixed_waits ? Batch() : chooser_.take_batch(work_budget);
-  const bool is_mixed = !batch.regions.empty();
-  const bool begins_cycle = snapshot == Snapshot::kYes ||
-                            (snapshot == Snapshot::kIfDue && wants_cycle(batch, work_budget));
+void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
+                                      Mixing mixing) {
+  // See what there is to do, and choose what fits.
+  const PauseSurvey survey = prepare_young(pause);
+  YoungPlan plan = policy_.plan_young(tracing, survey, occupancy());
+  const bool begins_cycle =
+      snapshot == Snapshot::kYes || (snapshot == Snapshot::kIfDue && wants_cycle());
+  const Batch batch = choose_batch(survey, plan, mixing);
+  plan.scans_cards = batch.cards != 0;
   // With nothing young left, the snapshot is simply the roots.
   if (begins_cycle) {
     plan.tenure_age = 0;
     plan.promotes_pinned = true;
     wants_to_shrink_ = false;
   }
-  if (is_mixed) plan.workers = generations_.gang().count();
+  const bool has_batch = plan.scans_cards || !batch.regions.empty();
+  if (has_batch) plan.workers = generations_.gang().count();
+  if (plan.promotes_in_bulk && !has_batch) plan.workers = 1;
 
-  const PhaseScope phase = pause.begin(is_mixed ? Phase::kMixed : Phase::kYoung);
-  generations_.prepare(pause, "before a young collection");
+  const PhaseScope phase = pause.begin(batch.regions.empty() ? Phase::kYoung : Phase::kMixed);
   const Clock::time_point start = Clock::now();
   YoungOutcome outcome = generations_.evacuate(pause, plan, batch.regions);
-  // Tracking ends with the last candidate.
-  if (!cycle_.is_active() && chooser_.is_empty()) generations_.remembered().untrack_all();
+  heap_.space.cards().end_survey();
+  index_old_regions(pause);
+  outcome.duration = Clock::now() - start;
   if (begins_cycle) {
     generations_.evacuator().close_old_region();
     cycle_.begin(pause);
-    marking_thread_.wake();
+    policy_.mixed = {};
+    tenured_at_snapshot_ = generations_.tenured_bytes();
   }
-  index_old_regions(pause);
+  refiner_.note_change();
+  if (begins_cycle || refiner_.has_work()) marking_thread_.wake();
 
-  outcome.old_work = batch.work;
-  outcome.duration = Clock::now() - start;
-  policy_.learn(outcome);
-  policy_.learn_pause(pause.start(), Clock::now());
+  const PauseWork scanned = LowPausePolicy::scan_work(survey, plan.promotes_in_bulk);
+  outcome.has_scanned = outcome.was_traced || has_batch;
+  outcome.work.cards = scanned.cards + scattered_card_work(batch.cards);
+  outcome.work.index_bytes = scanned.index_bytes;
+  outcome.cards_scanned = excess(outcome.cards_scanned, batch.cards);
+  policy_.learn(outcome, occupancy());
+  if (!batch.regions.empty()) policy_.learn_mixed(outcome, batch.live_bytes, batch.freed_bytes);
+  policy_.cycles.is_filling = cycle_.is_active() || !chooser_.is_empty();
   if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
-  chooser_.check();
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
+  const Clock::time_point end = Clock::now();
+  policy_.learn_pause(end, end - pause.start() - outcome.roots_duration);
+  static const bool dbg = getenv("WDBG"); /*DBG*/
+  if (dbg)
+    fprintf(stderr,
+            "   %s alloc=%luK dirty=%lu +%lu regs=%zu idx=%luK ycopy=%luK ocopy=%luK surv=%.2f | "
+            "pre=%.0f choose=%.0f evac=%.0f rest=%.0f | y=%.2f o=%.2f c=%.0f i=%.2f f=%.0f "
+            "runway=%luM %s\n",
+            plan.promotes_in_bulk ? "bulk" : "trace", survey.allocated_bytes >> 10,
+            survey.dirty_cards, batch.cards, batch.regions.size(), survey.unindexed_bytes >> 10,
+            outcome.work.young_copy >> 10, outcome.work.old_copy >> 10,
+            policy_.history.survival.rate, Nanoseconds(survey.elapsed).count() / 1e3,
+            Nanoseconds((start - survey.now)).count() / 1e3,
+            Nanoseconds(outcome.duration).count() / 1e3,
+            Nanoseconds((end - start - outcome.duration)).count() / 1e3,
+            policy_.costs.young_copy_ns, policy_.costs.old_copy_ns, policy_.costs.card_ns,
+            policy_.costs.index_ns, policy_.costs.fixed_ns / 1e3, policy_.cycles.runway_bytes >> 20,
+            begins_cycle ? "BEGIN" : ""); /*DBG*/
 }
 
-// `batch` is about to be evacuated. If the next would free less than is promoted meanwhile, the
-// regions that are left only delay the cycle, and will be emptier after it.
-bool LowPauseCollector::wants_cycle(const Batch& batch, std::uint64_t work_budget) const {
+// The marking thread has usually indexed all that was promoted. If not, the pause does some of it.
+PauseSurvey LowPauseCollector::prepare_young(TimedPause& pause) {
+  const NoUnwinding no_unwinding(Phase::kYoung);
+  generations_.prepare(pause, "before a young collection");
+  refiner_.index_until(pause, Clock::now() + heap_.options.pause_target / kIndexingDivisor);
+  PauseSurvey survey = survey_heap(pause, heap_, generations_.gang());
+  survey.unindexed_bytes = refiner_.unindexed_bytes();
+  return survey;
+}
+
+LowPauseCollector::Batch LowPauseCollector::choose_batch(const PauseSurvey& survey,
+                                                         const YoungPlan& plan, Mixing mixing) {
+  if (chooser_.is_empty()) return {};
+  const PauseCosts costs = policy_.mixed_costs();
+  const Nanoseconds overhead =
+      costs.time_for(LowPausePolicy::scan_work(survey, plan.promotes_in_bulk));
+  if (mixing == Mixing::kForced || heap_.options.manual_marking)
+    return chooser_.force_batch(costs, policy_.budget(), overhead);
+  const bool is_refiner_at_work = refiner_.has_work() && marking_thread_.is_running();
+  return chooser_.take_batch(costs, policy_.budget(), overhead, !is_refiner_at_work);
+}
+
+// A new cycle gives up the candidates, so they go first. But once they free less than is promoted
+// meanwhile they only delay it, and will be emptier after it. Outside memory cannot wait.
+bool LowPauseCollector::wants_cycle() const {
   if (!may_begin_cycle()) return false;
-  const bool is_due = wants_to_shrink_ ||
-                      is_cycle_due(batch.freed_bytes, policy_.cycles, policy_.history, occupancy());
-  if (!is_due && !generations_.external_wants_old()) return false;
-  return chooser_.is_empty() || chooser_.next_batch(work_budget).freed_bytes <
-                                    policy_.promoted_between_mixed_bytes(occupancy());
+  if (generations_.external_wants_old()) return true;
+  const std::uint64_t tenured_bytes = generations_.tenured_bytes() - tenured_at_snapshot_;
+  const bool is_due = wants_to_shrink_ || is_cycle_due(policy_.cycles, tenured_bytes,
+                                                       heap_.allocator.spent_bytes(), occupancy());
+  return is_due && (chooser_.is_empty() || policy_.mixed.is_losing_ground());
 }
 
 // A deep probe would be a long pause, so a cycle takes its place.
@@ -221,8 +263,9 @@ void LowPauseCollector::probe_live_set(Pause& pause) {
 void LowPauseCollector::index_old_regions(Pause& /*pause*/) {
   std::vector<Region*> behind;
   heap_.space.for_each(Generation::kOld, [&](Region& region) {
-    if (!region.is_large() && region.indexed_top < region.top)
-      std::ignore = try_append(behind, &region);
+    if (region.is_large() || region.indexed_top >= region.top) return;
+    if (region.is_bulk_promoted) return refiner_.index_later(region);
+    std::ignore = try_append(behind, &region);
   });
   generations_.gang().for_each(behind.size(), [&](std::size_t i) {
     heap_.space.starts().index(*behind[i], behind[i]->top, heap_.model);

@@ -7,12 +7,15 @@
 #include "src/gc/garbage_collector.h"
 #include "src/gc/low_pause/concurrent_cycle.h"
 #include "src/gc/low_pause/marking_thread.h"
+#include "src/gc/low_pause/pacer.h"
 
 namespace weir::detail {
 
 extern const CollectorTraits kLowPauseTraits;
 
-class LowPauseCollector final : public GarbageCollector, private ConcurrentMarking {
+class LowPauseCollector final : public GarbageCollector,
+                                private ConcurrentMarking,
+                                private Pacer::Collections {
  public:
   explicit LowPauseCollector(const HeapParts& heap);
   void shut_down() override { marking_thread_.end(); }
@@ -26,7 +29,7 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   void shorten(Ref object, Span cut, FunctionRef<void()> change) override {
     cycle_.shorten(object, cut, change);
   }
-  void pace(ThreadRecord& thread) override;
+  void pace(ThreadRecord& thread, const AllocationRequest& request) override;
   Block make_room(TimedPause& pause, ThreadRecord& thread,
                   const AllocationRequest& request) override;
   bool has_external_pressure() const override { return generations_.external_wants_young(); }
@@ -49,6 +52,7 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
 
   // A test ends the thread, and then works on the cycle itself, at moments of its own choosing.
   MarkingThread& marking_thread() { return marking_thread_; }
+  RememberedCards& remembered() { return generations_.remembered(); }
   ConcurrentCycle& cycle() { return cycle_; }
 
  private:
@@ -62,28 +66,34 @@ class LowPauseCollector final : public GarbageCollector, private ConcurrentMarki
   bool step_marking(Pause& pause, std::uint64_t objects) override {
     return cycle_.step(pause, objects);
   }
-  void finish_marking(TimedPause& pause) override {
-    if (!cycle_.finish(pause)) collect_fully(pause, Compaction::kUsual, 0);
-  }
+  void finish_marking(TimedPause& pause) override;
+
+  // Pacer::Collections
+  void collect_for_room(TimedPause& pause, bool needs_cycle) override;
 
   void populate_ahead(ThreadRecord& thread);
-  void stall(ThreadRecord& thread, std::chrono::microseconds length);
 
-  void collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot);
+  // Whether a young collection evacuates a candidate even if that overruns the pause.
+  enum class Mixing : std::uint8_t { kIfTimely, kForced };
+  void collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
+                     Mixing mixing = Mixing::kIfTimely);
+  PauseSurvey prepare_young(TimedPause& pause);
+  Batch choose_batch(const PauseSurvey& survey, const YoungPlan& plan, Mixing mixing);
   bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }
-  bool wants_cycle(const Batch& batch, std::uint64_t work_budget) const;
+  bool wants_cycle() const;
   void probe_live_set(Pause& pause);
   void index_old_regions(Pause& pause);
   const Occupancy& occupancy() const { return heap_.space.occupancy(); }
-  std::uint64_t young_budget_bytes() const {
-    return policy_.young_budget_bytes(!chooser_.is_empty(), occupancy());
-  }
+  std::uint64_t young_budget_bytes() const;
 
   HeapParts heap_;
   LowPausePolicy policy_;
   Generations generations_;
   CollectionSetChooser chooser_;
+  Refiner refiner_;
   ConcurrentCycle cycle_;
+  Pacer pacer_;
+  std::uint64_t tenured_at_snapshot_ = 0;
   bool wants_to_shrink_ = false;
   std::uint64_t stress_rounds_ = 0;
   MarkingThread marking_thread_;  // last, so that it ends first

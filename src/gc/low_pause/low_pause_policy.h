@@ -4,7 +4,9 @@
 #include <chrono>
 #include <cstdint>
 
+#include "src/gc/policy/collection_set.h"
 #include "src/gc/policy/history.h"
+#include "src/gc/policy/mutator_share.h"
 #include "src/gc/policy/pacing.h"
 #include "src/gc/policy/pause_model.h"
 #include "src/gc/policy/young_generation.h"
@@ -17,22 +19,32 @@ struct LowPausePolicy {
   std::uint64_t cache_share_bytes;
   History history = {};
   CycleHistory cycles = {};
+  MixedHistory mixed = {};
   PauseCosts costs = {};
-  PauseShare share = {};
+  MutatorShare share = {};
+  Nanoseconds roots_time = {};  // in the last pause that traced
+  Nanoseconds survey_time = {};
+  // The young generation beside which the program dirties as many cards as a pause has time for.
+  std::uint64_t card_bound_bytes = ~std::uint64_t{0};
 
-  // `is_mixed`: the next collection will evacuate old regions too.
-  std::uint64_t young_budget_bytes(bool is_mixed, const Occupancy& heap) const;
-  std::uint64_t promoted_between_mixed_bytes(const Occupancy& heap) const;
-  YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes, const Occupancy& heap) const;
-  // Whether the mutators have had so little time of late that this pause had better not be mixed.
-  bool can_mixed_wait(const Occupancy& heap) const;
+  PauseBudget budget() const;
+  // With old copies priced by the bytes that were live at the end of marking.
+  PauseCosts mixed_costs() const;
+  std::uint64_t young_budget_bytes(std::uint64_t aged_bytes, const Occupancy& heap) const;
+  // Promotes in bulk where a trace might not fit, unless it is required.
+  YoungPlan plan_young(Tracing tracing, const PauseSurvey& survey, const Occupancy& heap);
+  // The most that it takes to scan the dirty cards and the young generation under this plan.
+  static PauseWork scan_work(const PauseSurvey& survey, bool promotes_in_bulk);
+  // How much free memory is faulted in ahead, so that no pause has to for its copies.
+  std::uint64_t ahead_bytes(std::uint64_t young_bytes, const Occupancy& heap) const;
   // Whether a young collection has left too little, so that the heap should grow.
   static bool wants_growth(std::uint64_t pending_bytes, const Occupancy& heap);
 
-  void learn(const YoungOutcome& outcome);
-  // Of a pause or a stall.
-  void learn_pause(Clock::time_point start, Clock::time_point end);
-  void learn_live_size(std::uint64_t live_bytes, const Occupancy& heap);
+  void learn(const YoungOutcome& outcome, const Occupancy& heap);
+  void learn_mixed(const YoungOutcome& outcome, std::uint64_t live_bytes,
+                   std::uint64_t freed_bytes);
+  // Of a pause or a stall, less what it could not have done without.
+  void learn_pause(Clock::time_point end, Clock::duration length);
 };
 
 }  // namespace weir::detail

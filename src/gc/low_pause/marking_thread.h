@@ -22,6 +22,7 @@ class MarkingThread {
   // If the system has refused it, or a fork has left it behind. Meanwhile the cycle advances only
   // in pauses.
   bool needs_waking() const { return needs_waking_.load(std::memory_order_relaxed); }
+  bool is_running() const { return !needs_waking() && !is_ending_.load(std::memory_order_relaxed); }
   // In a forked child.
   void forget_thread();
   // For good. If the thread has started, the caller is not a running mutator.

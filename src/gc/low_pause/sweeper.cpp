@@ -2,28 +2,19 @@
 
 #include <algorithm>
 
+#include "src/gc/policy/heap_sizing.h"
+
 namespace weir::detail {
 namespace {
 
-// Some tens of microseconds, which is how long a pause may have to wait for a step.
-constexpr std::uint64_t kArraySliceBytes = 32 * kKiB;
+// Some tens of microseconds, which is how long a pause or an allocation may have to wait for a
+// step.
+constexpr std::uint64_t kUncommitStepBytes = 2 * kMiB;
 
 }  // namespace
 
-void Sweeper::begin(Pause& /*pause*/) {
-  space_.for_each(Generation::kOld, [&](const Region& region) {
-    if (!region.holds_large_array(model_) || !marker_.is_live(Ref(region.head->bottom))) return;
-    const Ref object(region.head->bottom);
-    array_parts_.push_back(model_.elements(object).within(region.used()));
-    if (region.has_starts()) remembered_.add_fields(object, model_);
-  });
-  remembered_.coverage = RememberedSets::Coverage::kSmallObjects;
-  swept_count_ = 0;
-}
-
 bool Sweeper::sweep_next_region() {
   if (swept_count_ == marker_.regions().size()) {
-    for (const Region* region : dead_regions_) remembered_.untrack(region->bottom);
     marker_.end();
     return false;
   }
@@ -60,28 +51,18 @@ void Sweeper::free_dead_regions() {
   dead_regions_.clear();
 }
 
-bool Sweeper::remember_next_array_slice() {
-  if (array_parts_.empty() || !chooser_.has_offers()) return false;
-  Span& part = array_parts_.back();
-  const Span slice{part.begin, std::min(part.begin + kArraySliceBytes, part.end)};
-  remembered_.add_elements(slice, model_);
-  part.begin = slice.end;
-  if (part.is_empty()) array_parts_.pop_back();
-  return true;
+// Mutators may commit as fast as this gives back, so the amount is fixed at the start.
+void Sweeper::plan_to_uncommit() {
+  unwanted_bytes_ = unwanted_bytes(space_.committed_bytes(), space_.occupancy());
 }
 
-void Sweeper::note_cut(Span cut) {
-  if (!space_.region_of(cut.begin).is_large()) return;
-  for (Span& part : array_parts_) {
-    if (!part.within(cut).is_empty()) part.end = cut.begin;
-  }
-}
-
-void Sweeper::end() {
-  array_parts_.clear();
-  remembered_.coverage = RememberedSets::Coverage::kComplete;
+bool Sweeper::uncommit_some() {
+  if (unwanted_bytes_ == 0) return false;
+  unwanted_bytes_ = excess(unwanted_bytes_, kUncommitStepBytes);
   const std::scoped_lock guard(lock_);
-  chooser_.choose(marker_.marked_bytes());
+  space_.uncommit(
+      std::max(space_.capacity_bytes(), excess(space_.committed_bytes(), kUncommitStepBytes)));
+  return true;
 }
 
 }  // namespace weir::detail

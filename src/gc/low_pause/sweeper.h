@@ -1,6 +1,7 @@
 // What follows a cycle's marking, in steps that are short enough to run beside the mutators.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <vector>
 
@@ -10,53 +11,52 @@
 
 namespace weir::detail {
 
-// Turns dead objects into fillers, frees dead regions, adds the large arrays to the remembered
-// sets, and chooses the regions to evacuate.
+// Turns dead objects into fillers, frees dead regions, chooses the regions to evacuate, and gives
+// back the memory that lies beyond the capacity.
 class Sweeper {
  public:
-  Sweeper(HeapLock& lock, Space& space, const ObjectModel& model, Allocator& allocator,
-          Marker& marker, RememberedSets& remembered, CollectionSetChooser& chooser)
+  Sweeper(HeapLock& lock, Space& space, Allocator& allocator, Marker& marker,
+          CollectionSetChooser& chooser)
       : lock_(lock),
         space_(space),
-        model_(model),
         allocator_(allocator),
         marker_(marker),
-        remembered_(remembered),
         chooser_(chooser),
-        dead_regions_(with_room_for<Region*>(space.region_count())),
-        array_parts_(with_room_for<Span>(space.region_count())) {}
+        dead_regions_(with_room_for<Region*>(space.region_count())) {}
 
   // In the pause in which the marks have become final.
-  void begin(Pause& pause);
+  void begin(Pause& /*pause*/) {
+    swept_count_ = 0;
+    region_count_ = marker_.regions().size();
+  }
+  // Any thread may ask.
+  double swept_part() const {
+    return static_cast<double>(swept_count_.load(std::memory_order_relaxed)) /
+           static_cast<double>(region_count_ + 1);
+  }
 
-  // ---- The steps, in order. The first and the third give false once they have nothing to do.
+  // ---- The steps, in order. The first and the last give false once they have nothing to do.
 
   // The last call ends the marking.
   bool sweep_next_region();
-  // Under the heap's lock.
+  // These two under the heap's lock.
   void free_dead_regions();
-  bool remember_next_array_slice();
-  void end();
-
-  // As in Marker.
-  void note_cut(Span cut);
-  // For a sweep whose candidates will be given up.
-  void skip_arrays() { array_parts_.clear(); }
+  void plan_to_uncommit();
+  bool uncommit_some();
 
  private:
   void sweep(Region& region);
 
   HeapLock& lock_;
   Space& space_;
-  const ObjectModel& model_;
   Allocator& allocator_;
   Marker& marker_;
-  RememberedSets& remembered_;
   CollectionSetChooser& chooser_;
 
-  std::size_t swept_count_ = 0;
+  std::uint64_t unwanted_bytes_ = 0;
+  std::size_t region_count_ = 0;
+  std::atomic<std::size_t> swept_count_{0};
   std::vector<Region*> dead_regions_;
-  std::vector<Span> array_parts_;  // what the remembered sets still lack
 };
 
 }  // namespace weir::detail

@@ -20,7 +20,7 @@ std::span<const CardRun> CardSearch::claim() {
 }
 
 CardFinder::CardFinder(CardSearch& search, Space& space, const ObjectModel& model,
-                       const RememberedSets& remembered)
+                       RememberedCards& remembered)
     : search_(search),
       space_(space),
       model_(model),
@@ -32,7 +32,7 @@ std::optional<CardRun> CardFinder::next() {
     for (Span& rest = unsieved_.span; !rest.is_empty();) {
       const Span card = Span{rest.begin, rest.begin + kCardBytes}.within(rest);
       rest.begin = card.end;
-      if (may_matter(card.begin)) return CardRun{unsieved_.region, card};
+      if (needs_scan(card.begin)) return CardRun{unsieved_.region, card};
     }
     const std::optional<CardRun> run = next_fetched();
     if (!run) return std::nullopt;
@@ -78,12 +78,17 @@ std::optional<CardRun> CardFinder::take_dirty_run() {
   }
 }
 
-bool CardFinder::may_matter(Address card) const {
-  return sieve_.any_target(card, [this](Address target) {
-    const RegionState state = space_.racing_state(target);
-    return (state != RegionState::kOld && state != RegionState::kFree) ||
-           remembered_.is_tracked(target);
+// A card that needs none is ranked here.
+bool CardFinder::needs_scan(Address card) const {
+  std::uint8_t states = 0;
+  Rank highest = Rank::kNone;
+  sieve_.for_each_target(card, [&](Address target) {
+    states |= bits_of(space_.racing_state(target));
+    highest = std::max(highest, remembered_.rank_of_region(target));
   });
+  if (is_from_space(RegionState{states})) return true;
+  if (highest != Rank::kNone) remembered_.raise(card, highest);
+  return false;
 }
 
 }  // namespace weir::detail

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "src/gc/parts/card_sieve.h"
-#include "src/gc/parts/remembered_sets.h"
+#include "src/gc/parts/remembered_cards.h"
 
 namespace weir::detail {
 
@@ -35,7 +35,7 @@ struct CardSearch {
 class CardFinder {
  public:
   CardFinder(CardSearch& search, Space& space, const ObjectModel& model,
-             const RememberedSets& remembered);
+             RememberedCards& remembered);
 
   // Dirty cards, which are now clean and indexed. Nothing once the search is over.
   std::optional<CardRun> next();
@@ -46,12 +46,12 @@ class CardFinder {
 
   std::optional<CardRun> take_dirty_run();
   std::optional<CardRun> next_fetched();
-  bool may_matter(Address card) const;
+  bool needs_scan(Address card) const;
 
   CardSearch& search_;
   Space& space_;
   const ObjectModel& model_;
-  const RememberedSets& remembered_;
+  RememberedCards& remembered_;
   CardSieve sieve_;
 
   // The stages, first to last.

@@ -35,7 +35,7 @@ EvacuationWorker::EvacuationWorker(const HeapOptions& options, EvacuationShared&
 
 void EvacuationWorker::begin(std::uint32_t tenure_age) {
   tenure_age_ = tenure_age;
-  is_tracking_ = shared_.remembered.is_active();
+  is_ranking_ = shared_.remembered.is_active();
   counts = {};
 }
 
@@ -49,8 +49,8 @@ void EvacuationWorker::begin(std::uint32_t tenure_age) {
                                                                   RegionState target_state) {
   if (stays_young(target_state)) {
     space_.cards().dirty(place);
-  } else if (is_tracking_ && shared_.remembered.wants(place, target)) {
-    to_remember_.add(place, target);
+  } else if (is_ranking_) {
+    shared_.remembered.remember(place, target);
   }
 }
 
@@ -201,7 +201,6 @@ void EvacuationWorker::scan_cards() {
 template <RefEncoding kEncoding>
 void EvacuationWorker::scan_run(const Region& region, Span run) {
   const RefCodec codec = model_.codec<kEncoding>();
-  const std::uint64_t slice_bytes = kCopySliceSlots << codec.slot_shift();
   const int region_shift = states_.shift;
   const auto scan_slot = [&](Address slot) __attribute__((always_inline)) {
     if (leaves_region(slot, codec.unbox(codec.read(slot)), region_shift) && run.contains(slot)) {
@@ -211,9 +210,8 @@ void EvacuationWorker::scan_run(const Region& region, Span run) {
   const Address first = space_.starts().object_at(region, run.begin);
   const auto scan_array = [&](Span elements) {
     const Span part = elements.within(run);
-    const bool feeds_sets = shared_.remembered.is_fed_by(region, model_);
-    for (Address at = part.begin; at < part.end; at += slice_bytes) {
-      scan_old_elements<kEncoding>({at, std::min(at + slice_bytes, part.end)}, feeds_sets);
+    for (Address at = align_down(part.begin, kCardBytes); at < part.end; at += kCardBytes) {
+      scan_old_elements<kEncoding>(Span{at, at + kCardBytes}.within(part));
       if (stack.size() >= kCopySliceSlots / 2) drain<kEncoding>();
     }
   };
@@ -227,22 +225,26 @@ void EvacuationWorker::scan_run(const Region& region, Span run) {
 
 // Few of a card's elements matter, and which cannot be guessed. So they are picked with no branch.
 template <RefEncoding kEncoding>
-[[gnu::noinline]] void EvacuationWorker::scan_old_elements(Span slice, bool feeds_sets) {
+[[gnu::noinline]] void EvacuationWorker::scan_old_elements(Span part) {
   const RefCodec codec = model_.codec<kEncoding>();
   const RegionMap<RegionState>::View states = states_;
-  const RegionMap<std::uint8_t>::View tracked = shared_.remembered.tracked();
-  std::array<Address, kCopySliceSlots> picked;
+  std::array<Address, kCardBytes / sizeof(std::uint32_t)> picked;
   std::size_t count = 0;
-  const auto pick = [&](auto&& interest) {
-    walk_elements<kEncoding>(slice, [&](Address slot) __attribute__((always_inline)) {
+  const auto pick = [&](auto&& note) {
+    walk_elements<kEncoding>(part, [&](Address slot) __attribute__((always_inline)) {
+      const Address target = address_or(codec.unbox(codec.read(slot)), slot);
       picked[count] = slot;
-      count += interest(address_or(codec.unbox(codec.read(slot)), slot)) != 0 ? 1U : 0U;
+      count += states[target] != RegionState::kOld ? 1U : 0U;
+      note(target);
     });
   };
-  if (feeds_sets) {
-    pick([&](Address target) { return bits_of(states[target]) | tracked[target]; });
+  if (is_ranking_) {
+    const RegionMap<Rank>::View ranks{shared_.remembered.region_ranks().biased, states.shift};
+    std::size_t highest = 0;
+    pick([&](Address target) { highest = std::max(highest, number_of(ranks[target])); });
+    shared_.remembered.raise(part.begin, rank_numbered(highest));
   } else {
-    pick([&](Address target) { return bits_of(states[target]); });
+    pick([](Address) {});
   }
   for (const Address slot : std::span(picked.data(), count)) visit<kEncoding>(slot, true);
 }
@@ -334,9 +336,11 @@ void EvacuationWorker::scan_unmapped(Ref object, const TypeRecord& record, Span 
 }
 
 // A settled stack is old, so a young collection has come here by a card that a neighbour dirtied.
+// But that card may have lost its rank.
 void EvacuationWorker::scan_stack(Ref object) {
   const StackObject stack(object);
-  if (shared_.is_young_only && stack.is_settled().load(std::memory_order_relaxed)) return;
+  if (shared_.is_young_only && !is_ranking_ && stack.is_settled().load(std::memory_order_relaxed))
+    return;
   bool is_settled = is_old(object.address());
   stack.for_each_slot(CodeOwners::kShown, [&](Slot slot) {
     const Ref target = update(slot);
@@ -365,9 +369,6 @@ void EvacuationWorker::flush() {
     if (!buffer.is_empty()) shared_.copy_space.retire(buffer);
     buffer = {};
   }
-  if (to_remember_.is_empty()) return;
-  const Lock lock(shared_.remembered_mutex);
-  to_remember_.move_to(shared_.remembered);
 }
 
 }  // namespace weir::detail

@@ -8,7 +8,7 @@
 #include "src/gc/parts/copy_space.h"
 #include "src/gc/parts/marker.h"
 #include "src/gc/parts/references.h"
-#include "src/gc/parts/remembered_sets.h"
+#include "src/gc/parts/remembered_cards.h"
 #include "src/gc/parts/work_stack.h"
 #include "src/object/slot_walk.h"
 
@@ -19,14 +19,13 @@ struct EvacuationShared {
   Space& space;
   const ObjectModel& model;
   const Marker& marker;
-  RememberedSets& remembered;
+  RememberedCards& remembered;
   WorkPool pool;
   CopySpace copy_space;
   RegionMap<std::atomic<bool>>
       has_kept;  // the regions in which a survivor stays that is not listed as pinned
   bool is_young_only = true;
   CardSearch cards = {};
-  Mutex remembered_mutex{};
 };
 
 struct EvacuationCounts {
@@ -66,9 +65,9 @@ class alignas(64) EvacuationWorker {
   // Scans a reached object whose tasks may have been dropped.
   void rescan(Ref object);
 
-  // Upholds the card and remembered-set invariants for a slot at `place`, if that is old.
+  // Upholds the card and rank invariants for a slot at `place`, if that is old.
   void remember(Address place, Ref target);
-  // Retires its buffers, and passes on what it has remembered.
+  // Retires its buffers.
   void flush();
 
  private:
@@ -87,7 +86,7 @@ class alignas(64) EvacuationWorker {
   template <RefEncoding kEncoding>
   void scan_run(const Region& region, Span run);
   template <RefEncoding kEncoding>
-  void scan_old_elements(Span part, bool feeds_sets);
+  void scan_old_elements(Span part);
   template <RefEncoding kEncoding>
   void scan_irregular(Ref object);
   template <RefEncoding kEncoding>
@@ -107,10 +106,9 @@ class alignas(64) EvacuationWorker {
   RegionMap<RegionState>::View states_;
   std::array<Span, 2> buffers_;  // young, old
   std::uint32_t tenure_age_ = 0;
-  bool is_tracking_ = false;
+  bool is_ranking_ = false;
   EvacuationShared& shared_;
   Space& space_;
-  RememberedLog to_remember_;
 };
 
 }  // namespace weir::detail

@@ -13,7 +13,7 @@ constexpr std::uint64_t kMaxYoungPinnedDivisor = 8;
 }  // namespace
 
 Evacuator::Evacuator(const HeapOptions& options, Space& space, const ObjectModel& model,
-                     WorkerGang& gang, const Marker& marker, RememberedSets& remembered,
+                     WorkerGang& gang, const Marker& marker, RememberedCards& remembered,
                      const ReferenceProcessor& references, Allocator& allocator, Observer& observer)
     : options_(options),
       space_(space),
@@ -37,7 +37,7 @@ Evacuator::Evacuator(const HeapOptions& options, Space& space, const ObjectModel
 EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
                                 std::span<Region* const> old_regions, RootSet& roots,
                                 WeakTables& weak_tables) {
-  if (plan.promotes_in_bulk) promote_in_bulk();
+  if (plan.promotes_in_bulk) promote_in_bulk(plan.scans_cards || !old_regions.empty());
   build_collection_set(old_regions);
   plan_card_search(plan);
   shared_.copy_space.begin();
@@ -68,20 +68,30 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
 
 // ---- Preparing
 
-// With nothing young left, no card needs to be dirty, unless it has a remembered set to feed.
-void Evacuator::promote_in_bulk() {
+// With nothing young left, a dirty card matters only to the candidates for evacuation. Unless this
+// pause is to scan it, it is left pending.
+void Evacuator::promote_in_bulk(bool scans_cards) {
   const PhaseScope phase(observer_, Phase::kPromote);
   CardTable& cards = space_.cards();
-  space_.for_each(Generation::kOld, [&](const Region& region) {
-    if (shared_.remembered.is_fed_by(region, model_)) return;
-    cards.fill(cards_to_search(region), CardTable::kClean);
-    cards.forget_queued(region.bottom);
-  });
+  RememberedCards& remembered = shared_.remembered;
+  if (!scans_cards) {
+    space_.for_each(Generation::kOld, [&](const Region& region) {
+      const Span span = cards_to_search(region);
+      if (span.is_empty()) return;
+      if (remembered.is_active()) remembered.unrank_dirty_cards(region, span);
+      cards.fill(span, CardTable::kClean);
+      cards.forget_queued(region.bottom);
+    });
+  }
   Statistics& statistics = observer_.statistics;
   space_.for_each(Generation::kYoung, [&](Region& region) {
     space_.make_old(region);
     region.is_bulk_promoted = true;
-    if (shared_.remembered.is_fed_by(region, model_)) cards.dirty_in_pause(region.used());
+    if (scans_cards) {
+      cards.dirty_in_pause(region.used());
+    } else if (remembered.is_active()) {
+      remembered.unrank(region);
+    }
     statistics.promoted_bytes += region.used().size_bytes();
     ++statistics.regions_kept_in_place;
   });
@@ -92,16 +102,6 @@ void Evacuator::build_collection_set(std::span<Region* const> old_regions) {
   collection_set_.assign(old_regions.begin(), old_regions.end());
   space_.for_each(Generation::kYoung, [&](Region& region) { collection_set_.push_back(&region); });
   for (Region* region : collection_set_) space_.add_to_collection_set(*region);
-
-  // The card table merges the remembered sets, and drops their duplicates.
-  for (const Region* region : old_regions) {
-    shared_.remembered.for_each_card(*region, [&](Address card) {
-      const Region& source = space_.region_of(card);
-      if (space_.state(source) == RegionState::kOld && source.used().contains(card))
-        space_.cards().dirty(card);
-    });
-    shared_.remembered.untrack(region->bottom);
-  }
 }
 
 Span Evacuator::cards_to_search(const Region& region) {
@@ -118,7 +118,7 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
     const Span span = cards_to_search(region);
     if (span.is_empty() || is_from_space(space_.state(region))) return;
     space_.cards().forget_queued(region.bottom);
-    if (region.is_large() && !model_.shape(Ref(region.head->bottom)).has_slots()) return;
+    if (region.holds_large_data(model_)) return space_.cards().fill(span, CardTable::kClean);
     search.parts.push_back({&region, span});
   });
 }

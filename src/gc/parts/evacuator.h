@@ -21,11 +21,11 @@ namespace weir::detail {
 class Evacuator final : private Tracer {
  public:
   Evacuator(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
-            const Marker& marker, RememberedSets& remembered, const ReferenceProcessor& references,
+            const Marker& marker, RememberedCards& remembered, const ReferenceProcessor& references,
             Allocator& allocator, Observer& observer);
 
   // The threads' buffers are retired, and their card queues flushed. Whatever points into
-  // `old_regions` is in their remembered sets, or on a dirty card.
+  // `old_regions` is on a dirty card, or young.
   EvacuationCounts run(Pause& pause, const YoungPlan& plan, std::span<Region* const> old_regions,
                        RootSet& roots, WeakTables& weak_tables);
   // Later promotions go to a new region.
@@ -36,7 +36,7 @@ class Evacuator final : private Tracer {
 
  private:
   Ages ages() const { return shared_.is_young_only ? Ages::kYoung : Ages::kAll; }
-  void promote_in_bulk();
+  void promote_in_bulk(bool scans_cards);
   void build_collection_set(std::span<Region* const> old_regions);
   Span cards_to_search(const Region& region);
   void plan_card_search(const YoungPlan& plan);

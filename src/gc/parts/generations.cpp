@@ -11,11 +11,11 @@ namespace weir::detail {
 Generations::Generations(const HeapParts& heap, History& history)
     : heap_(heap),
       history_(history),
-      gang_(heap.options.workers),
-      remembered_(heap.space),
+      gang_(heap.options.workers, heap.space.populator()),
+      remembered_(heap.space, heap.model),
       references_(heap.space, heap.model, heap.types.weak(), heap.weak_tables.finalizers,
                   heap.options.cleared_weak),
-      marker_(heap.options, heap.space, heap.model, gang_, remembered_, references_, heap.observer),
+      marker_(heap.options, heap.space, heap.model, gang_, references_, heap.observer),
       evacuator_(heap.options, heap.space, heap.model, gang_, marker_, remembered_, references_,
                  heap.allocator, heap.observer),
       compactor_(heap.space, heap.model, heap.allocator, gang_, marker_, heap.observer),
@@ -34,7 +34,6 @@ void Generations::prepare(Pause& pause, std::string_view when) {
 YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
                                    std::span<Region* const> old_regions) {
   if (marker_.regions().empty()) heap_.space.trim_large_objects(heap_.model);
-  const bool feeds_sets = remembered_.is_active();
   const EvacuationCounts counts =
       evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
   history_.external.after_any_bytes = external_bytes();
@@ -43,13 +42,16 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
   ++heap_.observer.statistics.young_collections;
   heap_.observer.statistics.mixed_collections += old_regions.empty() ? 0 : 1;
 
-  const std::uint64_t reached_bytes =
-      counts.young_copy_bytes + counts.old_copy_bytes + counts.kept_bytes;
+  // The workers do not count old and young objects apart.
+  const std::uint64_t copied_bytes = counts.young_copy_bytes + counts.old_copy_bytes;
+  const std::uint64_t work = copy_work(counts.copied_objects, copied_bytes);
+  const std::uint64_t old_work = as_whole(
+      as_real(work) * std::min(1.0, as_real(counts.tenured_bytes) / as_real(copied_bytes + 1)));
   return {.was_traced = !plan.promotes_in_bulk,
-          .fed_remembered_sets = feeds_sets,
           .allocated_bytes = heap_.allocator.spent_bytes(),
-          .survived_bytes = reached_bytes - counts.tenured_bytes,
+          .survived_bytes = copied_bytes + counts.kept_bytes - counts.tenured_bytes,
           .cards_scanned = counts.cards_scanned,
+          .work = {.young_copy = work - old_work, .old_copy = old_work},
           .roots_duration = counts.roots_duration};
 }
 
@@ -123,12 +125,33 @@ bool Generations::is_live_set_small(Pause& pause, Probe probe) {
   return is_small;
 }
 
-void Generations::resize(std::uint64_t pending_bytes) {
-  history_.shrink.allocated_bytes = 0;
+void Generations::resize(std::uint64_t pending_bytes, std::uint64_t runway_bytes) {
   Space& space = heap_.space;
-  heap_.observer.statistics.live_bytes = history_.live_bytes;
-  space.set_capacity(capacity_for(history_.live_bytes, pending_bytes, space.occupancy()));
-  space.uncommit(space.capacity_bytes());
+  Statistics& statistics = heap_.observer.statistics;
+  std::uint64_t data_bytes = 0;
+  space.for_each(Generation::kOld, [&](const Region& region) {
+    if (region.holds_large_data(heap_.model)) data_bytes += region.used().size_bytes();
+  });
+  const std::uint64_t allocated_bytes = heap_.allocator.allocated_bytes();
+  const OldOutcome outcome{
+      .live_bytes = history_.live_bytes,
+      .traced_bytes = excess(history_.live_bytes, data_bytes),
+      .previous_live_bytes = std::exchange(statistics.live_bytes, history_.live_bytes),
+      .allocated_bytes =
+          excess(allocated_bytes, std::exchange(allocated_at_resize_, allocated_bytes)),
+      .promoted_bytes = tenured_bytes() - tenured_at_resize_};
+  tenured_at_resize_ = tenured_bytes();
+  history_.shrink.allocated_bytes = 0;
+  history_.traced_bytes = outcome.traced_bytes;
+  const std::uint64_t headroom_bytes = std::max(headroom_for(outcome), runway_bytes);
+  space.set_capacity(
+      capacity_for(history_.live_bytes, headroom_bytes, pending_bytes, space.occupancy()));
+}
+
+void Generations::uncommit(Pause& /*pause*/) {
+  Space& space = heap_.space;
+  const std::uint64_t committed_bytes = space.committed_bytes();
+  space.uncommit(committed_bytes - unwanted_bytes(committed_bytes, space.occupancy()));
 }
 
 void Generations::restart_allocation(std::uint64_t young_budget_bytes) {

@@ -32,13 +32,19 @@ class Generations {
   std::uint64_t mark_compact(Pause& pause, Compaction compaction, std::uint64_t pending_bytes);
   void conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes);
 
+  // In all: what has been promoted, or allocated old.
+  std::uint64_t tenured_bytes() const {
+    return heap_.observer.statistics.promoted_bytes + heap_.allocator.tenured_bytes();
+  }
   // Charges by page or by region, whichever suits a heap whose objects take `held_bytes`.
   void choose_accounting(std::uint64_t held_bytes, std::uint64_t pending_bytes);
   // After a young collection, while no marking is under way: whether all that is reachable is
   // within the probe's limit.
   bool is_live_set_small(Pause& pause, Probe probe);
-  // Sets the capacity for History::live_bytes, and gives back what lies beyond it.
-  void resize(std::uint64_t pending_bytes);
+  // Sets the capacity for History::live_bytes, with at least `runway_bytes` to fill.
+  void resize(std::uint64_t pending_bytes, std::uint64_t runway_bytes = 0);
+  // Gives back what lies beyond it.
+  void uncommit(Pause& pause);
   void restart_allocation(std::uint64_t young_budget_bytes);
 
   // Whether memory outside the heap calls for a collection.
@@ -55,7 +61,7 @@ class Generations {
   }
 
   WorkerGang& gang() { return gang_; }
-  RememberedSets& remembered() { return remembered_; }
+  RememberedCards& remembered() { return remembered_; }
   Marker& marker() { return marker_; }
   const Marker& marker() const { return marker_; }
   Evacuator& evacuator() { return evacuator_; }
@@ -67,12 +73,14 @@ class Generations {
   HeapParts heap_;
   History& history_;
   WorkerGang gang_;
-  RememberedSets remembered_;
+  RememberedCards remembered_;
   ReferenceProcessor references_;
   Marker marker_;
   Evacuator evacuator_;
   Compactor compactor_;
   Verifier verifier_;
+  std::uint64_t allocated_at_resize_ = 0;
+  std::uint64_t tenured_at_resize_ = 0;
 };
 
 }  // namespace weir::detail

@@ -33,15 +33,13 @@ template <RefEncoding kEncoding>
 }  // namespace
 
 MarkWorker::MarkWorker(const HeapOptions& options, Space& space, const ObjectModel& model,
-                       MarkBitmap bitmap, const RegionMap<Address>& tams, WorkPool& pool,
-                       RememberedSets& remembered)
+                       MarkBitmap bitmap, const RegionMap<Address>& tams, WorkPool& pool)
     : stack(pool, options),
       model_(model),
       bitmap_(bitmap),
       tams_(tams.view()),
       space_(space),
-      pool_(pool),
-      remembered_(remembered) {}
+      pool_(pool) {}
 
 // ---- The inner loop
 
@@ -84,7 +82,7 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
         marked_bytes += shape.fixed_bytes;
         const WorkStack::Cursor::Place before = cursor.place();
         const std::uint64_t differing = push_targets<kEncoding>(cursor, model, object, slot_map);
-        // Within a marked object's region all lies below the TAMS, and nothing is remembered.
+        // Within a marked object's region all lies below the TAMS.
         if (kSnapshot && differing >= region_bytes) [[unlikely]] {
           cursor.go_back(before);
           cursor.lend([&] { scan_mapped<kEncoding>(object, slot_map); });
@@ -99,18 +97,8 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
 
 // ---- Arrays, and other objects that the inner loop leaves aside
 
-[[gnu::always_inline]] inline void MarkWorker::remember(Address place, Ref target) {
-  if (!remembered_.wants(place, target)) return;
-  is_shared ? to_remember_.add(place, target) : remembered_.add(place, target);
-}
-
-// `place` is where the reference was found, as the card table sees it.
-[[gnu::always_inline]] inline void MarkWorker::follow(Address place, Ref target) {
-  if (!target) return;
-  if (is_snapshot) {
-    if (target.address() >= tams_[target.address()]) return;
-    remember(place, target);
-  }
+[[gnu::always_inline]] inline void MarkWorker::follow(Ref target) {
+  if (!target || (is_snapshot && target.address() >= tams_[target.address()])) return;
   const Task task(Task::kObject, target.address());
   if (!stack.push(task)) overflow(task);
 }
@@ -128,7 +116,7 @@ template <RefEncoding kEncoding>
 [[gnu::noinline]] void MarkWorker::scan_mapped(Ref object, std::uint64_t slot_map) {
   const RefCodec codec = model_.codec<kEncoding>();
   walk_mapped_slots<kEncoding>(object, slot_map,
-                               [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); });
+                               [&](Address slot) { follow(codec.unbox(codec.read(slot))); });
 }
 
 template <RefEncoding kEncoding>
@@ -137,8 +125,7 @@ template <RefEncoding kEncoding>
   if (!mark(object, header)) return;
   const RefCodec codec = model_.codec<kEncoding>();
   walk_slots<kEncoding>(
-      object, model_.shape(header),
-      [&](Address slot) { follow(slot, codec.unbox(codec.read(slot))); },
+      object, model_.shape(header), [&](Address slot) { follow(codec.unbox(codec.read(slot))); },
       [&](Span elements) { push_slices(elements); },
       [&](const TypeRecord& record) {
         Span window = Span::everything();
@@ -172,7 +159,7 @@ template <RefEncoding kEncoding>
   WorkStack::Cursor cursor(stack,
                            static_cast<std::ptrdiff_t>(part.size_bytes() >> codec.slot_shift()));
   if (is_snapshot || !cursor.has_room()) {
-    cursor.lend([&] { for_each_target([&](Address slot, Ref target) { follow(slot, target); }); });
+    cursor.lend([&] { for_each_target([&](Address, Ref target) { follow(target); }); });
   } else {
     for_each_target([&](Address, Ref target) { cursor.push_unless_null(target); });
   }
@@ -196,10 +183,9 @@ template <RefEncoding kEncoding>
                              [&](Address slot) { visit(slot, codec.unbox(codec.read(slot))); });
   };
   WorkStack::Cursor cursor(stack, kMarkSliceSlots);
-  if (!cursor.has_room() || (is_snapshot && !space_.region_of(part.begin).is_large())) {
-    cursor.lend([&] { for_each_element([&](Address slot, Ref target) { follow(slot, target); }); });
+  if (!cursor.has_room()) {
+    cursor.lend([&] { for_each_element([&](Address, Ref target) { follow(target); }); });
   } else if (is_snapshot) {
-    // The sweep will add a large array to the remembered sets.
     for_each_element([&, tams = tams_](Address slot, Ref target) {
       const Address at = address_or(target, slot);
       const std::uint64_t mask = std::uint64_t{at >= tams[at]} - 1;
@@ -223,10 +209,9 @@ std::uint64_t MarkWorker::drain(std::uint64_t budget) {
   });
 }
 
-void MarkWorker::push(Ref object) { follow(object.address(), object); }
+void MarkWorker::push(Ref object) { follow(object); }
 
 void MarkWorker::hand_over(MarkWorker& heir) {
-  to_remember_.move_to(remembered_);
   while (&heir != this && !stack.is_empty()) {
     const Task task = stack.pop();
     if (!heir.stack.push(task)) heir.overflow(task);
@@ -251,18 +236,14 @@ void MarkWorker::push_slices(Span elements, std::uint64_t flags) {
 void MarkWorker::scan_unmapped(Ref object, const TypeRecord& record, Span window) {
   const bool is_deferred = discovered.defer_weak_slots(object, record, window);
   walk_listed_slots(object, record, window, [&](const ObjectSlot& found) {
-    const Ref target = model_.target(found.slot);
-    if (found.role != ObjectSlot::Role::kWeak || !is_deferred) return follow(found.place, target);
-    // A weak slot keeps nothing alive, but must be updated if its object is evacuated.
-    if (is_snapshot && target) remember(found.place, target);
+    if (found.role != ObjectSlot::Role::kWeak || !is_deferred) follow(model_.target(found.slot));
   });
   if (!window.contains(object.address())) return;
   // No pause is needed for code: its table keeps its shape, each write of a constant is atomic and
   // has the pre-barrier, and a marked owner is not unloaded. One whose field is still null has its
   // constants among the roots.
   if (record.role == TypeRecord::Role::kCode) {
-    return OwnedCode::for_each_constant(
-        object, [&](Slot slot) { follow(object.address(), model_.target(slot)); });
+    return OwnedCode::for_each_constant(object, [&](Slot slot) { follow(model_.target(slot)); });
   }
   if (record.role == TypeRecord::Role::kStack) return scan_stack(object);
   if (!record.trace) return;
@@ -274,17 +255,16 @@ void MarkWorker::scan_unmapped(Ref object, const TypeRecord& record, Span window
 // waits.
 void MarkWorker::scan_stack(Ref object) {
   const auto scan = [&] {
-    StackObject(object).for_each_slot(
-        CodeOwners::kShown, [&](Slot slot) { follow(object.address(), model_.target(slot)); });
+    StackObject(object).for_each_slot(CodeOwners::kShown,
+                                      [&](Slot slot) { follow(model_.target(slot)); });
   };
   is_snapshot ? StackObject(object).scan_once(snapshot_number, scan) : scan();
 }
 
 void MarkWorker::run_trace_callback(Ref object) {
   WEIR_CHECK(is_in_pause, "trace callbacks run only in pauses");
-  walk_traced_slots(object, model_.record(object), [this](const ObjectSlot& found) {
-    follow(found.place, model_.target(found.slot));
-  });
+  walk_traced_slots(object, model_.record(object),
+                    [this](const ObjectSlot& found) { follow(model_.target(found.slot)); });
 }
 
 // Marks the object without scanning it, and leaves that to rescan().
@@ -298,8 +278,7 @@ void MarkWorker::run_trace_callback(Ref object) {
 void MarkWorker::rescan(const Region& region) {
   const auto scan = [this](Ref object, std::uint64_t, const Shape&) {
     for_each_slot(
-        model_, object,
-        [this](const ObjectSlot& found) { follow(found.place, model_.target(found.slot)); },
+        model_, object, [this](const ObjectSlot& found) { follow(model_.target(found.slot)); },
         [&](const TypeRecord& record) { scan_unmapped(object, record, Span::everything()); });
   };
   const Address bottom = region.is_large() ? region.head->bottom : region.bottom;

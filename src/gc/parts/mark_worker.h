@@ -6,7 +6,6 @@
 
 #include "src/gc/parts/mark_bitmap.h"
 #include "src/gc/parts/references.h"
-#include "src/gc/parts/remembered_sets.h"
 #include "src/gc/parts/work_stack.h"
 #include "src/object/slot_walk.h"
 
@@ -17,10 +16,9 @@ namespace weir::detail {
 class alignas(64) MarkWorker {
  public:
   MarkWorker(const HeapOptions& options, Space& space, const ObjectModel& model, MarkBitmap bitmap,
-             const RegionMap<Address>& tams, WorkPool& pool, RememberedSets& remembered);
+             const RegionMap<Address>& tams, WorkPool& pool);
 
-  // A marking of a snapshot skips objects above their region's TAMS, and feeds the remembered
-  // sets.
+  // A marking of a snapshot skips objects above their region's TAMS.
   bool is_snapshot = false;
   std::uint64_t snapshot_number = 0;
   bool is_shared = false;   // other workers are at work
@@ -40,9 +38,7 @@ class alignas(64) MarkWorker {
   void rescan(const Region& region);
   // In a pause: runs the object's trace callback.
   void run_trace_callback(Ref object);
-  // The references that it has kept for the remembered sets, as one of several workers.
-  std::size_t logged_count() const { return to_remember_.size(); }
-  // Once no worker is at work: passes on its tasks, and those references.
+  // Once no worker is at work: passes on its tasks.
   void hand_over(MarkWorker& heir);
 
  private:
@@ -59,8 +55,7 @@ class alignas(64) MarkWorker {
   template <RefEncoding kEncoding>
   void scan_tail_map(Ref object, const TypeRecord& record, Span window);
   Span without_cut(Span part) const;
-  void remember(Address place, Ref target);
-  void follow(Address place, Ref target);
+  void follow(Ref target);
   bool mark(Ref object, Header header);
   void push_slices(Span elements, std::uint64_t flags = 0);
   void scan_unmapped(Ref object, const TypeRecord& record, Span window);
@@ -72,8 +67,6 @@ class alignas(64) MarkWorker {
   RegionMap<Address>::View tams_;
   Space& space_;
   WorkPool& pool_;
-  RememberedSets& remembered_;
-  RememberedLog to_remember_;
 };
 
 }  // namespace weir::detail

@@ -5,14 +5,12 @@
 namespace weir::detail {
 namespace {
 
-// One thread adds the workers' logs to the remembered sets, so they are kept short.
-constexpr std::uint64_t kMostLogged = 16 << 10;
 constexpr std::uint64_t kNoBudget = std::numeric_limits<std::uint64_t>::max();
 
 }  // namespace
 
 Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
-               RememberedSets& remembered, const ReferenceProcessor& references, Observer& observer)
+               const ReferenceProcessor& references, Observer& observer)
     : space_(space),
       model_(model),
       gang_(gang),
@@ -23,7 +21,7 @@ Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& mode
       pool_(space.range(), options),
       regions_(with_room_for<Region*>(space.region_count())) {
   for (std::uint32_t i = 0; i < gang.count(); ++i) {
-    workers_.emplace_back(options, space, model, bitmap_, tams_, pool_, remembered);
+    workers_.emplace_back(options, space, model, bitmap_, tams_, pool_);
   }
 }
 
@@ -84,8 +82,7 @@ void Marker::work_in_parallel(Pause& /*pause*/, Clock::time_point deadline) {
     worker.is_shared = gang_.count() > 1;
     while (!worker.stack.is_empty() || pool_.wait_for_work(worker.stack)) {
       worker.drain(budget);
-      if (Clock::now() < deadline && worker.logged_count() < kMostLogged / workers_.size())
-        continue;
+      if (Clock::now() < deadline) continue;
       pool_.close();
       break;
     }

@@ -26,7 +26,7 @@ class Marker final : public Tracer {
   enum class Mode : std::uint8_t { kInOnePause, kProbe, kSnapshot };
 
   Marker(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
-         RememberedSets& remembered, const ReferenceProcessor& references, Observer& observer);
+         const ReferenceProcessor& references, Observer& observer);
 
   // Sets the TAMS of all regions in use, and pushes the roots.
   void begin(Pause& pause, Mode mode, RootSet& roots);

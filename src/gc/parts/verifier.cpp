@@ -1,8 +1,5 @@
 #include "src/gc/parts/verifier.h"
 
-#include <unordered_map>
-#include <unordered_set>
-
 #include "src/object/slot_walk.h"
 #include "weir/detail/message.h"
 
@@ -199,36 +196,15 @@ class Verifier::Run {
     });
   }
 
-  // The card and remembered-set invariants.
+  // The card and rank invariants.
   std::optional<std::string> check_card(Address place, Ref target) {
-    const bool is_young = space_.is_young(target);
-    if (!is_young && !must_be_remembered(place, target)) return {};
+    if (!space_.is_young(target) && remembered_.is_remembered(place, target)) return {};
     const CardTable& cards = space_.cards();
     const bool is_dirty = cards.is_dirty(place);
     const Address bottom = space_.region_of(place).bottom;
     if (is_dirty && (!cards.is_queued() || cards.queued_span(bottom).contains(place))) return {};
-    if (!is_young && is_remembered(place, target)) return {};
     return concat("refers to the ", describe(target), ", but its card is ",
                   is_dirty ? "not queued" : "clean", "; the store missed its post-barrier");
-  }
-
-  bool must_be_remembered(Address place, Ref target) const {
-    using Coverage = RememberedSets::Coverage;
-    if (remembered_.coverage == Coverage::kMarkedObjects || !remembered_.wants(place, target))
-      return false;
-    return remembered_.coverage == Coverage::kComplete ||
-           !space_.region_of(place).holds_large_array(model_);
-  }
-
-  bool is_remembered(Address place, Ref target) {
-    const Region& region = space_.region_of(target.address());
-    const auto [entry, is_new] = sets_.try_emplace(region.index);
-    std::unordered_set<std::uint64_t>& set = entry->second;
-    if (is_new) {
-      remembered_.for_each_card(region,
-                                [&](Address card) { set.insert(card.bits() >> kCardShift); });
-    }
-    return set.contains(place.bits() >> kCardShift);
   }
 
   Space& space_;
@@ -237,10 +213,9 @@ class Verifier::Run {
   RootSet& roots_;
   const OwnedCodeLists& owned_code_;
   const Marker& marker_;
-  const RememberedSets& remembered_;
+  const RememberedCards& remembered_;
 
   MarkBitmap starts_;
-  std::unordered_map<std::uint32_t, std::unordered_set<std::uint64_t>> sets_;
   std::optional<std::string> fault_;
 };
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "src/gc/parts/marker.h"
+#include "src/gc/parts/remembered_cards.h"
 #include "src/roots/weak_tables.h"
 
 namespace weir::detail {
@@ -14,7 +15,7 @@ namespace weir::detail {
 class Verifier {
  public:
   Verifier(Space& space, const ObjectModel& model, const TypeTable& types, RootSet& roots,
-           const WeakTables& weak_tables, const Marker& marker, const RememberedSets& remembered)
+           const WeakTables& weak_tables, const Marker& marker, const RememberedCards& remembered)
       : space_(space),
         model_(model),
         types_(types),
@@ -35,7 +36,7 @@ class Verifier {
   RootSet& roots_;
   const WeakTables& weak_tables_;
   const Marker& marker_;
-  const RememberedSets& remembered_;
+  const RememberedCards& remembered_;
   std::optional<MarkBitmap> starts_;  // the objects' first words, mapped when it is first needed
 };
 

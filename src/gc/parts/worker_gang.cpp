@@ -22,6 +22,7 @@ void WorkerGang::forget_threads() {
   std::construct_at(&mutex_);
   std::construct_at(&posted_);
   std::construct_at(&finished_);
+  populator_.forget();
 }
 
 void WorkerGang::run(std::uint32_t wanted, Job job) {
@@ -44,6 +45,15 @@ void WorkerGang::run(std::uint32_t wanted, Job job) {
   finished_.wait(lock, [&] { return busy_ == 0; });
 }
 
+void WorkerGang::populate_when_idle() {
+  start_threads(std::min(count_, 2U));
+  {
+    const Lock lock(mutex_);
+    has_pages_ = true;
+  }
+  posted_.notify_one();
+}
+
 void WorkerGang::start_threads(std::uint32_t wanted) {
   for (ServiceThread& thread : std::span(threads_).first(wanted - 1)) {
     // If the system refuses, the pause goes on with the workers that there are.
@@ -54,8 +64,16 @@ void WorkerGang::start_threads(std::uint32_t wanted) {
 void WorkerGang::serve() {
   Lock lock(mutex_);
   for (;;) {
-    posted_.wait(lock, [&] { return vacancies_ != 0 || is_ending_; });
+    posted_.wait(lock, [&] { return vacancies_ != 0 || has_pages_ || is_ending_; });
     if (is_ending_) return;
+    if (vacancies_ == 0) {
+      has_pages_ = false;
+      lock.unlock();
+      const bool has_more = populator_.step();
+      lock.lock();
+      has_pages_ = has_pages_ || has_more;
+      continue;
+    }
     const std::uint32_t worker = vacancies_--;
     const auto& job = *job_;
     ++busy_;

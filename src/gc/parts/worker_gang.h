@@ -1,4 +1,4 @@
-// The threads that help in a pause.
+// The threads that help in a pause, and fault in pages between two.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +11,7 @@
 #include "src/base/function_ref.h"
 #include "src/base/locks.h"
 #include "src/base/service_thread.h"
+#include "src/space/populator.h"
 
 namespace weir::detail {
 
@@ -19,7 +20,8 @@ class WorkerGang {
  public:
   using Job = FunctionRef<void(std::uint32_t worker)>;
 
-  explicit WorkerGang(std::uint32_t count) : count_(count), threads_(count - 1) {}
+  WorkerGang(std::uint32_t count, Populator& populator)
+      : count_(count), populator_(populator), threads_(count - 1) {}
   WorkerGang(const WorkerGang&) = delete;
   WorkerGang& operator=(const WorkerGang&) = delete;
   ~WorkerGang();
@@ -41,11 +43,15 @@ class WorkerGang {
     });
   }
 
+  // Has a worker run the populator, for as long as no pause wants it. Under the heap's lock.
+  void populate_when_idle();
+
  private:
   void start_threads(std::uint32_t wanted);
   void serve();
 
   std::uint32_t count_;
+  Populator& populator_;
   std::vector<ServiceThread> threads_;
 
   Mutex mutex_;
@@ -54,6 +60,7 @@ class WorkerGang {
   const Job* job_ = nullptr;
   std::uint32_t vacancies_ = 0;
   std::atomic<std::uint32_t> busy_{0};
+  bool has_pages_ = false;  // to fault in
   bool is_ending_ = false;
 };
 

@@ -1,11 +1,19 @@
 #include "src/gc/policy/heap_sizing.h"
 
+#include <cmath>
+
+#include "src/gc/policy/measurements.h"
+
 namespace weir::detail {
 namespace {
 
-// The capacity stays between two and four times what is needed, so that collecting the old
-// generation costs a bounded amount for each byte promoted. It shrinks to the middle of that range,
-// so that it does not grow again at once.
+// The price of memory in time: a heap that promotes all that it allocates, and has so much to
+// trace, gets as much again. Smaller ones get more in proportion, and larger ones would get less.
+[[maybe_unused]] constexpr double kBalancedBytes = 512.0 * kMiB;
+// Marking passes a large object with no slots at once, but each collection also has a fixed cost.
+constexpr std::uint64_t kMinHeadroomDivisor = 4;
+// The capacity is at most four times what is needed. It shrinks to three times, so that it does not
+// grow again at once.
 constexpr std::uint64_t kMinCapacityFactor = 2;
 constexpr std::uint64_t kMaxCapacityFactor = 4;
 constexpr std::uint64_t kShrunkCapacityFactor = 3;
@@ -28,20 +36,63 @@ constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
 
 }  // namespace
 
-std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t pending_bytes,
-                           const Occupancy& heap) {
+// The square-root rule of MemBalancer (Kirisame, Shenoy and Panchekha, OOPSLA 2022): the headroom
+// that makes the sum of time and memory least is the root of the time of a collection, times the
+// rate at which the headroom fills. Bytes traced and allocated stand in for time here, so the
+// result is repeatable.
+std::uint64_t headroom_for(const OldOutcome& outcome) {
+  const double traced = as_real(outcome.traced_bytes);
+  const double promoted = as_real(outcome.promoted_bytes);
+  const double fill_rate = std::min(1.0, promoted / as_real(outcome.allocated_bytes + 1));
+  const double balanced = std::sqrt(traced * fill_rate * knob("KO", 512) * kMiB);
+
+  // A collection that has found nearly all that was promoted alive was wasted on a growing program.
+  const double kept = std::min(
+      1.0, as_real(excess(outcome.live_bytes, outcome.previous_live_bytes)) / (promoted + 1));
+  const double for_growth = (kMaxCapacityFactor - 1) * traced * kept * kept;
+
+  // With no less than it traces, a collection costs a bounded amount for each byte promoted.
+  const std::uint64_t headroom_bytes = std::max(as_whole(std::max({balanced, for_growth, traced})),
+                                                outcome.live_bytes / kMinHeadroomDivisor);
+  return std::min(headroom_bytes, (kMaxCapacityFactor - 1) * outcome.live_bytes);
+}
+
+std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t headroom_bytes,
+                           std::uint64_t pending_bytes, const Occupancy& heap) {
   const std::uint64_t needed = live_bytes + pending_bytes;
   std::uint64_t capacity = heap.capacity_bytes;
-  if (needed > capacity / kMinCapacityFactor) capacity = kMinCapacityFactor * needed;
-  if (needed < capacity / kMaxCapacityFactor) capacity = kShrunkCapacityFactor * needed;
+  const std::uint64_t wanted = needed + std::max(headroom_bytes, pending_bytes);
+  if (capacity > std::max(kMaxCapacityFactor * needed, kMinCapacityFactor * wanted))
+    capacity = kShrunkCapacityFactor * needed;
+  capacity = std::max(capacity, wanted);
 
   const std::uint64_t headroom = heap.occupied_bytes / kHeadroomDivisor + heap.region_bytes;
   return heap.nearest_capacity(std::max(capacity, heap.occupied_bytes + pending_bytes + headroom));
 }
 
+std::uint64_t capacity_for_young(std::uint64_t young_bytes, const Occupancy& heap) {
+  const std::uint64_t wanted_bytes =
+      std::min(heap.occupied_bytes + young_bytes, kMaxCapacityFactor * heap.occupied_bytes);
+  return heap.nearest_capacity(std::max(heap.capacity_bytes, wanted_bytes));
+}
+
 std::uint64_t grown_capacity(std::uint64_t pending_bytes, const Occupancy& heap) {
   return heap.nearest_capacity(heap.capacity_bytes + heap.capacity_bytes / kGrowthDivisor +
                                pending_bytes);
+}
+
+// Gaps between large objects keep a little more than the capacity in use. That would come back at
+// once.
+std::uint64_t unwanted_bytes(std::uint64_t committed_bytes, const Occupancy& heap) {
+  const std::uint64_t beyond_bytes = excess(committed_bytes, heap.capacity_bytes);
+  return beyond_bytes > heap.capacity_bytes / kHeadroomDivisor ? beyond_bytes : 0;
+}
+
+// A few huge pages, so that the next is there in time, yet a small part of a small heap.
+std::uint64_t lead_bytes(const Occupancy& heap) {
+  constexpr std::uint64_t kMaxLeadBytes = 8 * kMiB;
+  constexpr std::uint64_t kLeadDivisor = 8;
+  return std::min(kMaxLeadBytes, heap.capacity_bytes / kLeadDivisor);
 }
 
 Accounting choose_accounting(const Fragmentation& use, std::uint64_t pending_bytes,

@@ -17,7 +17,7 @@ struct History {
   ShrinkWatch shrink;
   // After the last full collection or cycle.
   std::uint64_t live_bytes = 0;
-  std::uint64_t occupied_after_old_bytes = 0;
+  std::uint64_t traced_bytes = 0;
 };
 
 }  // namespace weir::detail

@@ -1,43 +1,50 @@
-// Foretells how long a pause will take, and tracks how much of the time pauses have taken.
+// Foretells how long a pause will take, and shares out the pause target.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 
 #include "src/gc/policy/measurements.h"
-#include "weir/listener.h"
 
 namespace weir::detail {
 
-// Nanoseconds of pause for a unit of work. They start high, so that the first pauses are short.
+using Nanoseconds = std::chrono::duration<double, std::nano>;
+
+// Nanoseconds for a unit of each kind of PauseWork. They start high, so that the first pauses are
+// short.
 struct PauseCosts {
-  double traced_ns = 0.5;  // a byte allocated, if the young generation is traced
-  double bulk_ns = 0.5;    // ... and if it is promoted in bulk
-  double copied_ns = 0.5;  // a byte copied
-  double old_work_ns = 1;  // a unit of evacuation_work()
+  double young_copy_ns = 0.4;
+  double old_copy_ns = 1;
+  double card_ns = 30;
+  double index_ns = 0.25;
+  double fixed_ns = 10'000;  // of any pause
 
-  double allocated_ns(bool promotes_in_bulk) const {
-    return promotes_in_bulk ? bulk_ns : traced_ns;
-  }
+  // Without the fixed part.
+  Nanoseconds time_for(const PauseWork& work) const;
 };
 
-PauseCosts after_young(PauseCosts costs, const YoungOutcome& outcome);
+// The kinds of work are not timed apart. Each takes the blame for a wrong forecast in proportion to
+// its part of that forecast.
+PauseCosts after_pause(PauseCosts costs, const PauseWork& work, Nanoseconds duration);
 
-// The young generation that leaves part of the pause for old regions. `is_urgent`: pauses are to
-// come twice as often.
-std::uint64_t timely_young_bytes(const PauseCosts& costs, std::chrono::microseconds target,
-                                 bool promotes_in_bulk, bool is_urgent);
-// How much old work a pause has time for, beside `allocated_bytes` of young objects.
-std::uint64_t old_work_budget(const PauseCosts& costs, std::chrono::microseconds target,
-                              bool promotes_in_bulk, std::uint64_t allocated_bytes);
+// What a pause may spend on PauseWork.
+struct PauseBudget {
+  // `fixed` is what the pause takes whatever it does: reaching the safepoint, the roots, and so on.
+  PauseBudget(std::chrono::microseconds target, Nanoseconds fixed);
 
-// The part of recent time for which the mutators were paused or stalled.
-struct PauseShare {
-  double fraction = 0;
-  Clock::time_point as_of;
+  // A young generation is sized so that each of these holds, even if all of it survives.
+  Nanoseconds young_copies;
+  Nanoseconds young_cards;
+  // One that may take longer than this is promoted in bulk instead.
+  Nanoseconds trace;
+
+  // The most that a mixed pause may spend before its first old region, after so many pauses that
+  // could not keep to it.
+  Nanoseconds mixed_overhead(std::uint32_t refusals) const;
+  // What it then has for old regions.
+  Nanoseconds old_regions(Nanoseconds overhead) const;
+
+  Nanoseconds whole;
 };
-
-PauseShare after_pause(PauseShare share, Clock::time_point start, Clock::time_point end,
-                       std::chrono::microseconds target);
 
 }  // namespace weir::detail

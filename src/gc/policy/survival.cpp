@@ -7,8 +7,8 @@
 namespace weir::detail {
 namespace {
 
-// From here on a trace frees too little to pay for its copies.
-constexpr double kBulkPromotionRate = 0.75;
+// Scanning a card takes as long as so much copy_work().
+constexpr std::uint64_t kCardWork = 128;
 // The rate of a smaller young generation is mostly chance.
 constexpr std::uint64_t kMinSurvivalSampleBytes = 256 * kKiB;
 // Streaks of 1, 4, 16 and 64: a long phase of growth is hardly traced, yet its end is noticed.
@@ -19,7 +19,18 @@ constexpr double kNewestSampleWeight = 0.5;
 
 }  // namespace
 
-Survival after_young(Survival survival, const YoungOutcome& outcome, const HeapOptions& options) {
+bool may_promote_in_bulk(const HeapOptions& options) {
+  return !options.tenure_age && !options.stress.always_move;
+}
+
+Survival with_longer_streak(Survival survival) {
+  survival.bulk_streak = std::clamp(kStreakGrowth * survival.bulk_streak, 1U, kMaxStreak);
+  survival.bulk_promotions_left = survival.bulk_streak;
+  return survival;
+}
+
+Survival after_young(Survival survival, const YoungOutcome& outcome, double garbage_work,
+                     const HeapOptions& options) {
   ++survival.young_collections;
   survival.cards_scanned = outcome.cards_scanned;
   if (!outcome.was_traced) {
@@ -30,16 +41,15 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, const HeapO
 
   const double survived = as_real(outcome.survived_bytes);
   survival.survived_bytes = outcome.survived_bytes;
-  survival.average_survived_bytes +=
-      (survived - survival.average_survived_bytes) * kNewestSampleWeight;
+  const std::uint64_t trace_work = outcome.work.young_copy + outcome.cards_scanned * kCardWork;
+  survival.average_work += (as_real(trace_work) - survival.average_work) * kNewestSampleWeight;
   survival.rate = std::min(1.0, survived / std::max(as_real(outcome.allocated_bytes), 1.0));
 
-  const bool is_allowed = !options.tenure_age && !options.stress.always_move;
-  const bool is_high =
-      survival.rate >= kBulkPromotionRate && outcome.allocated_bytes >= kMinSurvivalSampleBytes;
-  survival.bulk_streak =
-      is_allowed && is_high ? std::clamp(kStreakGrowth * survival.bulk_streak, 1U, kMaxStreak) : 0;
-  survival.bulk_promotions_left = survival.bulk_streak;
+  const std::uint64_t dead_bytes = excess(outcome.allocated_bytes, outcome.survived_bytes);
+  if (may_promote_in_bulk(options) && outcome.allocated_bytes >= kMinSurvivalSampleBytes &&
+      as_real(trace_work) >= garbage_work * as_real(dead_bytes))
+    return with_longer_streak(survival);
+  survival.bulk_streak = survival.bulk_promotions_left = 0;
   return survival;
 }
 

@@ -8,7 +8,7 @@
 
 namespace weir::detail {
 
-// While most of what is allocated survives, tracing it is wasted. Then the young generation is
+// While a trace costs more than its garbage would cost the old generation, the young generation is
 // promoted in bulk: its regions become old as they stand. Survival is measured again after a streak
 // of such promotions, and each streak is longer than the last.
 struct Survival {
@@ -17,8 +17,8 @@ struct Survival {
 
   // As of the last one that traced.
   std::uint64_t survived_bytes = 0;
-  double average_survived_bytes = 0;
-  double rate = 1;  // survived over allocated
+  double average_work = 0;  // of copies and cards, in the units of copy_work()
+  double rate = 1;          // survived over allocated
 
   std::uint32_t bulk_streak = 0;
   std::uint32_t bulk_promotions_left = 0;
@@ -29,7 +29,12 @@ struct Survival {
   bool promotes_in_bulk() const { return bulk_promotions_left != 0; }
 };
 
-Survival after_young(Survival survival, const YoungOutcome& outcome, const HeapOptions& options);
+bool may_promote_in_bulk(const HeapOptions& options);
+// `garbage_work` is what a dead byte costs the old generation, in the units of copy_work().
+Survival after_young(Survival survival, const YoungOutcome& outcome, double garbage_work,
+                     const HeapOptions& options);
+// Begins the next streak.
+Survival with_longer_streak(Survival survival);
 Survival after_full(Survival survival, const FullOutcome& outcome);
 
 }  // namespace weir::detail

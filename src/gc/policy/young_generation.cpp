@@ -1,5 +1,7 @@
 #include "src/gc/policy/young_generation.h"
 
+#include <cmath>
+
 #include "src/space/card_table.h"
 
 namespace weir::detail {
@@ -67,8 +69,11 @@ std::uint64_t cache_share_bytes(std::uint64_t cache_bytes) {
 std::uint64_t efficient_young_bytes(const Survival& survival, std::uint64_t cache_share_bytes) {
   const bool is_sampling = survival.bulk_streak != 0 && survival.trusts_small_samples;
   if (survival.promotes_in_bulk() || is_sampling) return cache_share_bytes;
+  const double copied = survival.average_work;
+  const double balanced = std::sqrt(copied * knob("KY", 256) * kMiB);
+  const double bounded = knob("MC", 32) * kMiB / std::max(survival.rate, 1 / kAllocatedPerCopied);
   return std::max(cache_share_bytes,
-                  as_whole(kAllocatedPerCopied * survival.average_survived_bytes));
+                  as_whole(std::min({kAllocatedPerCopied * copied, balanced, bounded})));
 }
 
 std::uint64_t young_budget_bytes(std::uint64_t wanted_bytes, const Survival& survival,

@@ -16,14 +16,19 @@ std::uint64_t efficient_young_bytes(const Survival& survival, std::uint64_t cach
 std::uint64_t young_budget_bytes(std::uint64_t wanted_bytes, const Survival& survival,
                                  const Occupancy& heap, const HeapOptions& options);
 
-// Whether a young collection has to find what is dead. It need not if only allocation asks for it.
-enum class Tracing : std::uint8_t { kRequired, kOptional };
+// Whether a young collection has to find what is dead.
+enum class Tracing : std::uint8_t {
+  kRequired,
+  kWanted,    // unless that would overrun the pause target
+  kOptional,  // only allocation asks for the collection
+};
 
 struct YoungPlan {
   bool promotes_in_bulk = false;
   std::uint32_t tenure_age = 0;
   std::uint32_t workers = 1;
   bool promotes_pinned = false;  // however young they are
+  bool scans_cards = false;      // even if it promotes in bulk, and evacuates no old region
 };
 
 YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes, const Survival& survival,

@@ -18,6 +18,15 @@ class ThroughputCollector final : public GarbageCollector {
 
   void on_fork(ForkStep step) override { generations_.on_fork(step); }
 
+  void pace(ThreadRecord& /*thread*/, const AllocationRequest& /*request*/) override {
+    if (heap_.options.workers == 1) return;
+    const std::scoped_lock guard(heap_.lock);
+    // A program that has not filled its young generation yet is not worth a thread.
+    if (policy_.history.survival.young_collections != 0 &&
+        heap_.space.commit_ahead(lead_bytes(heap_.space.occupancy())))
+      generations_.gang().populate_when_idle();
+  }
+
   Block make_room(TimedPause& pause, ThreadRecord& thread,
                   const AllocationRequest& request) override {
     const bool is_live_set_small = collect_young(
@@ -41,6 +50,7 @@ class ThroughputCollector final : public GarbageCollector {
     const std::uint64_t live_bytes = generations_.mark_compact(pause, compaction, pending_bytes);
     policy_.learn_live_size(live_bytes, heap_.space.occupancy());
     generations_.resize(pending_bytes);
+    generations_.uncommit(pause);
     generations_.conclude(pause, "after a full collection", young_budget_bytes());
   }
 
@@ -62,7 +72,14 @@ class ThroughputCollector final : public GarbageCollector {
         policy_.plan_young(tracing, heap_.allocator.spent_bytes(), heap_.space.occupancy());
     const PhaseScope phase = pause.begin(Phase::kYoung);
     generations_.prepare(pause, "before a young collection");
-    policy_.learn(generations_.evacuate(pause, plan));
+    const YoungOutcome outcome = generations_.evacuate(pause, plan);
+    policy_.learn(outcome, heap_.space.occupancy());
+    heap_.space.set_capacity(policy_.grow_for_young(heap_.space.occupancy()));
+    static const bool dbg = getenv("WDBG"); /*DBG*/
+    if (dbg)
+      fprintf(stderr, "   %s alloc=%luK surv=%luK cards=%lu\n",
+              plan.promotes_in_bulk ? "bulk" : "trace", outcome.allocated_bytes >> 10,
+              outcome.survived_bytes >> 10, outcome.cards_scanned); /*DBG*/
     generations_.conclude(pause, "after a young collection", young_budget_bytes());
     const Probe probe = probing == Probing::kIfDue ? policy_.history.shrink.due : Probe::kNone;
     return probe != Probe::kNone && generations_.is_live_set_small(pause, probe);

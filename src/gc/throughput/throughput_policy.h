@@ -12,16 +12,30 @@ struct ThroughputPolicy {
   const HeapOptions& options;
   std::uint64_t cache_share_bytes;
   History history = {};
+  std::uint64_t occupied_after_full_bytes = 0;
+
+  // What the young generation has added to the capacity since the last full collection. The old one
+  // may not fill that.
+  std::uint64_t young_growth_bytes = 0;
 
   std::uint64_t young_budget_bytes(const Occupancy& heap) const {
     const std::uint64_t wanted_bytes = efficient_young_bytes(history.survival, cache_share_bytes);
     return detail::young_budget_bytes(wanted_bytes, history.survival, heap, options);
   }
+  // After a young collection: gives the capacity in which the next has room.
+  std::uint64_t grow_for_young(const Occupancy& heap) {
+    if (options.young_bytes != 0 || history.survival.promotes_in_bulk()) return heap.capacity_bytes;
+    const std::uint64_t wanted_bytes = efficient_young_bytes(history.survival, cache_share_bytes);
+    const std::uint64_t capacity_bytes =
+        capacity_for_young(wanted_bytes + history.survival.survived_bytes, heap);
+    young_growth_bytes += capacity_bytes - heap.capacity_bytes;
+    return capacity_bytes;
+  }
 
   YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes,
                        const Occupancy& heap) const {
     YoungPlan plan = detail::plan_young(tracing, allocated_bytes, history.survival, heap, options);
-    // With no remembered sets to feed, bulk promotion scans nothing.
+    // With no candidates to rank cards for, bulk promotion scans nothing.
     if (plan.promotes_in_bulk) plan.workers = 1;
     return plan;
   }
@@ -31,18 +45,31 @@ struct ThroughputPolicy {
   bool wants_full(const Occupancy& heap) const {
     constexpr std::uint64_t kRoomLeftDivisor = 6;
     constexpr std::uint64_t kBulkRoomLeftDivisor = 32;
-    const std::uint64_t room_bytes = excess(heap.capacity_bytes, history.occupied_after_old_bytes);
-    return heap.free_bytes() <=
-           room_bytes /
+    return excess(old_limit(heap), heap.occupied_bytes) <=
+           room_bytes(heap) /
                (history.survival.promotes_in_bulk() ? kBulkRoomLeftDivisor : kRoomLeftDivisor);
   }
 
-  void learn(const YoungOutcome& outcome) {
-    history.survival = after_young(history.survival, outcome, options);
+  // A dead byte that is promoted brings the next full collection nearer, and takes memory that is
+  // not in the cache, or not there at all.
+  double garbage_work(const Occupancy& heap) const {
+    return knob("G0", 1) +
+           knob("G1", 1) * as_real(history.traced_bytes) / as_real(room_bytes(heap) + 1);
+  }
+  void learn(const YoungOutcome& outcome, const Occupancy& heap) {
+    history.survival = after_young(history.survival, outcome, garbage_work(heap), options);
   }
   void learn_live_size(std::uint64_t live_bytes, const Occupancy& heap) {
     history.live_bytes = live_bytes;
-    history.occupied_after_old_bytes = heap.occupied_bytes;
+    occupied_after_full_bytes = heap.occupied_bytes;
+    young_growth_bytes = 0;
+  }
+
+  std::uint64_t old_limit(const Occupancy& heap) const {
+    return heap.capacity_bytes - young_growth_bytes;
+  }
+  std::uint64_t room_bytes(const Occupancy& heap) const {
+    return excess(old_limit(heap), occupied_after_full_bytes);
   }
 };
 

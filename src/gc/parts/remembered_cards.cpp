@@ -1,0 +1,197 @@
+#include "src/gc/parts/remembered_cards.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "src/base/check.h"
+
+namespace weir::detail {
+namespace {
+
+// These loops have fixed lengths and plain numbers, so that a compiler makes vector code of them.
+using GroupRanks = std::span<Rank, RememberedCards::kGroupCards>;
+
+Rank highest_of(GroupRanks ranks) {
+  std::uint16_t highest = 0;
+  for (const Rank rank : ranks) highest = std::max(highest, static_cast<std::uint16_t>(rank));
+  return Rank{highest};
+}
+
+// Calls `visit(Address)` for each group that has some of the region's objects.
+template <class Visit>
+void for_each_group(Span used, Visit&& visit) {
+  constexpr std::uint64_t kStep = RememberedCards::kGroupBytes;
+  for (Address group = align_down(used.begin, kStep); group < used.end; group += kStep)
+    visit(group);
+}
+
+}  // namespace
+
+RememberedCards::RememberedCards(Space& space, const ObjectModel& model)
+    : space_(space),
+      model_(model),
+      region_ranks_(space.range(), space.region_shift()),
+      unranked_(space.region_count()),
+      suspects_(space.region_count()) {}
+
+void RememberedCards::map_tables() {
+  Reservation& heap = space_.reservation();
+  biased_cards_ = heap.add_table(std::countr_zero(kCardBytes / sizeof(Rank)), "the cards' ranks");
+  biased_groups_ = heap.add_table(std::countr_zero(kGroupBytes / sizeof(Rank)), "the cards' ranks");
+}
+
+// ---- Candidates
+
+void RememberedCards::begin(std::span<Region* const> candidates) {
+  WEIR_CHECK(!is_active() && candidates.size() <= number_of(Rank::kHighest),
+             "each candidate has a rank of its own");
+  for (const Region* region : candidates)
+    region_ranks_[region->bottom] = top_ = rank_numbered(number_of(top_) + 1);
+  if (is_active()) space_.for_each(Generation::kOld, [&](Region& region) { unrank(region); });
+}
+
+void RememberedCards::pop(const Region& candidate) {
+  WEIR_CHECK(is_active() && rank_of_region(candidate.bottom) == top_, "candidates go in order");
+  region_ranks_[candidate.bottom] = Rank::kNone;
+  top_ = rank_numbered(number_of(top_) - 1);
+  if (is_active()) return;
+  unranked_.clear();
+  suspects_.clear();
+  suspect_count_ = 0;
+}
+
+// ---- Cards
+
+bool RememberedCards::is_remembered(Address place, Ref target) const {
+  const Rank rank = rank_of_region(target.address());
+  if (rank == Rank::kNone || !leaves_region(place, target, space_.region_shift())) return true;
+  return unranked_.contains(space_.region_of(place).index) ||
+         std::min(card_ranks(place).front(), group_rank(place)) >= rank;
+}
+
+void RememberedCards::unrank(const Region& region) {
+  if (region.holds_large_data(model_)) return;
+  unranked_.add(region.index);
+  suspect(region);
+}
+
+void RememberedCards::unrank_dirty_cards(const Region& region, Span span) {
+  for_each_group(span, [&](Address group) {
+    std::uint32_t dirty = space_.cards().dirty_mask(group);
+    if (dirty != 0) group_rank(group) = std::max(group_rank(group), Rank::kUnknown);
+    const std::span<Rank> ranks = card_ranks(group);
+    for (; dirty != 0; dirty &= dirty - 1)
+      ranks[static_cast<std::size_t>(std::countr_zero(dirty))] = Rank::kUnknown;
+  });
+  suspect(region);
+}
+
+std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
+                                                std::uint64_t limit) {
+  std::ranges::fill(counts, 0);
+  const std::size_t pending = number_of(top_) + 1;
+  std::uint64_t total = 0;
+  const auto lowest = [&] { return rank_numbered(pending + 1 - counts.size()); };
+  const auto add = [&](std::size_t place, std::uint64_t cards) {
+    counts[place] += cards;
+    for (total += cards; total > limit && counts.size() > 1;
+         counts = counts.first(counts.size() - 1))
+      total -= counts.back();
+  };
+  space_.for_each(Generation::kOld, [&](const Region& region) {
+    if (total > limit) return;
+    if (unranked_.contains(region.index)) return add(0, card_count(region.used()));
+    for_each_group(region.used(), [&](Address group) {
+      if (group_rank(group) < lowest()) return;
+      const std::span<const Rank> ranks = card_ranks(group);
+      const std::uint32_t dirty = space_.cards().dirty_mask(group);
+      for (std::size_t i = 0; i < kGroupCards && dirty != ~0U; ++i) {
+        if (ranks[i] >= lowest() && (dirty >> i & 1) == 0)
+          add(pending - std::min(number_of(ranks[i]), pending), 1);
+      }
+    });
+  });
+  return counts;
+}
+
+std::uint64_t RememberedCards::take(Rank lowest, std::uint64_t limit) {
+  std::uint64_t taken = 0;
+  CardTable& cards = space_.cards();
+  space_.for_each(Generation::kOld, [&](const Region& region) {
+    if (taken >= limit) return;
+    if (unranked_.contains(region.index)) {
+      unranked_.remove(region.index);
+      fill(region, Rank::kUnknown);
+    }
+    for_each_group(region.used(), [&](Address group) {
+      if (group_rank(group) < lowest || taken >= limit) return;
+      const std::span<Rank> ranks = card_ranks(group);
+      for (std::size_t i = 0; i < kGroupCards; ++i) {
+        if (ranks[i] < lowest) continue;
+        ranks[i] = Rank::kNone;
+        const Address card = group + i * kCardBytes;
+        if (!region.used().contains(card) || cards.is_dirty(card)) continue;
+        cards.dirty(card);
+        ++taken;
+      }
+      settle_group(group);
+    });
+  });
+  return taken;
+}
+
+// Cards that hold no object get no rank.
+void RememberedCards::fill(const Region& region, Rank rank) {
+  for_each_group(space_.extent(region), [&](Address group) {
+    const std::span<Rank> ranks = card_ranks(group);
+    const Span used = Span{group, group + kGroupBytes}.within(region.used());
+    std::ranges::fill(ranks, Rank::kNone);
+    if (!used.is_empty()) std::ranges::fill(card_ranks(used.begin).first(card_count(used)), rank);
+    group_rank(group) = used.is_empty() ? Rank::kNone : rank;
+  });
+}
+
+void RememberedCards::settle_group(Address group) {
+  group_rank(group) = highest_of(GroupRanks(card_ranks(group)));
+}
+
+// ---- Pending cards
+
+void RememberedCards::suspect(const Region& region) {
+  if (!suspects_.contains(region.index)) ++suspect_count_;
+  suspects_.add(region.index);
+}
+
+void RememberedCards::suspect_all() {
+  if (is_active()) space_.for_each(Generation::kOld, [&](Region& region) { suspect(region); });
+}
+
+Region* RememberedCards::take_suspect() {
+  for (std::uint32_t index = suspects_.next(0); index != RegionSet::kNone;
+       index = suspects_.next(index)) {
+    Region& region = space_.region(index);
+    const bool was_unranked = unranked_.contains(index);
+    suspects_.remove(index);
+    --suspect_count_;
+    unranked_.remove(index);
+    if (space_.state(region) != RegionState::kOld) continue;
+    if (was_unranked) fill(region, Rank::kUnknown);
+    return &region;
+  }
+  return nullptr;
+}
+
+void RememberedCards::check() const {
+  std::size_t candidates = 0;
+  for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
+    const Region& region = space_.region(index);
+    const Rank rank = rank_of_region(region.bottom);
+    if (rank == Rank::kNone) continue;
+    ++candidates;
+    WEIR_CHECK(rank <= top_ && space_.state(region) == RegionState::kOld && !region.is_large(),
+               "a candidate is an old region of small objects");
+  }
+  WEIR_CHECK(candidates == number_of(top_), "the candidates' ranks have no gaps");
+}
+
+}  // namespace weir::detail
