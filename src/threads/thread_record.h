@@ -46,7 +46,6 @@ struct ThreadRecord : TlabOwner {
   // Throws an Error, which says that it cannot `deed`, inside a NoCollectScope.
   void prepare_to_stop(std::string_view deed);
 
-  Mutator* mutator = nullptr;  // null for the marking thread
   std::string name;
   std::thread::id id;
 

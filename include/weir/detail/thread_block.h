@@ -9,6 +9,10 @@
 #include "weir/detail/stack_block.h"
 #include "weir/value.h"
 
+namespace weir {
+class Mutator;
+}
+
 namespace weir::detail {
 
 enum class ThreadState : std::uint8_t { kRunning, kParked, kDetached };
@@ -30,6 +34,8 @@ struct ThreadBlock {
   ThreadState state = ThreadState::kDetached;
 
   std::array<std::atomic<std::uint64_t>, 8> embedder_words{};
+
+  Mutator* mutator = nullptr;  // null for the marking thread
 };
 
 }  // namespace weir::detail
