@@ -6,6 +6,7 @@
 #include <array>
 #include <cstddef>
 
+#include "weir/detail/inline.h"
 #include "weir/detail/thread_block.h"
 #include "weir/mutator.h"
 #include "weir/ref_codec.h"
@@ -22,11 +23,13 @@ Mutator& caller_of(Heap& heap);
 // HandleScope has ended aborts, as soon as it could give a wrong answer.
 class Handle {
  public:
-  Value value() const { return *cell(); }
-  Ref ref() const { return codec_->unbox(*cell()); }  // null if the value is no reference
-  void set(Value value) const { *cell() = value; }
+  WEIR_INLINE Value value() const { return *cell(); }
+  WEIR_INLINE Ref ref() const {
+    return codec_->unbox(*cell());
+  }  // null if the value is no reference
+  WEIR_INLINE void set(Value value) const { *cell() = value; }
   // With no tag but the encoding's own, so h.set(h.ref()) drops any other. Pass a Value to keep it.
-  void set(Ref object) const { *cell() = codec_->box(object); }
+  WEIR_INLINE void set(Ref object) const { *cell() = codec_->box(object); }
   Slot slot() const { return {Address::of(cell()), SlotKind::kValue}; }
 
  private:
@@ -37,7 +40,7 @@ class Handle {
   Handle(Value* cell, const RefCodec& codec, Value stamp = {})
       : cell_(cell), codec_(&codec), stamp_(stamp) {}
 
-  Value* cell() const {
+  WEIR_INLINE Value* cell() const {
     if (stamp_ != Value() && cell_[1] != stamp_) [[unlikely]]
       fail_stale();
     return cell_;
@@ -60,8 +63,8 @@ class HandleScope {
   explicit HandleScope(Mutator& mutator)
       : stack_(*mutator.block().stack),
         base_(stack_.scopes.handle_top),
-        end_(stack_.scopes.handle_end),
-        record_{stack_.scopes.newest_handles, base_} {
+        record_{stack_.scopes.newest_handles, base_},
+        end_(stack_.scopes.handle_end) {
     stack_.scopes.newest_handles = &record_;
   }
   HandleScope(const HandleScope&) = delete;
@@ -76,16 +79,19 @@ class HandleScope {
 
   // Aborts if an inner scope holds handles, since this one would end with those. May throw
   // std::bad_alloc.
-  Handle hold(Value value) {
+  WEIR_INLINE Handle hold(Value value) {
     detail::Scopes& scopes = stack_.scopes;
     Value* const cell = record_.top;
-    if (cell != scopes.handle_top || cell == scopes.handle_end) [[unlikely]]
-      return hold_slowly(value);
+    if (cell != scopes.handle_top || cell == scopes.handle_end) [[unlikely]] {
+      // Returned as it is, the result would keep every handle in memory.
+      const Handle slow = hold_slowly(value);
+      return {slow.cell_, *slow.codec_, slow.stamp_};
+    }
     *cell = value;
     scopes.handle_top = record_.top = cell + 1;
     return {cell, *stack_.codec};
   }
-  Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
+  WEIR_INLINE Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
 
   // Ends all of this scope's handles, and gives one of the scope around it that holds the same as
   // `result`. Throws an Error, and ends none, if no scope of this stack is around it or one is
@@ -97,8 +103,9 @@ class HandleScope {
 
   detail::StackBlock& stack_;
   Value* base_;
-  Value* end_;
   detail::HandleRecord record_;
+  // Not beside base_, or g++ reads both with one load that no store can forward to, and stalls.
+  Value* end_;
 };
 
 // A frame of the shadow stack: N roots on the C++ stack, which start as 0.
@@ -142,18 +149,19 @@ class Pin {
   Ref object_;
 };
 
-inline void Mutator::store(Handle object, const Field& field, Value value, Facts facts) const {
+WEIR_INLINE void Mutator::store(Handle object, const Field& field, Value value, Facts facts) const {
   store(object.ref(), field, value, facts);
 }
-inline void Mutator::store(Handle object, const Field& field, Ref value, Facts facts) const {
+WEIR_INLINE void Mutator::store(Handle object, const Field& field, Ref value, Facts facts) const {
   store(object.ref(), field, value, facts);
 }
-inline void Mutator::store(Handle object, const Field& field, Handle value, Facts facts) const {
+WEIR_INLINE void Mutator::store(Handle object, const Field& field, Handle value,
+                                Facts facts) const {
   store(object.ref(), field, value, facts);
 }
-inline void Mutator::store(Ref object, const Field& field, Handle value, Facts facts) const {
-  field.kind == SlotKind::kRaw ? store(object, field, value.ref(), facts)
-                               : store(object, field, value.value(), facts);
+WEIR_INLINE void Mutator::store(Ref object, const Field& field, Handle value, Facts facts) const {
+  const bool is_raw = field.kind == SlotKind::kRaw;
+  store(object, field, is_raw ? RefCodec::raw().box(value.ref()) : value.value(), facts);
 }
 inline void Mutator::store_element(Handle array, std::uint64_t index, Ref value,
                                    Facts facts) const {

@@ -4,6 +4,9 @@
 
 #include <cstdint>
 
+#include "weir/detail/inline.h"
+#include "weir/detail/interpreter_calls.h"
+#include "weir/detail/interpreter_vm.h"
 #include "weir/facts.h"
 #include "weir/layout.h"
 #include "weir/value.h"
@@ -12,17 +15,24 @@
 
 namespace weir {
 
-// A view of one thread of any runtime: it reads only the config, which must outlive it, and the
-// thread's block. It is two words, and free to make and copy.
+namespace detail {
+template <class T>
+T& data_at(Address address) {
+  return *address.as<T>();
+}
+}  // namespace detail
+
+// The operations, written once. `Vm` says which thread they work on, and which constants are known
+// at compile time. Use them through an Interpreter (below), a Mutator or a MutatorFor.
 //
 // Every operation needs that thread to be the caller, attached and not parked. Only those that say
 // so may collect. One that needs an entry that the config lacks throws an Error.
-class Interpreter {
+template <class Vm>
+class BasicInterpreter {
  public:
-  Interpreter(const VmConfig& config, Thread thread) : spec_(&*config), thread_(thread) {}
-  Interpreter(VmConfig&&, Thread) = delete;
+  explicit BasicInterpreter(const Vm& vm) : vm_(vm) {}
 
-  Thread thread() const { return thread_; }
+  Thread thread() const { return vm_.thread(); }
 
   // ---- Slots
 
@@ -49,7 +59,9 @@ class Interpreter {
   // Pre-barrier, store and post-barrier.
   void store(Slot slot, Value value, Facts facts = {}) const;
   void store(Ref object, const Field& field, Value value, Facts facts = {}) const;
-  void store_null(Slot slot, Facts facts = {}) const { store(slot, Value(), facts | kNull); }
+  WEIR_INLINE void store_null(Slot slot, Facts facts = {}) const {
+    store(slot, Value(), facts | kNull);
+  }
   void store_release(Slot slot, Value value, Facts facts = {}) const;
   // For a slot that the trace callback of `owner` reports: the card is that of the owner's header.
   void store_owned(Ref owner, Slot slot, Value value, Facts facts = {}) const;
@@ -67,9 +79,9 @@ class Interpreter {
 
   // ---- Values
 
-  Value box(Ref object, std::uint64_t tag = 0) const { return spec_->refs.box(object, tag); }
-  Ref unbox(Value value) const { return spec_->refs.unbox(value); }  // null if it is no reference
-  bool is_ref(Value value) const { return spec_->refs.is_ref(value); }
+  Value box(Ref object, std::uint64_t tag = 0) const { return vm_.refs().box(object, tag); }
+  Ref unbox(Value value) const { return vm_.refs().unbox(value); }  // null if it is no reference
+  bool is_ref(Value value) const { return vm_.refs().is_ref(value); }
 
   // ---- Allocation, which may collect. The result is a zeroed object that kFresh is true of, or
   // null if the heap is exhausted or the length is impossible.
@@ -99,8 +111,13 @@ class Interpreter {
   // collect.
   void poll() const;
 
+ protected:
+  const Vm& vm() const { return vm_; }
+
  private:
   // Slots and barriers: detail/interpreter_barriers.h
+  bool is_narrow(SlotKind kind) const;
+  std::uint64_t slot_bytes(SlotKind kind) const { return is_narrow(kind) ? 4 : 8; }
   template <int kOrder>
   Value read(Slot slot) const;
   template <int kOrder>
@@ -117,7 +134,17 @@ class Interpreter {
   bool try_push(std::int32_t index_offset, std::int32_t buffer_offset, Address item) const;
 
   // Objects: detail/interpreter_objects.h
-  Ref bump(std::uint64_t size_bytes) const;
+  // Out of line, on a `Vm` that is small enough to go in registers.
+  template <class>
+  friend class BasicInterpreter;
+  using OutOfLine = BasicInterpreter<typename Vm::Compact>;
+  [[gnu::noinline]] static Ref allocate_any_size(Vm vm, const TypeInfo& type);
+  std::uint64_t inline_array_bytes(const TypeInfo& type, std::uint64_t length) const;
+  std::uint64_t aligned(std::uint64_t size_bytes) const;
+  Ref next_object() const;
+  bool has_room(std::uint64_t size_bytes) const;
+  bool is_small(std::uint64_t size_bytes) const;
+  Ref bump(Ref object, std::uint64_t size_bytes) const;
   std::uint64_t type_word(Address descriptor) const;
   void write_first_word(Ref object, Address descriptor) const;
   void write_header(Ref object, Address descriptor) const;
@@ -127,21 +154,27 @@ class Interpreter {
 
   template <class T>
   T& thread_field(std::int32_t offset) const {
-    return *(thread_.address() + offset).as<T>();
+    return detail::data_at<T>(thread().address() + offset);
   }
 
-  // Calls of the runtime's entries, out of line.
-  [[gnu::cold]] void call_satb_queue_full(Ref object) const;
-  [[gnu::cold]] void call_card_queue_full(Address card) const;
-  [[gnu::cold]] std::uint64_t call_object_size(Ref object) const;
-  [[gnu::cold]] Ref call_allocate_instance(const TypeInfo& type) const;
-  [[gnu::cold]] Ref call_allocate_array(const TypeInfo& type, std::uint64_t length) const;
-  [[gnu::cold]] Ref call_clone(Ref object) const;
-  [[gnu::cold]] void call_safepoint() const;
-  Ref take_result(Ref returned) const;
+  Vm vm_;
+};
 
-  const VmSpec* spec_;
-  Thread thread_;
+// A view of one thread of any runtime: it reads only the config, which must outlive it, and the
+// thread's block. It is two words, and free to make and copy.
+class Interpreter : public BasicInterpreter<detail::AnyVm> {
+ public:
+  Interpreter(const VmConfig& config, Thread thread) : BasicInterpreter({*config, thread}) {}
+  Interpreter(VmConfig&&, Thread) = delete;
+
+  // With every preset and encoding in them, these are too long to be inlined by force.
+  void store(Slot slot, Value value, Facts facts = {}) const {
+    BasicInterpreter::store(slot, value, facts);
+  }
+  void store(Ref object, const Field& field, Value value, Facts facts = {}) const {
+    BasicInterpreter::store(object, field, value, facts);
+  }
+  void store_null(Slot slot, Facts facts = {}) const { BasicInterpreter::store_null(slot, facts); }
 };
 
 }  // namespace weir

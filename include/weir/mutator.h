@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "weir/detail/enter.h"
+#include "weir/detail/heap_interpreter.h"
 #include "weir/detail/thread_block.h"
 #include "weir/interpreter.h"
 #include "weir/type.h"
@@ -24,10 +25,11 @@ class Heap;
 // the thread must allocate or poll() often, and be parked while it blocks.
 //
 // It is the thread's Interpreter: load, store, allocate, copy_slots, poll and the rest are there.
+// It tests the heap's preset and encoding as it goes; a MutatorFor has them compiled in.
 // Unless it says otherwise, a function needs the caller to be that thread, and not parked. Only
 // those that say so may collect; they keep their own arguments up to date, and give null if the
 // heap is exhausted.
-class Mutator : public Interpreter {
+class Mutator : public detail::HeapInterpreter {
  public:
   // Waits for a pause to end. Messages and dumps call the thread `name`, or "thread N". Throws an
   // Error if the thread is already attached to this heap.
@@ -37,40 +39,40 @@ class Mutator : public Interpreter {
   ~Mutator();
 
   // For C++ that emitted code has called with its thread register.
-  static Mutator& of(Thread thread);
+  static Mutator& of(Thread thread) {
+    Mutator* const mutator = thread.address().as<detail::ThreadBlock>()->mutator;
+    if (mutator == nullptr) fail_not_running(thread);
+    return *mutator;
+  }
 
   Heap& heap() const { return heap_; }
-  const RefCodec& codec() const { return codec_; }
+  const RefCodec& codec() const { return constants().refs; }
   const std::string& name() const;
 
   // ---- Slots, in terms of Ref. A store adds no tag beyond the encoding's own.
 
-  using Interpreter::store;
-  void store(Slot slot, Ref value, Facts facts = {}) const {
-    store(slot, codec_.of(slot.kind).box(value), facts);
-  }
-  void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
-    store(object, field, codec_.of(field.kind).box(value), facts);
+  using HeapInterpreter::store;
+  WEIR_INLINE void store(Slot slot, Ref value, Facts facts = {}) const { put(slot, value, facts); }
+  WEIR_INLINE void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
+    put(object, field, value, facts);
   }
   // Null if the slot holds no reference.
-  Ref load_ref(Slot slot) const { return codec_.of(slot.kind).unbox(load(slot)); }
-  Ref load_ref(Ref object, const Field& field) const {
-    return codec_.of(field.kind).unbox(load(object, field));
-  }
-  using Interpreter::element;
+  WEIR_INLINE Ref load_ref(Slot slot) const { return read_ref(slot); }
+  WEIR_INLINE Ref load_ref(Ref object, const Field& field) const { return read_ref(object, field); }
+  using HeapInterpreter::element;
   // Only for a reference array: a tail starts elsewhere.
   Slot element(Ref array, std::uint64_t index) const {
-    return {array.address() + kArrayDataOffset + (index << codec_.slot_shift())};
+    return {array.address() + kArrayDataOffset + (index << constants().slot_shift)};
   }
 
   // ---- The same through handles and Roots, from weir/handles.h. They are read last, so another
   // argument may allocate. In store(a.ref(), f, allocate(t)), some compilers read `a` first, and
   // the store is lost if the object then moves.
 
-  void store(Handle object, const Field& field, Value value, Facts facts = {}) const;
-  void store(Handle object, const Field& field, Ref value, Facts facts = {}) const;
-  void store(Handle object, const Field& field, Handle value, Facts facts = {}) const;
-  void store(Ref object, const Field& field, Handle value, Facts facts = {}) const;
+  WEIR_INLINE void store(Handle object, const Field& field, Value value, Facts facts = {}) const;
+  WEIR_INLINE void store(Handle object, const Field& field, Ref value, Facts facts = {}) const;
+  WEIR_INLINE void store(Handle object, const Field& field, Handle value, Facts facts = {}) const;
+  WEIR_INLINE void store(Ref object, const Field& field, Handle value, Facts facts = {}) const;
   // These throw an Error unless `array` is a reference array that has such an index.
   void store_element(Handle array, std::uint64_t index, Value value, Facts facts = {}) const;
   void store_element(Handle array, std::uint64_t index, Ref value, Facts facts = {}) const;
@@ -99,7 +101,7 @@ class Mutator : public Interpreter {
   }
   template <class Result = std::uint64_t, detail::Scalar... Arguments>
   Result call(Address function, Arguments... arguments) {
-    if (block().state != detail::ThreadState::kRunning) fail_not_running();
+    if (block().state != detail::ThreadState::kRunning) fail_not_running(thread());
     const detail::CallScope scope(*block().stack);
     return detail::enter<Result>(block().frame_link, function, arguments...);
   }
@@ -184,10 +186,17 @@ class Mutator : public Interpreter {
   detail::ThreadBlock& block() const { return *thread().address().as<detail::ThreadBlock>(); }
 
  private:
-  [[noreturn]] void fail_not_running() const;
+  template <Barrier, RefEncoding>
+  friend class MutatorFor;
+  bool has(Barrier barrier, RefEncoding encoding) const {
+    return constants().barrier == barrier && codec().encoding == encoding;
+  }
+  // Throws an Error unless it has them.
+  const detail::HeapConstants& constants_for(Barrier barrier, RefEncoding encoding) const;
+
+  [[noreturn, gnu::cold]] static void fail_not_running(Thread thread);
 
   Heap& heap_;
-  RefCodec codec_;
 };
 
 // Parks the thread for a scope: a blocking call, a join, or long native work.

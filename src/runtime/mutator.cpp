@@ -78,16 +78,17 @@ std::uint32_t next_hash(std::uint64_t& state) {
 // ---- Threads
 
 Mutator::Mutator(Heap& heap, std::string name)
-    : Interpreter(heap.config(), heap.runtime().attach(std::move(name), heap, *this).thread()),
-      heap_(heap),
-      codec_(heap.config()->refs) {}
+    : HeapInterpreter(heap.config(), heap.runtime().attach(std::move(name), heap, *this).thread()),
+      heap_(heap) {}
 
 Mutator::~Mutator() { heap_.runtime().threads.detach(ThreadRecord::of(thread())); }
 
-Mutator& Mutator::of(Thread thread) {
-  const ThreadRecord& record = ThreadRecord::of(thread);
-  if (record.mutator == nullptr) record.fail_not_running();
-  return *record.mutator;
+const detail::HeapConstants& Mutator::constants_for(Barrier barrier, RefEncoding encoding) const {
+  if (has(barrier, encoding)) return constants();
+  detail::refuse("MutatorFor: it was compiled for the ", name_of(barrier), " barrier and ",
+                 name_of(encoding), " references, but the heap has ", name_of(constants().barrier),
+                 " and ", name_of(codec().encoding),
+                 "; set HeapOptions::barrier and refs to match");
 }
 
 Mutator& detail::caller_of(Heap& heap) {
@@ -101,7 +102,7 @@ Mutator& detail::caller_of(Heap& heap) {
 const std::string& Mutator::name() const { return ThreadRecord::of(thread()).name; }
 void Mutator::park() { heap_.runtime().safepoints.park(ThreadRecord::of(thread())); }
 void Mutator::unpark() { heap_.runtime().safepoints.unpark(ThreadRecord::of(thread())); }
-void Mutator::fail_not_running() const { ThreadRecord::of(thread()).fail_not_running(); }
+void Mutator::fail_not_running(Thread thread) { ThreadRecord::of(thread).fail_not_running(); }
 
 // The next switch takes the slow path, which refuses it.
 void Mutator::forbid_collection() {
