@@ -3,8 +3,8 @@ weir_add_library(testing
   sandbox/arena.cpp sandbox/containment.cpp sandbox/machine.cpp sandbox/sandbox.cpp
   generate/case.cpp generate/random_case.cpp generate/random_config.cpp generate/random_specimen.cpp
   report/describe_case.cpp report/describe_specimen.cpp report/listing.cpp
-  run/exits.cpp run/mock_runtime.cpp run/oracle.cpp run/ordering.cpp run/runner.cpp run/set_up.cpp
-  run/specimen.cpp
+  run/exits.cpp run/forms.cpp run/mock_runtime.cpp run/oracle.cpp run/ordering.cpp run/runner.cpp
+  run/set_up.cpp run/specimen.cpp
   mutants/equivalence.cpp mutants/mutants.cpp mutants/mutation.cpp
   checker.cpp verify.cpp)
 target_include_directories(weir_testing SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIR})

@@ -52,6 +52,7 @@ class Campaign {
     }
 
     verdict_.configs = configs_.size();
+    verdict_.mutator_cases = runner_.heap_form_cases();
     verdict_.pairs = pairs_.size();
     verdict_.exits = ledger_.exits();
     return verdict_;
@@ -153,7 +154,7 @@ class Campaign {
   Random random_;
   Machine machine_;
   Containment containment_{machine_};
-  Runner runner_{machine_};
+  Runner runner_{machine_, Runner::Scope::kEveryForm};
   ExitLedger ledger_;
   std::size_t turn_ = 0;
   std::set<std::uint64_t> configs_;

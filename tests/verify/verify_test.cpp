@@ -8,6 +8,10 @@
 #include <filesystem>
 #include <set>
 
+#include "weir/detail/barrier_traits.h"
+#include "weir/detail/heap_vm.h"
+#include "weir/detail/message.h"
+
 namespace weir::testing {
 namespace {
 
@@ -28,11 +32,32 @@ TEST(Verify, RandomConfigsHaveNoMismatchAndReachEveryExit) {
   EXPECT_EQ(last_progress, 12'000U);
   EXPECT_GT(verdict.pairs, 1000U);
   EXPECT_GT(verdict.configs, 300U);
+  EXPECT_GT(verdict.mutator_cases, 2000U);
 
   // Only the five recipes that never branch are without exits.
   std::set<Recipe> with_exits;
   for (const Exit& exit : verdict.exits) with_exits.insert(exit.recipe);
   EXPECT_GE(with_exits.size(), all_recipes().size() - 5);
+}
+
+TEST(Verify, MutatorsAgreeWithTheInterpreterUnderEveryPresetAndEncoding) {
+  for (const detail::BarrierTraits& preset : detail::kBarrierTraits) {
+    for (const RefCodec& refs :
+         {RefCodec::raw(), RefCodec::compressed(Address(1ULL << 36)), RefCodec::tagged(),
+          RefCodec::nanbox(), RefCodec::tagged32(1, 1, Address(1ULL << 36))}) {
+      SCOPED_TRACE(detail::concat(preset.name, ", ", name_of(refs.encoding)));
+      const VmConfig config(detail::with_heap_layout({.barrier = preset.barrier, .refs = refs}));
+      const Verdict verdict = verify({.config = config, .cases = 1000});
+      expect_clean(verdict);
+      EXPECT_GT(verdict.mutator_cases, 800U);
+    }
+  }
+}
+
+TEST(Verify, AnotherRuntimesLayoutHasNoMutator) {
+  const Verdict verdict = verify({.config = VmConfig({.card_shift = 10}), .cases = 300});
+  expect_clean(verdict);
+  EXPECT_EQ(verdict.mutator_cases, 0U);
 }
 
 TEST(Verify, ACardTableThatWouldLieInTheHeapIsMoved) {

@@ -6,6 +6,7 @@
 
 #include "verify/sandbox/sandbox.h"
 #include "weir/detail/barrier_traits.h"
+#include "weir/detail/heap_vm.h"
 
 namespace weir::testing {
 namespace {
@@ -187,8 +188,14 @@ VmSpec random_spec(Random& random) {
   generate_cards(spec, random);
   generate_thread(spec, random);
   generate_header(spec, random);
+  // Mutator and MutatorFor run only on the layout of Weir's heap.
+  const bool is_like_heap = random.one_in(4);
+  if (is_like_heap) {
+    spec = detail::with_heap_layout(spec);
+    spec.region_shift = std::max(spec.region_shift, spec.card_shift);
+  }
   generate_heap(spec, random);
-  generate_descriptor(spec, random);
+  if (!is_like_heap) generate_descriptor(spec, random);
   for (const EntryInfo& info : kEntryInfos) {
     const bool is_present = !info.is_optional || !random.one_in(5);
     spec.entries.*

@@ -9,6 +9,7 @@
 #include "verify/run/oracle.h"
 #include "verify/run/set_up.h"
 #include "verify/sandbox/calling_convention.h"
+#include "weir/detail/heap_vm.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing {
@@ -26,6 +27,12 @@ std::string describe_call(const Setting& setting, const Case& c, const RuntimeCa
     text += concat(i == 0 ? "" : ", ", describe_number(setting, c, call.arguments[i]));
   }
   return text + ")";
+}
+
+std::string describe_result(const Setting& setting, const Case& c, std::uint64_t got,
+                            std::uint64_t wanted) {
+  return concat("the result is ", describe_number(setting, c, got), ", but should be ",
+                describe_number(setting, c, wanted));
 }
 
 }  // namespace
@@ -100,6 +107,7 @@ Difference Runner::compare_once(const Routine& routine, const Case& c) {
   runtime_.serve(routine, c, expected_);
   std::uint64_t result = interpret(setting, c);
   sandbox.arena.expect_this();
+  if (auto difference = compare_heap_forms(routine, c, result)) return difference;
   set_up(setting, c);
 
   // A write that changes no card still costs its cache line, which a conditional mark must avoid.
@@ -116,14 +124,29 @@ Difference Runner::compare_once(const Routine& routine, const Case& c) {
         routine.linkage == Linkage::kInline && is_allocation(setting.stub.recipe);
     if (marks_failure && result == 0) result = kFailureMark;
     const std::uint64_t got = machine_.state().out.general[routine.result.id()];
-    if (got != result) {
-      return concat("the result is ", describe_number(setting, c, got), ", but should be ",
-                    describe_number(setting, c, result));
-    }
+    if (got != result) return describe_result(setting, c, got, result);
   }
   if (auto difference = compare_general_registers(routine)) return difference;
   if (auto difference = compare_vectors(routine)) return difference;
   return compare_stack(routine);
+}
+
+// The Interpreter has run, and given `result`.
+Difference Runner::compare_heap_forms(const Routine& routine, const Case& c, std::uint64_t result) {
+  const Setting& setting = routine.setting;
+  if (scope_ != Scope::kEveryForm || !detail::has_heap_layout(setting.sandbox->spec())) return {};
+  ++heap_form_cases_;
+  for (const Form form : kHeapForms) {
+    set_up(setting, c);
+    runtime_.serve(routine, c, actual_);
+    const std::uint64_t got = interpret(setting, c, form);
+
+    Difference difference = compare_calls(routine, c);
+    if (!difference) difference = describe_memory(setting, c, setting.sandbox->arena.differences());
+    if (!difference && got != result) difference = describe_result(setting, c, got, result);
+    if (difference) return concat(name_of(form), " differs from the Interpreter: ", *difference);
+  }
+  return {};
 }
 
 Difference Runner::compare_ending(const Routine& routine, const Case& c, Ending ending) const {

@@ -18,9 +18,13 @@ using Difference = std::optional<std::string>;
 // All of it needs a Containment of the machine.
 class Runner {
  public:
-  explicit Runner(Machine& machine) : machine_(machine), runtime_(machine) {}
+  // With kEveryForm, a config that has the layout of Weir's heap also has kHeapForms compared.
+  enum class Scope : std::uint8_t { kCode, kEveryForm };
+  explicit Runner(Machine& machine, Scope scope = Scope::kCode)
+      : machine_(machine), runtime_(machine), scope_(scope) {}
 
   const Machine& machine() const { return machine_; }
+  std::uint64_t heap_form_cases() const { return heap_form_cases_; }
 
   Difference compare(const Routine& routine, const Case& c);
   // Only runs the code, and leaves its effects in the sandbox.
@@ -37,6 +41,7 @@ class Runner {
 
  private:
   Difference compare_once(const Routine& routine, const Case& c);
+  Difference compare_heap_forms(const Routine& routine, const Case& c, std::uint64_t result);
   void load_registers(const Routine& routine, const Case& c);
   Ending execute(const Routine& routine, const Case& c, bool cards_are_read_only);
   Span kept_stack(const Routine& routine) const;
@@ -50,6 +55,8 @@ class Runner {
 
   Machine& machine_;
   MockRuntime runtime_;
+  Scope scope_;
+  std::uint64_t heap_form_cases_ = 0;
   Transcript expected_;
   Transcript actual_;
 };

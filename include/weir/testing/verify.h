@@ -38,6 +38,8 @@ struct Verdict {
   std::uint64_t mismatches = 0;   // pieces of code; each is left at its first
   std::vector<Mismatch> examples;  // the first few
   std::vector<Exit> exits;
+  // Those that also ran through Mutator and MutatorFor, which need the layout of Weir's heap.
+  std::uint64_t mutator_cases = 0;
 
   std::vector<Exit> missed_exits() const;
   bool ok() const { return mismatches == 0 && missed_exits().empty(); }
