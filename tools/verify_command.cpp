@@ -52,6 +52,7 @@ void print_verdict_json(const VerifyArguments& arguments, const testing::Verdict
       {"pairs", verdict.pairs},        {"extra_cases", verdict.extra_cases},
       {"exits", verdict.exits.size()}, {"exits_taken", verdict.exits.size() - missed.size()},
       {"exits_missed", missed},        {"examples", nlohmann::ordered_json::array()}};
+  json["mutator_cases"] = verdict.mutator_cases;
   for (const testing::Mismatch& example : verdict.examples)
     json["examples"].push_back(example.text());
   if (arguments.mutants) {
