@@ -139,6 +139,8 @@ class Campaign {
       Specimen specimen = generate_specimen(sandbox, exit.recipe, exit.assembler, random_, false);
       specimen.options.check_facts = entry.specimen.options.check_facts;
       specimen.options.force_slow_paths = false;
+      // The index was drawn for its own kind of slot, which may be half as wide.
+      if (specimen.stub.kind != entry.specimen.stub.kind) specimen.stub.index /= 2;
       specimen.stub.kind = entry.specimen.stub.kind;
       if (attempt % 4 < 2) specimen.stub.facts = entry.specimen.stub.facts;
 
