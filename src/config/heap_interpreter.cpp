@@ -18,16 +18,16 @@ HeapConstants::HeapConstants(const VmConfig& config, Thread owner)
 }
 
 template <Barrier kBarrier, RefEncoding kEncoding, class Content>
-void HeapInterpreter::store_for(const HeapInterpreter& self, Slot slot, Content content,
-                                Facts facts) {
+void HeapInterpreter::store_for(const HeapInterpreter& self, Address place, SlotKind kind,
+                                Content content, Facts facts) {
   using Vm = FixedVm<kBarrier, kEncoding, const HeapConstants&>;
   const Vm vm(self.constants_);
   const BasicInterpreter<Vm> path(vm);
-  const Value value = as_value(content, vm.refs(), slot.kind);
+  const Value value = as_value(content, vm.refs(), kind);
   // The usual case gets a copy that has no test of a fact.
   if (facts == Facts()) [[likely]]
-    return path.store(slot, value);
-  path.store(slot, value, facts);
+    return path.store({place, kind}, value);
+  path.store({place, kind}, value, facts);
 }
 
 HeapInterpreter::HeapInterpreter(const VmConfig& config, Thread thread)
@@ -41,7 +41,8 @@ HeapInterpreter::Form HeapInterpreter::form_of(const VmSpec& spec) {
   const bool is_raw = spec.refs.encoding == RefEncoding::kRaw;
   if (spec.barrier == Barrier::kCard && spec.refs.slot_bytes() == 8)
     return is_raw ? Form::kRawCard : Form::kTaggedCard;
-  return spec.barrier == Barrier::kG1Lean && is_raw ? Form::kRawLean : Form::kOther;
+  if (is_raw && spec.barrier == Barrier::kG1Lean) return Form::kRawLean;
+  return is_raw && spec.barrier == Barrier::kCardCond ? Form::kRawCond : Form::kOther;
 }
 
 Value HeapInterpreter::load_unusual(Ref object, const Field& field) const {

@@ -1,6 +1,5 @@
-// The Interpreter that a Mutator is. It has no barrier of its own: each common operation only picks
-// the BasicInterpreter that knows the most about this heap. It needs no Heap, so the checker runs
-// it.
+// The Interpreter that a Mutator is. It has no barrier of its own: each common operation picks the
+// BasicInterpreter that knows most about this heap. It needs no Heap, so the checker can run it.
 #pragma once
 
 #include <cstdint>
@@ -101,7 +100,8 @@ class HeapInterpreter : public Interpreter {
       return fixed<Barrier::kCard>().store(slot, bare, facts);
     if (form_ == Form::kRawLean) [[likely]]
       return fixed<Barrier::kG1Lean>().store(slot, bare, facts);
-    std::get<Store<Content>>(stores_)(*this, slot, content, facts);
+    if (form_ == Form::kRawCond) return fixed<Barrier::kCardCond>().store(slot, bare, facts);
+    std::get<Store<Content>>(stores_)(*this, slot.address, slot.kind, content, facts);
   }
   template <class Content>
   WEIR_INLINE void put(Ref object, const Field& field, Content content, Facts facts) const {
@@ -111,16 +111,17 @@ class HeapInterpreter : public Interpreter {
   }
 
  private:
-  // The stores that are inline: those of the two collectors' defaults. `card` does not look at a
-  // Value, so its store serves any slot of 8 bytes.
-  enum class Form : std::uint8_t { kRawCard, kTaggedCard, kRawLean, kOther };
+  // The stores that are inline, by how common they are: the collectors' defaults, and card-cond,
+  // which is shorter than a call. `card` does not look at a Value, so it serves any 8-byte slot.
+  enum class Form : std::uint8_t { kRawCard, kTaggedCard, kRawLean, kRawCond, kOther };
   static Form form_of(const VmSpec& spec);
 
-  // The others are called through a pointer.
+  // The others are called through a pointer. g++ would pack a Slot for it on the inline paths too.
   template <class Content>
-  using Store = void (*)(const HeapInterpreter&, Slot, Content, Facts);
+  using Store = void (*)(const HeapInterpreter&, Address, SlotKind, Content, Facts);
   template <Barrier kBarrier, RefEncoding kEncoding, class Content>
-  static void store_for(const HeapInterpreter& self, Slot slot, Content content, Facts facts);
+  static void store_for(const HeapInterpreter& self, Address place, SlotKind kind, Content content,
+                        Facts facts);
 
   WEIR_INLINE static Value as_value(Value value, const RefCodec& /*refs*/, SlotKind /*kind*/) {
     return value;

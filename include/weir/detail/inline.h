@@ -2,7 +2,7 @@
 #pragma once
 
 // g++ sizes such a function before it folds the facts and the constants, and so would call it. A
-// program that prefers smaller code may define this as `inline`.
+// program may define this as `inline`; docs/barriers.md says when.
 #if !defined(WEIR_INLINE)
 #if defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
 #define WEIR_INLINE [[gnu::always_inline]] inline
