@@ -13,8 +13,13 @@ VARIANTS = {
     "emitted": "Emitted",
     "compiled": "g++, folded",
     "loaded": "g++, loaded",
-    "interpreter": "Interpreter path",
+    "interpreter": "`Interpreter`",
+    "mutator": "`Mutator`",
+    "specialized": "`MutatorFor`",
 }
+FOLDED = "compiled"
+# These are also given as a multiple of the folded time.
+COMPARED = ("emitted", "mutator", "specialized")
 # The pattern case, and the JVM and argument that run the same stores.
 PATTERNS = {
     "card/old": ("parallel-raw", "old"),
@@ -79,14 +84,15 @@ def report(tools: Tools, runs: int) -> str:
 
 
 def variant_table(times: Figures) -> str:
-    paths = sorted(name.removesuffix("/compiled") for name in times if name.endswith("/compiled"))
-    rows = [
-        [f"`{path}`", *(number(times[f"{path}/{variant}"]) for variant in VARIANTS)]
-        + [f"{times[f'{path}/emitted'] / times[f'{path}/compiled']:.2f}"]
-        for path in paths
-    ]
+    def cell(path: str, variant: str) -> str:
+        time = times[f"{path}/{variant}"]
+        ratio = f" ({time / times[f'{path}/{FOLDED}']:.2f})" if variant in COMPARED else ""
+        return number(time) + ratio
+
+    paths = sorted(name.rpartition("/")[0] for name in times if name.endswith(f"/{FOLDED}"))
+    rows = [[f"`{path}`", *(cell(path, variant) for variant in VARIANTS)] for path in paths]
     title = f"Barriers and allocation, ns (a bare store takes {number(times['store/bare'])})"
-    return table(title, ["", *VARIANTS.values(), "Emitted against folded"], rows)
+    return table(title, ["", *VARIANTS.values()], rows)
 
 
 def duration(ns: float) -> str:

@@ -1,11 +1,13 @@
 // Each stub inline in an emitted loop. Stores and allocation also run in the same loop compiled by
-// the C++ compiler: with constants that it folds, with constants that it loads, and on the
-// interpreter path.
+// the C++ compiler: with constants that it folds, with constants that it loads, and in each form of
+// the interpreter path.
 #include <algorithm>
+#include <optional>
 
 #include "bench/micro/micro.h"
 #include "bench/micro/plain_barriers.h"
 #include "tools/costs/cases.h"
+#include "weir/detail/heap_interpreter.h"
 
 namespace weir::micro {
 namespace {
@@ -20,9 +22,10 @@ constexpr VmSpec kFolded{};
 constexpr std::int32_t kSlotOffset = 16;
 constexpr plain::Shape kFoldedShape{.header = 1, .size_bytes = 24};
 
-// The rig supplies the entries, which make the same promises as those of Weir's heap.
+// The rig supplies the entries, which make the same promises as those of Weir's heap. The layout is
+// that heap's too.
 VmSpec spec_for(Barrier barrier) {
-  VmSpec spec{.barrier = barrier};
+  VmSpec spec = detail::with_heap_layout({.barrier = barrier});
   Entries& entries = spec.entries;
   for (Entry* entry :
        {&entries.satb_queue_full, &entries.card_queue_full, &entries.allocate_instance,
@@ -60,7 +63,8 @@ void add_emitted(const std::string& name, Barrier barrier, const std::string& ca
 // between two stores of a real program.
 template <bool kCleansCard, class Operation>
 [[gnu::noinline, gnu::flatten]] void repeat(const Rig& rig, const Case& timed,
-                                            Operation operation) {
+                                            const Operation& given) {
+  const Operation operation = given;  // a local, which no store can be taken to change
   const Thread thread = rig.thread();
   std::uint8_t* const card = rig.first_card().as<std::uint8_t>();
   uint64_t object = timed.inputs[0];
@@ -89,6 +93,27 @@ void add_compiled(const std::string& name, Barrier barrier, const std::string& c
   });
 }
 
+// `operate(path, type, object, value)` in each form. A Mutator and a MutatorFor need a Heap, so
+// these are the base classes that have their operations. A program reaches a Mutator by reference.
+template <Barrier kBarrier>
+void add_forms(const std::string& name, const std::string& case_name, auto operate) {
+  const auto add_form = [&](const char* form, auto make_path) {
+    add_compiled(name + form, kBarrier, case_name, [=](const Rig& rig) {
+      return [operate, path = make_path(rig), type = &rig.instance_type()](
+                 Thread, uint64_t object, uint64_t value) { operate(*path, *type, object, value); };
+    });
+  };
+  add_form("/interpreter", [](const Rig& rig) { return std::optional(rig.interpreter()); });
+  add_form("/mutator", [](const Rig& rig) {
+    static std::optional<detail::HeapInterpreter> path;  // one case runs at a time
+    return &path.emplace(rig.config(), rig.thread());
+  });
+  add_form("/specialized", [](const Rig& rig) {
+    using Vm = detail::FixedVm<kBarrier, RefEncoding::kRaw>;
+    return std::optional(BasicInterpreter<Vm>(Vm({rig.config(), rig.thread()})));
+  });
+}
+
 template <Barrier kBarrier>
 void add_stores() {
   for (const Path path : costs::paths_of(kBarrier)) {
@@ -106,11 +131,10 @@ void add_stores() {
         plain::store<kBarrier>(*vm, vm->entries, thread, object + kSlotOffset, value);
       };
     });
-    add_compiled(name + "/interpreter", kBarrier, case_name, [](const Rig& rig) {
-      return [path = rig.interpreter()](Thread, uint64_t object, uint64_t value) {
-        path.store({Address(object + kSlotOffset)}, Value(value));
-      };
-    });
+    add_forms<kBarrier>(name, case_name,
+                        [](const auto& form, const TypeInfo&, uint64_t object, uint64_t value) {
+                          form.store({Address(object + kSlotOffset)}, Value(value));
+                        });
   }
 }
 
@@ -130,11 +154,10 @@ void add_allocations() {
                            {type->descriptor - vm->type_base, type->layout.instance_bytes()}));
     };
   });
-  add_compiled("allocate/instance/interpreter", kAny, "alloc", [](const Rig& rig) {
-    return [path = rig.interpreter(), type = &rig.instance_type()](Thread, uint64_t, uint64_t) {
-      keep(path.allocate(*type).address().bits());
-    };
-  });
+  add_forms<kAny>("allocate/instance", "alloc",
+                  [](const auto& form, const TypeInfo& type, uint64_t, uint64_t) {
+                    keep(form.allocate(type).address().bits());
+                  });
 }
 
 // Array copy, subtype check, poll and the rest, as "stub/PRESET/NAME".
