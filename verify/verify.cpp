@@ -52,6 +52,7 @@ class Campaign {
     }
 
     verdict_.configs = configs_.size();
+    verdict_.mutator_cases = runner_.heap_form_cases();
     verdict_.pairs = pairs_.size();
     verdict_.exits = ledger_.exits();
     return verdict_;
@@ -138,6 +139,8 @@ class Campaign {
       Specimen specimen = generate_specimen(sandbox, exit.recipe, exit.assembler, random_, false);
       specimen.options.check_facts = entry.specimen.options.check_facts;
       specimen.options.force_slow_paths = false;
+      // The index was drawn for its own kind of slot, which may be half as wide.
+      if (specimen.stub.kind != entry.specimen.stub.kind) specimen.stub.index /= 2;
       specimen.stub.kind = entry.specimen.stub.kind;
       if (attempt % 4 < 2) specimen.stub.facts = entry.specimen.stub.facts;
 
@@ -153,7 +156,7 @@ class Campaign {
   Random random_;
   Machine machine_;
   Containment containment_{machine_};
-  Runner runner_{machine_};
+  Runner runner_{machine_, Runner::Scope::kEveryForm};
   ExitLedger ledger_;
   std::size_t turn_ = 0;
   std::set<std::uint64_t> configs_;
