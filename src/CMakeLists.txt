@@ -18,7 +18,8 @@ weir_add_library(heap
   gc/parts/card_finder.cpp gc/parts/compaction_plan.cpp
   gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
   gc/parts/evacuator.cpp gc/parts/generations.cpp gc/parts/mark_worker.cpp gc/parts/marker.cpp
-  gc/parts/references.cpp gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
+  gc/parts/references.cpp gc/parts/root_scan.cpp gc/parts/root_snapshot.cpp
+  gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
   gc/throughput/throughput.cpp
   gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp

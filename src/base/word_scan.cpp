@@ -1,7 +1,5 @@
 #include "src/base/word_scan.h"
 
-#include <cstring>
-
 #if defined(__x86_64__)
 #include <immintrin.h>
 #define WEIR_VECTOR_TARGET [[gnu::target("avx2")]]
@@ -39,13 +37,15 @@ std::uint64_t lane_bits(NarrowLanes lanes) { return vaddvq_u32(lanes & NarrowLan
 #endif
 
 template <class Lanes, class Word>
-WEIR_VECTOR_TARGET std::uint64_t find_in_lanes(const Word* words, const Sought<Word>& sought) {
+WEIR_VECTOR_TARGET __attribute__((no_sanitize("address", "thread"))) std::uint64_t find_in_lanes(
+    const Word* words, const Sought<Word>& sought) {
+  struct [[gnu::packed, gnu::may_alias]] Unaligned {
+    Lanes lanes;
+  };
   std::uint64_t found = 0;
 #pragma GCC unroll 32
   for (std::size_t i = 0; i < kScannedWords; i += sizeof(Lanes) / sizeof(Word)) {
-    Lanes lanes;
-    std::memcpy(&lanes, words + i, sizeof lanes);
-    lanes &= sought.mask;
+    const Lanes lanes = reinterpret_cast<const Unaligned*>(words + i)->lanes & sought.mask;
     const auto is_sought = (lanes - sought.first < sought.count) &
                            ~(lanes - sought.except_first < sought.except_count);
     found |= lane_bits(reinterpret_cast<Lanes>(is_sought)) << i;

@@ -20,11 +20,13 @@ struct Sought {
 };
 
 // A bit for each of kScannedWords words that is sought. They use AVX2 or NEON where there is one.
+// Sanitizers do not watch them, so that they can read native stacks.
 std::uint64_t find_words(const std::uint64_t* words, const Sought<std::uint64_t>& sought);
 std::uint64_t find_words(const std::uint32_t* words, const Sought<std::uint32_t>& sought);
 
 template <class Word>
-std::uint64_t find_words_scalar(const Word* words, const Sought<Word>& sought) {
+__attribute__((no_sanitize("address", "thread"))) std::uint64_t find_words_scalar(
+    const Word* words, const Sought<Word>& sought) {
   std::uint64_t found = 0;
   for (std::size_t i = 0; i < kScannedWords; ++i) {
     const Word word = words[i] & sought.mask;

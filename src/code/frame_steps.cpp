@@ -29,23 +29,19 @@ FramePlace newest_of_run(FrameRecord& exit) {
   return place;
 }
 
-bool step_in_run(FramePlace& place, const PackedRange& range) {
-  const Address sp = place.sp;
-  step(place, *range.frame.get());
-  if (place.sp <= sp) {
-    fatal("the frame of '", range.name(),
-          "' does not end above its sp, so the walk would never end: its FrameLayout is wrong, or "
-          "the code changed the register that the layout starts from");
-  }
-  if (!is_in_entry_trampoline(*place.pc)) return true;
+void fail_to_ascend(const PackedRange& range) {
+  fatal("the frame of '", range.name(),
+        "' does not end above its sp, so the walk would never end: its FrameLayout is wrong, or "
+        "the code changed the register that the layout starts from");
+}
+
+void check_end_of_run(const FramePlace& place, const PackedRange& range) {
   const FrameRecord* const entry = place.exit->previous;
-  if (!is_entry_record(entry) || entry->sp != place.sp) {
-    fatal("the frame of '", range.name(),
-          "' does not end at its entry record: the code moved sp inside a function, or was entered "
-          "on another heap's Mutator; or ",
-          kFramesLeftBehind);
-  }
-  return false;
+  if (is_entry_record(entry) && entry->sp == place.sp) return;
+  fatal("the frame of '", range.name(),
+        "' does not end at its entry record: the code moved sp inside a function, or was entered "
+        "on another heap's Mutator; or ",
+        kFramesLeftBehind);
 }
 
 CodeSite SiteFinder::redirected_site(const FramePlace& place) const {

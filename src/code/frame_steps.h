@@ -71,14 +71,19 @@ inline Address cfa_of(const FramePlace& place, const PackedFrame& layout) {
   return (from_sp ? place.sp : Address(*place.registers[layout.cfa_register])) + layout.cfa_offset;
 }
 
-// Goes to the caller, whose registers are where this frame spilled them, or else where they were.
-inline void step(FramePlace& place, const PackedFrame& layout) {
-  const Address cfa = cfa_of(place, layout);
+// Of general registers.
+inline void note_spills(FramePlace& place, const PackedFrame& layout, Address cfa) {
   const std::int32_t* offset = layout.spill_offsets();
   for (std::uint32_t rest = layout.spill_mask; rest != 0; rest &= rest - 1) {
     const auto id = static_cast<std::uint32_t>(std::countr_zero(rest));
     place.registers[id] = (cfa + *offset++).as<std::uint64_t>();
   }
+}
+
+// Goes to the caller, whose registers are where this frame spilled them, or else where they were.
+inline void step(FramePlace& place, const PackedFrame& layout) {
+  const Address cfa = cfa_of(place, layout);
+  note_spills(place, layout, cfa);
   if constexpr (kKeptVectorCount != 0) {
     for (const PackedVectorSpill& spill : layout.vector_spills()) {
       if (kHostTraits.callee_saved_vectors.contains(Reg(spill.id)))
@@ -89,8 +94,19 @@ inline void step(FramePlace& place, const PackedFrame& layout) {
   place.sp = cfa;
 }
 
-// The same in a mapped frame, which aborts if its layout is wrong. False if that ends the run.
-[[nodiscard]] bool step_in_run(FramePlace& place, const PackedRange& range);
+[[noreturn]] void fail_to_ascend(const PackedRange& range);
+// `place` has just left a frame of `range` for the entry trampoline.
+void check_end_of_run(const FramePlace& place, const PackedRange& range);
+
+// A step from a mapped frame, which aborts if its layout is wrong. False if that ends the run.
+[[nodiscard]] inline bool step_in_run(FramePlace& place, const PackedRange& range) {
+  const Address sp = place.sp;
+  step(place, *range.frame.get());
+  if (place.sp <= sp) fail_to_ascend(range);
+  if (!is_in_entry_trampoline(*place.pc)) return true;
+  check_end_of_run(place, range);
+  return false;
+}
 
 // Finds what frames stand at. Code is neither attached nor unloaded for as long as it lives.
 class SiteFinder {

@@ -2,7 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <optional>
+#include <utility>
 
+#include "src/code/known_sites.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
@@ -79,45 +83,176 @@ void check_left_to_callee(const PackedRange& callee, std::int32_t offset, const 
   });
 }
 
+std::uint32_t listed_registers(const PackedMap& map) {
+  std::uint32_t mask = 0;
+  for_each_location(map, [&](PackedLocation location) {
+    if (location.is_register()) mask |= 1U << location.reg().id();
+  });
+  return mask;
+}
+
+Address return_address_of(const FramePlace& place, const PackedFrame& layout) {
+  return *(cfa_of(place, layout) + layout.return_pc_offset).as<Address>();
+}
+
+// Every frame is read each time. A watermark would be unsound, since a callee may write a caller's
+// slot through a pointer, with no barrier. But a site is looked up and checked only once a walk.
 class StackWalker {
  public:
   StackWalker(const CodeRegistry& registry, Frames frames, CodeOwners owners,
-              FunctionRef<void(Slot)> visit, FunctionRef<void(Span)> visit_locals)
-      : visit_(visit),
+              const SlotFilter& filter, FunctionRef<void(Slot)> visit,
+              std::optional<FunctionRef<void(Span)>> visit_locals)
+      : filter_(filter),
+        visit_(visit),
         visit_locals_(visit_locals),
         finder_(registry, frames.redirects),
         owners_(owners) {}
 
-  void walk(FrameRecord* newest) {
-    const EntryRecord* const stuck = for_each_frame(
-        finder_, newest,
-        [this](const FramePlace& place, const CodeSite& site) { visit(place, site); });
-    if (stuck != nullptr) fatal("a collection ", finder_.explain_missing_exit(*stuck));
+  FrameCounts walk(FrameRecord* newest) {
+    for (FrameRecord* record = newest; record != nullptr; record = record_after(*record)) {
+      if (is_entry_record(record))
+        fatal("a collection ", finder_.explain_missing_exit(*static_cast<EntryRecord*>(record)));
+      FramePlace place = newest_of_run(*record);
+      visited_.forget(~0U);
+      callee_ = nullptr;
+      while (pass_known_frames(place) && pass_new_frame(place)) continue;
+    }
+    return counts_;
   }
 
  private:
-  void visit(const FramePlace& place, const CodeSite& site) {
-    if (place.is_newest_of_run()) {
-      visited_.forget(~0U);
-    } else {
-      check_kept_by_callee(site, *callee_);
+  // These two visit frames and step over them. They give false at the end of the run.
+  [[gnu::flatten]] bool pass_known_frames(FramePlace& place) {
+    KnownSite* site = known_.find(*place.pc);
+    for (; site != nullptr; site = known_.find_caller(*site, *place.pc)) {
+      if (site->is_plain && !visit_locals_ && !place.is_newest_of_run())
+        site = &pass_plain_frames(place, *site);
+      if (site->is_newest_of_run != place.is_newest_of_run() ||
+          (site->checked_return && site->checked_return != return_address_of(place, *site->frame)))
+        break;
+      visit_slots(place, *site->map);
+      if (!leave(place, *site->range)) return false;
     }
-    if (site.range->is_mapped() && site.range->frame.get()->has_incoming) {
+    return true;
+  }
+
+  // The inner loop of a deep walk, for plain frames with plain callers. Gives the site at which it
+  // stops, unvisited. A frame's spills are entered in `place` only if its caller does not spill the
+  // same registers again.
+  [[gnu::noinline, gnu::flatten]] KnownSite& pass_plain_frames(FramePlace& place,
+                                                               KnownSite& first) {
+    KnownSite* site = &first;
+    const KnownSite* passed = nullptr;
+    const PackedFrame* callee = callee_->frame.get();  // whose CFA is `sp`
+    Address sp = place.sp;
+    std::uint32_t spilled = 0;
+    std::uint64_t count = 0;
+
+    const auto slot_of = [&](PackedLocation root, SlotKind kind) -> Slot {
+      if (root.is_from_sp()) return {sp + root.stack_offset(), kind};
+      const std::uint32_t bit = 1U << root.reg().id();
+      if ((callee->spill_mask & bit) == 0)
+        return {Address::of(place.registers[root.reg().id()]), kind};
+      return {sp + callee->spill_offsets()[std::popcount(callee->spill_mask & (bit - 1))], kind};
+    };
+    const auto for_each_root = [&](const auto& visit) {
+      for (const PackedLocation ref : site->map->refs()) visit(ref, slot_of(ref, SlotKind::kRaw));
+      for (const PackedLocation value : site->map->values())
+        visit(value, slot_of(value, SlotKind::kValue));
+    };
+    for (;; ++count) {
+      const PackedFrame& layout = *site->frame;
+      const Address cfa = sp + layout.cfa_offset;
+      KnownSite* const caller =
+          known_.find_caller(*site, *(cfa + layout.return_pc_offset).as<Address>());
+      if (caller == nullptr || !caller->is_plain) break;
+
+      // A register that both this frame and its callee spill has a word that no other frame lists.
+      // Any other needs VisitedRegisters, if it is to be visited.
+      if ((site->listed_registers & ~(callee->spill_mask & layout.spill_mask)) != 0) [[unlikely]] {
+        bool is_wanted = false;
+        for_each_root([&](PackedLocation root, Slot slot) {
+          is_wanted = is_wanted || (root.is_register() && filter_.passes(slot));
+        });
+        if (is_wanted) break;
+      }
+      for_each_root([&](PackedLocation, Slot slot) {
+        if (filter_.passes(slot)) [[unlikely]]
+          visit_(slot);
+      });
+
+      if ((callee->spill_mask & ~layout.spill_mask) != 0) note_spills(place, *callee, sp);
+      spilled |= layout.spill_mask;
+      callee = &layout;
+      sp = cfa;
+      passed = std::exchange(site, caller);
+      __builtin_prefetch((sp + kStackAheadBytes).as<void>());
+    }
+    if (passed == nullptr) return first;
+
+    note_spills(place, *callee, sp);
+    place.pc = (sp + callee->return_pc_offset).as<Address>();
+    place.sp = sp;
+    visited_.forget(spilled);
+    callee_ = passed->range;
+    counts_.frames += count;
+    return *site;
+  }
+
+  bool pass_new_frame(FramePlace& place) {
+    const CodeSite site = finder_.site_of(place, callee_);
+    const PackedRange& range = *site.range;
+    ++counts_.lookups;
+    if (!place.is_newest_of_run()) check_kept_by_callee(site, *callee_);
+    if (range.is_mapped() && range.frame.get()->has_incoming)
       check_incoming(place.sp, site, place.exit->previous);
-    }
-    for (const PackedLocation ref : site.map->refs())
-      visit_root(place, *site.map, ref, SlotKind::kRaw);
-    for (const PackedLocation value : site.map->values())
-      visit_root(place, *site.map, value, SlotKind::kValue);
+    visit_slots(place, *site.map);
     if (site.owner != nullptr && site.owner != last_owner_ && owners_ == CodeOwners::kShown)
       visit_owner(site);
-    if (!site.range->is_mapped()) return check_unmapped(place, *site.range);
+    if (!range.is_mapped()) {
+      ++counts_.frames;
+      check_unmapped(place, range);
+      return false;
+    }
+    learn(place, site);
+    return leave(place, range);
+  }
 
+  // All redirected frames have one return address, and what an entry record passes varies.
+  void learn(const FramePlace& place, const CodeSite& site) {
     const PackedFrame& layout = *site.range->frame.get();
-    const Span locals{place.sp, cfa_of(place, layout) + layout.lowest_saved_offset};
-    if (locals.begin <= locals.end) visit_locals_(locals);
+    const Address caller = layout.has_incoming ? return_address_of(place, layout) : Address();
+    if (*place.pc == redirected_pc() || is_in_entry_trampoline(caller)) return;
+    const PackedMap& map = *site.map;
+    const bool is_from_sp = Reg(layout.cfa_register) == kHostTraits.sp && layout.cfa_offset > 0 &&
+                            Reg(layout.locals_register) == kHostTraits.sp;
+    known_.add({.pc = *place.pc,
+                .range = site.range,
+                .frame = &layout,
+                .map = &map,
+                .listed_registers = listed_registers(map),
+                .checked_return = caller,
+                .is_newest_of_run = place.is_newest_of_run(),
+                .is_plain = is_from_sp && map.derived_count == 0 && !layout.has_incoming &&
+                            !place.is_newest_of_run()});
+  }
+
+  bool leave(FramePlace& place, const PackedRange& range) {
+    const PackedFrame& layout = *range.frame.get();
+    if (visit_locals_) {
+      const Span locals{place.sp, cfa_of(place, layout) + layout.lowest_saved_offset};
+      if (locals.begin <= locals.end) (*visit_locals_)(locals);
+    }
     visited_.forget(layout.spill_mask);
-    callee_ = site.range;
+    callee_ = &range;
+    ++counts_.frames;
+    return step_in_run(place, range);
+  }
+
+  void visit_slots(const FramePlace& place, const PackedMap& map) {
+    if (visit_locals_) return;
+    for (const PackedLocation ref : map.refs()) visit_root(place, map, ref, SlotKind::kRaw);
+    for (const PackedLocation value : map.values()) visit_root(place, map, value, SlotKind::kValue);
   }
 
   // The incoming arguments that a frame lists lie in its caller's. A caller that cannot be walked
@@ -151,12 +286,20 @@ class StackWalker {
     visit_({Address::of(&copy), SlotKind::kRaw});
   }
 
-  // A move keeps the tag of a base, so the difference of its two words is the distance moved.
   void visit_root(const FramePlace& place, const PackedMap& map, PackedLocation root,
                   SlotKind kind) {
     std::uint64_t* const word = word_of(place, root);
+    // A callee may have moved a base already, so the filter cannot speak for one.
+    if (map.derived_count != 0 || filter_.passes({Address::of(word), kind})) [[unlikely]]
+      visit_with_derived(place, map, root, {Address::of(word), kind});
+  }
+
+  // A move keeps the tag of a base, so the difference of its two words is the distance moved.
+  [[gnu::noinline]] void visit_with_derived(const FramePlace& place, const PackedMap& map,
+                                            PackedLocation root, Slot slot) {
+    const auto* const word = slot.address.as<std::uint64_t>();
     const std::uint64_t before = visited_.original(root, word);
-    if (visited_.begin_visit(root, word)) visit_({Address::of(word), kind});
+    if (visited_.begin_visit(root, word) && filter_.passes(slot)) visit_(slot);
     const std::uint64_t distance = *word - before;
     if (distance == 0) return;
     for (const PackedDerived& derived : map.derived()) {
@@ -184,27 +327,32 @@ class StackWalker {
     }
   }
 
+  const SlotFilter& filter_;
   FunctionRef<void(Slot)> visit_;
-  FunctionRef<void(Span)> visit_locals_;
+  std::optional<FunctionRef<void(Span)>> visit_locals_;  // if there is one, slots are not visited
   SiteFinder finder_;
   CodeOwners owners_;
   VisitedRegisters visited_;
+  KnownSites known_;
+  FrameCounts counts_;
   const PackedRange* callee_ = nullptr;
   const CodeOwner* last_owner_ = nullptr;
 };
 
 }  // namespace
 
-void for_each_stack_root(const CodeRegistry& registry, Frames frames, CodeOwners owners,
-                         FunctionRef<void(Slot)> visit) {
-  if (frames.newest == nullptr) return;
-  StackWalker(registry, frames, owners, visit, [](Span) {}).walk(frames.newest);
+FrameCounts for_each_stack_root(const CodeRegistry& registry, Frames frames, CodeOwners owners,
+                                const SlotFilter& filter, FunctionRef<void(Slot)> visit) {
+  if (frames.newest == nullptr) return {};
+  return StackWalker(registry, frames, owners, filter, visit, std::nullopt).walk(frames.newest);
 }
 
-void for_each_mapped_frame(const CodeRegistry& registry, Frames frames,
-                           FunctionRef<void(Span)> visit) {
-  if (frames.newest == nullptr) return;
-  StackWalker(registry, frames, CodeOwners::kLeftOut, [](Slot) {}, visit).walk(frames.newest);
+FrameCounts for_each_mapped_frame(const CodeRegistry& registry, Frames frames,
+                                  FunctionRef<void(Span)> visit) {
+  if (frames.newest == nullptr) return {};
+  const auto ignore = [](Slot) {};
+  return StackWalker(registry, frames, CodeOwners::kLeftOut, kEverySlot, ignore, visit)
+      .walk(frames.newest);
 }
 
 }  // namespace weir::detail

@@ -314,7 +314,8 @@ const Type& TypeTable::finish(TypeRecord unfinished) {
     type.supertypes_.push_back(&type);
     describe_supertypes(record, out);
     describe_shape(record, out);
-    if (!type.statics_.empty()) with_statics_.push_back(&type);
+    if (!type.statics_.empty()) statics_.push_back({type.statics_, &type});
+    static_slot_count_ += type.statics_.size();
   } catch (const std::bad_alloc&) {
     records_.pop_back();
     throw;

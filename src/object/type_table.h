@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <deque>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -48,7 +49,13 @@ class TypeTable {
   const Type* find(std::uint32_t id) const;
   // Whether `address` is where a descriptor of this table may be.
   bool owns(Address address) const { return address - base() < open_bytes_; }
-  const std::vector<const Type*>& types_with_statics() const { return with_statics_; }
+  // The static slots of one type. A pause reads them without touching the type.
+  struct Statics {
+    std::span<Value> cells;
+    const Type* type;
+  };
+  const std::vector<Statics>& statics() const { return statics_; }
+  std::uint64_t static_slot_count() const { return static_slot_count_; }
 
   void check() const;
 
@@ -77,7 +84,8 @@ class TypeTable {
   Mapping descriptors_;
   std::atomic<std::uint64_t> open_bytes_{0};
   std::deque<TypeRecord> records_;  // by id, from kFirstTypeId
-  std::vector<const Type*> with_statics_;
+  std::vector<Statics> statics_;
+  std::uint64_t static_slot_count_ = 0;
   const Type* object_ = nullptr;
   WeakTypes weak_;
 };

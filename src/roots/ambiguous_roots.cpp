@@ -1,8 +1,10 @@
 #include "src/roots/ambiguous_roots.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "src/base/native_memory.h"
+#include "src/roots/from_space_bounds.h"
 
 namespace weir::detail {
 namespace {
@@ -17,8 +19,11 @@ class AmbiguousRoots::Resolver {
   Resolver(AmbiguousRoots& roots, Within within)
       : space_(roots.space_),
         places_(roots.places_),
+        words_(roots.words_),
         finder_(space_, roots.model_),
         within_(within) {}
+
+  const RootWork& work() const { return work_; }
 
   bool matters(Address place) const {
     if (!space_.range().contains(place)) return false;
@@ -34,31 +39,47 @@ class AmbiguousRoots::Resolver {
       const Ref object = finder_.find(place);
       if (object && std::exchange(last, object) != object) visit(group, object);
     };
+    // The object before a target counts too, since a pointer may be one past its end.
+    const auto show_both = [&](Address target) {
+      if (matters(target - 1)) show(target - 1);
+      if (matters(target)) show(target);
+    };
     places_.clear();
     for_each_target([&](Address target) {
-      for (const Address place : {target - 1, target}) {
-        if (matters(place) && !try_append(places_, place)) show(place);
-      }
+      ++work_.ambiguous_targets;
+      if ((matters(target) || matters(target - 1)) && !try_append(places_, target))
+        show_both(target);
     });
     std::ranges::sort(places_);
-    for (const Address place : places_) show(place);
+    places_.erase(std::ranges::unique(places_).begin(), places_.end());
+    for (const Address target : places_) show_both(target);
+  }
+  void resolve(const Range& range, Visit visit) {
+    const std::uint64_t count = range.memory.size_bytes() / kWordBytes;
+    work_.ambiguous_words += count;
+    if (within_ == Within::kFromSpace && count >= kMinBoundedWords && !bounded_words_)
+      bounded_words_.emplace(space_.range(), space_.codec(), from_space_bounds(space_));
+    const AmbiguousWords& words = bounded_words_ ? *bounded_words_ : words_;
+    resolve(
+        {range.name}, [&](const auto& collect) { words.for_each(range.memory, collect); }, visit);
   }
   void resolve(const NativeStack& native, Visit visit) {
+    native.count_work(work_);
     resolve(group_of(native), [&](const auto& collect) { native.for_each(collect); }, visit);
   }
 
  private:
   Space& space_;
   std::vector<Address>& places_;
+  const AmbiguousWords& words_;
+  std::optional<AmbiguousWords> bounded_words_;
   ObjectFinder finder_;
   Within within_;
+  RootWork work_;
 };
 
 void AmbiguousRoots::for_each_of_ranges_and_threads(Pause& pause, Resolver& resolver, Visit visit) {
-  for (const Range& range : ranges) {
-    resolver.resolve(
-        {range.name}, [&](const auto& collect) { words_.for_each(range.memory, collect); }, visit);
-  }
+  for (const Range& range : ranges) resolver.resolve(range, visit);
   for (const ThreadRecord& thread : pause.threads()) {
     if (!thread.own_stack.native) continue;
     resolver.resolve(*thread.own_stack.native, visit);
@@ -79,7 +100,7 @@ void AmbiguousRoots::for_each(Pause& pause, Visit visit) {
   for_each_suspended([&](const NativeStack& native) { resolver.resolve(native, visit); });
 }
 
-void AmbiguousRoots::for_each_pinned(Pause& pause, Within within, Ages ages, Visit visit) {
+RootWork AmbiguousRoots::for_each_pinned(Pause& pause, Within within, Ages ages, Visit visit) {
   Resolver resolver(*this, within);
   for_each_of_ranges_and_threads(pause, resolver, visit);
 
@@ -98,6 +119,7 @@ void AmbiguousRoots::for_each_pinned(Pause& pause, Within within, Ages ages, Vis
   };
   ages == Ages::kYoung ? stacks_.sift_recent_captures(pin_for)
                        : for_each_suspended([&](NativeStack& native) { pin_for(native); });
+  return resolver.work();
 }
 
 void AmbiguousRoots::replace_places(Pause& /*pause*/) {

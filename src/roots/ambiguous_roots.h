@@ -41,7 +41,7 @@ class AmbiguousRoots {
   // What is kept alive. That includes the places of a suspended stack until they are replaced.
   void for_each(Pause& pause, Visit visit);
   // What must stay in place: also the objects that such stacks hold, which may die with them.
-  void for_each_pinned(Pause& pause, Within within, Ages ages, Visit visit);
+  RootWork for_each_pinned(Pause& pause, Within within, Ages ages, Visit visit);
   // Before a marking. See NativeStack::replace_with.
   void replace_places(Pause& pause);
 

@@ -45,10 +45,20 @@ class ConstantTable {
   // Calls `visit(Slot)` for each strong cell, in the order of their adding.
   template <class Visit>
   void for_each(Visit&& visit) {
-    for (Value& cell : std::span(inline_cells_.data(), inline_count_)) visit(slot_of(cell));
-    for (Chunk* chunk = first_; chunk != nullptr; chunk = chunk->next) {
-      for (Value& cell : std::span(chunk->cells(), chunk->count)) visit(slot_of(cell));
-    }
+    for_each_run([&](std::span<Value> cells) {
+      for (Value& cell : cells) visit(slot_of(cell));
+    });
+  }
+  // The same with a `std::span<Value>` of adjacent cells at a time.
+  template <class Visit>
+  void for_each_run(Visit&& visit) {
+    visit(std::span(inline_cells_.data(), inline_count_));
+    for (Chunk* chunk = first_; chunk != nullptr; chunk = chunk->next)
+      visit(std::span(chunk->cells(), chunk->count));
+  }
+  [[gnu::always_inline]] void prefetch() const {
+    __builtin_prefetch(&inline_count_);
+    __builtin_prefetch(&first_);
   }
   // Starts fetching the first cells that lie outside the table.
   [[gnu::always_inline]] void prefetch_chunk() const {

@@ -47,7 +47,7 @@ detail::ConstantTable& ConstantPool::table() {
 
 Slot ConstantPool::add(Value value) {
   const std::scoped_lock guard(heap_->runtime().lock);
-  return table().add(value);
+  return heap_->runtime().roots.add_constant(table(), value);
 }
 
 Slot ConstantPool::add(Ref object) { return add(heap_->config()->refs.box(object)); }

@@ -82,11 +82,8 @@ Registration Heap::add_roots(std::string name, Slot first, std::uint64_t count) 
     detail::refuse("roots \"", name, "\": the first slot is null or misaligned");
   }
   if (contains(first.address)) detail::refuse("roots \"", name, "\": they lie inside the heap");
-  return add_roots(std::move(name), [=](SlotVisitor& visitor) {
-    for (std::uint64_t i = 0; i < count; ++i) {
-      visitor.visit({first.address + i * slot_bytes, first.kind});
-    }
-  });
+  return runtime_->enlist(runtime_->roots.ranges,
+                          {{first.address, count, first.kind}, std::move(name)});
 }
 
 Registration Heap::add_roots(std::string name, std::function<void(SlotVisitor&)> trace) {

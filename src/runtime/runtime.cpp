@@ -80,8 +80,9 @@ Runtime::~Runtime() {
   stack_objects.release_everything();
   code_objects.unload_everything();
   if (threads.is_in_forked_child()) return;
-  if (roots.globals.taken_count() + roots.sources.size() + roots.ambiguous.ranges.size() +
-              weak_tables.hooks.size() + exhaustion_hooks.size() + observer.listener_count() !=
+  if (roots.globals.taken_count() + roots.ranges.size() + roots.sources.size() +
+              roots.ambiguous.ranges.size() + weak_tables.hooks.size() + exhaustion_hooks.size() +
+              observer.listener_count() !=
           0 ||
       !roots.constants.is_empty() || !weak_tables.stacks.live().is_empty()) {
     fatal("the heap was destroyed before a Root, ConstantPool, Stack or Registration of it");

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -47,13 +48,17 @@ class HandleStack {
   }
   void free_chunks() { chunks_ = decltype(chunks_)(); }
 
-  // Calls `visit(Value&)` for each cell in use.
+  // Calls `visit(std::span<Value>)` for each run of cells in use.
   template <class Visit>
-  void for_each(const Scopes& scopes, Visit&& visit) {
+  void for_each_run(const Scopes& scopes, Visit&& visit) {
     const std::size_t count = chunks_in_use(scopes);
     for (std::size_t i = 0; i < count; ++i) {
       Value* const end = i + 1 == count ? scopes.handle_top : std::to_address(chunks_[i].end());
-      for (Value* cell = chunks_[i].data(); cell != end; cell += step_) visit(*cell);
+      if (step_ == 1) {
+        visit(std::span(chunks_[i].data(), end));
+        continue;
+      }
+      for (Value* cell = chunks_[i].data(); cell != end; cell += step_) visit(std::span(cell, 1));
     }
   }
 

@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "src/base/native_memory.h"
-#include "src/code/stack_roots.h"
 #include "weir/error.h"
 
 // They are there if the embedder is built with AddressSanitizer, whether or not Weir is.
@@ -59,6 +58,8 @@ void NativeStack::clear() {
   targets_.clear();
   held_.clear();
   unrecorded_ = {};
+  captured_bytes_ = 0;
+  captured_frames_ = {};
 }
 
 void NativeStack::lose_places() {
@@ -88,7 +89,7 @@ bool NativeStack::capture_callers(Frames frames) {
   fake_stack_ =
       __asan_get_current_fake_stack != nullptr ? __asan_get_current_fake_stack() : nullptr;
   clear();
-  for_each_mapped_frame(code_, frames, [&](Span locals) {
+  captured_frames_ = for_each_mapped_frame(code_, frames, [&](Span locals) {
     record({from, locals.begin});
     from = locals.end;
   });
@@ -97,10 +98,15 @@ bool NativeStack::capture_callers(Frames frames) {
 }
 
 void NativeStack::record(Span frames) {
+  const auto add = [this](Address target) {
+    if (targets_.empty() || targets_.back() != target) targets_.push_back(target);
+  };
+  captured_bytes_ += excess(frames.end.bits(), frames.begin.bits());
   while (!frames.is_empty() && unrecorded_.is_empty()) {
     const Span piece = Span{frames.begin, frames.begin + kPieceBytes}.within(frames);
     const auto append = [&] {
-      scan(piece, [this](Address target) { targets_.push_back(target); });
+      words_.for_each(piece, add);
+      if (fake_stack_ != nullptr) scan_fake_frames(piece, add);
     };
     if (!try_allocating(append)) unrecorded_ = {piece.begin, bounds_.end};
     frames.begin = piece.end;
@@ -109,7 +115,10 @@ void NativeStack::record(Span frames) {
 
 void NativeStack::scan(Span frames, FunctionRef<void(Address)> visit) const {
   words_.for_each(frames, visit);
-  if (fake_stack_ == nullptr) return;
+  if (fake_stack_ != nullptr) scan_fake_frames(frames, visit);
+}
+
+void NativeStack::scan_fake_frames(Span frames, FunctionRef<void(Address)> visit) const {
   Span last;
   for (Address at = frames.begin; at < frames.end; at += kWordBytes) {
     void* begin = nullptr;
@@ -123,9 +132,10 @@ void NativeStack::scan(Span frames, FunctionRef<void(Address)> visit) const {
   }
 }
 
-void NativeStack::for_each(FunctionRef<void(Address)> visit) const {
-  for (const Address target : targets_) visit(target);
-  scan(unrecorded_, visit);
+void NativeStack::count_work(RootWork& work) const {
+  work.ambiguous_words += captured_bytes_ / kWordBytes;
+  work.frames += captured_frames_.frames;
+  work.site_lookups += captured_frames_.lookups;
 }
 
 }  // namespace weir::detail

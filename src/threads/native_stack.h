@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "src/base/function_ref.h"
-#include "src/code/frame_steps.h"
+#include "src/base/root_work.h"
+#include "src/code/stack_roots.h"
 #include "src/space/ambiguous_words.h"
 
 namespace weir::detail {
@@ -31,7 +32,13 @@ class NativeStack {
   // The same in a forked child, which may not free what a lost thread was changing.
   void lose_places();
   // In a pause: the places in the heap that it may point to.
-  void for_each(FunctionRef<void(Address)> visit) const;
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    for (const Address target : targets_) visit(target);
+    scan(unrecorded_, visit);
+  }
+  // Adds what the last capture took.
+  void count_work(RootWork& work) const;
 
   // A marking reaches a suspended stack at a time when it cannot tell objects from other places. So
   // it begins by replacing the places with their objects, which then stay where they are.
@@ -48,6 +55,7 @@ class NativeStack {
   [[gnu::noinline]] bool capture_callers(Frames frames);
   void record(Span frames);
   void scan(Span frames, FunctionRef<void(Address)> visit) const;
+  void scan_fake_frames(Span frames, FunctionRef<void(Address)> visit) const;
 
   AmbiguousWords words_;
   const CodeRegistry& code_;
@@ -56,6 +64,8 @@ class NativeStack {
   void* fake_stack_ = nullptr;  // where AddressSanitizer keeps locals
   std::vector<Address> targets_;
   std::vector<Ref> held_;
+  std::uint64_t captured_bytes_ = 0;
+  FrameCounts captured_frames_;
   Span unrecorded_;  // the older frames, if `targets_` had no memory for them; they are read in
                      // place
 };

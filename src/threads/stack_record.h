@@ -2,10 +2,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <memory>
 
 #include "src/base/function_ref.h"
+#include "src/base/root_work.h"
 #include "src/code/stack_roots.h"
 #include "src/threads/handle_stack.h"
 #include "src/threads/native_stack.h"
@@ -15,6 +17,10 @@
 namespace weir::detail {
 
 using Interrupts = std::list<Mutator::Interrupt>;
+
+// Runs a callback of the embedder's, and calls `visit` for the slots that pass `filter`.
+void for_each_traced_root(const std::function<void(SlotVisitor&)>& trace, const SlotFilter& filter,
+                          RootWork& work, FunctionRef<void(Slot)> visit);
 
 // The exceptions that are being handled or thrown: the Itanium ABI's __cxa_eh_globals.
 struct Exceptions {
@@ -54,6 +60,8 @@ struct StackRecord : Stack {
   // Calls `visit` for each of its precise slots, which may hold null or a number. The stack stands
   // still. Needs no memory.
   void for_each_slot(CodeOwners owners, FunctionRef<void(Part, Slot)> visit);
+  // The same for the owners of its code, and all but its handles that pass `filter`.
+  void for_each_lone_slot(const SlotFilter& filter, RootWork& work, FunctionRef<void(Slot)> visit);
 
   // Ends the scopes that are newer than `kept`, and forgets the redirected frames below `sp`.
   void unwind_to(const Scopes& kept, Address sp);
