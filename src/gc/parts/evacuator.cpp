@@ -46,9 +46,13 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   const Clock::time_point start = Clock::now();
   {
     const PhaseScope phase(observer_, Phase::kRoots);
-    pin_objects(pause, roots);
+    RootWork work = pin_objects(pause, roots);
     if (!plan.promotes_pinned) choose_regions_to_stay_young();
-    update_roots(pause, roots);
+    // After a bulk promotion alone, nothing moves.
+    if (!plan.promotes_in_bulk || !collection_set_.empty()) {
+      root_scan_.run(pause, roots, ages(), work, [this](Ref object) { return retain(object); });
+      roots.last_work = work;
+    }
   }
   const Clock::duration roots_duration = Clock::now() - start;
   trace(plan.workers);
@@ -126,21 +130,23 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
 // ---- Tracing
 
 // Before anything is copied.
-void Evacuator::pin_objects(Pause& pause, RootSet& roots) {
+RootWork Evacuator::pin_objects(Pause& pause, RootSet& roots) {
   pinned_.clear();
   Statistics& statistics = observer_.statistics;
   statistics.ambiguous_objects = statistics.ambiguous_bytes = 0;
-  if (collection_set_.empty()) return;
+  if (collection_set_.empty()) return {};
   const auto pin_and_count = [&](const RootGroup&, Ref object) {
     if (!pin(object)) return;
     ++statistics.ambiguous_objects;
     statistics.ambiguous_bytes += model_.size(object);
   };
-  roots.ambiguous.for_each_pinned(pause, AmbiguousRoots::Within::kFromSpace, ages(), pin_and_count);
-  roots.pins.for_each([this](Ref object) {
-    if (is_from_space(space_.state(object.address()))) pin(object);
-  });
+  const RootWork work = roots.ambiguous.for_each_pinned(pause, AmbiguousRoots::Within::kFromSpace,
+                                                        ages(), pin_and_count);
+  for (const Region* region : collection_set_) {
+    for (const Ref object : roots.pins.in(*region)) pin(object);
+  }
   pinned_.sort();
+  return work;
 }
 
 // False if it is pinned already.
@@ -174,14 +180,6 @@ void Evacuator::choose_regions_to_stay_young() {
     space_.plan_to_stay_young(region);
     workers_[0].counts.kept_bytes -= total_bytes(own);
   }
-}
-
-void Evacuator::update_roots(Pause& pause, RootSet& roots) {
-  const auto update = [this](const RootGroup&, Slot slot, Ref object) {
-    const Ref moved = workers_[0].evacuate(object);
-    if (moved != object) model_.redirect(slot, moved);
-  };
-  roots.for_each(pause, update, ages());
 }
 
 void Evacuator::trace(std::uint32_t workers) {

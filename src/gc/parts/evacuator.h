@@ -9,6 +9,7 @@
 #include "src/gc/observer.h"
 #include "src/gc/parts/evacuation_worker.h"
 #include "src/gc/parts/pinned_objects.h"
+#include "src/gc/parts/root_scan.h"
 #include "src/gc/parts/worker_gang.h"
 #include "src/gc/policy/young_generation.h"
 #include "src/roots/root_set.h"
@@ -40,10 +41,9 @@ class Evacuator final : private Tracer {
   void build_collection_set(std::span<Region* const> old_regions);
   Span cards_to_search(const Region& region);
   void plan_card_search(const YoungPlan& plan);
-  void pin_objects(Pause& pause, RootSet& roots);
+  RootWork pin_objects(Pause& pause, RootSet& roots);
   bool pin(Ref object);
   void choose_regions_to_stay_young();
-  void update_roots(Pause& pause, RootSet& roots);
   void trace(std::uint32_t workers);
   template <class Visit>
   void walk_evacuated(const Region& region, Visit&& visit) const;
@@ -75,6 +75,7 @@ class Evacuator final : private Tracer {
   std::deque<EvacuationWorker> workers_;
   std::vector<Region*> collection_set_;
   PinnedObjects pinned_;
+  RootScan root_scan_{space_, model_, gang_};
 };
 
 }  // namespace weir::detail
