@@ -21,7 +21,8 @@ Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& mode
       bitmap_(space.reservation()),
       tams_(space.range(), space.region_shift()),
       pool_(space.range(), options),
-      regions_(with_room_for<Region*>(space.region_count())) {
+      regions_(with_room_for<Region*>(space.region_count())),
+      root_snapshot_(options, space, gang) {
   for (std::uint32_t i = 0; i < gang.count(); ++i) {
     workers_.emplace_back(options, space, model, bitmap_, tams_, pool_, remembered);
   }
@@ -40,7 +41,11 @@ void Marker::begin(Pause& pause, Mode mode, RootSet& roots) {
     worker.snapshot_number = number;
     worker.marked_bytes = 0;
   }
-  roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
+  if (mode == Mode::kSnapshot) {
+    root_snapshot_.take(pause, roots, [this](Ref object) { push(object); });
+  } else {
+    roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
+  }
   if (mode != Mode::kProbe) roots.ambiguous.replace_places(pause);
   roots.ambiguous.for_each(pause, [this](const RootGroup&, Ref object) { push(object); });
 }
@@ -52,6 +57,11 @@ bool Marker::step(std::uint64_t budget, bool is_in_pause) {
     budget = worker.drain(budget);
     if (!worker.stack.is_empty()) return false;
     if (pool_.refill(worker.stack)) continue;
+    if (const std::uint64_t fed = root_snapshot_.feed([this](Ref object) { push(object); })) {
+      if (budget == 0) return false;
+      budget = excess(budget, fed);
+      continue;
+    }
 
     if (is_in_pause && !worker.deferred_traces.empty()) {
       if (budget-- == 0) return false;
@@ -155,6 +165,7 @@ void Marker::end() {
   for (const Region* region : regions_) forget(*region);
   regions_.clear();
   pool_.clear();
+  root_snapshot_.clear();
   for (MarkWorker& worker : workers_) {
     worker.stack.clear();
     worker.discovered = {};

@@ -7,6 +7,7 @@
 
 #include "src/gc/observer.h"
 #include "src/gc/parts/mark_worker.h"
+#include "src/gc/parts/root_snapshot.h"
 #include "src/gc/parts/worker_gang.h"
 #include "src/roots/root_set.h"
 #include "weir/listener.h"
@@ -32,6 +33,8 @@ class Marker final : public Tracer {
   void begin(Pause& pause, Mode mode, RootSet& roots);
   // The regions that were in use then.
   const std::vector<Region*>& regions() const { return regions_; }
+
+  RootSnapshot& root_snapshot() { return root_snapshot_; }
 
   void push(Ref object) { workers_[0].push(object); }
   // Does up to `budget` tasks on the calling thread. True if none is left that it may do.
@@ -97,6 +100,7 @@ class Marker final : public Tracer {
   WorkPool pool_;
   std::deque<MarkWorker> workers_;
   std::vector<Region*> regions_;
+  RootSnapshot root_snapshot_;
   bool is_final_ = false;
 };
 
