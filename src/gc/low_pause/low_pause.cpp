@@ -80,10 +80,13 @@ void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
   const Span regions = heap_.space.commit_ahead(
       std::min(kMaxAheadBytes, occupancy().capacity_bytes / kAheadDivisor));
+  const Span snapshot =
+      cycle_.is_active() ? Span() : generations_.marker().root_snapshot().commit_ahead(heap_.roots);
   guard.unlock();
-  if (regions.is_empty()) return;
+  if (regions.is_empty() && snapshot.is_empty()) return;
   heap_.safepoints.park(thread);
-  heap_.space.populate(regions);
+  if (!regions.is_empty()) heap_.space.populate(regions);
+  if (!snapshot.is_empty()) Mapping::populate(snapshot.begin, snapshot.size_bytes());
   heap_.safepoints.unpark(thread);
 }
 
