@@ -178,6 +178,7 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
     plan.promotes_pinned = true;
     wants_to_shrink_ = false;
   }
+  plan.times_roots = true;
   if (is_mixed) plan.workers = generations_.gang().count();
 
   const PhaseScope phase = pause.begin(is_mixed ? Phase::kMixed : Phase::kYoung);

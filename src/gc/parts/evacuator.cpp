@@ -43,10 +43,12 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   shared_.copy_space.begin();
   for (EvacuationWorker& worker : workers_) worker.begin(plan.tenure_age);
 
-  const Clock::time_point start = Clock::now();
+  const auto now = [&] { return plan.times_roots ? Clock::now() : Clock::time_point(); };
+  const Clock::time_point start = now();
+  RootWork work;
   {
     const PhaseScope phase(observer_, Phase::kRoots);
-    RootWork work = pin_objects(pause, roots);
+    work = pin_objects(pause, roots);
     if (!plan.promotes_pinned) choose_regions_to_stay_young();
     // After a bulk promotion alone, nothing moves.
     if (!plan.promotes_in_bulk || !collection_set_.empty()) {
@@ -54,7 +56,7 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
       roots.last_work = work;
     }
   }
-  const Clock::duration roots_duration = Clock::now() - start;
+  const Clock::duration roots_duration = now() - start;
   trace(plan.workers);
   {
     const PhaseScope phase(observer_, Phase::kWeak);
@@ -66,6 +68,7 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   report_objects();
   settle_regions();
   EvacuationCounts counts = count_work();
+  counts.root_work_bytes = work.as_copied_bytes();
   counts.roots_duration = roots_duration;
   return counts;
 }

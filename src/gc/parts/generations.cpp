@@ -50,7 +50,8 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
           .allocated_bytes = heap_.allocator.spent_bytes(),
           .survived_bytes = reached_bytes - counts.tenured_bytes,
           .cards_scanned = counts.cards_scanned,
-          .roots_duration = counts.roots_duration};
+          .roots_duration = counts.roots_duration,
+          .root_work_bytes = counts.root_work_bytes};
 }
 
 std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,

@@ -16,7 +16,8 @@ struct YoungOutcome {
   std::uint64_t old_work = 0;  // in the units of evacuation_work()
   std::chrono::nanoseconds duration{};
   std::chrono::nanoseconds
-      roots_duration{};  // of that, what no smaller young generation would save
+      roots_duration{};               // of that, what no smaller young generation would save
+  std::uint64_t root_work_bytes = 0;  // that could be copied in the time that the roots took
 };
 
 struct FullOutcome {

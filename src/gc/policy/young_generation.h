@@ -24,6 +24,7 @@ struct YoungPlan {
   std::uint32_t tenure_age = 0;
   std::uint32_t workers = 1;
   bool promotes_pinned = false;  // however young they are
+  bool times_roots = false;      // for YoungOutcome::roots_duration
 };
 
 YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes, const Survival& survival,
