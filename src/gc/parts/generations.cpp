@@ -7,6 +7,12 @@
 #include "weir/detail/message.h"
 
 namespace weir::detail {
+namespace {
+
+// Marking from so many roots takes about a tenth of a millisecond.
+constexpr std::uint64_t kSlightRootWorkBytes = 8 * kKiB;
+
+}  // namespace
 
 Generations::Generations(const HeapParts& heap, History& history)
     : heap_(heap),
@@ -113,6 +119,9 @@ void Generations::choose_accounting(std::uint64_t held_bytes, std::uint64_t pend
 
 bool Generations::is_live_set_small(Pause& pause, Probe probe) {
   const std::uint64_t limit_bytes = probe_limit_bytes(probe, heap_.space.occupancy());
+  // A probe begins with every root, so those count against its limit.
+  if (heap_.roots.last_work.as_copied_bytes() > std::max(limit_bytes, kSlightRootWorkBytes))
+    return false;
   marker_.begin(pause, Marker::Mode::kProbe, heap_.roots);
   const PhaseScope phase(heap_.observer, Phase::kMark);
   while (marker_.marked_bytes() <= limit_bytes && !marker_.step(&pause, Marker::kStepTasks))
