@@ -48,6 +48,17 @@ TEST(YoungGeneration, StaysInTheCacheUntilCopyingWouldDominate) {
   EXPECT_EQ(efficient_young_bytes({.average_survived_bytes = kMiB}, 2 * kMiB), 32 * kMiB);
 }
 
+TEST(YoungGeneration, AndTheCapacityGrowWithTheWorkOfTheRoots) {
+  const HeapOptions options;
+  ThroughputPolicy policy{options, 2 * kMiB};
+  policy.learn({.allocated_bytes = 2 * kMiB, .root_work_bytes = kKiB});
+  EXPECT_EQ(policy.young_budget_bytes(heap_of(32, 0)), 2 * kMiB);
+  EXPECT_EQ(policy.capacity_for_roots(heap_of(32, 0)), 32 * kMiB);
+  policy.learn({.allocated_bytes = 2 * kMiB, .root_work_bytes = 4 * kMiB});
+  EXPECT_EQ(policy.capacity_for_roots(heap_of(32, 0)), 128 * kMiB);
+  EXPECT_EQ(policy.young_budget_bytes(heap_of(128, 0)), 64 * kMiB);
+}
+
 TEST(YoungGeneration, LeavesFromAnEighthToHalfOfTheFreeSpaceForCopies) {
   EXPECT_EQ(young_budget_bytes(kGiB, {.rate = 0}, heap_of(100, 20), {}), 70 * kMiB);
   EXPECT_EQ(young_budget_bytes(kGiB, {.rate = 1}, heap_of(100, 20), {}), 40 * kMiB);

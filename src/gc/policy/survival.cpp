@@ -30,6 +30,7 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, const HeapO
 
   const double survived = as_real(outcome.survived_bytes);
   survival.survived_bytes = outcome.survived_bytes;
+  survival.root_work_bytes = outcome.root_work_bytes;
   survival.average_survived_bytes +=
       (survived - survival.average_survived_bytes) * kNewestSampleWeight;
   survival.rate = std::min(1.0, survived / std::max(as_real(outcome.allocated_bytes), 1.0));

@@ -18,6 +18,7 @@ struct Survival {
   // As of the last one that traced.
   std::uint64_t survived_bytes = 0;
   double average_survived_bytes = 0;
+  std::uint64_t root_work_bytes = 0;
   double rate = 1;  // survived over allocated
 
   std::uint32_t bulk_streak = 0;

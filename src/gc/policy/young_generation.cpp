@@ -13,6 +13,8 @@ constexpr std::uint64_t kMaxCacheShareBytes = 8 * kMiB;
 constexpr std::uint64_t kUnknownCacheShareBytes = 4 * kMiB;
 // With this much allocated for each byte that is copied, copying costs less than allocating.
 constexpr double kAllocatedPerCopied = 32;
+// Half as much for roots, since they, unlike survivors, make no room in the heap by themselves.
+constexpr std::uint64_t kAllocatedPerRootWork = 16;
 
 // Room for copies is what the survival rate foretells, or what survived last time, with a margin.
 constexpr double kForetoldCopyMargin = 1.2;
@@ -64,11 +66,16 @@ std::uint64_t cache_share_bytes(std::uint64_t cache_bytes) {
   return std::clamp(cache_bytes / kCacheShareDivisor, kMinCacheShareBytes, kMaxCacheShareBytes);
 }
 
+std::uint64_t young_bytes_for_roots(const Survival& survival) {
+  return kAllocatedPerRootWork * survival.root_work_bytes;
+}
+
 std::uint64_t efficient_young_bytes(const Survival& survival, std::uint64_t cache_share_bytes) {
   const bool is_sampling = survival.bulk_streak != 0 && survival.trusts_small_samples;
-  if (survival.promotes_in_bulk() || is_sampling) return cache_share_bytes;
-  return std::max(cache_share_bytes,
-                  as_whole(kAllocatedPerCopied * survival.average_survived_bytes));
+  if (survival.promotes_in_bulk()) return cache_share_bytes;
+  const std::uint64_t least_bytes = std::max(cache_share_bytes, young_bytes_for_roots(survival));
+  if (is_sampling) return least_bytes;
+  return std::max(least_bytes, as_whole(kAllocatedPerCopied * survival.average_survived_bytes));
 }
 
 std::uint64_t young_budget_bytes(std::uint64_t wanted_bytes, const Survival& survival,

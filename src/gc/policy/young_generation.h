@@ -10,7 +10,9 @@ namespace weir::detail {
 
 // A young generation that stays in a last-level cache of `cache_bytes` (0 if that is unknown).
 std::uint64_t cache_share_bytes(std::uint64_t cache_bytes);
-// Large enough that copying is a small part of the work, and otherwise `cache_share_bytes`.
+// Large enough that reading the roots, which every trace does, is a bounded part of the work.
+std::uint64_t young_bytes_for_roots(const Survival& survival);
+// Also large enough that copying is a small part of the work, and otherwise `cache_share_bytes`.
 std::uint64_t efficient_young_bytes(const Survival& survival, std::uint64_t cache_share_bytes);
 // As much of `wanted_bytes` as leaves room for the survivors, or else HeapOptions::young_bytes.
 std::uint64_t young_budget_bytes(std::uint64_t wanted_bytes, const Survival& survival,

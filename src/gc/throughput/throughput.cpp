@@ -63,6 +63,7 @@ class ThroughputCollector final : public GarbageCollector {
     const PhaseScope phase = pause.begin(Phase::kYoung);
     generations_.prepare(pause, "before a young collection");
     policy_.learn(generations_.evacuate(pause, plan));
+    heap_.space.set_capacity(policy_.capacity_for_roots(heap_.space.occupancy()));
     generations_.conclude(pause, "after a young collection", young_budget_bytes());
     const Probe probe = probing == Probing::kIfDue ? policy_.history.shrink.due : Probe::kNone;
     return probe != Probe::kNone && generations_.is_live_set_small(pause, probe);

@@ -18,6 +18,14 @@ struct ThroughputPolicy {
     return detail::young_budget_bytes(wanted_bytes, history.survival, heap, options);
   }
 
+  // Roots take no room in the heap, so the live size does not provide for the young generation that
+  // they call for. As much again is for copies and promotions.
+  std::uint64_t capacity_for_roots(const Occupancy& heap) const {
+    if (options.young_bytes != 0) return heap.capacity_bytes;
+    return std::max(heap.capacity_bytes,
+                    history.occupied_after_old_bytes + 2 * young_bytes_for_roots(history.survival));
+  }
+
   YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes,
                        const Occupancy& heap) const {
     YoungPlan plan = detail::plan_young(tracing, allocated_bytes, history.survival, heap, options);
