@@ -30,6 +30,7 @@ weir_add_library(heap
   runtime/slow_allocation.cpp runtime/stack_frame.cpp runtime/stack_objects.cpp runtime/switches.cpp)
 target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)
 weir_compile_alone(weir_heap
+  code/stack_roots.cpp
   gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp gc/parts/mark_worker.cpp)
 
 # Compaction counts mark bits for every reference. Each x86-64 processor since 2008 can.

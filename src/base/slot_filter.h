@@ -47,20 +47,31 @@ class SlotFilter {
   // Passes every slot, even one that holds null or a number.
   constexpr SlotFilter() : regions_{} {}
   // Passes references into `regions`. Those to outside the heap pass too, to be reported.
-  SlotFilter(const RefCodec& codec, const Regions& regions) : regions_(regions), reader_(codec) {}
+  SlotFilter(const RefCodec& codec, const Regions& regions)
+      : regions_(regions), reader_(codec), address_mask_(codec.address_mask) {}
 
   [[gnu::always_inline]] bool passes(Slot slot) const {
     if (!regions_.table) return true;
     const Address place = reader_.target(slot).address();
     const std::uint64_t offset = place - regions_.heap_begin;
-    if (offset >= regions_.heap_bytes) return static_cast<bool>(place);
+    return offset < regions_.heap_bytes ? is_chosen(offset) : static_cast<bool>(place);
+  }
+  // A quicker test of a Ref or a Value, whichever it is. It passes more words within the heap, and
+  // none outside.
+  [[gnu::always_inline]] bool may_pass(std::uint64_t word) const {
+    const std::uint64_t offset = Address(word & address_mask_) - regions_.heap_begin;
+    return offset < regions_.heap_bytes ? is_chosen(offset) : !regions_.table;
+  }
+
+ private:
+  [[gnu::always_inline]] bool is_chosen(std::uint64_t offset) const {
     return (atomic_read<std::uint8_t>(regions_.table + (offset >> regions_.shift)) &
             regions_.bits) != 0;
   }
 
- private:
   Regions regions_;
   SlotReader reader_;
+  std::uint64_t address_mask_ = 0;
 };
 
 inline constexpr SlotFilter kEverySlot;

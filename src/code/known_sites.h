@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <tuple>
 #include <vector>
 
@@ -18,7 +19,8 @@ struct KnownSite {
   const PackedRange* range = nullptr;
   const PackedFrame* frame = nullptr;
   const PackedMap* map = nullptr;
-  std::uint32_t listed_registers = 0;  // a bit for each among the map's refs and values
+  std::span<const PackedLocation> roots;  // the map's refs and values
+  std::uint32_t listed_registers = 0;     // a bit for each among those
   // If the frame has incoming arguments: the return address that they were checked against.
   Address checked_return;
   bool is_newest_of_run = false;

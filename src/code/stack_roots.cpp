@@ -95,6 +95,17 @@ Address return_address_of(const FramePlace& place, const PackedFrame& layout) {
   return *(cfa_of(place, layout) + layout.return_pc_offset).as<Address>();
 }
 
+// The word of a root in a plain frame at `sp`. `place` may lack the spills of `callee`.
+[[gnu::always_inline]] inline std::uint64_t* plain_word_of(const FramePlace& place,
+                                                           const PackedFrame& callee, Address sp,
+                                                           PackedLocation root) {
+  if (root.is_from_sp()) return (sp + root.stack_offset()).as<std::uint64_t>();
+  const std::uint32_t bit = 1U << root.reg().id();
+  if ((callee.spill_mask & bit) == 0) return place.registers[root.reg().id()];
+  const int index = std::popcount(callee.spill_mask & (bit - 1));
+  return (sp + callee.spill_offsets()[index]).as<std::uint64_t>();
+}
+
 // Every frame is read each time. A watermark would be unsound, since a callee may write a caller's
 // slot through a pointer, with no barrier. But a site is looked up and checked only once a walk.
 class StackWalker {
@@ -148,18 +159,7 @@ class StackWalker {
     std::uint32_t spilled = 0;
     std::uint64_t count = 0;
 
-    const auto slot_of = [&](PackedLocation root, SlotKind kind) -> Slot {
-      if (root.is_from_sp()) return {sp + root.stack_offset(), kind};
-      const std::uint32_t bit = 1U << root.reg().id();
-      if ((callee->spill_mask & bit) == 0)
-        return {Address::of(place.registers[root.reg().id()]), kind};
-      return {sp + callee->spill_offsets()[std::popcount(callee->spill_mask & (bit - 1))], kind};
-    };
-    const auto for_each_root = [&](const auto& visit) {
-      for (const PackedLocation ref : site->map->refs()) visit(ref, slot_of(ref, SlotKind::kRaw));
-      for (const PackedLocation value : site->map->values())
-        visit(value, slot_of(value, SlotKind::kValue));
-    };
+    const SlotFilter filter = filter_;
     for (;; ++count) {
       const PackedFrame& layout = *site->frame;
       const Address cfa = sp + layout.cfa_offset;
@@ -167,19 +167,12 @@ class StackWalker {
           known_.find_caller(*site, *(cfa + layout.return_pc_offset).as<Address>());
       if (caller == nullptr || !caller->is_plain) break;
 
-      // A register that both this frame and its callee spill has a word that no other frame lists.
-      // Any other needs VisitedRegisters, if it is to be visited.
-      if ((site->listed_registers & ~(callee->spill_mask & layout.spill_mask)) != 0) [[unlikely]] {
-        bool is_wanted = false;
-        for_each_root([&](PackedLocation root, Slot slot) {
-          is_wanted = is_wanted || (root.is_register() && filter_.passes(slot));
-        });
-        if (is_wanted) break;
+      bool may_pass = false;
+      for (const PackedLocation root : site->roots)
+        may_pass |= filter.may_pass(*plain_word_of(place, *callee, sp, root));
+      if (may_pass) [[unlikely]] {
+        if (!try_visit_plain(place, *callee, sp, *site)) break;
       }
-      for_each_root([&](PackedLocation, Slot slot) {
-        if (filter_.passes(slot)) [[unlikely]]
-          visit_(slot);
-      });
 
       if ((callee->spill_mask & ~layout.spill_mask) != 0) note_spills(place, *callee, sp);
       spilled |= layout.spill_mask;
@@ -197,6 +190,26 @@ class StackWalker {
     callee_ = passed->range;
     counts_.frames += count;
     return *site;
+  }
+
+  // A register that both a frame and its callee spill has a word that no other frame lists. Any
+  // other needs VisitedRegisters, so if one may be wanted this visits nothing, and gives false.
+  [[gnu::noinline, gnu::flatten]] bool try_visit_plain(const FramePlace& place,
+                                                       const PackedFrame& callee, Address sp,
+                                                       const KnownSite& site) {
+    const auto slot_of = [&](std::size_t i) -> Slot {
+      return {Address::of(plain_word_of(place, callee, sp, site.roots[i])),
+              i < site.map->ref_count ? SlotKind::kRaw : SlotKind::kValue};
+    };
+    if ((site.listed_registers & ~(callee.spill_mask & site.frame->spill_mask)) != 0) {
+      for (std::size_t i = 0; i < site.roots.size(); ++i) {
+        if (site.roots[i].is_register() && filter_.passes(slot_of(i))) return false;
+      }
+    }
+    for (std::size_t i = 0; i < site.roots.size(); ++i) {
+      if (const Slot slot = slot_of(i); filter_.passes(slot)) visit_(slot);
+    }
+    return true;
   }
 
   bool pass_new_frame(FramePlace& place) {
@@ -230,6 +243,7 @@ class StackWalker {
                 .range = site.range,
                 .frame = &layout,
                 .map = &map,
+                .roots = {map.refs().data(), map.ref_count + map.value_count},
                 .listed_registers = listed_registers(map),
                 .checked_return = caller,
                 .is_newest_of_run = place.is_newest_of_run(),

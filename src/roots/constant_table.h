@@ -58,7 +58,7 @@ class ConstantTable {
   }
   [[gnu::always_inline]] void prefetch() const {
     __builtin_prefetch(&inline_count_);
-    __builtin_prefetch(&first_);
+    __builtin_prefetch(static_cast<const void*>(&first_));
   }
   // Starts fetching the first cells that lie outside the table.
   [[gnu::always_inline]] void prefetch_chunk() const {

@@ -20,7 +20,7 @@ constexpr std::uint64_t kGuessedSlotsPerFrame = 2;
 constexpr std::uint64_t kSnapshotBlockWords = 4096;
 // Enough for the marker to prefetch, and few enough for its own stack.
 constexpr std::uint64_t kFedWords = 512;
-// The memory has room for twice the roots, and is replaced once they need less than an eighth.
+// The memory has room for twice the roots, and is given back once they need less than an eighth.
 constexpr std::uint64_t kSnapshotRoomFactor = 2;
 constexpr std::uint64_t kMaxSnapshotRoomFactor = 8;
 // Faulting in one huge page takes a fraction of the time of its small ones.
@@ -118,6 +118,12 @@ void RootSnapshot::copy(Pause& pause, RootSet& roots, std::uint32_t workers, Pus
   roots.for_each_lone(pause, kEverySlot, Ages::kAll, work, add);
 }
 
+void RootSnapshot::clear() {
+  count_ = 0;
+  if (memory_.size_bytes() > kMaxSnapshotRoomFactor * align_up(needed_bytes_, kSnapshotAlignment))
+    memory_ = {};
+}
+
 Span RootSnapshot::commit_ahead(const RootSet& roots) {
   WEIR_CHECK(count_ == 0, "the snapshot's memory changes only between markings");
   if (!make_room(roots.last_work.array_slots, roots) || needed_bytes_ <= populated_bytes_)
@@ -131,15 +137,13 @@ bool RootSnapshot::make_room(std::uint64_t array_slots, const RootSet& roots) {
   const std::uint64_t count = array_slots + roots.pins.size() + roots.last_work.lone_slots +
                               kGuessedSlotsPerFrame * roots.last_work.frames;
   if (count < kMinCopiedRoots) {
-    memory_ = {};
+    needed_bytes_ = 0;
     return false;
   }
   needed_bytes_ =
       (align_up(count, kSnapshotBlockWords) + gang_.count() * kSnapshotBlockWords) * sizeof(Value);
   const std::uint64_t size_bytes = align_up(needed_bytes_, kSnapshotAlignment);
-  if (size_bytes <= memory_.size_bytes() &&
-      memory_.size_bytes() <= kMaxSnapshotRoomFactor * size_bytes)
-    return true;
+  if (size_bytes <= memory_.size_bytes()) return true;
   memory_ = {};
   populated_bytes_ = 0;
   try {

@@ -22,9 +22,8 @@ class RootSnapshot {
   void take(Pause& pause, RootSet& roots, Push push);
   // Pushes the objects of the next few words of the copy. Gives how many words, or 0 at its end.
   std::uint64_t feed(Push push);
-  void clear() { count_ = 0; }
-  // The words of the copy that have yet to be fed.
-  std::uint64_t size() const { return count_; }
+  // At the end of a marking.
+  void clear();
 
   // Under the heap's lock, with no marking under way: gives the memory that the next copy is likely
   // to need, and that has not been given before. Mapping::populate spares the pause its faults.
