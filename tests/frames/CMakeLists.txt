@@ -5,6 +5,8 @@ weir_add_test(frames
     walk_test.cpp weak_operations_test.cpp
   LIBRARIES weir::asmjit weir::heap weir::testing weir_failing_new weir_host_emitter
     Threads::Threads)
+weir_add_test(deep_frames
+  SOURCES deep_walk_test.cpp fixture.cpp LIBRARIES weir::asmjit weir::heap weir_host_emitter)
 weir_add_test(code
   SOURCES code_memory_test.cpp code_space_test.cpp code_test.cpp fixture.cpp many_blocks_test.cpp
     method_jit_test.cpp patch_test.cpp
