@@ -19,7 +19,8 @@ weir_add_library(heap
   gc/parts/card_finder.cpp gc/parts/compaction_plan.cpp
   gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
   gc/parts/evacuator.cpp gc/parts/generations.cpp gc/parts/mark_worker.cpp gc/parts/marker.cpp
-  gc/parts/references.cpp gc/parts/remembered_cards.cpp
+  gc/parts/references.cpp gc/parts/remembered_cards.cpp gc/parts/root_scan.cpp
+  gc/parts/root_snapshot.cpp
   gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
   gc/throughput/throughput.cpp
   gc/low_pause/card_ranker.cpp gc/low_pause/collection_set_chooser.cpp
@@ -33,6 +34,7 @@ weir_add_library(heap
   runtime/slow_allocation.cpp runtime/stack_frame.cpp runtime/stack_objects.cpp runtime/switches.cpp)
 target_link_libraries(weir_heap PUBLIC weir::config Threads::Threads)
 weir_compile_alone(weir_heap
+  code/stack_roots.cpp
   gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp gc/parts/mark_worker.cpp)
 
 # Compaction counts mark bits for every reference. Each x86-64 processor since 2008 can.

@@ -59,6 +59,17 @@ TEST(YoungGeneration, HasABoundOfItsOwnWhenAFixedPartSurvives) {
   EXPECT_EQ(young_bytes, 64 * kMiB);
 }
 
+TEST(YoungGeneration, AndTheCapacityGrowWithTheWorkOfTheRoots) {
+  const HeapOptions options;
+  ThroughputPolicy policy{options, 2 * kMiB};
+  policy.learn({.allocated_bytes = 2 * kMiB, .root_work_bytes = kKiB}, heap_of(32, 0));
+  EXPECT_EQ(policy.young_budget_bytes(heap_of(32, 0)), 2 * kMiB);
+  EXPECT_EQ(policy.grow_for_young(heap_of(32, 0)), 32 * kMiB);
+  policy.learn({.allocated_bytes = 2 * kMiB, .root_work_bytes = 4 * kMiB}, heap_of(32, 0));
+  EXPECT_EQ(policy.grow_for_young(heap_of(32, 0)), 64 * kMiB);
+  EXPECT_EQ(policy.young_budget_bytes(heap_of(128, 0)), 64 * kMiB);
+}
+
 TEST(YoungGeneration, LeavesFromAnEighthToHalfOfTheFreeSpaceForCopies) {
   EXPECT_EQ(young_budget_bytes(kGiB, {.rate = 0}, heap_of(100, 20), {}), 70 * kMiB);
   EXPECT_EQ(young_budget_bytes(kGiB, {.rate = 1}, heap_of(100, 20), {}), 40 * kMiB);

@@ -42,7 +42,7 @@ void CollectionSetChooser::offer(Region& region, std::uint64_t live_bytes) {
   if (is_worthwhile(live_bytes, true)) offered_.push_back({&region, live_bytes});
 }
 
-void CollectionSetChooser::choose(std::uint64_t live_bytes) {
+void CollectionSetChooser::choose(std::uint64_t live_bytes, std::uint64_t filled_bytes) {
   std::ranges::sort(offered_, {}, &Candidate::live_bytes);
   Occupancy afterwards = space_.occupancy();
   for (const Candidate& candidate : offered_) {
@@ -55,7 +55,7 @@ void CollectionSetChooser::choose(std::uint64_t live_bytes) {
   }
   offered_.clear();
   const std::uint64_t gain_bytes = space_.occupied_bytes() - afterwards.occupied_bytes;
-  if (!is_worth_ranking(gain_bytes, space_.occupancy()) && !options_.manual_marking &&
+  if (!is_worth_ranking(gain_bytes, filled_bytes, space_.occupancy()) && !options_.manual_marking &&
       !options_.stress.always_move)
     chosen_.clear();
 
@@ -98,9 +98,10 @@ std::size_t CollectionSetChooser::count_copyable(const PauseCosts& costs, Nanose
 
 // The pending cards, and then those of each region that are no earlier one's.
 std::span<const std::uint64_t> CollectionSetChooser::count_cards(std::size_t regions,
+                                                                 std::uint64_t pending_limit,
                                                                  std::uint64_t limit) {
   card_counts_.resize(regions + 1);
-  return remembered_.count(card_counts_, limit);
+  return remembered_.count(card_counts_, pending_limit, limit);
 }
 
 CollectionSetChooser::Batch CollectionSetChooser::take_batch(const PauseCosts& costs,
@@ -119,7 +120,7 @@ CollectionSetChooser::Batch CollectionSetChooser::take_batch(const PauseCosts& c
   const std::uint64_t most_cards =
       most_pending + std::max(cards_in(budget.whole, costs), popular_cards(nth(0).live_bytes));
   const std::span<const std::uint64_t> cards =
-      count_cards(count_copyable(costs, budget.old_regions(overhead)), most_cards);
+      count_cards(count_copyable(costs, budget.old_regions(overhead)), most_pending, most_cards);
   if (cards[0] > most_pending) {
     if (!takes_pending) return {};
     const Rank pending = rank_numbered(chosen_.size() + 1);
@@ -143,7 +144,7 @@ CollectionSetChooser::Batch CollectionSetChooser::force_batch(const PauseCosts& 
   drop_unmovable();
   if (is_empty()) return {};
   const Nanoseconds time = budget.old_regions(overhead);
-  return take(costs, time, count_cards(count_copyable(costs, time), kNoLimit));
+  return take(costs, time, count_cards(count_copyable(costs, time), kNoLimit, kNoLimit));
 }
 
 CollectionSetChooser::Batch CollectionSetChooser::take(const PauseCosts& costs, Nanoseconds time,

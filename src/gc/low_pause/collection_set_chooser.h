@@ -18,8 +18,9 @@ class CollectionSetChooser {
   // ---- In a sweep
 
   void offer(Region& region, std::uint64_t live_bytes);
-  // Under the heap's lock. `live_bytes` is the whole heap's.
-  void choose(std::uint64_t live_bytes);
+  // Under the heap's lock. `live_bytes` is the whole heap's, which has filled by `filled_bytes`
+  // since marking began.
+  void choose(std::uint64_t live_bytes, std::uint64_t filled_bytes);
 
   // ---- In a pause
 
@@ -52,7 +53,8 @@ class CollectionSetChooser {
   void pop();
   void drop_unmovable();
   std::size_t count_copyable(const PauseCosts& costs, Nanoseconds time) const;
-  std::span<const std::uint64_t> count_cards(std::size_t regions, std::uint64_t limit);
+  std::span<const std::uint64_t> count_cards(std::size_t regions, std::uint64_t pending_limit,
+                                             std::uint64_t limit);
   Batch take(const PauseCosts& costs, Nanoseconds time, std::span<const std::uint64_t> cards);
 
   const HeapOptions& options_;

@@ -98,14 +98,14 @@ void ConcurrentCycle::shorten(Ref object, Span cut, FunctionRef<void()> change) 
   if (is_active() && !cut.is_empty()) marker_.note_cut(cut);
 }
 
-// These three give false if they were told to stop. The refiner comes first, as pauses wait for it.
+// These three give false if they were told to stop. Indexing comes first, as pauses wait for it.
 bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
   const PhaseScope phase(heap_.observer, Phase::kConcurrentMark);
   if (!std::exchange(has_populated_, true)) populate_bitmap(self);
   for (; is_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
-    if (!refiner_.step() && mark_step(nullptr, Marker::kStepTasks)) break;
+    if (!refiner_.index_step() && mark_step(nullptr, Marker::kStepTasks)) break;
   }
   return true;
 }
@@ -115,7 +115,7 @@ bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()>
   for (; is_past_marking(); heap_.safepoints.yield(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
-    if (!refiner_.step()) sweep_step();
+    if (!refiner_.index_step()) sweep_step();
   }
   return true;
 }
@@ -239,13 +239,14 @@ void ConcurrentCycle::sweep_step() {
     const std::scoped_lock guard(heap_.lock);
     const Occupancy& occupancy = heap_.space.occupancy();
     policy_.cycles = after_filling(policy_.cycles, occupancy);
-    const std::uint64_t runway_bytes = wanted_runway_bytes(policy_.cycles, occupancy);
+    const std::uint64_t filled_bytes =
+        excess(occupancy.occupied_bytes, policy_.cycles.occupied_at_start_bytes);
     sweeper_.free_dead_regions();
     generations_.choose_accounting(heap_.space.used_bytes(), 0);
     policy_.history.live_bytes = marker_.marked_bytes();
-    generations_.resize(0, runway_bytes);
+    generations_.resize(0, filled_bytes);
     sweeper_.plan_to_uncommit();
-    chooser_.choose(marker_.marked_bytes());
+    chooser_.choose(marker_.marked_bytes(), filled_bytes);
     refiner_.note_change();
     state_ = State::kShrinking;
   }

@@ -67,7 +67,8 @@ void LowPauseCollector::pace(ThreadRecord& thread, const AllocationRequest& requ
 
 void LowPauseCollector::collect_for_room(TimedPause& pause, bool needs_cycle) {
   const bool begins = needs_cycle && may_begin_cycle() && chooser_.is_empty();
-  collect_young(pause, Tracing::kOptional, begins ? Snapshot::kYes : Snapshot::kIfDue);
+  collect_young(pause, Tracing::kOptional, begins ? Snapshot::kYes : Snapshot::kIfDue,
+                Mixing::kIfTimely);
 }
 
 // The regions that allocation and the next copies will take are faulted in outside pauses. With no
@@ -76,15 +77,16 @@ void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
   const bool has_found =
       heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
-  const std::uint32_t busy_threads = cycle_.is_active() ? 2 : 1;
-  if (heap_.options.workers > busy_threads) {
-    if (has_found) generations_.gang().populate_when_idle();
-    return;
-  }
+  const bool has_spare_core = heap_.options.workers > (cycle_.is_active() ? 2U : 1U);
+  if (has_found && has_spare_core) generations_.gang().populate_when_idle();
+  const Span snapshot =
+      cycle_.is_active() ? Span() : generations_.marker().root_snapshot().commit_ahead(heap_.roots);
   guard.unlock();
-  if (!heap_.space.populator().has_work()) return;
+  const bool takes_step = !has_spare_core && heap_.space.populator().has_work();
+  if (!takes_step && snapshot.is_empty()) return;
   heap_.safepoints.park(thread);
-  heap_.space.populator().step();
+  if (takes_step) heap_.space.populator().step();
+  if (!snapshot.is_empty()) Mapping::populate(snapshot.begin, snapshot.size_bytes());
   heap_.safepoints.unpark(thread);
 }
 
@@ -164,6 +166,7 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
       snapshot == Snapshot::kYes || (snapshot == Snapshot::kIfDue && wants_cycle());
   const Batch batch = choose_batch(survey, plan, mixing);
   plan.scans_cards = batch.cards != 0;
+  plan.times_roots = true;
   // With nothing young left, the snapshot is simply the roots.
   if (begins_cycle) {
     plan.tenure_age = 0;
@@ -200,7 +203,7 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
   const Clock::time_point end = Clock::now();
-  policy_.learn_pause(end, end - pause.start() - outcome.roots_duration);
+  policy_.learn_pause(end, end - pause.start());
   static const bool dbg = getenv("WDBG"); /*DBG*/
   if (dbg)
     fprintf(stderr,
@@ -237,6 +240,7 @@ LowPauseCollector::Batch LowPauseCollector::choose_batch(const PauseSurvey& surv
       costs.time_for(LowPausePolicy::scan_work(survey, plan.promotes_in_bulk));
   if (mixing == Mixing::kForced || heap_.options.manual_marking)
     return chooser_.force_batch(costs, policy_.budget(), overhead);
+  if (mixing == Mixing::kIfAffordable && policy_.is_overdrawn(survey.now)) return {};
   const bool is_refiner_at_work = refiner_.has_work() && marking_thread_.is_running();
   return chooser_.take_batch(costs, policy_.budget(), overhead, !is_refiner_at_work);
 }

@@ -73,10 +73,14 @@ class LowPauseCollector final : public GarbageCollector,
 
   void populate_ahead(ThreadRecord& thread);
 
-  // Whether a young collection evacuates a candidate even if that overruns the pause.
-  enum class Mixing : std::uint8_t { kIfTimely, kForced };
+  // Whether a young collection evacuates candidates.
+  enum class Mixing : std::uint8_t {
+    kIfAffordable,  // as kIfTimely, unless the mutators have had too little time of late
+    kIfTimely,      // as many as fit in the pause
+    kForced,        // at least one
+  };
   void collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
-                     Mixing mixing = Mixing::kIfTimely);
+                     Mixing mixing = Mixing::kIfAffordable);
   PauseSurvey prepare_young(TimedPause& pause);
   Batch choose_batch(const PauseSurvey& survey, const YoungPlan& plan, Mixing mixing);
   bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }

@@ -79,7 +79,7 @@ YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
   if (survey.allocated_bytes <= least_bytes) work.young_copy = 0;
   const bool is_too_long = costs.time_for(work) > allowed.trace;
   if (is_too_long) survival = with_longer_streak(survival);
-  plan.promotes_in_bulk = is_too_long || share.debt(survey.now) > options.pause_target;
+  plan.promotes_in_bulk = is_too_long || is_overdrawn(survey.now);
   return plan;
 }
 

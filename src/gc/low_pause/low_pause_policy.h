@@ -28,6 +28,8 @@ struct LowPausePolicy {
   std::uint64_t card_bound_bytes = ~std::uint64_t{0};
 
   PauseBudget budget() const;
+  // Whether pauses have of late taken so much of the time that the next does the least that it can.
+  bool is_overdrawn(Clock::time_point now) const { return share.debt(now) > options.pause_target; }
   // With old copies priced by the bytes that were live at the end of marking.
   PauseCosts mixed_costs() const;
   std::uint64_t young_budget_bytes(std::uint64_t aged_bytes, const Occupancy& heap) const;
@@ -43,7 +45,7 @@ struct LowPausePolicy {
   void learn(const YoungOutcome& outcome, const Occupancy& heap);
   void learn_mixed(const YoungOutcome& outcome, std::uint64_t live_bytes,
                    std::uint64_t freed_bytes);
-  // Of a pause or a stall, less what it could not have done without.
+  // Of a pause or a stall.
   void learn_pause(Clock::time_point end, Clock::duration length);
 };
 

@@ -31,11 +31,11 @@ class Refiner {
 
   // Some tens of microseconds. False if there was nothing to do.
   bool step();
+  bool index_step();
   void index_until(Pause& pause, Clock::time_point deadline);
   void work_in_parallel(Pause& pause, WorkerGang& gang, Clock::time_point deadline);
 
  private:
-  bool index_step();
   bool rank_step();
   void update_has_work();
 

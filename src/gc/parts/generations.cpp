@@ -7,6 +7,12 @@
 #include "weir/detail/message.h"
 
 namespace weir::detail {
+namespace {
+
+// Marking from so many roots takes about a tenth of a millisecond.
+constexpr std::uint64_t kSlightRootWorkBytes = 8 * kKiB;
+
+}  // namespace
 
 Generations::Generations(const HeapParts& heap, History& history)
     : heap_(heap),
@@ -52,6 +58,7 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
           .survived_bytes = copied_bytes + counts.kept_bytes - counts.tenured_bytes,
           .cards_scanned = counts.cards_scanned,
           .work = {.young_copy = work - old_work, .old_copy = old_work},
+          .root_work_bytes = counts.root_work_bytes,
           .roots_duration = counts.roots_duration};
 }
 
@@ -114,6 +121,9 @@ void Generations::choose_accounting(std::uint64_t held_bytes, std::uint64_t pend
 
 bool Generations::is_live_set_small(Pause& pause, Probe probe) {
   const std::uint64_t limit_bytes = probe_limit_bytes(probe, heap_.space.occupancy());
+  // A probe begins with every root, so those count against its limit.
+  if (heap_.roots.last_work.as_copied_bytes() > std::max(limit_bytes, kSlightRootWorkBytes))
+    return false;
   marker_.begin(pause, Marker::Mode::kProbe, heap_.roots);
   const PhaseScope phase(heap_.observer, Phase::kMark);
   while (marker_.marked_bytes() <= limit_bytes && !marker_.step(&pause, Marker::kStepTasks))
@@ -129,8 +139,12 @@ void Generations::resize(std::uint64_t pending_bytes, std::uint64_t runway_bytes
   Space& space = heap_.space;
   Statistics& statistics = heap_.observer.statistics;
   std::uint64_t data_bytes = 0;
+  std::uint64_t slack_bytes = 0;  // behind large objects
   space.for_each(Generation::kOld, [&](const Region& region) {
-    if (region.holds_large_data(heap_.model)) data_bytes += region.used().size_bytes();
+    if (!region.is_large()) return;
+    const std::uint64_t used_bytes = region.used().size_bytes();
+    if (region.holds_large_data(heap_.model)) data_bytes += used_bytes;
+    slack_bytes += space.charge_for(used_bytes) - used_bytes;
   });
   const std::uint64_t allocated_bytes = heap_.allocator.allocated_bytes();
   const OldOutcome outcome{
@@ -143,7 +157,7 @@ void Generations::resize(std::uint64_t pending_bytes, std::uint64_t runway_bytes
   tenured_at_resize_ = tenured_bytes();
   history_.shrink.allocated_bytes = 0;
   history_.traced_bytes = outcome.traced_bytes;
-  const std::uint64_t headroom_bytes = std::max(headroom_for(outcome), runway_bytes);
+  const std::uint64_t headroom_bytes = headroom_for(outcome) + slack_bytes + runway_bytes;
   space.set_capacity(
       capacity_for(history_.live_bytes, headroom_bytes, pending_bytes, space.occupancy()));
 }

@@ -41,7 +41,7 @@ class Generations {
   // After a young collection, while no marking is under way: whether all that is reachable is
   // within the probe's limit.
   bool is_live_set_small(Pause& pause, Probe probe);
-  // Sets the capacity for History::live_bytes, with at least `runway_bytes` to fill.
+  // Sets the capacity for History::live_bytes, with `runway_bytes` for the time that a cycle takes.
   void resize(std::uint64_t pending_bytes, std::uint64_t runway_bytes = 0);
   // Gives back what lies beyond it.
   void uncommit(Pause& pause);

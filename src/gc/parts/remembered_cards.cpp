@@ -87,7 +87,7 @@ void RememberedCards::unrank_dirty_cards(const Region& region, Span span) {
 }
 
 std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
-                                                std::uint64_t limit) {
+                                                std::uint64_t pending_limit, std::uint64_t limit) {
   std::ranges::fill(counts, 0);
   const std::size_t pending = number_of(top_) + 1;
   std::uint64_t total = 0;
@@ -99,7 +99,7 @@ std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
       total -= counts.back();
   };
   space_.for_each(Generation::kOld, [&](const Region& region) {
-    if (total > limit) return;
+    if (counts[0] > pending_limit) return;
     if (unranked_.contains(region.index)) return add(0, card_count(region.used()));
     for_each_group(region.used(), [&](Address group) {
       if (group_rank(group) < lowest()) return;
@@ -166,9 +166,12 @@ void RememberedCards::suspect_all() {
   if (is_active()) space_.for_each(Generation::kOld, [&](Region& region) { suspect(region); });
 }
 
+// They go round in turn, so that a card that is dirtied again and again is ranked once a round.
 Region* RememberedCards::take_suspect() {
-  for (std::uint32_t index = suspects_.next(0); index != RegionSet::kNone;
-       index = suspects_.next(index)) {
+  while (suspect_count_ != 0) {
+    std::uint32_t index = suspects_.next(next_suspect_);
+    if (index == RegionSet::kNone) index = suspects_.next(0);
+    next_suspect_ = index + 1;
     Region& region = space_.region(index);
     const bool was_unranked = unranked_.contains(index);
     suspects_.remove(index);

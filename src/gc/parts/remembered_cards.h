@@ -71,10 +71,10 @@ class RememberedCards {
   void unrank_dirty_cards(const Region& region, Span span);
 
   // Counts the clean cards of each rank: `counts[0]` the pending ones, `counts[1]` those of the
-  // top, and so on down. Once there are more than `limit` it gives up the lowest ranks, and
-  // returns the part of `counts` that is left. `counts[0]` may then be too low, though above
-  // `limit`.
-  std::span<std::uint64_t> count(std::span<std::uint64_t> counts, std::uint64_t limit);
+  // top, and so on down. While there are more than `limit` it gives up the lowest ranks, and
+  // returns the part of `counts` that is left. It stops once more than `pending_limit` are pending.
+  std::span<std::uint64_t> count(std::span<std::uint64_t> counts, std::uint64_t pending_limit,
+                                 std::uint64_t limit);
   // Dirties the cards of rank `lowest` and above, until it has taken about `limit`. Each loses its
   // rank, for the scan to find it again. Gives their number.
   std::uint64_t take(Rank lowest, std::uint64_t limit);
@@ -123,6 +123,7 @@ class RememberedCards {
   RegionSet unranked_;
   RegionSet suspects_;
   std::uint32_t suspect_count_ = 0;
+  std::uint32_t next_suspect_ = 0;
 };
 
 }  // namespace weir::detail

@@ -18,11 +18,13 @@ constexpr std::uint64_t popular_cards(std::uint64_t live_bytes) {
   return live_bytes / kSmallObjectBytes + 1;
 }
 
-// Evacuating any region takes a pass over the whole heap to rank its cards, which is not worth less
-// than this.
-constexpr bool is_worth_ranking(std::uint64_t freed_bytes, const Occupancy& heap) {
+// Evacuating any region takes a pass over the whole heap to rank its cards. Meanwhile the heap
+// fills by about half as much again as it did during marking, which the regions have to make up
+// for.
+constexpr bool is_worth_ranking(std::uint64_t freed_bytes, std::uint64_t filled_bytes,
+                                const Occupancy& heap) {
   constexpr std::uint64_t kLeastGainDivisor = 32;
-  return freed_bytes >= heap.occupied_bytes / kLeastGainDivisor;
+  return freed_bytes >= std::max(filled_bytes / 2, heap.occupied_bytes / kLeastGainDivisor);
 }
 
 // A region that is mostly empty is always worth evacuating. While space is short, so is any that

@@ -22,7 +22,9 @@ std::uint64_t headroom_for(const OldOutcome& outcome);
 std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t headroom_bytes,
                            std::uint64_t pending_bytes, const Occupancy& heap);
 // After a young collection: with room for the next, as far as what the heap holds justifies that.
-std::uint64_t capacity_for_young(std::uint64_t young_bytes, const Occupancy& heap);
+// Roots take no room in the heap, so the part that they call for is justified in any case.
+std::uint64_t capacity_for_young(std::uint64_t young_bytes, std::uint64_t for_roots_bytes,
+                                 const Occupancy& heap);
 // One step of growth, when the live size is not known.
 std::uint64_t grown_capacity(std::uint64_t pending_bytes, const Occupancy& heap);
 // How much of `committed_bytes` goes back to the system, after the capacity has been set.

@@ -47,6 +47,7 @@ struct YoungOutcome {
   std::uint64_t survived_bytes = 0;
   std::uint64_t cards_scanned = 0;
   PauseWork work{};
+  std::uint64_t root_work_bytes = 0;  // that could be copied in the time that the roots took
 
   // For a collector that times its pauses.
   bool has_scanned = false;  // roots and cards, as a bulk promotion need not

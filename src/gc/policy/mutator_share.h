@@ -19,8 +19,7 @@ struct MutatorShare {
   bool is_paid(Clock::time_point now) const { return paid_at <= now; }
 };
 
-// `length` is the part of the pause, which has ended at `end`, that the collector could have done
-// without. A long debt is forgiven, as the time that it is for has passed.
+// A long debt is forgiven, as the time that it is for has passed.
 constexpr MutatorShare after_pause(MutatorShare share, Clock::time_point end,
                                    Clock::duration length, std::chrono::microseconds target) {
   constexpr int kMaxDebtTargets = 2;

@@ -60,10 +60,6 @@ CycleHistory after_filling(CycleHistory cycles, const Occupancy& heap) {
   return cycles;
 }
 
-std::uint64_t wanted_runway_bytes(const CycleHistory& cycles, const Occupancy& heap) {
-  return excess(heap.occupied_bytes, cycles.occupied_at_start_bytes) * kRunwayMarginPercent / 100;
-}
-
 std::uint64_t least_free_bytes(const Occupancy& heap) {
   return heap.capacity_bytes / kLeastFreeDivisor;
 }

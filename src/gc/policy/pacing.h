@@ -20,8 +20,6 @@ struct CycleHistory {
 CycleHistory after_cycle_start(CycleHistory cycles, const Occupancy& heap);
 // After each pause, and before dead regions are freed.
 CycleHistory after_filling(CycleHistory cycles, const Occupancy& heap);
-// The headroom that a cycle like the one that has just swept would need.
-std::uint64_t wanted_runway_bytes(const CycleHistory& cycles, const Occupancy& heap);
 
 // Whether one must begin now, and not a young generation later, to end before the heap is full.
 // `tenured_bytes` have become old since the last one began.

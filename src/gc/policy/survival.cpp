@@ -41,6 +41,7 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, double garb
 
   const double survived = as_real(outcome.survived_bytes);
   survival.survived_bytes = outcome.survived_bytes;
+  survival.root_work_bytes = outcome.root_work_bytes;
   const std::uint64_t trace_work = outcome.work.young_copy + outcome.cards_scanned * kCardWork;
   survival.average_work += (as_real(trace_work) - survival.average_work) * kNewestSampleWeight;
   survival.rate = std::min(1.0, survived / std::max(as_real(outcome.allocated_bytes), 1.0));

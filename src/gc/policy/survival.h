@@ -18,7 +18,8 @@ struct Survival {
   // As of the last one that traced.
   std::uint64_t survived_bytes = 0;
   double average_work = 0;  // of copies and cards, in the units of copy_work()
-  double rate = 1;          // survived over allocated
+  std::uint64_t root_work_bytes = 0;
+  double rate = 1;  // survived over allocated
 
   std::uint32_t bulk_streak = 0;
   std::uint32_t bulk_promotions_left = 0;

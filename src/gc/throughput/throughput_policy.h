@@ -27,7 +27,8 @@ struct ThroughputPolicy {
     if (options.young_bytes != 0 || history.survival.promotes_in_bulk()) return heap.capacity_bytes;
     const std::uint64_t wanted_bytes = efficient_young_bytes(history.survival, cache_share_bytes);
     const std::uint64_t capacity_bytes =
-        capacity_for_young(wanted_bytes + history.survival.survived_bytes, heap);
+        capacity_for_young(wanted_bytes + history.survival.survived_bytes,
+                           young_bytes_for_roots(history.survival), heap);
     young_growth_bytes += capacity_bytes - heap.capacity_bytes;
     return capacity_bytes;
   }
