@@ -4,7 +4,6 @@
 #include <bit>
 #include <cstring>
 
-#include "src/base/byte_scan.h"
 #include "weir/detail/barrier_traits.h"
 
 namespace weir::detail {
@@ -61,13 +60,13 @@ void CardTable::forget_queued(Address bottom) {
   bounds.end.store(0, std::memory_order_relaxed);
 }
 
-std::uint32_t CardTable::dirty_mask(Address place) const {
+std::uint32_t CardTable::dirty_mask(Address group) const {
   static_assert(kClean >> 7 == 1 && kDirty >> 7 == 0 && kYoung >> 7 == 0);
   // The product has the top bit of each byte in its own top byte.
   constexpr std::uint64_t kTopBits = 0x8080'8080'8080'8080;
   constexpr std::uint64_t kGather = 0x0002'0408'1020'4081;
-  std::array<std::uint64_t, 4> words{};
-  std::memcpy(words.data(), card(place).as<void>(), sizeof words);
+  std::array<std::uint64_t, kGroupCards / 8> words{};
+  std::memcpy(words.data(), card(group).as<void>(), sizeof words);
   std::uint32_t mask = 0;
   for (std::size_t i = 0; i < words.size(); ++i)
     mask |= static_cast<std::uint32_t>((~words[i] & kTopBits) * kGather >> 56) << 8 * i;
@@ -75,24 +74,19 @@ std::uint32_t CardTable::dirty_mask(Address place) const {
 }
 
 CardCount CardTable::survey(Span used) {
-  constexpr std::uint64_t kMaskBytes = 32 * kCardBytes;
   if (used.is_empty()) return {};
   const Address bottom = align_down(used.begin, std::uint64_t{1} << region_shift_);
   const Span searched = has_queues_ ? queued_span(bottom).within(used) : used;
   forget_queued(bottom);
 
-  const auto* const end = card_after(searched).as<std::uint8_t>();
   CardCount count;
   Span dirty;
-  for (Address at = searched.begin; at < searched.end; at = dirty.end) {
-    const std::uint8_t* const found = skip_bytes(card(at).as<std::uint8_t>(), end, kClean);
-    if (found == end) break;
-    const Address group = align_down(place_of(Address::of(found)), kMaskBytes);
-    dirty = {count.cards == 0 ? place_of(Address::of(found)) : dirty.begin, group + kMaskBytes};
-    const std::uint32_t mask = dirty_mask(group);
+  if (searched.is_empty()) return count;
+  for_each_dirty_group(searched, [&](Address group, std::uint32_t mask) {
+    dirty = {count.cards == 0 ? group : dirty.begin, group + kCardGroupBytes};
     count.cards += static_cast<std::uint64_t>(std::popcount(mask));
     count.runs += static_cast<std::uint64_t>(std::popcount(mask & ~(mask << 1)));
-  }
+  });
   if (count.cards == 0) return count;
   enqueue(card(dirty.begin));
   enqueue(card(dirty.end - 1));

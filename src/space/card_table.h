@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "src/base/byte_scan.h"
 #include "src/space/reservation.h"
 #include "weir/detail/atomics.h"
 #include "weir/heap_options.h"
@@ -13,6 +14,9 @@ namespace weir::detail {
 
 inline constexpr std::uint8_t kCardShift = 9;
 inline constexpr std::uint64_t kCardBytes = 1U << kCardShift;
+// Cards are searched in aligned groups, of which the smallest region has one.
+inline constexpr std::uint64_t kGroupCards = 32;
+inline constexpr std::uint64_t kCardGroupBytes = kGroupCards * kCardBytes;
 
 // How many cards a span that begins on one touches.
 inline std::uint64_t card_count(Span span) {
@@ -65,8 +69,20 @@ class CardTable {
   void end_survey() { is_queued_ = has_queues_; }
   // Counts the dirty cards of an old region's objects. Any worker may call it.
   CardCount survey(Span used);
-  // In a pause: a bit for each of 32 cards, from an aligned `place` on, that is not clean.
-  std::uint32_t dirty_mask(Address place) const;
+  // In a pause: a bit for each card of a group that is not clean.
+  std::uint32_t dirty_mask(Address group) const;
+  // In a pause: calls `visit(Address group, mask)` for each that has such a card in `span`.
+  template <class Visit>
+  void for_each_dirty_group(Span span, Visit&& visit) const {
+    const auto* const end = card_after(span).as<std::uint8_t>();
+    for (Address group = align_down(span.begin, kCardGroupBytes); group < span.end;
+         group += kCardGroupBytes) {
+      const std::uint8_t* const found = skip_bytes(card(group).as<std::uint8_t>(), end, kClean);
+      if (found == end) return;
+      group = align_down(place_of(Address::of(found)), kCardGroupBytes);
+      visit(group, dirty_mask(group));
+    }
+  }
 
   // Cleans the first run of dirty cards in `span`, up to `max_bytes` of it, and gives the addresses
   // that it covers; an empty span if there is none.

@@ -181,6 +181,15 @@ std::uint64_t Space::used_bytes() {
   return total;
 }
 
+std::uint64_t Space::held_bytes() {
+  std::uint64_t total = 0;
+  for_each_used([&](const Region& region) {
+    const bool is_loose = region.is_movable() && region.is_bulk_promoted;
+    total += is_loose ? region_bytes() : region.used().size_bytes();
+  });
+  return total;
+}
+
 void Space::check() const {
   std::uint32_t used = 0;
   for (const Region& region : std::span(regions_).first(open_count_)) {

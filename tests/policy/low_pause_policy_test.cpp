@@ -45,7 +45,7 @@ TEST(PauseModel, NoBudgetPlansForMoreThanTheTarget) {
   }
 }
 
-TEST(MutatorShare, PausesThatWaitTheirTurnTakeTwoFifthsOfTheTime) {
+TEST(MutatorShare, PausesThatWaitTheirTurnTakeAThirdOfTheTime) {
   MutatorShare share;
   Clock::time_point now;
   Clock::duration paused{};
@@ -53,14 +53,16 @@ TEST(MutatorShare, PausesThatWaitTheirTurnTakeTwoFifthsOfTheTime) {
     const microseconds length(100 + i % 7 * 500);
     now = std::max(now, share.paid_at) + length;
     paused += length;
-    share = after_pause(share, now, length, milliseconds(10));
+    share = after_pause(share, now, length);
   }
-  EXPECT_NEAR(Nanoseconds(paused) / Nanoseconds(now.time_since_epoch()), 0.4, 0.01);
+  EXPECT_NEAR(Nanoseconds(paused) / Nanoseconds(now.time_since_epoch()), 0.35, 0.01);
 }
 
 TEST(MutatorShare, OneLongPauseDoesNotShutOutTheNextForLong) {
   const Clock::time_point end(milliseconds(500));
-  EXPECT_EQ(after_pause({}, end, milliseconds(500), milliseconds(10)).debt(end), milliseconds(20));
+  const MutatorShare share = after_pause({}, end, milliseconds(500));
+  EXPECT_TRUE(share.is_overdrawn(end));
+  EXPECT_TRUE(share.is_paid(end + milliseconds(24)));
 }
 
 TEST(Pacing, HoldsBackOnlyAHeapNearItsLimitThatIsBehindItsCycle) {
@@ -136,13 +138,13 @@ TEST_F(YoungPlans, ButNotIfItIsRequiredOrTheHeapIsFull) {
 TEST_F(YoungPlans, ManyCardsShrinkTheYoungGenerationAndManyRootsAtMostHalveIt) {
   const Occupancy heap = heap_of(1000, 500);
   options.pause_target = milliseconds(4);
-  const std::uint64_t usual_bytes = policy.young_budget_bytes(0, heap);
+  const std::uint64_t usual_bytes = policy.young_budget_bytes(0, false, heap);
   policy.roots_time = milliseconds(100);
-  EXPECT_GE(policy.young_budget_bytes(0, heap), usual_bytes / 2);
+  EXPECT_GE(policy.young_budget_bytes(0, false, heap), usual_bytes / 2);
   policy.roots_time = {};
   policy.plan_young(Tracing::kRequired, {.allocated_bytes = usual_bytes, .dirty_cards = 100'000},
                     heap);
-  EXPECT_LT(policy.young_budget_bytes(0, heap), usual_bytes / 2);
+  EXPECT_LT(policy.young_budget_bytes(0, false, heap), usual_bytes / 2);
 }
 
 }  // namespace

@@ -23,9 +23,11 @@ CardRanker::CardRanker(Space& space, const ObjectModel& model, RememberedCards& 
 
 // Mutators allocate in the holes of a non-moving region.
 bool CardRanker::take_region() {
-  region_ = remembered_.take_suspect();
+  const RememberedCards::Suspect suspect = remembered_.take_suspect();
+  region_ = suspect.region;
+  counts_referrers_ = suspect.was_unranked;
   if (region_ == nullptr) return false;
-  rest_ = {align_down(region_->first, RememberedCards::kGroupBytes), region_->top};
+  rest_ = {align_down(region_->first, kCardGroupBytes), region_->top};
   is_opaque_ =
       !region_->is_large() && (region_->is_non_moving || region_->indexed_top < region_->top);
   return true;
@@ -39,10 +41,10 @@ void CardRanker::give_back() {
 void CardRanker::step() {
   // Gather pending cards.
   const Rank top = remembered_.top();
-  std::array<Address, kRankStepCards + RememberedCards::kGroupCards> pending;
+  std::array<Address, kRankStepCards + kGroupCards> pending;
   std::size_t count = 0;
   const Address first_group = rest_.begin;
-  for (; !is_idle() && count < kRankStepCards; rest_.begin += RememberedCards::kGroupBytes) {
+  for (; !is_idle() && count < kRankStepCards; rest_.begin += kCardGroupBytes) {
     if (remembered_.group_rank(rest_.begin) <= top) continue;
     Address card = rest_.begin;
     for (const Rank rank : remembered_.card_ranks(rest_.begin)) {
@@ -60,9 +62,10 @@ void CardRanker::step() {
     }
     if (fetched < kFetchedCards) continue;
     const Address card = pending[fetched - kFetchedCards];
-    remembered_.card_ranks(card).front() = rank_of(card);
+    const Rank rank = remembered_.card_ranks(card).front() = rank_of(card);
+    if (counts_referrers_ && rank != Rank::kNone && rank <= top) remembered_.count_referrer(rank);
   }
-  for (Address group = first_group; group < rest_.begin; group += RememberedCards::kGroupBytes) {
+  for (Address group = first_group; group < rest_.begin; group += kCardGroupBytes) {
     if (remembered_.group_rank(group) > top) remembered_.settle_group(group);
   }
 }
@@ -77,7 +80,7 @@ Rank CardRanker::rank_of(Address card) const {
 
   Rank highest = Rank::kNone;
   sieve_.for_each_racing_target(card, [&, ranks = remembered_.region_ranks()](Address target) {
-    highest = std::max(highest, ranks[target]);
+    highest = std::max(highest, Rank{atomic_read<std::uint16_t>(Address::of(&ranks[target]))});
   });
   return highest;
 }

@@ -30,7 +30,8 @@ class CardRanker {
   CardSieve sieve_;
 
   const Region* region_ = nullptr;
-  Span rest_;               // of that region, from the start of a group
+  Span rest_;  // of that region, from the start of a group
+  bool counts_referrers_ = false;
   bool is_opaque_ = false;  // its objects cannot be walked outside a pause
 };
 

@@ -69,7 +69,7 @@ void CollectionSetChooser::choose(std::uint64_t live_bytes, std::uint64_t filled
 // ---- In a pause
 
 void CollectionSetChooser::pop() {
-  remembered_.pop(*chosen_.back().region);
+  remembered_.pop();
   chosen_.pop_back();
 }
 
@@ -77,10 +77,16 @@ void CollectionSetChooser::clear() {
   while (!is_empty()) pop();
 }
 
-// A candidate may have been pinned since it was chosen. The cards of its rank are then pending.
+// It may have been pinned since it was chosen, or have turned out to be popular.
+bool CollectionSetChooser::can_evacuate(const Candidate& candidate) const {
+  return candidate.region->is_movable() &&
+         remembered_.rank_of_region(candidate.region->bottom) != Rank::kNone;
+}
+
+// The cards of their ranks are then pending.
 void CollectionSetChooser::drop_unmovable() {
   const std::size_t before = chosen_.size();
-  while (!is_empty() && !nth(0).region->is_movable()) pop();
+  while (!is_empty() && !can_evacuate(nth(0))) pop();
   if (chosen_.size() != before) remembered_.suspect_all();
 }
 
@@ -157,12 +163,13 @@ CollectionSetChooser::Batch CollectionSetChooser::take(const PauseCosts& costs, 
     if (count != 0 && costs.time_for(work) > time) break;
   }
 
-  // One that has been pinned is passed over. Its cards are scanned, and so are not left pending.
+  // One that cannot be evacuated is passed over. Its cards are scanned, and so are not left
+  // pending.
   const Rank lowest = rank_numbered(chosen_.size() + 1 - count);
   Batch batch{.cards = remembered_.take(lowest, kNoLimit)};
   for (taken_.clear(); count != 0; --count, pop()) {
     const Candidate& next = nth(0);
-    if (!next.region->is_movable()) continue;
+    if (!can_evacuate(next)) continue;
     taken_.push_back(next.region);
     batch.live_bytes += next.live_bytes;
     batch.freed_bytes += freed_bytes(next);

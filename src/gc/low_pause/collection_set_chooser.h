@@ -50,6 +50,7 @@ class CollectionSetChooser {
   bool is_worthwhile(std::uint64_t live_bytes, bool is_short) const;
   const Candidate& nth(std::size_t place) const { return chosen_[chosen_.size() - 1 - place]; }
   std::uint64_t freed_bytes(const Candidate& candidate) const;
+  bool can_evacuate(const Candidate& candidate) const;
   void pop();
   void drop_unmovable();
   std::size_t count_copyable(const PauseCosts& costs, Nanoseconds time) const;

@@ -242,7 +242,7 @@ void ConcurrentCycle::sweep_step() {
     const std::uint64_t filled_bytes =
         excess(occupancy.occupied_bytes, policy_.cycles.occupied_at_start_bytes);
     sweeper_.free_dead_regions();
-    generations_.choose_accounting(heap_.space.used_bytes(), 0);
+    generations_.choose_accounting(heap_.space.held_bytes(), 0);
     policy_.history.live_bytes = marker_.marked_bytes();
     generations_.resize(0, filled_bytes);
     sweeper_.plan_to_uncommit();

@@ -10,6 +10,8 @@ namespace {
 
 // A pause indexes what the marking thread has not come to, for this part of the target.
 constexpr int kIndexingDivisor = 8;
+// With more regions than the rest of this left to rank, a pause does not even count the cards.
+constexpr double kRankedEnough = 0.9;
 // Under stress most collections of the old generation are cycles, and every so many is a full one.
 constexpr std::uint64_t kStressRoundsPerFull = 8;
 
@@ -52,7 +54,7 @@ std::uint64_t LowPauseCollector::young_budget_bytes() const {
   std::uint64_t aged_bytes = 0;
   heap_.space.for_each(Generation::kYoung,
                        [&](const Region& region) { aged_bytes += region.used().size_bytes(); });
-  return policy_.young_budget_bytes(aged_bytes, occupancy());
+  return policy_.young_budget_bytes(aged_bytes, !chooser_.is_empty(), occupancy());
 }
 
 // ---- Pacing
@@ -102,7 +104,7 @@ Block LowPauseCollector::make_room(TimedPause& pause, ThreadRecord& thread,
   if (LowPausePolicy::wants_growth(request.size_bytes, occupancy())) {
     // A cycle will choose once it knows what is garbage.
     if (!cycle_.is_active())
-      generations_.choose_accounting(heap_.space.used_bytes(), request.size_bytes);
+      generations_.choose_accounting(heap_.space.held_bytes(), request.size_bytes);
     heap_.space.set_capacity(grown_capacity(request.size_bytes, occupancy()));
     generations_.restart_allocation(young_budget_bytes());
   }
@@ -160,11 +162,13 @@ void LowPauseCollector::finish_marking(TimedPause& pause) {
 void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
                                       Mixing mixing) {
   // See what there is to do, and choose what fits.
-  const PauseSurvey survey = prepare_young(pause);
+  if (heap_.options.manual_marking) mixing = Mixing::kForced;
+  const bool may_mix = this->may_mix(mixing);
+  const PauseSurvey survey = prepare_young(pause, tracing, may_mix);
   YoungPlan plan = policy_.plan_young(tracing, survey, occupancy());
   const bool begins_cycle =
       snapshot == Snapshot::kYes || (snapshot == Snapshot::kIfDue && wants_cycle());
-  const Batch batch = choose_batch(survey, plan, mixing);
+  const Batch batch = may_mix ? choose_batch(survey, plan, mixing) : Batch();
   plan.scans_cards = batch.cards != 0;
   plan.times_roots = true;
   // With nothing young left, the snapshot is simply the roots.
@@ -204,6 +208,7 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
   const Clock::time_point end = Clock::now();
   policy_.learn_pause(end, end - pause.start());
+  if (outcome.was_traced) policy_.learn_trace(end, end - pause.start());
   static const bool dbg = getenv("WDBG"); /*DBG*/
   if (dbg)
     fprintf(stderr,
@@ -222,27 +227,35 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
             begins_cycle ? "BEGIN" : ""); /*DBG*/
 }
 
-// The marking thread has usually indexed all that was promoted. If not, the pause does some of it.
-PauseSurvey LowPauseCollector::prepare_young(TimedPause& pause) {
+// A pause that will scan nothing is spared the survey.
+PauseSurvey LowPauseCollector::prepare_young(TimedPause& pause, Tracing tracing, bool may_mix) {
   const NoUnwinding no_unwinding(Phase::kYoung);
   generations_.prepare(pause, "before a young collection");
+  // The marking thread has usually indexed all that was promoted.
   refiner_.index_until(pause, Clock::now() + heap_.options.pause_target / kIndexingDivisor);
+  if (tracing == Tracing::kOptional && policy_.history.survival.promotes_in_bulk() && !may_mix)
+    return {.now = Clock::now(), .allocated_bytes = heap_.allocator.spent_bytes()};
   PauseSurvey survey = survey_heap(pause, heap_, generations_.gang());
   survey.unindexed_bytes = refiner_.unindexed_bytes();
   return survey;
 }
 
+bool LowPauseCollector::may_mix(Mixing mixing) const {
+  if (chooser_.is_empty()) return false;
+  if (mixing == Mixing::kForced) return true;
+  if (marking_thread_.is_running() && refiner_.ranked_part() < kRankedEnough) return false;
+  return mixing == Mixing::kIfTimely || !policy_.share.is_overdrawn(Clock::now());
+}
+
 LowPauseCollector::Batch LowPauseCollector::choose_batch(const PauseSurvey& survey,
                                                          const YoungPlan& plan, Mixing mixing) {
-  if (chooser_.is_empty()) return {};
   const PauseCosts costs = policy_.mixed_costs();
   const Nanoseconds overhead =
       costs.time_for(LowPausePolicy::scan_work(survey, plan.promotes_in_bulk));
-  if (mixing == Mixing::kForced || heap_.options.manual_marking)
-    return chooser_.force_batch(costs, policy_.budget(), overhead);
-  if (mixing == Mixing::kIfAffordable && policy_.is_overdrawn(survey.now)) return {};
   const bool is_refiner_at_work = refiner_.has_work() && marking_thread_.is_running();
-  return chooser_.take_batch(costs, policy_.budget(), overhead, !is_refiner_at_work);
+  return mixing == Mixing::kForced
+             ? chooser_.force_batch(costs, policy_.budget(), overhead)
+             : chooser_.take_batch(costs, policy_.budget(), overhead, !is_refiner_at_work);
 }
 
 // A new cycle gives up the candidates, so they go first. But once they free less than is promoted

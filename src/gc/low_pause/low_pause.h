@@ -81,7 +81,8 @@ class LowPauseCollector final : public GarbageCollector,
   };
   void collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
                      Mixing mixing = Mixing::kIfAffordable);
-  PauseSurvey prepare_young(TimedPause& pause);
+  bool may_mix(Mixing mixing) const;
+  PauseSurvey prepare_young(TimedPause& pause, Tracing tracing, bool may_mix);
   Batch choose_batch(const PauseSurvey& survey, const YoungPlan& plan, Mixing mixing);
   bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }
   bool wants_cycle() const;

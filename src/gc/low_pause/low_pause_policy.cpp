@@ -9,9 +9,12 @@ namespace {
 constexpr std::uint64_t kMaxYoungDivisor = 8;
 // A smaller young generation would not shorten a pause, which has a fixed part.
 constexpr std::uint64_t kMinTimelyYoungBytes = 128 * kKiB;
-// Even a bulk promotion passes over the card table, so it comes no oftener than this part of the
-// heap is allocated.
-constexpr std::uint64_t kBulkYoungDivisor = 256;
+// Even a bulk promotion passes over the card table, so it had better be rare. But only a pause can
+// begin a cycle.
+constexpr std::uint64_t kMaxBulkYoungDivisor = 32;
+constexpr double kBulkPartOfTarget = 0.2;
+// Promoted garbage soon calls for pacing, so survival is measured at least after so many.
+constexpr std::uint32_t kMaxBulkStreak = 16;
 // Above this rate most of an aged object's copies are wasted, and they lengthen the next pause.
 constexpr double kTenureAtOnceRate = 0.5;
 // Old garbage is found beside the mutators, so it costs them less than under a full collection.
@@ -29,12 +32,14 @@ PauseCosts LowPausePolicy::mixed_costs() const {
   return by_live_bytes;
 }
 
-std::uint64_t LowPausePolicy::young_budget_bytes(std::uint64_t aged_bytes,
+std::uint64_t LowPausePolicy::young_budget_bytes(std::uint64_t aged_bytes, bool has_candidates,
                                                  const Occupancy& heap) const {
   const Survival& survival = history.survival;
   std::uint64_t wanted_bytes = efficient_young_bytes(survival, cache_share_bytes);
   if (survival.promotes_in_bulk()) {
-    wanted_bytes = std::max(wanted_bytes, heap.occupied_bytes / kBulkYoungDivisor);
+    if (!has_candidates)
+      wanted_bytes = std::max(
+          wanted_bytes, std::min(bulk_bound_bytes, heap.capacity_bytes / kMaxBulkYoungDivisor));
   } else {
     const std::uint64_t copy_bound_bytes =
         excess(as_whole(budget().young_copies.count() / costs.young_copy_ns), aged_bytes);
@@ -54,11 +59,11 @@ PauseWork LowPausePolicy::scan_work(const PauseSurvey& survey, bool promotes_in_
 
 YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
                                      const Occupancy& heap) {
-  survey_time = survey.elapsed;
   Survival& survival = history.survival;
   YoungPlan plan = detail::plan_young(tracing, survey.allocated_bytes, survival, heap, options);
   const bool is_high = survival.survived_bytes != 0 && survival.rate > kTenureAtOnceRate;
   if (is_high && !options.tenure_age) plan.tenure_age = 0;
+  if (survey.elapsed.count() != 0) survey_time = survey.elapsed;
   if (plan.promotes_in_bulk) return plan;
 
   const PauseBudget allowed = budget();
@@ -79,7 +84,7 @@ YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
   if (survey.allocated_bytes <= least_bytes) work.young_copy = 0;
   const bool is_too_long = costs.time_for(work) > allowed.trace;
   if (is_too_long) survival = with_longer_streak(survival);
-  plan.promotes_in_bulk = is_too_long || is_overdrawn(survey.now);
+  plan.promotes_in_bulk = is_too_long || share_beside_traces.is_overdrawn(survey.now);
   return plan;
 }
 
@@ -95,11 +100,15 @@ void LowPausePolicy::learn(const YoungOutcome& outcome, const Occupancy& heap) {
   if (outcome.has_scanned) {
     roots_time = outcome.roots_duration;
     costs = after_pause(costs, outcome.work, outcome.duration - outcome.roots_duration);
+  } else {
+    bulk_bound_bytes =
+        as_whole(as_real(outcome.allocated_bytes) * kBulkPartOfTarget *
+                 (options.pause_target / (Nanoseconds(outcome.duration) + Nanoseconds(1))));
   }
   history.survival = after_young(history.survival, outcome, knob("GL", kOldGarbageWork), options);
-  // A sample costs little here, as the target keeps it small.
   history.survival.bulk_promotions_left =
-      std::min(history.survival.bulk_promotions_left, static_cast<std::uint32_t>(knob("MS", 64)));
+      std::min(history.survival.bulk_promotions_left,
+               static_cast<std::uint32_t>(knob("MS", kMaxBulkStreak)));
   cycles = after_filling(cycles, heap);
 }
 
@@ -109,7 +118,11 @@ void LowPausePolicy::learn_mixed(const YoungOutcome& outcome, std::uint64_t live
 }
 
 void LowPausePolicy::learn_pause(Clock::time_point end, Clock::duration length) {
-  share = after_pause(share, end, length, options.pause_target);
+  share = after_pause(share, end, length);
+}
+
+void LowPausePolicy::learn_trace(Clock::time_point end, Clock::duration length) {
+  share_beside_traces = after_pause(share_beside_traces, end, length);
 }
 
 }  // namespace weir::detail

@@ -22,17 +22,19 @@ struct LowPausePolicy {
   MixedHistory mixed = {};
   PauseCosts costs = {};
   MutatorShare share = {};
-  Nanoseconds roots_time = {};  // in the last pause that traced
+  MutatorShare share_beside_traces = {};  // as if those were the only pauses
+  Nanoseconds roots_time = {};            // in the last pause that traced
   Nanoseconds survey_time = {};
+  // The young generation whose bulk promotion would take its part of the target.
+  std::uint64_t bulk_bound_bytes = 0;
   // The young generation beside which the program dirties as many cards as a pause has time for.
   std::uint64_t card_bound_bytes = ~std::uint64_t{0};
 
   PauseBudget budget() const;
-  // Whether pauses have of late taken so much of the time that the next does the least that it can.
-  bool is_overdrawn(Clock::time_point now) const { return share.debt(now) > options.pause_target; }
   // With old copies priced by the bytes that were live at the end of marking.
   PauseCosts mixed_costs() const;
-  std::uint64_t young_budget_bytes(std::uint64_t aged_bytes, const Occupancy& heap) const;
+  std::uint64_t young_budget_bytes(std::uint64_t aged_bytes, bool has_candidates,
+                                   const Occupancy& heap) const;
   // Promotes in bulk where a trace might not fit, unless it is required.
   YoungPlan plan_young(Tracing tracing, const PauseSurvey& survey, const Occupancy& heap);
   // The most that it takes to scan the dirty cards and the young generation under this plan.
@@ -47,6 +49,7 @@ struct LowPausePolicy {
                    std::uint64_t freed_bytes);
   // Of a pause or a stall.
   void learn_pause(Clock::time_point end, Clock::duration length);
+  void learn_trace(Clock::time_point end, Clock::duration length);
 };
 
 }  // namespace weir::detail

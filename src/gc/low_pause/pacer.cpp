@@ -26,11 +26,11 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
     return wait_for_room(thread, request);
   }
 
-  // Mixed pauses come as often as the mutators' share allows, however little is allocated. The
-  // sooner they are over, the fewer cards have to be ranked.
+  // Mixed pauses follow each other as closely as the mutators' share allows, since each has to scan
+  // all the cards that were dirtied since the last.
   const bool is_ranking = !chooser_.is_empty() && refiner_.has_work();
   if (!chooser_.is_empty() && !is_ranking) {
-    if (heap_.options.young_bytes == 0 && policy_.share.is_paid(Clock::now()))
+    if (heap_.options.young_bytes == 0 && !policy_.share.is_overdrawn(Clock::now()))
       heap_.allocator.spend_budget();
     return;
   }

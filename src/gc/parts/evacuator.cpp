@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "src/gc/parts/old_regions.h"
+
 namespace weir::detail {
 namespace {
 
@@ -82,11 +84,13 @@ void Evacuator::promote_in_bulk(bool scans_cards) {
   CardTable& cards = space_.cards();
   RememberedCards& remembered = shared_.remembered;
   if (!scans_cards) {
-    space_.for_each(Generation::kOld, [&](const Region& region) {
+    for_each_old_region(space_, gang_, [&](const Region& region) {
       const Span span = cards_to_search(region);
       if (span.is_empty()) return;
-      if (remembered.is_active()) remembered.unrank_dirty_cards(region, span);
-      cards.fill(span, CardTable::kClean);
+      cards.for_each_dirty_group(span, [&](Address group, std::uint32_t mask) {
+        if (remembered.is_active()) remembered.unrank(group, mask);
+        cards.fill({group, group + kCardGroupBytes}, CardTable::kClean);
+      });
       cards.forget_queued(region.bottom);
     });
   }

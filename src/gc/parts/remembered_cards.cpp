@@ -9,7 +9,7 @@ namespace weir::detail {
 namespace {
 
 // These loops have fixed lengths and plain numbers, so that a compiler makes vector code of them.
-using GroupRanks = std::span<Rank, RememberedCards::kGroupCards>;
+using GroupRanks = std::span<Rank, kGroupCards>;
 
 Rank highest_of(GroupRanks ranks) {
   std::uint16_t highest = 0;
@@ -20,7 +20,7 @@ Rank highest_of(GroupRanks ranks) {
 // Calls `visit(Address)` for each group that has some of the region's objects.
 template <class Visit>
 void for_each_group(Span used, Visit&& visit) {
-  constexpr std::uint64_t kStep = RememberedCards::kGroupBytes;
+  constexpr std::uint64_t kStep = kCardGroupBytes;
   for (Address group = align_down(used.begin, kStep); group < used.end; group += kStep)
     visit(group);
 }
@@ -37,7 +37,9 @@ RememberedCards::RememberedCards(Space& space, const ObjectModel& model)
 void RememberedCards::map_tables() {
   Reservation& heap = space_.reservation();
   biased_cards_ = heap.add_table(std::countr_zero(kCardBytes / sizeof(Rank)), "the cards' ranks");
-  biased_groups_ = heap.add_table(std::countr_zero(kGroupBytes / sizeof(Rank)), "the cards' ranks");
+  biased_groups_ =
+      heap.add_table(std::countr_zero(kCardGroupBytes / sizeof(Rank)), "the cards' ranks");
+  candidates_.reserve(space_.region_count());
 }
 
 // ---- Candidates
@@ -45,15 +47,17 @@ void RememberedCards::map_tables() {
 void RememberedCards::begin(std::span<Region* const> candidates) {
   WEIR_CHECK(!is_active() && candidates.size() <= number_of(Rank::kHighest),
              "each candidate has a rank of its own");
-  for (const Region* region : candidates)
-    region_ranks_[region->bottom] = top_ = rank_numbered(number_of(top_) + 1);
+  for (const Region* region : candidates) {
+    candidates_.push_back({region});
+    region_ranks_[region->bottom] = top_ = rank_numbered(candidates_.size());
+  }
   if (is_active()) space_.for_each(Generation::kOld, [&](Region& region) { unrank(region); });
 }
 
-void RememberedCards::pop(const Region& candidate) {
-  WEIR_CHECK(is_active() && rank_of_region(candidate.bottom) == top_, "candidates go in order");
-  region_ranks_[candidate.bottom] = Rank::kNone;
-  top_ = rank_numbered(number_of(top_) - 1);
+void RememberedCards::pop() {
+  region_ranks_[candidates_.back().region->bottom] = Rank::kNone;
+  candidates_.pop_back();
+  top_ = rank_numbered(candidates_.size());
   if (is_active()) return;
   unranked_.clear();
   suspects_.clear();
@@ -75,15 +79,26 @@ void RememberedCards::unrank(const Region& region) {
   suspect(region);
 }
 
-void RememberedCards::unrank_dirty_cards(const Region& region, Span span) {
-  for_each_group(span, [&](Address group) {
-    std::uint32_t dirty = space_.cards().dirty_mask(group);
-    if (dirty != 0) group_rank(group) = std::max(group_rank(group), Rank::kUnknown);
-    const std::span<Rank> ranks = card_ranks(group);
-    for (; dirty != 0; dirty &= dirty - 1)
-      ranks[static_cast<std::size_t>(std::countr_zero(dirty))] = Rank::kUnknown;
-  });
-  suspect(region);
+void RememberedCards::unrank(Address group, std::uint32_t mask) {
+  group_rank(group) = std::max(group_rank(group), Rank::kUnknown);
+  for (const std::span<Rank> ranks = card_ranks(group); mask != 0; mask &= mask - 1)
+    ranks[static_cast<std::size_t>(std::countr_zero(mask))] = Rank::kUnknown;
+  suspect(space_.region_of(group));
+}
+
+// Calls `visit(Address)` for each group of the region whose rank is at least `lowest`, which may
+// rise meanwhile. Few are, so it looks at many at a time.
+template <class Visit>
+void RememberedCards::for_each_group_from(const Rank& lowest, const Region& region,
+                                          Visit&& visit) const {
+  constexpr std::uint64_t kStretchBytes = kGroupCards * kCardGroupBytes;
+  for (Address at = align_down(region.first, kStretchBytes); at < region.top; at += kStretchBytes) {
+    const bool is_whole = space_.region_bytes() >= kStretchBytes;
+    if (is_whole && highest_of(GroupRanks(&group_rank(at), kGroupCards)) < lowest) continue;
+    for_each_group(Span{at, at + kStretchBytes}.within(region.used()), [&](Address group) {
+      if (group_rank(group) >= lowest) visit(group);
+    });
+  }
 }
 
 std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
@@ -91,22 +106,22 @@ std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
   std::ranges::fill(counts, 0);
   const std::size_t pending = number_of(top_) + 1;
   std::uint64_t total = 0;
-  const auto lowest = [&] { return rank_numbered(pending + 1 - counts.size()); };
+  Rank lowest = rank_numbered(pending + 1 - counts.size());
   const auto add = [&](std::size_t place, std::uint64_t cards) {
     counts[place] += cards;
     for (total += cards; total > limit && counts.size() > 1;
          counts = counts.first(counts.size() - 1))
       total -= counts.back();
+    lowest = rank_numbered(pending + 1 - counts.size());
   };
   space_.for_each(Generation::kOld, [&](const Region& region) {
     if (counts[0] > pending_limit) return;
     if (unranked_.contains(region.index)) return add(0, card_count(region.used()));
-    for_each_group(region.used(), [&](Address group) {
-      if (group_rank(group) < lowest()) return;
+    for_each_group_from(lowest, region, [&](Address group) {
       const std::span<const Rank> ranks = card_ranks(group);
       const std::uint32_t dirty = space_.cards().dirty_mask(group);
       for (std::size_t i = 0; i < kGroupCards && dirty != ~0U; ++i) {
-        if (ranks[i] >= lowest() && (dirty >> i & 1) == 0)
+        if (ranks[i] >= lowest && (dirty >> i & 1) == 0)
           add(pending - std::min(number_of(ranks[i]), pending), 1);
       }
     });
@@ -123,8 +138,8 @@ std::uint64_t RememberedCards::take(Rank lowest, std::uint64_t limit) {
       unranked_.remove(region.index);
       fill(region, Rank::kUnknown);
     }
-    for_each_group(region.used(), [&](Address group) {
-      if (group_rank(group) < lowest || taken >= limit) return;
+    for_each_group_from(lowest, region, [&](Address group) {
+      if (taken >= limit) return;
       const std::span<Rank> ranks = card_ranks(group);
       for (std::size_t i = 0; i < kGroupCards; ++i) {
         if (ranks[i] < lowest) continue;
@@ -144,7 +159,7 @@ std::uint64_t RememberedCards::take(Rank lowest, std::uint64_t limit) {
 void RememberedCards::fill(const Region& region, Rank rank) {
   for_each_group(space_.extent(region), [&](Address group) {
     const std::span<Rank> ranks = card_ranks(group);
-    const Span used = Span{group, group + kGroupBytes}.within(region.used());
+    const Span used = Span{group, group + kCardGroupBytes}.within(region.used());
     std::ranges::fill(ranks, Rank::kNone);
     if (!used.is_empty()) std::ranges::fill(card_ranks(used.begin).first(card_count(used)), rank);
     group_rank(group) = used.is_empty() ? Rank::kNone : rank;
@@ -167,7 +182,7 @@ void RememberedCards::suspect_all() {
 }
 
 // They go round in turn, so that a card that is dirtied again and again is ranked once a round.
-Region* RememberedCards::take_suspect() {
+RememberedCards::Suspect RememberedCards::take_suspect() {
   while (suspect_count_ != 0) {
     std::uint32_t index = suspects_.next(next_suspect_);
     if (index == RegionSet::kNone) index = suspects_.next(0);
@@ -179,22 +194,31 @@ Region* RememberedCards::take_suspect() {
     unranked_.remove(index);
     if (space_.state(region) != RegionState::kOld) continue;
     if (was_unranked) fill(region, Rank::kUnknown);
-    return &region;
+    return {&region, was_unranked};
   }
-  return nullptr;
+  return {};
+}
+
+// With so many, it has more cards than it can have objects.
+void RememberedCards::count_referrer(Rank rank) {
+  constexpr std::uint64_t kSmallObjectBytes = 16;
+  Candidate& candidate = candidates_[number_of(rank) - 1];
+  const Address referrers = Address::of(&candidate.referrers);
+  const std::uint32_t count = atomic_read<std::uint32_t>(referrers) + 1;
+  atomic_write(referrers, count);
+  if (count > space_.region_bytes() / kSmallObjectBytes)
+    atomic_write(Address::of(&region_ranks_[candidate.region->bottom]), std::uint16_t{0});
 }
 
 void RememberedCards::check() const {
-  std::size_t candidates = 0;
   for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
     const Region& region = space_.region(index);
     const Rank rank = rank_of_region(region.bottom);
-    if (rank == Rank::kNone) continue;
-    ++candidates;
-    WEIR_CHECK(rank <= top_ && space_.state(region) == RegionState::kOld && !region.is_large(),
-               "a candidate is an old region of small objects");
+    WEIR_CHECK(rank == Rank::kNone ||
+                   (rank <= top_ && candidates_[number_of(rank) - 1].region == &region &&
+                    space_.state(region) == RegionState::kOld && !region.is_large()),
+               "only a candidate has a rank, and it is an old region of small objects");
   }
-  WEIR_CHECK(candidates == number_of(top_), "the candidates' ranks have no gaps");
 }
 
 }  // namespace weir::detail

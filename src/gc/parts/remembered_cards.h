@@ -1,8 +1,10 @@
 // Which cards point into the old regions that are about to be evacuated.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include "src/space/space.h"
 
@@ -30,10 +32,6 @@ constexpr std::size_t number_of(Rank rank) { return static_cast<std::size_t>(ran
 // nothing. Mutators never touch it: pauses do, and the background thread between two polls.
 class RememberedCards {
  public:
-  // The cards whose highest rank is kept with them, so that a search can pass them at once.
-  static constexpr std::uint64_t kGroupCards = 32;
-  static constexpr std::uint64_t kGroupBytes = kGroupCards * kCardBytes;
-
   RememberedCards(Space& space, const ObjectModel& model);
   // Before the first candidate. A collector that has none pays for no table.
   void map_tables();
@@ -43,14 +41,16 @@ class RememberedCards {
   bool is_active() const { return top_ != Rank::kNone; }
   // That of the next candidate.
   Rank top() const { return top_; }
-  Rank rank_of_region(Address place) const { return region_ranks_[place]; }
+  Rank rank_of_region(Address place) const {
+    return Rank{atomic_read<std::uint16_t>(Address::of(&region_ranks_[place]))};
+  }
   // For a hot loop.
   RegionMap<Rank>::View region_ranks() const { return region_ranks_.view(); }
 
   // Ranks them in order, and leaves every old region unranked. Under the heap's lock.
   void begin(std::span<Region* const> candidates);
   // The next candidate is being evacuated, after take(), or is given up.
-  void pop(const Region& candidate);
+  void pop();
 
   // ---- Cards
 
@@ -66,9 +66,10 @@ class RememberedCards {
   // Whether the invariant holds for such a slot, though its card is clean.
   bool is_remembered(Address place, Ref target) const;
 
-  // These two are for cards that a pause cleans without a scan.
+  // These two are for cards that a pause cleans without a scan. Workers may call the second, if
+  // those of one word of a RegionSet are all one worker's.
   void unrank(const Region& region);
-  void unrank_dirty_cards(const Region& region, Span span);
+  void unrank(Address group, std::uint32_t mask);
 
   // Counts the clean cards of each rank: `counts[0]` the pending ones, `counts[1]` those of the
   // top, and so on down. While there are more than `limit` it gives up the lowest ranks, and
@@ -86,16 +87,22 @@ class RememberedCards {
   void suspect(const Region& region);
   // After pop() has given up a candidate.
   void suspect_all();
-  // A region that may have some, and then no longer counts as such; null if there is none. Its
-  // cards are kUnknown if it was unranked. Under the heap's lock.
-  Region* take_suspect();
+  struct Suspect {
+    const Region* region = nullptr;  // null if there is none
+    bool was_unranked = false;       // its cards are then kUnknown
+  };
+  // A region that may have some, and then no longer counts as such. Under the heap's lock.
+  Suspect take_suspect();
+  // Counts a card of an unranked region. A candidate that has too many is given up at once, which
+  // leaves it kNone, so that its rank does not hide the others on all those cards.
+  void count_referrer(Rank rank);
   // The ranks from the card of `place` to the end of its group.
   std::span<Rank> card_ranks(Address place) const {
     const std::uint64_t card = place.bits() >> kCardShift;
     return {biased_cards_.as<Rank>() + card, kGroupCards - card % kGroupCards};
   }
   Rank& group_rank(Address place) const {
-    return biased_groups_.as<Rank>()[place.bits() / kGroupBytes];
+    return biased_groups_.as<Rank>()[place.bits() / kCardGroupBytes];
   }
   // After ranks of the group at `group` have been lowered.
   void settle_group(Address group);
@@ -112,6 +119,8 @@ class RememberedCards {
     }
     return false;
   }
+  template <class Visit>
+  void for_each_group_from(const Rank& lowest, const Region& region, Visit&& visit) const;
   void fill(const Region& region, Rank rank);
 
   Space& space_;
@@ -120,9 +129,14 @@ class RememberedCards {
   Rank top_ = Rank::kNone;
   Address biased_cards_;
   Address biased_groups_;  // at least the rank of each card of the group
+  struct Candidate {
+    const Region* region;
+    std::uint32_t referrers = 0;  // roughly: workers that count at once may miss some
+  };
+  std::vector<Candidate> candidates_;  // by rank, from 1
   RegionSet unranked_;
   RegionSet suspects_;
-  std::uint32_t suspect_count_ = 0;
+  std::atomic<std::uint32_t> suspect_count_{0};
   std::uint32_t next_suspect_ = 0;
 };
 

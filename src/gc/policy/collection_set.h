@@ -62,7 +62,7 @@ constexpr MixedHistory after_mixed(MixedHistory mixed, const YoungOutcome& outco
                                    std::uint64_t live_bytes, std::uint64_t freed_bytes) {
   // The next regions are younger, and may have kept more.
   constexpr double kMargin = 1.25;
-  constexpr double kLeastWork = 0.25;
+  constexpr double kLeastWork = 0.5;
   const double sample = kMargin * as_real(outcome.work.old_copy) / as_real(live_bytes + 1);
   const std::uint64_t promoted_bytes =
       outcome.was_traced ? outcome.survived_bytes : outcome.allocated_bytes;

@@ -7,7 +7,7 @@ namespace {
 // that starts early. For the same reason a cycle starts with half as much again in hand.
 constexpr std::uint64_t kRunwayKeptEighths = 7;
 constexpr std::uint64_t kRunwayMarginPercent = 150;
-// Pacing leaves the mutators 60% of the time, and speeds the cycle up with the rest.
+// Pacing leaves the mutators 65% of the time, and speeds the cycle up with the rest.
 constexpr double kLaggingRunwayFactor = 1.5;
 // With a longer runway, cycles follow each other without a break.
 constexpr std::uint64_t kMaxRunwayDivisor = 2;

@@ -12,7 +12,7 @@ constexpr double kFallWeight = 0.25;
 constexpr double kMaxErrorFactor = 2;
 // Work that is cheap in one phase of a program may be dear in the next, so no estimate falls far
 // below its start. Nor does one rise for ever on a machine that is busy.
-constexpr double kMaxFall = 8;
+constexpr double kMaxFall = 3;
 constexpr double kMaxRise = 64;
 
 // Parts of the target. Forecasts err, so a usual pause stays well below it. Only a rare one has
