@@ -115,7 +115,10 @@ class HeapLock {
     if (!is_held()) {
       require_usable();
       LockOrder::will_take(LockRank::kHeap);
-      mutex_.lock();
+      if (!mutex_.try_lock()) {
+        was_contended_.store(true, std::memory_order_relaxed);
+        mutex_.lock();
+      }
       become_holder();
     }
     ++depth_;
@@ -136,6 +139,10 @@ class HeapLock {
     holder_.store({}, std::memory_order_relaxed);
     mutex_.unlock();
   }
+
+  // Whether a thread has had to wait since this was last asked. The lock is not fair, so one that
+  // takes it again and again should then stand back.
+  bool take_contention() { return was_contended_.exchange(false, std::memory_order_relaxed); }
 
   // In the child of a fork that could not wait for it.
   void lose() { is_lost_ = true; }
@@ -164,6 +171,7 @@ class HeapLock {
 
   std::mutex mutex_;
   std::atomic<std::thread::id> holder_;
+  std::atomic<bool> was_contended_ = false;
   std::uint32_t depth_ = 0;
   bool is_lost_ = false;
 };
