@@ -12,6 +12,7 @@ weir_add_library(heap
   threads/native_stack.cpp threads/safepoints.cpp threads/stack_record.cpp threads/thread_record.cpp
   threads/threads.cpp
   roots/ambiguous_roots.cpp roots/root_set.cpp roots/stacks.cpp
+  roots/finalizers.cpp roots/object_table.cpp
   gc/observer.cpp
   gc/policy/heap_sizing.cpp gc/policy/pacing.cpp gc/policy/pause_model.cpp gc/policy/survival.cpp
   gc/policy/young_generation.cpp
@@ -23,6 +24,7 @@ weir_add_library(heap
   gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
   gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
   gc/low_pause/precleaner.cpp gc/low_pause/sweeper.cpp
+  gc/low_pause/clearing_order.cpp gc/low_pause/concurrent_references.cpp
   runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp runtime/deoptimization.cpp
   runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp runtime/inspector.cpp runtime/landing.cpp
   runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp

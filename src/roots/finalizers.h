@@ -1,75 +1,87 @@
 // The objects that have finalizers.
 #pragma once
 
-#include <deque>
+#include <cstdint>
 #include <optional>
-#include <utility>
-#include <vector>
 
-#include "src/base/native_memory.h"
+#include "src/base/function_ref.h"
+#include "src/roots/watch_list.h"
 #include "weir/mutator.h"
 #include "weir/weak_table.h"
 
 namespace weir::detail {
 
-// Used under the heap's lock.
-struct Finalizers {
-  struct Entry {
+//   add --> registered -------------------------------------> queued --> take_next
+//              |  ^                in one pause                 ^
+//              v  | marked after all                            |
+//            suspects ----> condemned ----> retained -----------+    in a concurrent marking
+//
+// A queued object is a root. Only add() needs memory. Used under the heap's lock.
+class Finalizers {
+ public:
+  struct Due {
     Ref object;
     Mutator::Finalizer run;
-    bool is_held = false;
   };
 
-  std::vector<Entry> young;  // and any that `old` had no memory for
-  std::vector<Entry> old;
-  std::deque<Entry> queue;  // found unreachable, and roots until they have run
+  explicit Finalizers(Space& space) : space_(space), registered_(space), queued_(space) {}
+  Finalizers(const Finalizers&) = delete;
+  Finalizers& operator=(const Finalizers&) = delete;
+  ~Finalizers() { clear(); }
 
-  // Unlike making a new queue, this needs no memory.
-  void clear() {
-    young.clear();
-    old.clear();
-    queue.clear();
-  }
+  void add(Ref object, Mutator::Finalizer run);
+  // The one that has been queued longest. The caller keeps its object alive.
+  std::optional<Due> take_next();
+  void clear();
 
-  // The entries from this index on do not run until release(). What their objects refer to is still
-  // being marked, and may have weak slots to clear.
-  void hold_from(std::size_t index) {
-    for (; index < queue.size(); ++index) queue[index].is_held = true;
-  }
-  void release() {
-    for (Entry& entry : queue) entry.is_held = false;
-  }
-  // Those that are held lie together, so any other is at an end.
-  std::optional<Entry> take_ready() {
-    if (queue.empty() || (queue.front().is_held && queue.back().is_held)) return std::nullopt;
-    const bool is_last = queue.front().is_held;
-    Entry entry = std::move(is_last ? queue.back() : queue.front());
-    is_last ? queue.pop_back() : queue.pop_front();
-    return entry;
-  }
+  // ---- In a pause
 
-  // Follows moves. The dead have gone to the queue by now.
-  void sweep(const WeakSweep& sweep) {
-    if (!sweep.is_young_only()) {
-      for (Entry& entry : old) entry.object = sweep.survivor(entry.object);
-    }
-    for (Entry& entry : young) {
-      entry.object = sweep.survivor(entry.object);
-      if (!sweep.is_young(entry.object)) move_out(entry, old);
-    }
-    drop_moved(young);
+  // Calls `visit(Ref)`.
+  template <class Visit>
+  void for_each_queued(Extent extent, Visit&& visit) const {
+    queued_.for_each([&](const Entry& entry) { visit(entry.due.object); }, extent);
   }
+  // Queues those whose objects are not reached, and then calls `retain(Ref)` for each, which gives
+  // its new place. So objects that refer to each other are queued together. False if there is none.
+  bool queue_unreached(Extent extent, const WeakSweep& fates, FunctionRef<Ref(Ref)> retain);
+  // Follows moves. The dead have been queued by now.
+  void sweep(Extent extent, const WeakSweep& fates);
 
-  // Moves an entry to the end of `list`, if there is memory for that, and leaves a gap.
-  template <class List>
-  static bool move_out(Entry& entry, List& list) {
-    if (!try_append(list, std::move(entry))) return false;
-    entry = {};
-    return true;
-  }
-  static void drop_moved(std::vector<Entry>& entries) {
-    std::erase_if(entries, [](const Entry& entry) { return !entry.object; });
-  }
+  // ---- The steps of a concurrent marking, in order. Each works out of `budget`, and gives true
+  // once it is done. The first two are scans.
+
+  void begin_scans();
+  bool scan_queued(std::uint64_t& budget, FunctionRef<void(Ref)> visit);
+  // Sets aside those for which `is_suspect` holds.
+  bool gather_suspects(std::uint64_t& budget, FunctionRef<bool(Ref)> is_suspect);
+  bool has_suspects() const { return !suspects_.is_empty(); }
+  // Registers the other suspects again.
+  bool judge_suspects(std::uint64_t& budget, FunctionRef<bool(Ref)> is_dead);
+  bool retain_condemned(std::uint64_t& budget, FunctionRef<Ref(Ref)> retain);
+  bool queue_retained(std::uint64_t& budget);
+  // In place of the last three: makes queue_unreached take some suspects, even if they are reached.
+  void condemn_suspects(FunctionRef<bool(Ref)> is_dead);
+  // For a marking that is given up: all that it has set aside is registered again.
+  void acquit_all();
+
+ private:
+  struct Entry : ChainLink {
+    Due due;
+    Entry* next_queued = nullptr;
+  };
+
+  void enqueue(Entry& entry);
+  void acquit(Entry& entry) { registered_.add(entry, home_of(space_, entry.due.object)); }
+
+  Space& space_;
+  WatchList<Entry> registered_;
+  Chain<Entry> unreached_;  // during queue_unreached
+  Chain<Entry> suspects_;
+  Chain<Entry> condemned_;
+  Chain<Entry> retained_;
+  WatchList<Entry> queued_;
+  Entry* oldest_queued_ = nullptr;
+  Entry* newest_queued_ = nullptr;
 };
 
 }  // namespace weir::detail

@@ -1,76 +1,59 @@
 // A number for some objects, kept outside the heap.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <unordered_map>
-#include <utility>
+#include <vector>
 
-#include "src/base/native_memory.h"
+#include "src/roots/extent.h"
 #include "weir/value.h"
 #include "weir/weak_table.h"
 
 namespace weir::detail {
 
-// Young entries are kept apart, so that a young collection does not pay for the old ones.
+// One map for the young generation and one for each region, so that a collection pays only for the
+// objects that it may move or free.
 class ObjectTable {
  public:
+  explicit ObjectTable(Space& space) : space_(space) {}
+
   // 0 if there is no entry.
-  std::uint64_t get(Ref object, bool is_young) const {
-    const Map& map = is_young ? young_ : old_;
-    const auto entry = map.find(object.address().bits());
-    return entry == map.end() ? 0 : entry->second;
-  }
-
+  std::uint64_t get(Ref object) const;
   // 0 erases.
-  void set(Ref object, bool is_young, std::uint64_t value) {
-    const std::uint64_t before = get(object, is_young);
-    Map& map = is_young ? young_ : old_;
-    if (value == 0) {
-      map.erase(object.address().bits());
-    } else {
-      map[object.address().bits()] = value;
-    }
-    total_ += value - before;
-  }
+  void set(Ref object, std::uint64_t value);
 
-  std::uint64_t size() const { return young_.size() + old_.size(); }
+  std::uint64_t size() const { return size_; }
   std::uint64_t total() const { return total_; }
 
-  void sweep(const WeakSweep& sweep) {
-    // An entry that changes waits aside, since its new key may be another's old one.
-    Map changed = std::exchange(young_, {});
-    for (auto entry = old_.begin(); !sweep.is_young_only() && entry != old_.end();) {
-      const Ref object{Address(entry->first)};
-      const auto current = entry++;
-      if (sweep.survivor(object) != object) insert(changed, old_.extract(current));
-    }
-    while (!changed.empty()) {
-      auto node = changed.extract(changed.begin());
-      const Ref survivor = sweep.survivor(Ref(Address(node.key())));
-      if (!survivor) {
-        total_ -= node.mapped();
-        continue;
-      }
-      node.key() = survivor.address().bits();
-      insert(sweep.is_young(survivor) ? young_ : old_, std::move(node));
-    }
-  }
+  void sweep(Extent extent, const WeakSweep& fates);
+
+  // Erases the entries of dead old objects in steps, between which the table may be used, and
+  // young collections run. A step works out of `budget`, and the last gives true.
+  void begin_pruning();
+  bool prune(std::uint64_t& budget, const WeakSweep& fates);
 
  private:
   using Map = std::unordered_map<std::uint64_t, std::uint64_t>;
 
-  // With no memory for more buckets, those that there are get longer.
-  static void insert(Map& map, Map::node_type&& node) {
-    if (try_allocating([&] { map.insert(std::move(node)); })) return;
-    constexpr float kNeverRehash = 1e9F;
-    map.max_load_factor(kNeverRehash);
-    map.insert(std::move(node));
-    map.max_load_factor(1);
+  std::uint32_t region_index(Ref object) const { return space_.region_of(object.address()).index; }
+  void count_out(std::uint64_t value) {
+    total_ -= value;
+    --size_;
   }
 
+  Space& space_;
   Map young_;
-  Map old_;
+  std::vector<Map> old_;  // by region, from the first entry on
+  std::uint64_t size_ = 0;
   std::uint64_t total_ = 0;
+
+  // How far pruning has come. The bucket means something only while their count stays the same.
+  struct Cursor {
+    std::size_t region = 0;
+    std::size_t bucket = 0;
+    std::size_t bucket_count = 0;
+  } pruned_;
 };
 
 }  // namespace weir::detail

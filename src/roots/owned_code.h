@@ -16,7 +16,7 @@
 namespace weir::detail {
 
 // What one code object owns outside the heap.
-struct OwnedCode : CodeOwner {
+struct OwnedCode : CodeOwner, ChainLink {
   // A code object's only field, which marking reads beside the mutators. It is null in one that
   // make_code_object has not finished, and dangles in one that has been found dead, which nothing
   // traces.
@@ -35,7 +35,6 @@ struct OwnedCode : CodeOwner {
     if (code != nullptr && code->constants) code->constants->for_each(visit);
   }
 
-  std::uint32_t list_index = 0;
   std::uint64_t external_bytes = 0;  // changed through OwnedCodeLists, once that has it
   OwnedCode* next_dead = nullptr;
   Address start;
@@ -47,20 +46,19 @@ struct OwnedCode : CodeOwner {
   }
 };
 
-//   add --> young --> old
-//             |        |       by sweep, in a pause
-//             +-> dead <+
-//                  |           by take_dead, for unloading outside it
+//   add --> live --> dead --> take_dead, for unloading outside a pause
 //
 // Owns what is on its lists, and is emptied before it is destroyed. Used under the heap's lock.
 class OwnedCodeLists {
  public:
-  // Keeps room for one add(), which uses it up.
-  void reserve() { live_.reserve(); }
-  void unreserve() noexcept { live_.unreserve(); }
-  void add(std::unique_ptr<OwnedCode> code, bool is_young) noexcept {
+  explicit OwnedCodeLists(Space& space) : space_(space), live_(space) {}
+
+  // Before add(), which then needs no memory.
+  void prepare() { live_.prepare(); }
+  void add(std::unique_ptr<OwnedCode> code) noexcept {
     external_bytes_ += code->external_bytes;
-    live_.add(*code.release(), is_young ? Watch::kYoung : Watch::kOld);
+    const Home home = home_of(space_, code->object);
+    live_.add(*code.release(), home);
   }
 
   // Of all the code that has not been found dead.
@@ -69,16 +67,29 @@ class OwnedCodeLists {
     external_bytes_ += size_bytes - std::exchange(code.external_bytes, size_bytes);
   }
 
-  void sweep(const WeakSweep& fates) {
-    sweep(fates.is_young_only(), [&](OwnedCode& code) {
+  void sweep(Extent extent, const WeakSweep& fates) {
+    live_.sweep(extent, [&](OwnedCode& code) {
       const Ref survivor = fates.survivor(code.object);
-      if (survivor != code.object) code.object = survivor;
-      return watch_for_survivor(fates, survivor);
+      code.object = survivor;
+      if (!survivor) bury(code);
+      return home_of_survivor(space_, fates, survivor);
+    });
+  }
+  // Finds dead old code in steps, as a scan of WatchList.
+  void begin_pruning() { live_.begin_scan(); }
+  bool prune(std::uint64_t& budget, const WeakSweep& fates) {
+    return live_.scan(budget, [&](OwnedCode& code) {
+      if (fates.survivor(code.object)) return;
+      live_.remove(code);
+      bury(code);
     });
   }
   // For the end of the heap.
   void bury_all() {
-    sweep(false, [](OwnedCode&) { return Watch::kNone; });
+    live_.sweep(Extent::kAll, [this](OwnedCode& code) {
+      bury(code);
+      return Home::kNone;
+    });
   }
 
   // Needs no lock.
@@ -88,27 +99,20 @@ class OwnedCodeLists {
     std::unique_ptr<OwnedCode> code(dead_.load(std::memory_order_relaxed));
     if (!code) return nullptr;
     dead_.store(code->next_dead, std::memory_order_relaxed);
-    live_.unreserve();
     return code;
   }
 
   const WatchList<OwnedCode>& live() const { return live_; }
 
  private:
-  template <class Follow>
-  void sweep(bool is_young_only, Follow&& follow) {
-    live_.sweep(is_young_only, [&](OwnedCode& code) {
-      const Watch watch = follow(code);
-      if (watch == Watch::kNone) bury(code);
-      return watch;
-    });
-  }
   void bury(OwnedCode& code) {
+    code.object = Ref();
     external_bytes_ -= code.external_bytes;
     code.next_dead = dead_.load(std::memory_order_relaxed);
     dead_.store(&code, std::memory_order_relaxed);
   }
 
+  Space& space_;
   WatchList<OwnedCode> live_;
   std::atomic<OwnedCode*> dead_ = nullptr;  // linked by `next_dead`
   std::uint64_t external_bytes_ = 0;

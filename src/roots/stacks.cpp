@@ -2,8 +2,6 @@
 
 #include <thread>
 
-#include "src/base/native_memory.h"
-
 namespace weir::detail {
 namespace {
 
@@ -39,16 +37,13 @@ bool StackObject::claim(std::uint64_t number) const {
 // ---- Coming and going
 
 void Stacks::add(std::unique_ptr<StackRecord>& stack, Ref object) {
-  live_.reserve();
-  if (stack->native && !try_allocating([this] { recent_captures_.reserve(); })) {
-    live_.unreserve();
-    throw std::bad_alloc();
-  }
+  live_.prepare();
+  if (stack->native) recent_captures_.reserve();
   has_captures_ = stack->native != nullptr;
   stack->object = object;
   StackObject(object).marking().store(marking_number_);
   StackObject(object).record().store(stack.get());
-  live_.add(*stack.release(), space_.is_young(object) ? Watch::kYoung : Watch::kOld);
+  live_.add(*stack.release(), home_of(space_, object));
 }
 
 std::unique_ptr<StackRecord> Stacks::remove(StackRecord& stack) noexcept {
@@ -56,7 +51,6 @@ std::unique_ptr<StackRecord> Stacks::remove(StackRecord& stack) noexcept {
   StackObject(stack.object).record().store(nullptr);
   forget_capture(stack);
   live_.remove(stack);
-  live_.unreserve();
   return std::unique_ptr<StackRecord>(&stack);
 }
 
@@ -78,20 +72,35 @@ void Stacks::sift_recent_captures(FunctionRef<bool(NativeStack&)> visit) {
   }
 }
 
-void Stacks::sweep(const WeakSweep& fates) {
-  live_.sweep(fates.is_young_only(), [&](StackRecord& stack) {
+void Stacks::sweep(Extent extent, const WeakSweep& fates) {
+  live_.sweep(extent, [&](StackRecord& stack) {
     const Ref survivor = fates.survivor(stack.object);
     if (survivor != stack.object) stack.object = survivor;
     if (!survivor) bury(stack);
-    return watch_for_survivor(fates, survivor);
+    return home_of_survivor(space_, fates, survivor);
+  });
+}
+
+bool Stacks::scan_roots(std::uint64_t& budget, FunctionRef<void(Ref)> visit) {
+  return live_.scan(budget, [&](const StackRecord& stack) {
+    if (stack.is_root) visit(stack.object);
+  });
+}
+
+bool Stacks::prune(std::uint64_t& budget, const WeakSweep& fates) {
+  return live_.scan(budget, [&](StackRecord& stack) {
+    if (fates.survivor(stack.object)) return;
+    live_.remove(stack);
+    stack.object = Ref();
+    bury(stack);
   });
 }
 
 void Stacks::bury_owned() {
-  live_.sweep(false, [this](StackRecord& stack) {
-    if (stack.is_root) return Watch::kYoung;
+  live_.sweep(Extent::kAll, [this](StackRecord& stack) {
+    if (stack.is_root) return Home::kYoung;
     bury(stack);
-    return Watch::kNone;
+    return Home::kNone;
   });
 }
 
@@ -105,7 +114,6 @@ std::unique_ptr<StackRecord> Stacks::take_dead() {
   std::unique_ptr<StackRecord> stack(dead_.load(std::memory_order_relaxed));
   if (!stack) return nullptr;
   dead_.store(stack->next_dead, std::memory_order_relaxed);
-  live_.unreserve();
   return stack;
 }
 

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "src/base/indexed_list.h"
 #include "src/object/object_model.h"
 #include "src/roots/watch_list.h"
 #include "src/space/space.h"
@@ -59,7 +60,7 @@ class StackObject {
 // Owns the records, and is emptied before it is destroyed.
 class Stacks {
  public:
-  explicit Stacks(Space& space) : space_(space) {}
+  explicit Stacks(Space& space) : space_(space), live_(space) {}
 
   // ---- Under the heap's lock
 
@@ -75,6 +76,13 @@ class Stacks {
   // For the end of the heap. Leaves those that are roots.
   void bury_owned();
 
+  // A concurrent marking scans the stacks twice, as WatchList does: for the objects of those that
+  // are roots, and at its end for the dead.
+  void begin_scan() { live_.begin_scan(); }
+  bool scan_roots(std::uint64_t& budget, FunctionRef<void(Ref)> visit);
+  bool prune(std::uint64_t& budget, const WeakSweep& fates);
+  void end_scan() { live_.end_scan(); }
+
   // ---- For a running mutator, with no lock
 
   void touch(ThreadRecord& thread, StackRecord& stack);
@@ -86,7 +94,7 @@ class Stacks {
 
   // Gives the number of a concurrent marking, which has the running stacks among its roots.
   std::uint64_t begin_marking(Pause& pause);
-  void sweep(const WeakSweep& fates);
+  void sweep(Extent extent, const WeakSweep& fates);
 
   const WatchList<StackRecord>& live() const { return live_; }
   // Whether stacks are scanned conservatively, and there has been one.

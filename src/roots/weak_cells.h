@@ -2,9 +2,11 @@
 #pragma once
 
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
+#include <deque>
+#include <optional>
 
+#include "src/base/native_memory.h"
 #include "src/roots/watch_list.h"
 #include "weir/ref_codec.h"
 #include "weir/weak_constant.h"
@@ -12,59 +14,108 @@
 
 namespace weir::detail {
 
-struct WeakCell {
-  static WeakCell& of(WeakConstant constant) { return *constant.cell().as<WeakCell>(); }
+// What a WeakConstant points to.
+struct WeakValue {
+  Value value;
+};
+
+struct WeakCell : WeakValue, ChainLink {
+  static WeakCell& of(WeakConstant constant) {
+    return static_cast<WeakCell&>(*constant.cell().as<WeakValue>());
+  }
   WeakConstant constant() { return WeakConstant(Address::of(&value)); }
 
-  Value value;
-  std::uint32_t list_index = 0;
-  // How it is listed. Between pauses it only rises, so a writer may read it with no lock.
-  std::atomic<Watch> watch = Watch::kNone;
+  // Between pauses it only goes from kNone to a region, and from either to kYoung. So a writer may
+  // read it with no lock.
+  std::atomic<Home> home = Home::kNone;
+  std::uint32_t suspect_number = 0;  // stale, unless WeakCells has this cell under it
 };
-static_assert(offsetof(WeakCell, value) == 0);
 
-// Lists cells by what they hold, so that a young collection does not pay for those with old
-// objects, and no collection for empty ones. Changed under the heap's lock.
+// Lists cells by what they hold, so that a collection pays only for those whose objects it may
+// move or free. Changed under the heap's lock.
 class WeakCells {
  public:
-  explicit WeakCells(const RefCodec& codec) : codec_(codec.of(SlotKind::kValue)) {}
+  explicit WeakCells(Space& space)
+      : space_(space), codec_(space.codec().of(SlotKind::kValue)), list_(space) {}
 
-  // Keeps room for a new cell, even an empty one, so that store_weak needs no memory.
-  void admit() { list_.reserve(); }
-  // Before a cell that was admitted is destroyed.
+  // Before a new cell, even an empty one, so that store_weak needs no memory.
+  void admit() { list_.prepare(); }
+  // Before a cell is destroyed.
   void forget(WeakCell& cell) noexcept {
     unlist(cell);
-    list_.unreserve();
+    if (cell.suspect_number < suspects_.size() && suspects_[cell.suspect_number] == &cell)
+      suspects_[cell.suspect_number] = nullptr;
   }
 
-  // Before the cell is given a value that needs `watch`.
-  void raise(WeakCell& cell, Watch watch) noexcept {
-    if (cell.watch.load(std::memory_order_relaxed) >= watch) return;
-    unlist(cell);
-    list_.add(cell, watch);
-    cell.watch.store(watch, std::memory_order_relaxed);
+  // Whether the cell may be given `object`, or null, as it is listed now. Needs no lock.
+  bool is_ready_for(const WeakCell& cell, Ref object) const {
+    return is_watched_from(cell.home.load(std::memory_order_relaxed), space_, object);
+  }
+  void make_ready_for(WeakCell& cell, Ref object) noexcept {
+    if (is_ready_for(cell, object)) return;
+    const Home home = unlist(cell) ? Home::kYoung : home_of(space_, object);
+    list_.add(cell, home);
+    cell.home.store(home, std::memory_order_relaxed);
   }
 
-  bool is_empty() const { return list_.is_empty(); }
-  void sweep(const WeakSweep& fates) {
-    list_.sweep(fates.is_young_only(), [&](WeakCell& cell) {
-      const Ref object = codec_.unbox(cell.value);
+  // In a pause. A concurrent marking clears its suspects one by one instead.
+  void sweep(Extent extent, const WeakSweep& fates) {
+    list_.sweep(extent, [&](WeakCell& cell) {
+      const Ref object = target_of(cell);
       const Ref survivor = object ? fates.survivor(object) : Ref();
       if (survivor != object) cell.value = survivor ? codec_.moved(cell.value, survivor) : Value();
-      const Watch watch = watch_for_survivor(fates, survivor);
-      if (cell.watch.load(std::memory_order_relaxed) != watch)
-        cell.watch.store(watch, std::memory_order_relaxed);
-      return watch;
+      const Home home = home_of_survivor(space_, fates, survivor);
+      cell.home.store(home, std::memory_order_relaxed);
+      return home;
     });
   }
 
- private:
-  void unlist(WeakCell& cell) noexcept {
-    if (cell.watch.load(std::memory_order_relaxed) != Watch::kNone) list_.remove(cell);
+  // ---- A concurrent marking numbers the cells whose objects it has not reached. A number stays
+  // valid when its cell is destroyed.
+
+  void begin_scan() { list_.begin_scan(); }
+  // Calls `visit(Ref, std::optional<std::uint32_t> number)` for each such cell. There is no number
+  // if memory has run out. True once the scan is over.
+  template <class Visit>
+  bool gather_suspects(std::uint64_t& budget, const WeakSweep& fates, Visit&& visit) {
+    return list_.scan(budget, [&](WeakCell& cell) {
+      const Ref object = target_of(cell);
+      if (!object || fates.survivor(object)) return;
+      cell.suspect_number = static_cast<std::uint32_t>(suspects_.size());
+      visit(object,
+            try_append(suspects_, &cell) ? std::optional(cell.suspect_number) : std::nullopt);
+    });
+  }
+  // In a pause.
+  void clear_if_dead(std::uint32_t number, const WeakSweep& fates) {
+    WeakCell* const cell = suspects_[number];
+    const Ref object = cell != nullptr ? target_of(*cell) : Ref();
+    if (!object || fates.survivor(object)) return;
+    cell->value = Value();
+    unlist(*cell);
+  }
+  // Out of `budget`. True once none is left.
+  bool forget_suspects(std::uint64_t& budget) {
+    list_.end_scan();
+    for (; budget != 0 && !suspects_.empty(); --budget) suspects_.pop_back();
+    return suspects_.empty();
   }
 
+ private:
+  Ref target_of(const WeakCell& cell) const {
+    return codec_.unbox(codec_.read(Address::of(&cell.value)));
+  }
+  // False if it was not listed.
+  bool unlist(WeakCell& cell) noexcept {
+    if (cell.home.exchange(Home::kNone, std::memory_order_relaxed) == Home::kNone) return false;
+    list_.remove(cell);
+    return true;
+  }
+
+  Space& space_;
   RefCodec codec_;
   WatchList<WeakCell> list_;
+  std::deque<WeakCell*> suspects_;
 };
 
 }  // namespace weir::detail

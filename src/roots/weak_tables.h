@@ -16,7 +16,12 @@ namespace weir::detail {
 
 // Changed under the heap's lock.
 struct WeakTables {
-  explicit WeakTables(Space& space) : stacks(space), weak_cells(space.codec()) {}
+  explicit WeakTables(Space& space)
+      : finalizers(space),
+        external_sizes(space),
+        owned_code(space),
+        stacks(space),
+        weak_cells(space) {}
 
   Finalizers finalizers;
   ObjectTable external_sizes;  // of all objects but those in `owned_code`
@@ -28,17 +33,28 @@ struct WeakTables {
   std::uint64_t external_bytes() const {
     return external_sizes.total() + owned_code.external_bytes();
   }
-  // Whether a mutator could get an object that marking has passed over, until the next sweep.
-  bool may_give_dead_objects() const { return !hooks.empty() || !weak_cells.is_empty(); }
 
-  // Tells every table what has become of its objects.
-  void sweep(Pause& /*pause*/, const WeakSweep& fates) {
-    finalizers.sweep(fates);
-    external_sizes.sweep(fates);
-    owned_code.sweep(fates);
-    stacks.sweep(fates);
-    weak_cells.sweep(fates);
+  // Tells every table what has become of its objects in the extent, and runs the hooks.
+  void sweep(Pause& /*pause*/, Extent extent, const WeakSweep& fates) {
+    finalizers.sweep(extent, fates);
+    external_sizes.sweep(extent, fates);
+    owned_code.sweep(extent, fates);
+    stacks.sweep(extent, fates);
+    weak_cells.sweep(extent, fates);
     for (const auto& hook : hooks) hook(fates);
+  }
+
+  // Once a concurrent marking's marks are final: drops in steps what belongs to dead objects, and
+  // queues their finalizers. A step works out of `budget`, and the last gives true.
+  void begin_pruning() {
+    external_sizes.begin_pruning();
+    stacks.begin_scan();
+    owned_code.begin_pruning();
+  }
+  // Stacks come before code, since a dead stack may be walked for as long as it is listed.
+  bool prune(std::uint64_t& budget, const WeakSweep& fates) {
+    return finalizers.queue_retained(budget) && external_sizes.prune(budget, fates) &&
+           stacks.prune(budget, fates) && owned_code.prune(budget, fates);
   }
 };
 

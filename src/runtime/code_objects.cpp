@@ -20,28 +20,6 @@ void trace_constants(Ref object, SlotVisitor& visitor) {
   OwnedCode::for_each_constant(object, [&](Slot slot) { visitor.visit(slot); });
 }
 
-// A place on the lists, which is given back unless it is used.
-class ReservedPlace {
- public:
-  ReservedPlace(HeapLock& lock, OwnedCodeLists& lists) : lock_(lock), lists_(lists) {
-    const std::scoped_lock guard(lock_);
-    lists_.reserve();
-  }
-  ReservedPlace(const ReservedPlace&) = delete;
-  ReservedPlace& operator=(const ReservedPlace&) = delete;
-  ~ReservedPlace() {
-    if (is_used) return;
-    const std::scoped_lock guard(lock_);
-    lists_.unreserve();
-  }
-
-  bool is_used = false;
-
- private:
-  HeapLock& lock_;
-  OwnedCodeLists& lists_;
-};
-
 }  // namespace
 
 // ---- Making
@@ -50,6 +28,7 @@ class ReservedPlace {
 const Type& CodeObjects::code_type() {
   const std::scoped_lock guard(heap_.lock);
   if (code_type_ == nullptr) {
+    lists_.prepare();
     code_type_ = &types_.define_instance(
         {.name = "Code", .fields = {data("code")}, .trace = trace_constants},
         TypeRecord::Role::kCode);
@@ -72,12 +51,10 @@ Ref CodeObjects::make(Mutator& mutator, std::unique_ptr<CodeHolder> holder, Addr
   ConstantTable* const table = constants.table_;
   code->external_bytes =
       size_bytes + kCodeOverheadBytes + (table != nullptr ? table->size_bytes() : 0);
-  ReservedPlace place(heap_.lock, lists_);
   const Ref object = mutator.allocate(code_type());
   if (!object) return {};
   code->holder->take_code(mutator.heap());
   adopt(ThreadRecord::of(mutator.thread()), object, std::move(code), constants);
-  place.is_used = true;
 
   // The slots have come without their post-barrier, and a nearly full heap makes new objects old.
   if (table != nullptr && !heap_.space.is_young(object)) {
@@ -97,7 +74,7 @@ void CodeObjects::adopt(ThreadRecord& thread, Ref object, std::unique_ptr<OwnedC
   if (code->constants) heap_.roots.unroot_constants(*code->constants);
   registry_.set_owner(code->start, *code);
   code->publish();
-  lists_.add(std::move(code), heap_.space.is_young(object));
+  lists_.add(std::move(code));
   slow_allocation_.note_external_growth(thread);
 }
 

@@ -80,13 +80,14 @@ std::unique_ptr<Stack> StackObjects::make(Mutator& mutator, StackOptions options
   return std::unique_ptr<Stack>(&made);
 }
 
-// The object is a root until now, so a marking in progress has it.
+// The object is a root until now, but a marking in progress may not have come to it yet.
 Ref StackObjects::give_to_object(Mutator& mutator, StackRecord& stack) {
   if (!stack.is_root) {
     refuse("make_stack_object: the stack of \"", stack.name(),
            "\" has an object already, or is a thread's own");
   }
   mutator.set_external_bytes(stack.object, stack.options.memory.size() + sizeof(StackRecord));
+  mutator.keep_alive(stack.object);
   const std::scoped_lock guard(heap_.lock);
   stack.is_root = false;
   return stack.object;

@@ -8,5 +8,5 @@ weir_add_test(heap
   SOURCES ambiguous_test.cpp bounded_pauses_test.cpp callbacks_test.cpp checks_test.cpp
     collection_test.cpp conservative_stack_test.cpp limits_test.cpp
     low_pause_test.cpp no_collect_test.cpp remembered_test.cpp roots_test.cpp scans_test.cpp
-    types_test.cpp weak_test.cpp
+    tables_by_region_test.cpp types_test.cpp weak_slices_test.cpp weak_test.cpp
   LIBRARIES heap_test_support)

@@ -76,6 +76,29 @@ TEST_F(Remarks, DoNotFollowWhatAwaitsItsFinalizer) {
   EXPECT_EQ(total, triangle(kListLength));
 }
 
+TEST_F(Remarks, DoNotFollowWhatAwaitsItsFinalizerBesideUnrelatedDeadKeys) {
+  Root list = make_list(kListLength);
+  mutator.add_finalizer(list.ref(), [](Mutator&, Ref) {});
+  Root key = hold(0);
+  const Root entry(heap, mutator.make_ephemeron(key.value(), {}));
+  ConstantPool pool(heap);
+  const WeakConstant constant = pool.add_weak(key.ref());
+  // The list leads to what the table holds, but not the other way round.
+  put(list, right, 0);
+  Ref interned = get(list.ref(), right);
+  const Registration sweeping =
+      heap.add_weak_table([&](const WeakSweep& sweep) { interned = sweep.survivor(interned); });
+  heap.collect();
+  list.set(Ref());
+  key.set(Ref());
+
+  expect_marked_in_steps(list_bytes);
+  EXPECT_EQ(mutator.ephemeron_key(entry.ref()), Value());
+  EXPECT_EQ(mutator.load_weak_constant(constant), Value());
+  EXPECT_TRUE(interned);
+  EXPECT_EQ(mutator.run_finalizers(), 1U);
+}
+
 TEST_F(Remarks, HoldAFinalizerUntilTheWeakSlotsBehindItAreCleared) {
   Root list = make_list(kListLength);
   Root doomed = hold(0);
@@ -113,6 +136,7 @@ class DeadKeys : public Remarks {
     const Slot referent = Mutator::field(witness.ref(), heap.weak_ref_type().field("referent"));
     while (mutator.load(referent) != Value()) cycle.run(1);
     EXPECT_FALSE(is_there());
+    cycle.run();
     EXPECT_EQ(mutator.run_finalizers(), 1U);
   }
 
@@ -154,6 +178,24 @@ TEST_F(Remarks, ShareOutTraceCallbacksHoweverManyItTakes) {
     list.set(link);
   }
   expect_marked_in_steps(kListLength * traced.size_bytes());
+}
+
+TEST_F(Remarks, NeedNotWaitForAStepThatScansManyWeakTables) {
+  constexpr std::uint64_t kTables = 64;
+  constexpr std::uint64_t kEntries = 8192;
+  const Type& cache = heap.define_type({.name = "Cache", .tail = {weak_ref("item")}});
+  const Root all(heap, mutator.allocate_array(table, kTables));
+  for (std::uint64_t i = 0; i < kTables; ++i) {
+    const Ref one = mutator.allocate_array(cache, kEntries);
+    mutator.store(mutator.element(all.ref(), i), one);
+  }
+  const std::uint64_t table_bytes = heap.size_of(get(all.ref(), 0));
+  heap.start_marking();
+  for (std::uint64_t before = 0; heap.is_marking(); before = cycle.marked_bytes()) {
+    cycle.run(1);
+    ASSERT_LT(cycle.marked_bytes() - before, 4 * table_bytes);
+  }
+  EXPECT_GT(cycle.marked_bytes(), kTables * table_bytes);
 }
 
 TEST(Roots, ThatAreGoneAreNotScanned) {

@@ -64,18 +64,53 @@ TEST_F(SlowerWay, EphemeronsAreSearchedForTheirKeys) {
   EXPECT_GT(index, kLinks);
 }
 
-TEST_F(SlowerWay, AnObjectThatCannotBeQueuedWaitsForItsFinalizer) {
+TEST_F(SlowerWay, IsNotNeededToQueueFinalizers) {
   constexpr std::uint64_t kCount = 200;
   std::uint64_t total = 0;
   for (std::uint64_t i = 1; i <= kCount; ++i)
     mutator.add_finalizer(make(i), [&](Mutator&, Ref dying) { total += number(dying); });
-  without_memory([&] { heap.collect_young(); });
-  const std::uint64_t early = mutator.run_finalizers();
-  EXPECT_LT(early, kCount);
-  EXPECT_EQ(count(node), kCount);
-  heap.collect();
-  EXPECT_EQ(mutator.run_finalizers(), kCount - early);
+  {
+    const FailingNew failing(0, FailingNew::Mode::kForGood);
+    heap.collect_young();
+  }
+  EXPECT_EQ(mutator.run_finalizers(), kCount);
   EXPECT_EQ(total, triangle(kCount));
+}
+
+// More than one batch, so the cycle has to put them in order.
+TEST_F(SlowerWay, ACycleThatCannotOrderItsWeakSlotsKeepsThemOrClearsThemAtOnce) {
+  constexpr std::uint64_t kCount = detail::ClearingOrder::kBatchSuspects / 2 + 50;
+  ScriptedCycle cycle(mutator);
+  const Root holders(heap, mutator.allocate_array(table, 2 * kCount));
+  std::uint64_t index = 0;
+  for (bool has_failed = true; has_failed; ++index) {
+    std::optional<Root> keys = make_table(kCount);
+    for (std::uint64_t i = 0; i < kCount; ++i) {
+      const Ref weak = mutator.make_weak(mutator.box(get(keys->ref(), i)));
+      mutator.store(mutator.element(holders.ref(), 2 * i), weak);
+      const Root value = hold(i);
+      const Ref entry = mutator.make_ephemeron(mutator.box(get(keys->ref(), i)), value.value());
+      mutator.store(mutator.element(holders.ref(), 2 * i + 1), entry);
+      if (i % 2 == 0) mutator.add_finalizer(get(keys->ref(), i), [](Mutator&, Ref) {});
+    }
+    heap.collect();
+    keys.reset();
+    heap.start_marking();
+    {
+      const FailingNew failing(index, FailingNew::Mode::kOnce);
+      cycle.run();
+      has_failed = failing.has_failed();
+    }
+    ASSERT_EQ(heap.verify(), std::nullopt) << index;
+    // No key that lives on as if nothing had happened has lost its entry.
+    for (std::uint64_t i = 0; i < kCount; ++i) {
+      if (mutator.weak_get(get(holders.ref(), 2 * i)) == Value()) continue;
+      ASSERT_NE(mutator.ephemeron_value(get(holders.ref(), 2 * i + 1)), Value()) << index;
+    }
+    heap.collect();
+    ASSERT_EQ(mutator.run_finalizers(), (kCount + 1) / 2) << index;
+  }
+  EXPECT_GT(index, 10U);
 }
 
 TEST_F(SlowerWay, OutsideMemoryFollowsItsOwners) {
@@ -172,6 +207,10 @@ TEST_F(SlowerWayInBackground, AMarkingThatLosesATraceCallbackIsAbandoned) {
   const Type& traced = heap.define_type(
       {.name = "Traced", .trace = [slot](Ref, SlotVisitor& visitor) { visitor.visit(slot); }});
   const Root owner(heap, mutator.allocate(traced));
+  // More than the list has room for at first.
+  const Type& idle = heap.define_type({.name = "Idle", .trace = [](Ref, SlotVisitor&) {}});
+  std::vector<Root> others;
+  while (others.size() < 1000) others.emplace_back(heap, mutator.allocate(idle));
   heap.start_marking();
   without_memory([&] { cycle.run(); });
   EXPECT_FALSE(heap.is_marking());

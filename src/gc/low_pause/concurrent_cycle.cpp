@@ -22,7 +22,7 @@ ConcurrentCycle::ConcurrentCycle(const HeapParts& heap, Generations& generations
       policy_(policy),
       chooser_(chooser),
       log_(marker_),
-      precleaner_(heap.model, marker_),
+      references_(heap, marker_),
       sweeper_(heap.lock, heap.space, heap.model, heap.allocator, marker_, generations.remembered(),
                chooser) {}
 
@@ -129,7 +129,7 @@ void ConcurrentCycle::begin(Pause& pause) {
   remembered.coverage = RememberedSets::Coverage::kMarkedObjects;
   marker_.begin(pause, Marker::Mode::kSnapshot, heap_.roots);
   marked_bytes_ = 0;
-  precleaner_.clear();
+  references_.begin(pause);
   has_populated_ = false;
   external_at_begin_ = heap_.weak_tables.external_bytes();
   policy_.cycles.occupied_at_start_bytes = heap_.space.occupied_bytes();
@@ -142,8 +142,7 @@ bool ConcurrentCycle::mark_step(Pause* pause, std::uint64_t budget) {
   const bool had_entries = log_.feed_marker(budget);
   const bool is_drained = marker_.step(pause, budget);
   marked_bytes_.store(marker_.marked_bytes(), std::memory_order_relaxed);
-  if (precleaner_.wake() || !is_drained || (had_entries && !log_.is_empty())) return false;
-  return !precleaner_.sort_holders(budget);
+  return !references_.step(pause, is_drained && (!had_entries || log_.is_empty()), budget);
 }
 
 // False if the time has run out first.
@@ -170,7 +169,7 @@ void ConcurrentCycle::assist(TimedPause& pause) {
     // A step takes in the SATB entries, and does what only one thread may.
     while (!mark_step(&pause, Marker::kStepTasks)) {
       if (Clock::now() > deadline) return;
-      if (!precleaner_.is_waiting()) marker_.work_in_parallel(pause, deadline);
+      if (!references_.is_waiting_for_keys()) marker_.work_in_parallel(pause, deadline);
     }
   }
   remark(pause, false);
@@ -185,40 +184,36 @@ void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
   const Clock::time_point deadline =
       must_finish ? Clock::time_point::max()
                   : Clock::now() + heap_.options.pause_target / kRemarkDivisor;
-  const Resumption resumption =
-      heap_.weak_tables.may_give_dead_objects() ? Resumption::kRefused : Resumption::kAllowed;
+  if (must_finish) references_.hurry();
   do {
     const bool is_drained = mark_until(pause, deadline);
     // The marks would miss live objects. Another cycle, or a full collection, starts afresh.
     if (log_.has_dropped_entries(pause) || marker_.has_dropped_work()) return abandon(pause);
-    if (!is_drained) return;
-    precleaner_.hand_back();
-  } while (!marker_.finish(pause, resumption));
-  heap_.weak_tables.finalizers.release();
+    if (is_drained && references_.advance(pause)) end_marking(pause);
+  } while (is_marking() && Clock::now() <= deadline);
+  // This walks the stacks before any code is unloaded, so it finds a frame whose owner was missed.
+  if (references_.are_marks_final()) generations_.verify(pause, "at the end of marking");
+}
+
+void ConcurrentCycle::end_marking(Pause& pause) {
   heap_.threads.stop_logging(pause);
-  sweep_weak_tables(pause);
+  // Outside memory that came during marking has not been judged, and must not raise the next limit.
+  const std::uint64_t external_bytes = heap_.weak_tables.external_bytes();
+  policy_.history.external = {
+      .after_any_bytes = external_bytes,
+      .live_bytes =
+          std::min(external_bytes, excess(external_at_begin_, references_.freed_external_bytes()))};
   marker_.report_dead(pause);
   ++heap_.observer.statistics.concurrent_cycles;
   sweeper_.begin(pause);
   state_ = State::kSweeping;
-  // This walks the stacks before any code is unloaded, so it finds a frame whose owner was missed.
-  generations_.verify(pause, "at the end of marking");
-}
-
-// Outside memory that came during marking has not been judged, and must not raise the next limit.
-void ConcurrentCycle::sweep_weak_tables(Pause& pause) {
-  WeakTables& tables = heap_.weak_tables;
-  const std::uint64_t new_bytes = excess(tables.external_bytes(), external_at_begin_);
-  tables.sweep(pause, marker_);
-  policy_.history.external = {.after_any_bytes = tables.external_bytes(),
-                              .live_bytes = excess(tables.external_bytes(), new_bytes)};
 }
 
 // ---- Sweeping and ending
 
 void ConcurrentCycle::sweep_step() {
   if (state_ == State::kRemembering) {
-    if (sweeper_.remember_next_array_slice() || precleaner_.discard_some()) return;
+    if (sweeper_.remember_next_array_slice() || references_.discard_some()) return;
     sweeper_.end();
     state_ = State::kIdle;
   } else if (!sweeper_.sweep_next_region()) {
@@ -244,13 +239,15 @@ bool ConcurrentCycle::finish(TimedPause& pause) {
 
 void ConcurrentCycle::abandon(Pause& pause) {
   // The embedder has been told who is dead, so a sweep is completed.
+  if (is_marking()) {
+    references_.abandon(pause);
+    log_.clear(pause);
+    if (references_.are_marks_final()) end_marking(pause);
+  }
   sweeper_.skip_arrays();
   while (is_past_marking()) sweep_step();
   if (is_marking()) {
     heap_.threads.stop_logging(pause);
-    log_.clear(pause);
-    heap_.weak_tables.finalizers.release();
-    precleaner_.clear();
     marker_.end();
     generations_.remembered().coverage = RememberedSets::Coverage::kComplete;
     state_ = State::kIdle;

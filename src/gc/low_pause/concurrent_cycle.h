@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "src/base/function_ref.h"
+#include "src/gc/low_pause/concurrent_references.h"
 #include "src/gc/low_pause/low_pause_policy.h"
-#include "src/gc/low_pause/precleaner.h"
 #include "src/gc/low_pause/satb_log.h"
 #include "src/gc/low_pause/sweeper.h"
 #include "src/gc/parts/generations.h"
@@ -71,7 +71,7 @@ class ConcurrentCycle {
   bool mark_until(Pause& pause, Clock::time_point deadline);
   void remark(TimedPause& pause, bool must_finish);
   void rest(ThreadRecord& self, Clock::duration length);
-  void sweep_weak_tables(Pause& pause);
+  void end_marking(Pause& pause);
   void sweep_step();
 
   HeapParts heap_;
@@ -80,7 +80,7 @@ class ConcurrentCycle {
   LowPausePolicy& policy_;
   CollectionSetChooser& chooser_;
   SatbLog log_;
-  Precleaner precleaner_;
+  ConcurrentReferences references_;
   Sweeper sweeper_;
 
   // A fork takes both, and so does a mutator that shortens an old object. The turnstile keeps the

@@ -1,44 +1,89 @@
 #include "src/gc/low_pause/precleaner.h"
 
-#include <algorithm>
+#include <limits>
+#include <tuple>
+#include <utility>
+#include <vector>
 
 namespace weir::detail {
 
-bool Precleaner::wake() {
+bool Precleaner::step(bool is_marker_dry, std::uint64_t budget) {
+  collect_holders();
+  const bool has_worked = wake(budget) || (is_marker_dry && sort_holders(budget));
+  // The log keeps the marker off its fast path.
+  marker_.log_reached(is_waiting() ? &reached_ : nullptr);
+  return has_worked;
+}
+
+// After each step, so that the marker's own lists stay too short for their growth to delay a pause.
+void Precleaner::collect_holders() {
+  for (std::vector<WeakHolder> found; !(found = marker_.take_weak_holders()).empty();) {
+    for (const WeakHolder& holder : found) list(unsorted_, holder);
+  }
+}
+
+void Precleaner::list(ScratchList<WeakHolder>& holders, const WeakHolder& holder) {
+  if (try_append(holders, holder)) return;
+  hold_strongly(holder);
+  has_held_ = true;
+}
+
+// Pushes the values of the keys that have been marked. False if there were none.
+bool Precleaner::wake(std::uint64_t budget) {
   const std::uint64_t before = waiting_count_;
   // A push may overflow, which marks its object and so adds to the log.
-  while (!reached_.objects.empty()) {
-    const Ref key = reached_.objects.back();
-    reached_.objects.pop_back();
-    while (const auto woken = table_of(key).extract(key.address().bits())) {
+  while (!reached_.objects.empty() && before - waiting_count_ <= budget) {
+    std::uint32_t* const first = first_waiting_.find(reached_.objects.back());
+    if (first != nullptr && *first != 0) {
+      const Waiting woken = waiting_[*first - 1];
+      *first = woken.next;
       --waiting_count_;
-      marker_.push(woken.mapped());
+      marker_.push(woken.value);
+    } else {
+      reached_.objects.pop_back();
     }
   }
   reached_.is_incomplete = false;
-  // The log keeps the marker off its fast path.
-  marker_.log_reached(is_waiting() ? &reached_ : nullptr);
-  return waiting_count_ != before;
+  return std::exchange(has_held_, false) || waiting_count_ != before;
 }
 
 bool Precleaner::sort_holders(std::uint64_t budget) {
-  if (unsorted_.empty()) unsorted_ = marker_.take_weak_holders();
   if (unsorted_.empty()) return false;
-  for (std::uint64_t slot_count = 0; slot_count <= budget && !unsorted_.empty();
-       unsorted_.pop_back()) {
-    const WeakHolder holder = unsorted_.back();
-    if (is_settled(holder, ++slot_count) || try_append(unsettled_, holder)) continue;
-    // With no memory to list it, its weak slots are left to a later collection.
-    walk_listed_slots(holder.object, model_.record(holder.object), holder.window,
-                      [this](const ObjectSlot& found) { marker_.push(model_.target(found.slot)); });
+  for (std::uint64_t cost = 0; cost <= budget && !unsorted_.empty();) {
+    const WeakHolder slice = take_slice();
+    cost += cost_of(slice);
+    if (!is_settled(slice)) list(unsettled_, slice);
   }
   return true;
 }
 
-bool Precleaner::is_settled(const WeakHolder& holder, std::uint64_t& slot_count) {
+WeakHolder Precleaner::take_slice() {
+  WeakHolder& rest = unsorted_.back();
+  const WeakHolder whole = rest;
+  if (const Span tail = tail_of(whole); !tail.is_empty() && tail.size_bytes() > kWeakSliceBytes) {
+    rest.window.begin = tail.begin + kWeakSliceBytes;
+    return {whole.object, {whole.window.begin, rest.window.begin}};
+  }
+  unsorted_.pop_back();
+  return whole;
+}
+
+Span Precleaner::tail_of(const WeakHolder& holder) const {
+  if (model_.shape(holder.object).element_bytes == 0) return {};
+  return model_.elements(holder.object).within(holder.window);
+}
+
+// A holder's own cache miss is about as dear as the one or two for its slots.
+std::uint64_t Precleaner::cost_of(const WeakHolder& holder) const {
+  const TypeRecord& record = model_.record(holder.object);
+  const Span tail = tail_of(holder);
+  return 1 + record.fields.weak.size() + record.fields.ephemeron.size() +
+         (tail.is_empty() ? 0 : tail.size_bytes() / kWordBytes);
+}
+
+bool Precleaner::is_settled(const WeakHolder& holder) {
   const TypeRecord& record = model_.record(holder.object);
   bool is_settled = true;
-  walk_listed_slots(holder.object, record, holder.window, [&](const ObjectSlot&) { ++slot_count; });
   for_each_weak_slot(holder, record, [&](Slot slot) {
     const Ref target = model_.target(slot);
     is_settled = is_settled && (!target || marker_.is_live(target));
@@ -51,38 +96,70 @@ bool Precleaner::is_settled(const WeakHolder& holder, std::uint64_t& slot_count)
 // A value waits as a reference and not as a slot, since its holder may be shortened meanwhile.
 bool Precleaner::resolve(PlacedList ephemeron) {
   const Ref key = model_.target(key_of(ephemeron));
-  const bool is_key_live = !key || marker_.is_live(key);
+  if (!key || marker_.is_live(key)) {
+    push_values(ephemeron);
+    return true;
+  }
+  for (const Field& field : values_of(ephemeron)) {
+    const Ref value = model_.target(ephemeron.slot(field));
+    if (value && !marker_.is_live(value)) wait_for(key, value);
+  }
+  return false;
+}
+
+void Precleaner::wait_for(Ref key, Ref value) {
+  if (waiting_.size() == std::numeric_limits<std::uint32_t>::max()) return;
+  std::ignore = try_allocating([&] {
+    std::uint32_t& first = first_waiting_[key];
+    waiting_.push_back({value, first});
+    first = static_cast<std::uint32_t>(waiting_.size());
+    ++waiting_count_;
+  });
+}
+
+bool Precleaner::take_unsettled(std::uint64_t budget, FunctionRef<void(const WeakHolder&)> take) {
+  if (unsettled_.empty()) return false;
+  for (std::uint64_t cost = 0; cost <= budget && !unsettled_.empty(); unsettled_.pop_back()) {
+    cost += cost_of(unsettled_.back());
+    take(unsettled_.back());
+  }
+  return true;
+}
+
+bool Precleaner::has_live_key(PlacedList ephemeron) const {
+  const Ref key = model_.target(key_of(ephemeron));
+  return !key || marker_.is_live(key);
+}
+
+bool Precleaner::push_values(PlacedList ephemeron) {
+  bool has_pushed = false;
   for (const Field& field : values_of(ephemeron)) {
     const Ref value = model_.target(ephemeron.slot(field));
     if (!value || marker_.is_live(value)) continue;
-    if (is_key_live) {
-      marker_.push(value);
-    } else if (try_allocating([&] { table_of(key).emplace(key.address().bits(), value); })) {
-      ++waiting_count_;
-      marker_.log_reached(&reached_);
-    }
+    marker_.push(value);
+    has_pushed = true;
   }
-  return is_key_live;
+  return has_pushed;
 }
 
-void Precleaner::hand_back() {
-  marker_.log_reached(nullptr);
-  marker_.return_weak_holders(std::exchange(unsettled_, {}));
+void Precleaner::hold_strongly(const WeakHolder& holder) {
+  const TypeRecord& record = model_.record(holder.object);
+  for_each_weak_slot(holder, record, [this](Slot slot) { marker_.push(model_.target(slot)); });
+  for_each_ephemeron(holder, record, [this](PlacedList ephemeron) {
+    marker_.push(model_.target(key_of(ephemeron)));
+    push_values(ephemeron);
+  });
 }
 
 bool Precleaner::discard_some() {
-  const auto table =
-      std::ranges::find_if(waiting_, [](const Table& one) { return one.bucket_count() > 1; });
-  if (table == waiting_.end()) return false;
-  waiting_count_ -= table->size();
-  *table = Table();
-  return true;
+  std::uint64_t budget = Marker::kStepTasks;
+  waiting_count_ = 0;
+  return !(unsorted_.discard(budget) && unsettled_.discard(budget) && waiting_.discard(budget) &&
+           first_waiting_.discard(budget));
 }
 
 void Precleaner::clear() {
   while (discard_some()) continue;
-  unsorted_ = std::vector<WeakHolder>();
-  unsettled_ = std::vector<WeakHolder>();
   reached_ = {};
 }
 

@@ -1,11 +1,10 @@
-// Does beside the mutators what it can of reference processing, so that the remark has little left.
+// Follows ephemerons beside the mutators, and sifts the weak holders that a marking finds.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <unordered_map>
-#include <vector>
 
+#include "src/base/scratch_list.h"
+#include "src/gc/low_pause/object_labels.h"
 #include "src/gc/parts/marker.h"
 
 namespace weir::detail {
@@ -14,39 +13,56 @@ namespace weir::detail {
 // objects are all marked. Such a holder needs no second look: whatever a mutator stores there is
 // held strongly, and so is marked by the end.
 //
-// The remark looks again at the other holders. So a value that is missed here is only marked late.
+// The other holders are *unsettled*, and are looked at again. So a value that is missed here is
+// only marked late.
 class Precleaner {
  public:
-  Precleaner(const ObjectModel& model, Marker& marker) : model_(model), marker_(marker) {}
+  Precleaner(Space& space, const ObjectModel& model, Marker& marker)
+      : model_(model), marker_(marker), first_waiting_(space) {}
 
   // Whether values are waiting for their keys. Only the first worker reports those.
   bool is_waiting() const { return waiting_count_ != 0; }
-  // After each step of marking: pushes the values of the keys that it has marked. False if none.
-  bool wake();
-  // Once the marker has run dry: looks at about `budget` weak slots. False if none was left.
-  bool sort_holders(std::uint64_t budget);
-  // In the remark, with nothing left to sort: gives the marker the holders that still matter.
-  void hand_back();
+  // After each step of marking. False if it had nothing to do.
+  bool step(bool is_marker_dry, std::uint64_t budget);
+  // Gives up unsettled holders, of about `budget` slots in all. False if there was none.
+  bool take_unsettled(std::uint64_t budget, FunctionRef<void(const WeakHolder&)> take);
+
+  bool has_live_key(PlacedList ephemeron) const;
+  // False if all are marked already.
+  bool push_values(PlacedList ephemeron);
+  // Leaves its weak slots and ephemerons to a later collection.
+  void hold_strongly(const WeakHolder& holder);
 
   // After the marking: frees a part of what it keeps. False if nothing was left.
   bool discard_some();
   void clear();
 
  private:
-  // By the address of the key. With many tables, none takes long to grow or to free.
-  using Table = std::unordered_multimap<std::uint64_t, Ref>;
-  static constexpr std::size_t kTableCount = 127;
+  // A value that waits for its key. They are numbered from 1, and 0 is none.
+  struct Waiting {
+    Ref value;
+    std::uint32_t next;  // for the same key
+  };
 
-  Table& table_of(Ref key) { return waiting_[key.address().bits() / kWordBytes % kTableCount]; }
-  bool is_settled(const WeakHolder& holder, std::uint64_t& slot_count);
+  void collect_holders();
+  void list(ScratchList<WeakHolder>& holders, const WeakHolder& holder);
+  bool wake(std::uint64_t budget);
+  bool sort_holders(std::uint64_t budget);
+  WeakHolder take_slice();
+  Span tail_of(const WeakHolder& holder) const;
+  std::uint64_t cost_of(const WeakHolder& holder) const;
+  bool is_settled(const WeakHolder& holder);
   bool resolve(PlacedList ephemeron);
+  void wait_for(Ref key, Ref value);
 
   const ObjectModel& model_;
   Marker& marker_;
-  std::vector<WeakHolder> unsorted_;
-  std::vector<WeakHolder> unsettled_;
-  std::array<Table, kTableCount> waiting_;
-  std::uint64_t waiting_count_ = 0;
+  ScratchList<WeakHolder> unsorted_;
+  ScratchList<WeakHolder> unsettled_;
+  bool has_held_ = false;  // a holder that there was no memory to list
+  ScratchList<Waiting> waiting_;
+  ObjectLabels first_waiting_;       // by key
+  std::uint64_t waiting_count_ = 0;  // of those, the ones that have not been woken
   ReachedLog reached_;
 };
 

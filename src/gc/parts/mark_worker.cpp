@@ -13,6 +13,8 @@ constexpr std::uint32_t kPrefetchDepth = 64;
 constexpr std::ptrdiff_t kNoRoom = std::numeric_limits<std::ptrdiff_t>::max();
 constexpr std::uint64_t kMarkSliceSlots = 256;
 constexpr std::uint64_t kSliceCost = 16;  // in objects
+// The tail of a small object is scanned at one go, and may have tens of thousands of slots.
+constexpr std::uint64_t kTailBytesPerTask = 64;
 
 // Whether a leaf follows a branch is more than a processor can guess, so null is dealt with by
 // arithmetic. Gives the address bits in which any target differs from the object.
@@ -80,6 +82,12 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
       const std::uint64_t slot_map = shape.slot_map;
       if (shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
         cursor.lend([&] { visit<kEncoding>(object); });
+        if (kSnapshot && tail_cost_ >= budget - left) [[unlikely]] {
+          cursor.lend([&] {
+            while (left != entered) push(ring[left++ % kPrefetchDepth]);
+          });
+          return 0;
+        }
       } else if (bitmap.mark_words(object.address(), shape.word_map, kShared)) [[likely]] {
         marked_bytes += shape.fixed_bytes;
         const WorkStack::Cursor::Place before = cursor.place();
@@ -145,6 +153,8 @@ template <RefEncoding kEncoding>
         if (space_.is_large(object) && record.has_tail_slots()) {
           push_slices(model_.elements(object), Task::kOfTail);
           window.end = model_.elements(object).begin;
+        } else if (record.has_tail_slots()) {
+          tail_cost_ += model_.elements(object).size_bytes() / kTailBytesPerTask;
         }
         scan_irregular<kEncoding>(object, record, window);
       });
@@ -213,6 +223,7 @@ template <RefEncoding kEncoding>
 // ---- The rest
 
 std::uint64_t MarkWorker::drain(std::uint64_t budget) {
+  tail_cost_ = 0;
   return with_encoding(model_.codec().encoding, [&]<RefEncoding kEncoding>() {
     if (is_shared) {
       return is_snapshot ? drain<kEncoding, true, true>(budget)

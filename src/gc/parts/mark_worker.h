@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <deque>
 
 #include "src/gc/parts/mark_bitmap.h"
 #include "src/gc/parts/references.h"
@@ -29,8 +29,8 @@ class alignas(64) MarkWorker {
 
   WorkStack stack;
   Discovered discovered;
-  std::vector<Ref> deferred_traces;
-  bool has_dropped_work = false;  // that list had no memory
+  std::deque<Ref> deferred_traces;  // which grows with no long copy
+  bool has_dropped_work = false;    // that list had no memory
   std::uint64_t marked_bytes = 0;
 
   void push(Ref object);
@@ -74,6 +74,7 @@ class alignas(64) MarkWorker {
   WorkPool& pool_;
   RememberedSets& remembered_;
   RememberedLog to_remember_;
+  std::uint64_t tail_cost_ = 0;  // in this drain(), of which it may end a snapshot's early
 };
 
 }  // namespace weir::detail

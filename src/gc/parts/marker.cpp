@@ -16,6 +16,7 @@ Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& mode
     : space_(space),
       model_(model),
       gang_(gang),
+      remembered_(remembered),
       references_(references),
       observer_(observer),
       bitmap_(space.reservation()),
@@ -40,7 +41,9 @@ void Marker::begin(Pause& pause, Mode mode, RootSet& roots) {
     worker.snapshot_number = number;
     worker.marked_bytes = 0;
   }
-  roots.for_each(pause, [this](const RootGroup&, Slot, Ref object) { push(object); });
+  roots.for_each(
+      pause, [this](const RootGroup&, Slot, Ref object) { push(object); }, Ages::kAll,
+      mode == Mode::kSnapshot ? Extent::kYoung : Extent::kAll);
   if (mode != Mode::kProbe) roots.ambiguous.replace_places(pause);
   roots.ambiguous.for_each(pause, [this](const RootGroup&, Ref object) { push(object); });
 }
@@ -99,12 +102,18 @@ void Marker::note_cut(Span cut) {
   for (MarkWorker& worker : workers_) worker.has_cuts = true;
 }
 
-bool Marker::finish(Pause& pause, Resumption resumption) {
+void Marker::finish(Pause& pause) {
   const PhaseScope phase(observer_, Phase::kWeak);
-  return is_final_ = references_.process(pause, *this, resumption);
+  references_.process(pause, *this);
+  is_final_ = true;
 }
 
 bool Marker::is_young(Ref survivor) const { return space_.is_young(survivor); }
+
+void Marker::remember(Slot slot, Ref target) {
+  if (workers_[0].is_snapshot && remembered_.wants(slot.address, target))
+    remembered_.add(slot.address, target);
+}
 
 Ref Marker::retain(Ref object) {
   push(object);

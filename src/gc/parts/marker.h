@@ -28,7 +28,8 @@ class Marker final : public Tracer {
   Marker(const HeapOptions& options, Space& space, const ObjectModel& model, WorkerGang& gang,
          RememberedSets& remembered, const ReferenceProcessor& references, Observer& observer);
 
-  // Sets the TAMS of all regions in use, and pushes the roots.
+  // Sets the TAMS of all regions in use, and pushes the roots. A snapshot leaves out the queued
+  // finalizers and the suspended stacks, for its caller to push in steps.
   void begin(Pause& pause, Mode mode, RootSet& roots);
   // The regions that were in use then.
   const std::vector<Region*>& regions() const { return regions_; }
@@ -40,17 +41,20 @@ class Marker final : public Tracer {
   // Has all workers mark until the deadline at the latest.
   void work_in_parallel(Pause& pause, Clock::time_point deadline);
   void drain_in_parallel(Pause& pause);
-  // Undoes take_weak_holders, once that has taken all.
-  void return_weak_holders(std::vector<WeakHolder> holders) {
-    workers_[0].discovered.weak_holders = std::move(holders);
+  // Leaves a holder to finish(). False if there is no memory for that.
+  [[nodiscard]] bool return_weak_holder(const WeakHolder& holder) {
+    return try_append(workers_[0].discovered.weak_holders, holder);
   }
   // Between two steps: a filler has taken the place of `cut`, which was the end of an old object.
   void note_cut(Span cut);
   // If so, native memory ran out beside the mutators, and this marking cannot be finished.
   bool has_dropped_work() const { return workers_[0].has_dropped_work; }
-  // With nothing left to do: processes references. The marks are then final, unless it gives false
-  // as ReferenceProcessor::process does.
-  bool finish(Pause& pause, Resumption resumption = Resumption::kRefused);
+  // With nothing left to do: processes references. The marks are then final.
+  void finish(Pause& pause);
+  // As in ReferenceProcessor.
+  void clear_unreached(Pause& pause, const WeakHolder& holder) {
+    references_.clear_unreached(pause, *this, holder);
+  }
 
   bool is_live(Ref object) const {
     return object.address() >= tams_[object.address()] || bitmap_.is_marked(object.address());
@@ -76,12 +80,15 @@ class Marker final : public Tracer {
   // Tracer
   Ref survivor(Ref object) const override { return is_live(object) ? object : Ref(); }
   bool is_young_only() const override { return false; }
+  Extent extent() const override {
+    return workers_[0].is_snapshot ? Extent::kSuspects : Extent::kAll;
+  }
   bool is_young(Ref survivor) const override;
   Ref retain(Ref object) override;
   void drain() override;
   std::vector<WeakHolder> take_weak_holders() override { return take_weak_holders_of(workers_); }
   void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
-  void remember(Slot /*slot*/, Ref /*target*/) override {}
+  void remember(Slot slot, Ref target) override;
 
  private:
   bool step(std::uint64_t budget, bool is_in_pause);
@@ -89,6 +96,7 @@ class Marker final : public Tracer {
   Space& space_;
   const ObjectModel& model_;
   WorkerGang& gang_;
+  RememberedSets& remembered_;
   const ReferenceProcessor& references_;
   Observer& observer_;
 

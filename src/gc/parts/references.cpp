@@ -14,23 +14,24 @@ class ReferenceProcessor::Run {
         cleared_(processor.cleared_),
         tracer_(tracer) {}
 
-  Run(const Run&) = delete;
-  Run& operator=(const Run&) = delete;
-  ~Run() { tracer_.log_reached(nullptr); }
-
   // Steps 1 and 2.
   void settle() {
     resolve_ephemerons();
-    clear_weak_slots();
+    for (const WeakHolder& holder : std::exchange(holders_, {})) clear_weak_slots(holder);
   }
-  bool queue_finalizers();
+  bool queue_finalizers() {
+    return finalizers_.queue_unreached(tracer_.extent(), tracer_,
+                                       [this](Ref object) { return tracer_.retain(object); });
+  }
   void clear_ephemerons() {
-    for (const auto& [key, ephemeron] : waiting_) {
-      for (const Field& field : ephemeron.list->ephemeron)
-        model_.clear(ephemeron.slot(field), cleared_);
-    }
+    for (const auto& [key, ephemeron] : waiting_) clear(ephemeron);
   }
-  bool has_dead_keys() const { return !waiting_.empty(); }
+  void clear_unreached(const WeakHolder& holder) {
+    clear_weak_slots(holder);
+    for_each_ephemeron(holder, model_.record(holder.object), [this](PlacedList ephemeron) {
+      if (!follow(key_of(ephemeron))) clear(ephemeron);
+    });
+  }
 
  private:
   // An ephemeron waits under its key's address, and is looked at again only when the tracer reports
@@ -59,10 +60,11 @@ class ReferenceProcessor::Run {
 
   // With no memory to list a holder, its weak slots are left to a later collection.
   void hold_strongly(const WeakHolder& holder) {
-    walk_listed_slots(holder.object, model_.record(holder.object), holder.window,
-                      [this](const ObjectSlot& found) {
-                        if (found.role == ObjectSlot::Role::kWeak) retain(found.slot);
-                      });
+    const TypeRecord& record = model_.record(holder.object);
+    for_each_weak_slot(holder, record, [this](Slot slot) { retain(slot); });
+    for_each_ephemeron(holder, record, [this](PlacedList ephemeron) {
+      for (const Field& field : ephemeron.list->ephemeron) retain(ephemeron.slot(field));
+    });
   }
 
   void wake_ephemerons() {
@@ -102,15 +104,18 @@ class ReferenceProcessor::Run {
     tracer_.remember(slot, survivor);
   }
 
-  void clear_weak_slots() {
-    for (const WeakHolder& holder : std::exchange(holders_, {})) {
-      const TypeRecord& record = model_.record(holder.object);
-      for_each_weak_slot(holder, record, [&](Slot slot) {
-        if (follow(slot)) return;
-        model_.clear(slot, cleared_);
-        if (record.role == TypeRecord::Role::kWeakRef) enqueue(holder.object);
-      });
-    }
+  void clear(PlacedList ephemeron) {
+    for (const Field& field : ephemeron.list->ephemeron)
+      model_.clear(ephemeron.slot(field), cleared_);
+  }
+
+  void clear_weak_slots(const WeakHolder& holder) {
+    const TypeRecord& record = model_.record(holder.object);
+    for_each_weak_slot(holder, record, [&](Slot slot) {
+      if (follow(slot)) return;
+      model_.clear(slot, cleared_);
+      if (record.role == TypeRecord::Role::kWeakRef) enqueue(holder.object);
+    });
   }
 
   // Appending drops no path that a marking's snapshot relies on, so it needs no pre-barrier.
@@ -125,10 +130,13 @@ class ReferenceProcessor::Run {
     link(tail_slot, weak);
   }
 
-  // The collector's own stores need the post-barrier too.
+  // The collector's own stores need the post-barrier too. A concurrent marking enqueues only old
+  // references, and dirty cards would leave all of those to the next young pause.
   void link(Slot slot, Ref target) {
     *slot.address.as<Ref>() = target;
-    if (space_.state(slot.address) == RegionState::kOld) space_.cards().dirty(slot.address);
+    if (space_.state(slot.address) != RegionState::kOld) return;
+    tracer_.extent() == Extent::kSuspects ? tracer_.remember(slot, target)
+                                          : space_.cards().dirty(slot.address);
   }
 
   Space& space_;
@@ -142,48 +150,17 @@ class ReferenceProcessor::Run {
   std::unordered_multimap<std::uint64_t, PlacedList> waiting_;
 };
 
-// All are judged before any is reached, so objects that refer to each other are queued together.
-bool ReferenceProcessor::Run::queue_finalizers() {
-  const std::size_t first = finalizers_.queue.size();
-  bool has_unqueued = false;
-  const auto for_each_list = [&](auto&& visit) {
-    if (!tracer_.is_young_only()) visit(finalizers_.old);
-    visit(finalizers_.young);
-  };
-  for_each_list([&](std::vector<Finalizers::Entry>& entries) {
-    for (Finalizers::Entry& entry : entries) {
-      if (!tracer_.survivor(entry.object))
-        has_unqueued |= !Finalizers::move_out(entry, finalizers_.queue);
-    }
-    Finalizers::drop_moved(entries);
-  });
-
-  for (std::size_t i = first; i < finalizers_.queue.size(); ++i) {
-    finalizers_.queue[i].object = tracer_.retain(finalizers_.queue[i].object);
-  }
-  // What the queue had no memory for lives on, until a later collection.
-  if (has_unqueued) {
-    for_each_list([&](const std::vector<Finalizers::Entry>& entries) {
-      for (const Finalizers::Entry& entry : entries) tracer_.retain(entry.object);
-    });
-  }
-  return finalizers_.queue.size() != first || has_unqueued;
-}
-
-bool ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer, Resumption resumption) const {
+void ReferenceProcessor::process(Pause& /*pause*/, Tracer& tracer) const {
   Run run(*this, tracer);
   run.settle();
-  const std::size_t queued_before = finalizers_.queue.size();
-  if (run.queue_finalizers()) {
-    // A mutator could read a dead key, and come by it to an object that awaits its finalizer.
-    if (resumption == Resumption::kAllowed && !run.has_dead_keys()) {
-      finalizers_.hold_from(queued_before);
-      return false;
-    }
-    run.settle();
-  }
+  if (run.queue_finalizers()) run.settle();
   run.clear_ephemerons();
-  return true;
+  tracer.log_reached(nullptr);
+}
+
+void ReferenceProcessor::clear_unreached(Pause& /*pause*/, Tracer& tracer,
+                                         const WeakHolder& holder) const {
+  Run(*this, tracer).clear_unreached(holder);
 }
 
 }  // namespace weir::detail

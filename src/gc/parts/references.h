@@ -52,6 +52,7 @@ std::vector<WeakHolder> take_weak_holders_of(std::deque<Worker>& workers) {
 // survivor() gives null for an object that it has not reached.
 class Tracer : public WeakSweep {
  public:
+  virtual Extent extent() const = 0;
   // Reaches an object, and says where it is now. What it refers to is reached by drain().
   virtual Ref retain(Ref object) = 0;
   virtual void drain() = 0;
@@ -59,14 +60,12 @@ class Tracer : public WeakSweep {
   virtual std::vector<WeakHolder> take_weak_holders() = 0;
   // Where retain() and drain() note what they reach, or null.
   virtual void log_reached(ReachedLog* log) = 0;
-  // Tells of a weak slot that keeps its reference.
+  // Tells of a weak slot that keeps its reference, or of a slot that has been given one.
   virtual void remember(Slot slot, Ref target) = 0;
 
  protected:
   ~Tracer() = default;
 };
-
-enum class Resumption : std::uint8_t { kRefused, kAllowed };
 
 // 1. Reaches the values of ephemerons whose keys are reached, until nothing changes.
 // 2. Clears the weak slots whose objects are not reached, and enqueues their weak references.
@@ -78,9 +77,10 @@ class ReferenceProcessor {
                      Finalizers& finalizers, Value cleared)
       : space_(space), model_(model), types_(types), finalizers_(finalizers), cleared_(cleared) {}
 
-  // With kAllowed it may stop in step 3, once the objects are retained, and give false. The trace
-  // then goes on and calls this again. Until then the new finalizers are held.
-  bool process(Pause& pause, Tracer& tracer, Resumption resumption = Resumption::kRefused) const;
+  void process(Pause& pause, Tracer& tracer) const;
+  // Steps 2 and 4 for one holder, if the order of the steps cannot matter to its objects. The
+  // values of its ephemerons are reached if their keys are.
+  void clear_unreached(Pause& pause, Tracer& tracer, const WeakHolder& holder) const;
 
  private:
   class Run;

@@ -16,6 +16,7 @@ class Verifier::Run {
         types_(verifier.types_),
         roots_(verifier.roots_),
         owned_code_(verifier.weak_tables_.owned_code),
+        weak_cells_(verifier.weak_tables_.weak_cells),
         marker_(verifier.marker_),
         remembered_(verifier.remembered_),
 
@@ -34,7 +35,8 @@ class Verifier::Run {
     check_roots(pause);
     disown_unused_handles(pause);
     check_code();
-    roots_.stacks.live().for_each([this](const StackRecord& stack) { check_stack(stack); });
+    roots_.stacks.live().for_each_placed(
+        Extent::kAll, [this](const StackRecord& stack, Home home) { check_stack(stack, home); });
     space_.for_each_used([this](const Region& region) { check_slots(region); });
     return fault_;
   }
@@ -134,27 +136,29 @@ class Verifier::Run {
   void check_code() {
     roots_.constants.for_each(0,
                               [this](const ConstantTable& table) { check_weak_constants(table); });
-    owned_code_.live().for_each([this](const OwnedCode& code) { check_owner(code); });
+    owned_code_.live().for_each_placed(
+        Extent::kAll, [this](const OwnedCode& code, Home home) { check_owner(code, home); });
   }
 
-  void check_owner(const OwnedCode& code) {
-    if (fault_) return;
+  // This and a stack stay listed for a while after a concurrent marking has found them dead.
+  void check_owner(const OwnedCode& code, Home home) {
+    if (fault_ || marker_.is_dead(code.object)) return;
     std::optional<std::string> wrong = check_target(code.object);
     if (!wrong && OwnedCode::find(model_, code.object) != &code)
       wrong = concat("is the ", describe(code.object), ", whose field was overwritten");
-    if (!wrong && owned_code_.live().is_old(code) && space_.is_young(code.object))
-      wrong = "is young, but listed as old";
+    if (!wrong && !is_watched_from(home, space_, code.object))
+      wrong = "is listed under another region";
     if (wrong) fault_ = concat("the owner of the code at ", hex(code.start.bits()), " ", *wrong);
     if (code.constants) check_weak_constants(*code.constants);
   }
 
-  void check_stack(const StackRecord& stack) {
-    if (fault_) return;
+  void check_stack(const StackRecord& stack, Home home) {
+    if (fault_ || marker_.is_dead(stack.object)) return;
     std::optional<std::string> wrong = check_target(stack.object);
     if (!wrong && (!is_stack(stack.object) || StackObject(stack.object).record().load() != &stack))
       wrong = concat("is the ", describe(stack.object), ", whose field was overwritten");
-    if (!wrong && roots_.stacks.live().is_old(stack) && space_.is_young(stack.object))
-      wrong = "is young, but listed as old";
+    if (!wrong && !is_watched_from(home, space_, stack.object))
+      wrong = "is listed under another region";
     if (wrong) fault_ = concat("the object of the stack of \"", stack.name(), "\" ", *wrong);
   }
 
@@ -172,7 +176,7 @@ class Verifier::Run {
       const Ref target = model_.codec().unbox(cell.value);
       if (!target || fault_) continue;
       std::optional<std::string> wrong = check_target(target);
-      if (!wrong && cell.watch < (space_.is_young(target) ? Watch::kYoung : Watch::kOld))
+      if (!wrong && !weak_cells_.is_ready_for(cell, target))
         wrong = concat("refers to the ", describe(target), ", but was not written by store_weak");
       if (wrong) fault_ = concat("a weak constant ", *wrong);
     }
@@ -236,6 +240,7 @@ class Verifier::Run {
   const TypeTable& types_;
   RootSet& roots_;
   const OwnedCodeLists& owned_code_;
+  const WeakCells& weak_cells_;
   const Marker& marker_;
   const RememberedSets& remembered_;
 

@@ -8,6 +8,9 @@
 
 namespace weir::detail {
 
+// How much of a tail one task looks at, where work is done in steps.
+inline constexpr std::uint64_t kWeakSliceBytes = 4 * kKiB;
+
 // The weak slots of an object that lie in a window. A scan of one card does not pay for a whole
 // table.
 struct WeakHolder {
