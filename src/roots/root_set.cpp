@@ -24,12 +24,12 @@ Slot slot_of(Ref& cell) { return {Address::of(&cell), SlotKind::kRaw}; }
   visit(group, slot, object);
 }
 
-void RootSet::for_each(Pause& pause, Visit visit, Ages ages) {
+void RootSet::for_each(Pause& pause, Visit visit, Ages ages, Extent listed) {
   for_each_cell(ages, visit);
   for_each_global(visit);
   for_each_reported(pause, visit);
   for_each_of_threads(pause, visit);
-  for_each_stack_object(pause, ages, visit);
+  for_each_listed(pause, listed, visit);
 }
 
 void RootSet::for_each_own(Pause& pause, Visit visit) {
@@ -57,8 +57,6 @@ void RootSet::for_each_global(Visit visit) {
       },
       [](const ConstantTable& table) __attribute__((always_inline)) { table.prefetch_chunk(); });
   pins.for_each([&](Ref& object) { offer({"pins"}, slot_of(object), visit); });
-  for (Finalizers::Entry& entry : finalizers_.queue)
-    offer({"finalizer queue"}, slot_of(entry.object), visit);
   for (const Type* type : types_.types_with_statics()) {
     for (std::uint32_t i = 0; i < type->static_slot_count(); ++i) {
       offer({"statics of ", type->name()}, type->static_slot(i), visit);
@@ -95,7 +93,9 @@ void RootSet::for_each_of(StackRecord& stack, Visit visit) {
 }
 
 // Each shows a copy. The weak sweep updates the original.
-void RootSet::for_each_stack_object(Pause& pause, Ages ages, Visit visit) {
+void RootSet::for_each_listed(Pause& pause, Extent extent, Visit visit) {
+  finalizers_.for_each_queued(extent,
+                              [&](Ref copy) { offer({"finalizer queue"}, slot_of(copy), visit); });
   const auto show = [&](const StackRecord& stack) {
     Ref copy = stack.object;
     offer({"stacks"}, slot_of(copy), visit);
@@ -104,8 +104,7 @@ void RootSet::for_each_stack_object(Pause& pause, Ages ages, Visit visit) {
   const auto show_if_root = [&](const StackRecord& stack) {
     if (stack.is_root) show(stack);
   };
-  ages == Ages::kYoung ? stacks.live().for_each_young(show_if_root)
-                       : stacks.live().for_each(show_if_root);
+  stacks.live().for_each(show_if_root, extent);
 }
 
 }  // namespace weir::detail

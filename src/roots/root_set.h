@@ -57,8 +57,9 @@ class RootSet {
     constants.unreserve();
   }
 
-  // The precise roots. None of these needs memory.
-  void for_each(Pause& pause, Visit visit, Ages ages = Ages::kAll);
+  // The precise roots. None of these needs memory. Queued finalizers and the embedder's stacks are
+  // kept by region, and only those in `listed` are visited.
+  void for_each(Pause& pause, Visit visit, Ages ages = Ages::kAll, Extent listed = Extent::kAll);
   // Those of `sources`. The embedder may report one twice, or one of the others.
   void for_each_reported(Pause& pause, Visit visit);
   // The others that a move has to update, each once.
@@ -69,7 +70,7 @@ class RootSet {
   void for_each_global(Visit visit);
   void for_each_of_threads(Pause& pause, Visit visit);
   void for_each_of(StackRecord& stack, Visit visit);
-  void for_each_stack_object(Pause& pause, Ages ages, Visit visit);
+  void for_each_listed(Pause& pause, Extent extent, Visit visit);
   void offer(const RootGroup& group, Slot slot, Visit visit) const;
 
   Span heap_;

@@ -10,14 +10,11 @@
 namespace weir {
 namespace {
 
-using detail::Watch;
-
-Watch watch_for(const Heap& heap, Value value, std::string_view function) {
+Ref target_in(const Heap& heap, Value value, std::string_view function) {
   const Ref object = heap.config()->refs.unbox(value);
-  if (!object) return Watch::kNone;
-  if (!heap.contains(object.address()))
+  if (object && !heap.contains(object.address()))
     detail::refuse(function, ": the object is not in this heap");
-  return heap.is_young(object) ? Watch::kYoung : Watch::kOld;
+  return object;
 }
 
 }  // namespace
@@ -54,10 +51,10 @@ Slot ConstantPool::add(Ref object) { return add(heap_->config()->refs.box(object
 
 WeakConstant ConstantPool::add_weak(Value value) {
   const std::scoped_lock guard(heap_->runtime().lock);
-  const Watch watch = watch_for(*heap_, value, "add_weak");
+  const Ref object = target_in(*heap_, value, "add_weak");
   detail::WeakCells& cells = heap_->runtime().weak_tables.weak_cells;
   detail::WeakCell& cell = table().add_weak(cells);
-  cells.raise(cell, watch);
+  cells.make_ready_for(cell, object);
   cell.value = value;
   return cell.constant();
 }
@@ -69,11 +66,11 @@ WeakConstant ConstantPool::add_weak(Ref object) {
 void Mutator::store_weak(WeakConstant constant, Value value) const {
   detail::ThreadRecord::of(thread()).require_running();
   if (!constant.cell()) detail::refuse("store_weak: the constant is no result of add_weak");
-  const Watch watch = watch_for(heap_, value, "store_weak");
-  if (detail::WeakCell& cell = detail::WeakCell::of(constant);
-      cell.watch.load(std::memory_order_relaxed) < watch) {
+  const Ref object = target_in(heap_, value, "store_weak");
+  detail::WeakCells& cells = heap_.runtime().weak_tables.weak_cells;
+  if (detail::WeakCell& cell = detail::WeakCell::of(constant); !cells.is_ready_for(cell, object)) {
     const std::scoped_lock guard(heap_.runtime().lock);
-    heap_.runtime().weak_tables.weak_cells.raise(cell, watch);
+    cells.make_ready_for(cell, object);
   }
   detail::atomic_write<std::uint64_t, __ATOMIC_RELEASE>(constant.cell(), value.bits());
 }

@@ -50,24 +50,20 @@ std::uint64_t Inspector::external_bytes(Ref object) const {
   if (runtime_.weak_tables.external_bytes() == 0) return 0;
   if (const OwnedCode* const code = OwnedCode::find(runtime_.model, object))
     return code->external_bytes;
-  return runtime_.weak_tables.external_sizes.get(object, runtime_.space.is_young(object));
+  return runtime_.weak_tables.external_sizes.get(object);
 }
 
 ObjectMap::ObjectMap(Heap& heap)
-    : heap_(heap),
-      table_(std::make_unique<ObjectTable>()),
-      registration_(heap.add_weak_table([this](const WeakSweep& sweep) { table_->sweep(sweep); })) {
-}
+    : table_(std::make_unique<ObjectTable>(heap.runtime().space)),
+      registration_(heap.add_weak_table([this](const WeakSweep& sweep) {
+        table_->sweep(sweep.is_young_only() ? Extent::kYoung : Extent::kAll, sweep);
+      })) {}
 
 ObjectMap::~ObjectMap() = default;
 
-std::uint64_t ObjectMap::get(Ref object) const {
-  return table_->get(object, heap_.is_young(object));
-}
+std::uint64_t ObjectMap::get(Ref object) const { return table_->get(object); }
 
-void ObjectMap::set(Ref object, std::uint64_t value) {
-  table_->set(object, heap_.is_young(object), value);
-}
+void ObjectMap::set(Ref object, std::uint64_t value) { table_->set(object, value); }
 
 std::uint64_t ObjectMap::size() const { return table_->size(); }
 

@@ -61,7 +61,6 @@ class ObjectMap {
   std::uint64_t size() const;
 
  private:
-  Heap& heap_;
   std::unique_ptr<ObjectTable> table_;
   Registration registration_;
 };

@@ -43,11 +43,11 @@ const detail::WeakTypes& weak_types(const Mutator& mutator) {
 [[gnu::noinline]] bool run_next_finalizer(Mutator& mutator) {
   detail::Runtime& runtime = mutator.heap().runtime();
   std::unique_lock guard(runtime.lock);
-  const std::optional<detail::Finalizers::Entry> entry =
-      runtime.weak_tables.finalizers.take_ready();
-  if (!entry) return false;
+  const std::optional<detail::Finalizers::Due> due = runtime.weak_tables.finalizers.take_next();
+  if (!due) return false;
   guard.unlock();
-  entry->run(mutator, entry->object);
+  mutator.keep_alive(due->object);  // a marking in progress may not have scanned the queue yet
+  due->run(mutator, due->object);
   return true;
 }
 
@@ -233,7 +233,7 @@ void Mutator::set_external_bytes(Ref object, std::uint64_t size_bytes) {
   if (detail::OwnedCode* const code = detail::OwnedCode::find(runtime.model, object)) {
     runtime.weak_tables.owned_code.set_external_bytes(*code, size_bytes);
   } else {
-    runtime.weak_tables.external_sizes.set(object, runtime.space.is_young(object), size_bytes);
+    runtime.weak_tables.external_sizes.set(object, size_bytes);
   }
   runtime.slow_allocation.note_external_growth(ThreadRecord::of(thread()));
 }
@@ -322,9 +322,7 @@ void Mutator::add_finalizer(Ref object, Finalizer finalizer) {
   if (!finalizer) detail::refuse("add_finalizer: the finalizer is empty");
   detail::Runtime& runtime = heap_.runtime();
   const std::scoped_lock guard(runtime.lock);
-  detail::Finalizers& finalizers = runtime.weak_tables.finalizers;
-  auto& list = runtime.space.is_young(object) ? finalizers.young : finalizers.old;
-  list.push_back({object, std::move(finalizer)});
+  runtime.weak_tables.finalizers.add(object, std::move(finalizer));
 }
 
 // A finalizer may move this stack to another thread.

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 
+#include "src/base/chain.h"
 #include "src/base/function_ref.h"
 #include "src/code/stack_roots.h"
 #include "src/threads/handle_stack.h"
@@ -23,7 +24,7 @@ struct Exceptions {
 };
 
 // While it runs, its thread uses it. While it is suspended, see Stacks.
-struct StackRecord : Stack {
+struct StackRecord : Stack, ChainLink {
   // What messages and dumps call the slots of each kind.
   enum class Part : std::uint8_t { kHandles, kShadowFrames, kFrames, kTraced };
 
@@ -77,7 +78,6 @@ struct StackRecord : Stack {
   // These belong to Stacks. A thread's own stack has no object.
   Ref object;
   bool is_root = false;
-  std::uint32_t list_index = 0;
   StackRecord* next_dead = nullptr;
 };
 

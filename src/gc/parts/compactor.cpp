@@ -26,7 +26,7 @@ std::uint64_t Compactor::run(Pause& pause, Compaction compaction, RootSet& roots
 
   // Everything outside the heap first, while the objects are still in place.
   update_roots(pause, roots);
-  weak_tables.sweep(pause, *this);
+  weak_tables.sweep(pause, Extent::kAll, *this);
   report_moves();
 
   const std::span<Region* const> live = plan_.live_regions();

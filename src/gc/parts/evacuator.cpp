@@ -55,7 +55,7 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   {
     const PhaseScope phase(observer_, Phase::kWeak);
     references_.process(pause, *this);
-    weak_tables.sweep(pause, *this);
+    weak_tables.sweep(pause, extent(), *this);
   }
   workers_[0].flush();
   shared_.copy_space.end();
@@ -181,7 +181,7 @@ void Evacuator::update_roots(Pause& pause, RootSet& roots) {
     const Ref moved = workers_[0].evacuate(object);
     if (moved != object) model_.redirect(slot, moved);
   };
-  roots.for_each(pause, update, ages());
+  roots.for_each(pause, update, ages(), extent());
 }
 
 void Evacuator::trace(std::uint32_t workers) {

@@ -57,6 +57,9 @@ class Evacuator final : private Tracer {
   // Tracer
   Ref survivor(Ref object) const override;
   bool is_young_only() const override { return shared_.is_young_only; }
+  Extent extent() const override {
+    return is_young_only() ? Extent::kYoung : Extent::kCollectionSet;
+  }
   bool is_young(Ref survivor) const override { return space_.is_young(survivor); }
   Ref retain(Ref object) override { return workers_[0].evacuate(object); }
   void drain() override;
