@@ -13,21 +13,22 @@ weir_add_library(heap
   threads/native_stack.cpp threads/safepoints.cpp threads/stack_record.cpp threads/thread_record.cpp
   threads/threads.cpp
   roots/ambiguous_roots.cpp roots/root_set.cpp roots/stacks.cpp
+  roots/finalizers.cpp roots/object_table.cpp
   gc/observer.cpp
   gc/policy/heap_sizing.cpp gc/policy/pacing.cpp gc/policy/pause_model.cpp gc/policy/survival.cpp
   gc/policy/young_generation.cpp
-  gc/parts/card_finder.cpp gc/parts/compaction_plan.cpp
-  gc/parts/compactor.cpp gc/parts/evacuation_worker.cpp
-  gc/parts/evacuator.cpp gc/parts/generations.cpp gc/parts/mark_worker.cpp gc/parts/marker.cpp
-  gc/parts/references.cpp gc/parts/remembered_cards.cpp gc/parts/root_scan.cpp
-  gc/parts/root_snapshot.cpp
-  gc/parts/verifier.cpp gc/parts/work_stack.cpp gc/parts/worker_gang.cpp
+  gc/parts/card_finder.cpp gc/parts/compaction_plan.cpp gc/parts/compactor.cpp
+  gc/parts/evacuation_worker.cpp gc/parts/evacuator.cpp gc/parts/generations.cpp
+  gc/parts/mark_worker.cpp gc/parts/marker.cpp gc/parts/references.cpp gc/parts/remembered_cards.cpp
+  gc/parts/root_scan.cpp gc/parts/root_snapshot.cpp gc/parts/verifier.cpp gc/parts/work_stack.cpp
+  gc/parts/worker_gang.cpp
   gc/throughput/throughput.cpp
-  gc/low_pause/card_ranker.cpp gc/low_pause/collection_set_chooser.cpp
-  gc/low_pause/concurrent_cycle.cpp
-  gc/low_pause/low_pause.cpp gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp
-  gc/low_pause/pacer.cpp gc/low_pause/pause_survey.cpp gc/low_pause/precleaner.cpp
-  gc/low_pause/refiner.cpp gc/low_pause/sweeper.cpp
+  gc/low_pause/card_ranker.cpp gc/low_pause/clearing_order.cpp
+  gc/low_pause/collection_set_chooser.cpp gc/low_pause/concurrent_cycle.cpp
+  gc/low_pause/concurrent_references.cpp gc/low_pause/low_pause.cpp
+  gc/low_pause/low_pause_policy.cpp gc/low_pause/marking_thread.cpp gc/low_pause/pacer.cpp
+  gc/low_pause/pause_survey.cpp gc/low_pause/precleaner.cpp gc/low_pause/refiner.cpp
+  gc/low_pause/sweeper.cpp
   runtime/code_objects.cpp runtime/collectors.cpp runtime/constants.cpp runtime/deoptimization.cpp
   runtime/entries.cpp runtime/fork.cpp runtime/heap.cpp runtime/inspector.cpp runtime/landing.cpp
   runtime/mutator.cpp runtime/options.cpp runtime/roots.cpp runtime/runtime.cpp

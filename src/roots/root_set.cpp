@@ -43,11 +43,11 @@ void for_each_stack_of_threads(Safepoints::ThreadList& threads, const auto& visi
 
 // ---- Every root, with its group
 
-void RootSet::for_each(Pause& pause, Visit visit) {
+void RootSet::for_each(Pause& pause, Visit visit, Extent listed) {
   for_each_global(visit);
   for_each_reported(pause, visit);
   for_each_of_threads(pause, visit);
-  for_each_stack_object(pause, Ages::kAll, visit);
+  for_each_listed(pause, listed, visit);
 }
 
 void RootSet::for_each_own(Pause& pause, Visit visit) {
@@ -65,7 +65,6 @@ void RootSet::for_each_global(Visit visit) {
       },
       [](const ConstantTable& table) __attribute__((always_inline)) { table.prefetch_chunk(); });
   pins.for_each([&](Ref object) { offer({"pins"}, slot_of(object), visit); });
-  for_each_queued(visit);
   for (const auto& [cells, type] : types_.statics()) {
     for (Value& cell : cells) offer({"statics of ", type->name()}, slot_of(cell), visit);
   }
@@ -94,13 +93,10 @@ void RootSet::for_each_of_threads(Pause& pause, Visit visit) {
   });
 }
 
-void RootSet::for_each_queued(Visit visit) {
-  for (Finalizers::Entry& entry : finalizers_.queue)
-    offer({"finalizer queue"}, slot_of(entry.object), visit);
-}
-
 // Each shows a copy. The weak sweep updates the original.
-void RootSet::for_each_stack_object(Pause& pause, Ages ages, Visit visit) {
+void RootSet::for_each_listed(Pause& pause, Extent extent, Visit visit) {
+  finalizers_.for_each_queued(extent,
+                              [&](Ref copy) { offer({"finalizer queue"}, slot_of(copy), visit); });
   const auto show = [&](const StackRecord& stack) {
     Ref copy = stack.object;
     offer({"stacks"}, slot_of(copy), visit);
@@ -109,8 +105,7 @@ void RootSet::for_each_stack_object(Pause& pause, Ages ages, Visit visit) {
   const auto show_if_root = [&](const StackRecord& stack) {
     if (stack.is_root) show(stack);
   };
-  ages == Ages::kYoung ? stacks.live().for_each_young(show_if_root)
-                       : stacks.live().for_each(show_if_root);
+  stacks.live().for_each(show_if_root, extent);
 }
 
 void RootSet::fail_with_stray(Pause& pause) {
@@ -120,7 +115,7 @@ void RootSet::fail_with_stray(Pause& pause) {
 
 // ---- Those that are found one by one
 
-void RootSet::for_each_lone(Pause& pause, const SlotFilter& filter, Ages ages, RootWork& work,
+void RootSet::for_each_lone(Pause& pause, const SlotFilter& filter, Extent listed, RootWork& work,
                             FunctionRef<void(Slot)> visit) {
   for (const Source& source : sources) for_each_traced_root(source.trace, filter, work, visit);
   for_each_stack_of_threads(
@@ -129,8 +124,7 @@ void RootSet::for_each_lone(Pause& pause, const SlotFilter& filter, Ages ages, R
     ++work.lone_slots;
     if (filter.passes(slot)) visit(slot);
   };
-  for_each_queued(count_and_visit);
-  for_each_stack_object(pause, ages, count_and_visit);
+  for_each_listed(pause, listed, count_and_visit);
 }
 
 // ---- Those that lie in arrays

@@ -72,8 +72,9 @@ class RootSet {
     constants.unreserve();
   }
 
-  // The precise roots. None of these needs memory.
-  void for_each(Pause& pause, Visit visit);
+  // The precise roots. None of these needs memory. Queued finalizers and the embedder's stacks are
+  // kept by region, and only those in `listed` are visited.
+  void for_each(Pause& pause, Visit visit, Extent listed = Extent::kAll);
   // Those of `ranges` and `sources`. The embedder may report one twice, or one of the others.
   void for_each_reported(Pause& pause, Visit visit);
   // The others that a move has to update, each once.
@@ -82,7 +83,7 @@ class RootSet {
   // ---- For a short pause, the same roots come in three parts: `pins`, and these two.
 
   // Those that are found one by one. It leaves out most that do not pass `filter`.
-  void for_each_lone(Pause& pause, const SlotFilter& filter, Ages ages, RootWork& work,
+  void for_each_lone(Pause& pause, const SlotFilter& filter, Extent listed, RootWork& work,
                      FunctionRef<void(Slot)> visit);
 
   // Those that lie in arrays. This comes first, and counts no fewer slots than there are.
@@ -98,8 +99,7 @@ class RootSet {
  private:
   void for_each_global(Visit visit);
   void for_each_of_threads(Pause& pause, Visit visit);
-  void for_each_queued(Visit visit);
-  void for_each_stack_object(Pause& pause, Ages ages, Visit visit);
+  void for_each_listed(Pause& pause, Extent extent, Visit visit);
   void offer(const RootGroup& group, Slot slot, Visit visit) const;
 
   Span heap_;

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "src/base/function_ref.h"
+#include "src/gc/low_pause/concurrent_references.h"
 #include "src/gc/low_pause/low_pause_policy.h"
-#include "src/gc/low_pause/precleaner.h"
 #include "src/gc/low_pause/refiner.h"
 #include "src/gc/low_pause/satb_log.h"
 #include "src/gc/low_pause/sweeper.h"
@@ -78,7 +78,7 @@ class ConcurrentCycle {
   bool mark_until(Pause& pause, Clock::time_point deadline);
   void remark(TimedPause& pause, bool must_finish);
   void rest(ThreadRecord& self, Clock::duration length);
-  void sweep_weak_tables(Pause& pause);
+  void end_marking(Pause& pause);
   void sweep_step();
 
   HeapParts heap_;
@@ -88,7 +88,7 @@ class ConcurrentCycle {
   CollectionSetChooser& chooser_;
   Refiner& refiner_;
   SatbLog log_;
-  Precleaner precleaner_;
+  ConcurrentReferences references_;
   Sweeper sweeper_;
 
   // A fork takes both, and so does a mutator that shortens an old object. The turnstile keeps the

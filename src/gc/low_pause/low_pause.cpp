@@ -241,7 +241,7 @@ PauseSurvey LowPauseCollector::prepare_young(TimedPause& pause, Tracing tracing,
 }
 
 bool LowPauseCollector::may_mix(Mixing mixing) const {
-  if (chooser_.is_empty()) return false;
+  if (chooser_.is_empty() || cycle_.is_active()) return false;
   if (mixing == Mixing::kForced) return true;
   if (marking_thread_.is_running() && refiner_.ranked_part() < kRankedEnough) return false;
   return mixing == Mixing::kIfTimely || !policy_.share.is_overdrawn(Clock::now());

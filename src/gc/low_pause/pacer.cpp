@@ -28,7 +28,7 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
 
   // Mixed pauses follow each other as closely as the mutators' share allows, since each has to scan
   // all the cards that were dirtied since the last.
-  const bool is_ranking = !chooser_.is_empty() && refiner_.has_work();
+  const bool is_ranking = !chooser_.is_empty() && (refiner_.has_work() || cycle_.is_active());
   if (!chooser_.is_empty() && !is_ranking) {
     if (heap_.options.young_bytes == 0 && !policy_.share.is_overdrawn(Clock::now()))
       heap_.allocator.spend_budget();
@@ -69,7 +69,7 @@ void Pacer::wait_for_room(ThreadRecord& thread, const AllocationRequest& request
   bool has_begun_cycle = false;
   for (bool is_first = true; lacks_room(request, has_begun_cycle ? kWorthwhileRoom : 1);
        is_first = false) {
-    const bool has_candidates = !chooser_.is_empty();
+    const bool has_candidates = !chooser_.is_empty() && !cycle_.is_active();
     const bool is_idle = !has_candidates && !cycle_.is_active();
     if (is_waiting_futile_ || (is_idle && has_begun_cycle) ||
         cycles > first_cycle + kMostCyclesAwaited) {

@@ -54,7 +54,7 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
     if (!plan.promotes_pinned) choose_regions_to_stay_young();
     // After a bulk promotion alone, nothing moves.
     if (!plan.promotes_in_bulk || !collection_set_.empty()) {
-      root_scan_.run(pause, roots, ages(), work, [this](Ref object) { return retain(object); });
+      root_scan_.run(pause, roots, extent(), work, [this](Ref object) { return retain(object); });
       roots.last_work = work;
     }
   }
@@ -63,7 +63,7 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   {
     const PhaseScope phase(observer_, Phase::kWeak);
     references_.process(pause, *this);
-    weak_tables.sweep(pause, *this);
+    weak_tables.sweep(pause, extent(), *this);
   }
   workers_[0].flush();
   shared_.copy_space.end();

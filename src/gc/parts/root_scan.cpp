@@ -46,7 +46,7 @@ RootScan::RootScan(Space& space, const ObjectModel& model, WorkerGang& gang)
   }
 }
 
-void RootScan::run(Pause& pause, RootSet& roots, Ages ages, RootWork& work, Evacuate evacuate) {
+void RootScan::run(Pause& pause, RootSet& roots, Extent listed, RootWork& work, Evacuate evacuate) {
   bool has_stray = false;
   const SlotReader reader(model_.codec());
   const auto update_slot = [&](Slot slot) {
@@ -58,7 +58,7 @@ void RootScan::run(Pause& pause, RootSet& roots, Ages ages, RootWork& work, Evac
       model_.redirect(slot, moved);
     }
   };
-  roots.for_each_lone(pause, filter_, ages, work, update_slot);
+  roots.for_each_lone(pause, filter_, listed, work, update_slot);
 
   RootWork arrays;
   roots.prepare_arrays(pause, arrays);

@@ -23,7 +23,7 @@ class RootScan {
   RootScan(Space& space, const ObjectModel& model, WorkerGang& gang);
 
   // Leaves out the pins, which never change. Adds to `work`.
-  void run(Pause& pause, RootSet& roots, Ages ages, RootWork& work, Evacuate evacuate);
+  void run(Pause& pause, RootSet& roots, Extent listed, RootWork& work, Evacuate evacuate);
 
  private:
   // What a worker other than the first has found. It stops once its list is full.

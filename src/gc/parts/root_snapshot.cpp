@@ -25,6 +25,8 @@ constexpr std::uint64_t kSnapshotRoomFactor = 2;
 constexpr std::uint64_t kMaxSnapshotRoomFactor = 8;
 // Faulting in one huge page takes a fraction of the time of its small ones.
 constexpr std::uint64_t kSnapshotAlignment = 2 * kMiB;
+// Marking finds the other queued finalizers and stacks beside the mutators.
+constexpr Extent kListedInPause = Extent::kYoung;
 
 }  // namespace
 
@@ -83,7 +85,8 @@ void RootSnapshot::take(Pause& pause, RootSet& roots, Push push) {
   if (make_room(work.array_slots, roots)) {
     copy(pause, roots, workers_for(work, gang_), push);
   } else {
-    roots.for_each(pause, [&](const RootGroup&, Slot, Ref object) { push(object); });
+    roots.for_each(
+        pause, [&](const RootGroup&, Slot, Ref object) { push(object); }, kListedInPause);
   }
 }
 
@@ -115,7 +118,7 @@ void RootSnapshot::copy(Pause& pause, RootSet& roots, std::uint32_t workers, Pus
     memory[count_++] = codec_.box(object);
   };
   RootWork work;
-  roots.for_each_lone(pause, kEverySlot, Ages::kAll, work, add);
+  roots.for_each_lone(pause, kEverySlot, kListedInPause, work, add);
 }
 
 void RootSnapshot::clear() {
