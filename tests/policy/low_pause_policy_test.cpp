@@ -29,7 +29,7 @@ TEST(PauseModel, TellsKindsOfWorkApartThoughTheyAreNotTimedApart) {
   for (std::uint64_t i = 0; i < 3000; ++i) {
     const PauseWork work{
         .young_copy = i % 3 * kMiB, .old_copy = i % 4 * 50'000, .cards = i % 5 * 900};
-    costs = after_pause(costs, work, Nanoseconds(truth.fixed_ns) + truth.time_for(work));
+    costs = after_pause(costs, work, microseconds(40) + truth.time_for(work));
   }
   EXPECT_NEAR(costs.young_copy_ns, 0.1, 0.01);
   EXPECT_NEAR(costs.old_copy_ns, 2, 0.2);
@@ -139,9 +139,9 @@ TEST_F(YoungPlans, ManyCardsShrinkTheYoungGenerationAndManyRootsAtMostHalveIt) {
   const Occupancy heap = heap_of(1000, 500);
   options.pause_target = milliseconds(4);
   const std::uint64_t usual_bytes = policy.young_budget_bytes(0, false, heap);
-  policy.roots_time = milliseconds(100);
+  policy.fixed_time = milliseconds(100);
   EXPECT_GE(policy.young_budget_bytes(0, false, heap), usual_bytes / 2);
-  policy.roots_time = {};
+  policy.fixed_time = {};
   policy.plan_young(Tracing::kRequired, {.allocated_bytes = usual_bytes, .dirty_cards = 100'000},
                     heap);
   EXPECT_LT(policy.young_budget_bytes(0, false, heap), usual_bytes / 2);

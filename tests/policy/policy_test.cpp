@@ -38,6 +38,9 @@ TEST(Survival, SmallSamplesAreDistrustedOnceBulkPromotedObjectsHaveDied) {
   const Survival survival{.bulk_promoted_bytes = 100 * kMiB};
   EXPECT_FALSE(after_full(survival, {50 * kMiB, 10 * kMiB}).trusts_small_samples);
   EXPECT_TRUE(after_full(survival, {50 * kMiB, 40 * kMiB}).trusts_small_samples);
+  const Survival in_streak{.bulk_promotions_left = 9, .bulk_promoted_bytes = 100 * kMiB};
+  EXPECT_FALSE(after_full(in_streak, {50 * kMiB, 10 * kMiB}).promotes_in_bulk());
+  EXPECT_TRUE(after_full(in_streak, {50 * kMiB, 40 * kMiB}).promotes_in_bulk());
   EXPECT_TRUE(after_full(survival, {500 * kMiB, 10 * kMiB}).trusts_small_samples);
 }
 

@@ -169,62 +169,50 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   const bool begins_cycle =
       snapshot == Snapshot::kYes || (snapshot == Snapshot::kIfDue && wants_cycle());
   const Batch batch = may_mix ? choose_batch(survey, plan, mixing) : Batch();
-  plan.scans_cards = batch.cards != 0;
-  plan.times_roots = true;
+  plan.is_timed = true;
+  plan.scans_cards = batch.cards != 0 || !batch.regions.empty();
+  if (plan.scans_cards || plan.promotes_in_bulk)
+    plan.workers = plan.scans_cards ? generations_.gang().count() : 1;
   // With nothing young left, the snapshot is simply the roots.
   if (begins_cycle) {
     plan.tenure_age = 0;
     plan.promotes_pinned = true;
-    wants_to_shrink_ = false;
   }
-  const bool has_batch = plan.scans_cards || !batch.regions.empty();
-  if (has_batch) plan.workers = generations_.gang().count();
-  if (plan.promotes_in_bulk && !has_batch) plan.workers = 1;
 
+  // Collect.
   const PhaseScope phase = pause.begin(batch.regions.empty() ? Phase::kYoung : Phase::kMixed);
-  const Clock::time_point start = Clock::now();
   YoungOutcome outcome = generations_.evacuate(pause, plan, batch.regions);
   heap_.space.cards().end_survey();
+  const Clock::time_point indexing = Clock::now();
   index_old_regions(pause);
-  outcome.duration = Clock::now() - start;
-  if (begins_cycle) {
-    generations_.evacuator().close_old_region();
-    cycle_.begin(pause);
-    policy_.mixed = {};
-    tenured_at_snapshot_ = generations_.tenured_bytes();
-  }
+  outcome.work_duration += Clock::now() - indexing;
+  if (begins_cycle) begin_cycle(pause);
   refiner_.note_change();
   if (begins_cycle || refiner_.has_work()) marking_thread_.wake();
 
+  // Learn.
+  const Clock::time_point end = Clock::now();
   const PauseWork scanned = LowPausePolicy::scan_work(survey, plan.promotes_in_bulk);
-  outcome.has_scanned = outcome.was_traced || has_batch;
+  outcome.duration = end - pause.start();
+  outcome.has_scanned = outcome.was_traced || plan.scans_cards;
   outcome.work.cards = scanned.cards + scattered_card_work(batch.cards);
   outcome.work.index_bytes = scanned.index_bytes;
   outcome.cards_scanned = excess(outcome.cards_scanned, batch.cards);
-  policy_.learn(outcome, occupancy());
-  if (!batch.regions.empty()) policy_.learn_mixed(outcome, batch.live_bytes, batch.freed_bytes);
+  policy_.learn(outcome, end, occupancy());
+  if (may_mix && !begins_cycle)
+    policy_.learn_mixed(outcome, end, batch.live_bytes, batch.freed_bytes);
   policy_.cycles.is_filling = cycle_.is_active() || !chooser_.is_empty();
+
   if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
-  const Clock::time_point end = Clock::now();
-  policy_.learn_pause(end, end - pause.start());
-  if (outcome.was_traced) policy_.learn_trace(end, end - pause.start());
-  static const bool dbg = getenv("WDBG"); /*DBG*/
-  if (dbg)
-    fprintf(stderr,
-            "   %s alloc=%luK dirty=%lu +%lu regs=%zu idx=%luK ycopy=%luK ocopy=%luK surv=%.2f | "
-            "pre=%.0f choose=%.0f evac=%.0f rest=%.0f | y=%.2f o=%.2f c=%.0f i=%.2f f=%.0f "
-            "runway=%luM %s\n",
-            plan.promotes_in_bulk ? "bulk" : "trace", survey.allocated_bytes >> 10,
-            survey.dirty_cards, batch.cards, batch.regions.size(), survey.unindexed_bytes >> 10,
-            outcome.work.young_copy >> 10, outcome.work.old_copy >> 10,
-            policy_.history.survival.rate, Nanoseconds(survey.elapsed).count() / 1e3,
-            Nanoseconds((start - survey.now)).count() / 1e3,
-            Nanoseconds(outcome.duration).count() / 1e3,
-            Nanoseconds((end - start - outcome.duration)).count() / 1e3,
-            policy_.costs.young_copy_ns, policy_.costs.old_copy_ns, policy_.costs.card_ns,
-            policy_.costs.index_ns, policy_.costs.fixed_ns / 1e3, policy_.cycles.runway_bytes >> 20,
-            begins_cycle ? "BEGIN" : ""); /*DBG*/
+}
+
+void LowPauseCollector::begin_cycle(Pause& pause) {
+  generations_.evacuator().close_old_region();
+  cycle_.begin(pause);
+  policy_.mixed = {};
+  tenured_at_snapshot_ = generations_.tenured_bytes();
+  wants_to_shrink_ = false;
 }
 
 // A pause that will scan nothing is spared the survey.
@@ -244,7 +232,7 @@ bool LowPauseCollector::may_mix(Mixing mixing) const {
   if (chooser_.is_empty() || cycle_.is_active()) return false;
   if (mixing == Mixing::kForced) return true;
   if (marking_thread_.is_running() && refiner_.ranked_part() < kRankedEnough) return false;
-  return mixing == Mixing::kIfTimely || !policy_.share.is_overdrawn(Clock::now());
+  return mixing == Mixing::kIfTimely || !policy_.share_beside_mixed.is_overdrawn(Clock::now());
 }
 
 LowPauseCollector::Batch LowPauseCollector::choose_batch(const PauseSurvey& survey,

@@ -86,6 +86,7 @@ class LowPauseCollector final : public GarbageCollector,
   Batch choose_batch(const PauseSurvey& survey, const YoungPlan& plan, Mixing mixing);
   bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }
   bool wants_cycle() const;
+  void begin_cycle(Pause& pause);
   void probe_live_set(Pause& pause);
   void index_old_regions(Pause& pause);
   const Occupancy& occupancy() const { return heap_.space.occupancy(); }

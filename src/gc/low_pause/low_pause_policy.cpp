@@ -22,9 +22,7 @@ constexpr double kOldGarbageWork = 0.75;
 
 }  // namespace
 
-PauseBudget LowPausePolicy::budget() const {
-  return {options.pause_target, survey_time + roots_time + Nanoseconds(costs.fixed_ns)};
-}
+PauseBudget LowPausePolicy::budget() const { return {options.pause_target, fixed_time}; }
 
 PauseCosts LowPausePolicy::mixed_costs() const {
   PauseCosts by_live_bytes = costs;
@@ -46,7 +44,8 @@ std::uint64_t LowPausePolicy::young_budget_bytes(std::uint64_t aged_bytes, bool 
     wanted_bytes = std::min(
         wanted_bytes, std::max(std::min(copy_bound_bytes, card_bound_bytes), kMinTimelyYoungBytes));
   }
-  wanted_bytes = std::min(wanted_bytes, heap.capacity_bytes / kMaxYoungDivisor);
+  wanted_bytes =
+      std::min(wanted_bytes, std::max(heap.capacity_bytes / kMaxYoungDivisor, heap.region_bytes));
   return detail::young_budget_bytes(wanted_bytes, survival, heap, options);
 }
 
@@ -63,8 +62,13 @@ YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
   YoungPlan plan = detail::plan_young(tracing, survey.allocated_bytes, survival, heap, options);
   const bool is_high = survival.survived_bytes != 0 && survival.rate > kTenureAtOnceRate;
   if (is_high && !options.tenure_age) plan.tenure_age = 0;
-  if (survey.elapsed.count() != 0) survey_time = survey.elapsed;
-  if (plan.promotes_in_bulk) return plan;
+  // Between two mixed pauses so little may have been allocated that its region would be mostly
+  // waste.
+  const bool is_tiny =
+      survey.small_young_bytes != 0 && survey.large_young_cards == 0 &&
+      survey.small_young_bytes <= std::min(kMinTimelyYoungBytes, heap.region_bytes / 2);
+  if (plan.promotes_in_bulk && (!is_tiny || options.stress.promote_every != 0)) return plan;
+  plan.promotes_in_bulk = false;
 
   const PauseBudget allowed = budget();
   const Nanoseconds cards_time = costs.time_for({.cards = survey.dirty_cards + 1});
@@ -76,12 +80,10 @@ YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
   // yet.
   if (heap.max_bytes - heap.occupied_bytes < reserve_bytes(heap) / 2) return plan;
 
-  // No young generation is smaller than a region, or than the embedder says, so so much is traced
-  // whatever it takes.
+  // A young generation that the embedder has sized is copied whatever that takes.
   PauseWork work = scan_work(survey, false);
-  const std::uint64_t least_bytes =
-      std::max({heap.region_bytes, options.young_bytes, kMinTimelyYoungBytes});
-  if (survey.allocated_bytes <= least_bytes) work.young_copy = 0;
+  if (survey.allocated_bytes <= std::max(options.young_bytes, kMinTimelyYoungBytes))
+    work.young_copy = 0;
   const bool is_too_long = costs.time_for(work) > allowed.trace;
   if (is_too_long) survival = with_longer_streak(survival);
   plan.promotes_in_bulk = is_too_long || share_beside_traces.is_overdrawn(survey.now);
@@ -96,33 +98,35 @@ bool LowPausePolicy::wants_growth(std::uint64_t pending_bytes, const Occupancy& 
   return heap.free_bytes() < pending_bytes + least_free_bytes(heap);
 }
 
-void LowPausePolicy::learn(const YoungOutcome& outcome, const Occupancy& heap) {
+void LowPausePolicy::learn(const YoungOutcome& outcome, Clock::time_point end,
+                           const Occupancy& heap) {
   if (outcome.has_scanned) {
-    roots_time = outcome.roots_duration;
-    costs = after_pause(costs, outcome.work, outcome.duration - outcome.roots_duration);
+    costs = after_pause(costs, outcome.work, outcome.work_duration);
+    fixed_time = next_fixed_time(fixed_time, outcome.duration - outcome.work_duration);
   } else {
-    bulk_bound_bytes =
-        as_whole(as_real(outcome.allocated_bytes) * kBulkPartOfTarget *
-                 (options.pause_target / (Nanoseconds(outcome.duration) + Nanoseconds(1))));
+    const Nanoseconds duration = outcome.duration + Nanoseconds(1);
+    bulk_bound_bytes = as_whole(as_real(outcome.allocated_bytes) *
+                                (kBulkPartOfTarget * options.pause_target / duration));
   }
-  history.survival = after_young(history.survival, outcome, knob("GL", kOldGarbageWork), options);
-  history.survival.bulk_promotions_left =
-      std::min(history.survival.bulk_promotions_left,
-               static_cast<std::uint32_t>(knob("MS", kMaxBulkStreak)));
+
+  Survival& survival = history.survival;
+  survival = after_young(survival, outcome, kOldGarbageWork, options);
+  survival.bulk_promotions_left = std::min(survival.bulk_promotions_left, kMaxBulkStreak);
   cycles = after_filling(cycles, heap);
+
+  learn_pause(end, outcome.duration);
+  if (outcome.was_traced)
+    share_beside_traces = after_pause(share_beside_traces, end, outcome.duration);
 }
 
-void LowPausePolicy::learn_mixed(const YoungOutcome& outcome, std::uint64_t live_bytes,
-                                 std::uint64_t freed_bytes) {
-  mixed = after_mixed(mixed, outcome, live_bytes, freed_bytes);
+void LowPausePolicy::learn_mixed(const YoungOutcome& outcome, Clock::time_point end,
+                                 std::uint64_t live_bytes, std::uint64_t freed_bytes) {
+  share_beside_mixed = after_pause(share_beside_mixed, end, outcome.duration);
+  if (freed_bytes != 0) mixed = after_mixed(mixed, outcome, live_bytes, freed_bytes);
 }
 
 void LowPausePolicy::learn_pause(Clock::time_point end, Clock::duration length) {
   share = after_pause(share, end, length);
-}
-
-void LowPausePolicy::learn_trace(Clock::time_point end, Clock::duration length) {
-  share_beside_traces = after_pause(share_beside_traces, end, length);
 }
 
 }  // namespace weir::detail

@@ -22,9 +22,11 @@ struct LowPausePolicy {
   MixedHistory mixed = {};
   PauseCosts costs = {};
   MutatorShare share = {};
-  MutatorShare share_beside_traces = {};  // as if those were the only pauses
-  Nanoseconds roots_time = {};            // in the last pause that traced
-  Nanoseconds survey_time = {};
+  // As if traces, or mixed pauses, were the only ones. Putting those off for the sake of others
+  // would only make more work.
+  MutatorShare share_beside_traces = {};
+  MutatorShare share_beside_mixed = {};
+  Nanoseconds fixed_time = {};  // of a pause that scans
   // The young generation whose bulk promotion would take its part of the target.
   std::uint64_t bulk_bound_bytes = 0;
   // The young generation beside which the program dirties as many cards as a pause has time for.
@@ -44,12 +46,14 @@ struct LowPausePolicy {
   // Whether a young collection has left too little, so that the heap should grow.
   static bool wants_growth(std::uint64_t pending_bytes, const Occupancy& heap);
 
-  void learn(const YoungOutcome& outcome, const Occupancy& heap);
-  void learn_mixed(const YoungOutcome& outcome, std::uint64_t live_bytes,
+  // Of a young or mixed pause, which has ended at `end`.
+  void learn(const YoungOutcome& outcome, Clock::time_point end, const Occupancy& heap);
+  // Besides, of one that has tried to evacuate regions, which had `live_bytes` and were to free the
+  // rest.
+  void learn_mixed(const YoungOutcome& outcome, Clock::time_point end, std::uint64_t live_bytes,
                    std::uint64_t freed_bytes);
-  // Of a pause or a stall.
+  // Of any other pause, or a stall.
   void learn_pause(Clock::time_point end, Clock::duration length);
-  void learn_trace(Clock::time_point end, Clock::duration length);
 };
 
 }  // namespace weir::detail

@@ -30,7 +30,7 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
   // all the cards that were dirtied since the last.
   const bool is_ranking = !chooser_.is_empty() && (refiner_.has_work() || cycle_.is_active());
   if (!chooser_.is_empty() && !is_ranking) {
-    if (heap_.options.young_bytes == 0 && !policy_.share.is_overdrawn(Clock::now()))
+    if (heap_.options.young_bytes == 0 && !policy_.share_beside_mixed.is_overdrawn(Clock::now()))
       heap_.allocator.spend_budget();
     return;
   }

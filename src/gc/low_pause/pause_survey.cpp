@@ -6,7 +6,7 @@
 
 namespace weir::detail {
 
-PauseSurvey survey_heap(TimedPause& pause, const HeapParts& heap, WorkerGang& gang) {
+PauseSurvey survey_heap(Pause& /*pause*/, const HeapParts& heap, WorkerGang& gang) {
   CardTable& cards = heap.space.cards();
   cards.begin_survey();
   PauseSurvey survey{.allocated_bytes = heap.allocator.spent_bytes()};
@@ -24,7 +24,6 @@ PauseSurvey survey_heap(TimedPause& pause, const HeapParts& heap, WorkerGang& ga
     }
   });
   survey.now = Clock::now();
-  survey.elapsed = survey.now - pause.start();
   return survey;
 }
 

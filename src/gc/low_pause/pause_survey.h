@@ -8,6 +8,6 @@
 namespace weir::detail {
 
 // The threads' buffers are retired. It begins the card table's survey, which the caller ends.
-PauseSurvey survey_heap(TimedPause& pause, const HeapParts& heap, WorkerGang& gang);
+PauseSurvey survey_heap(Pause& pause, const HeapParts& heap, WorkerGang& gang);
 
 }  // namespace weir::detail

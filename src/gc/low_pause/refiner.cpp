@@ -75,7 +75,7 @@ void Refiner::index_until(Pause& /*pause*/, Clock::time_point deadline) {
 // ---- Ranking
 
 double Refiner::ranked_part() const {
-  return 1 - as_real(remembered_.suspect_count() * space_.region_bytes()) /
+  return 1 - as_real(remembered_.unranked_count() * space_.region_bytes()) /
                  as_real(space_.used_region_bytes());
 }
 

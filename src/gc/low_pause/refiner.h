@@ -26,7 +26,7 @@ class Refiner {
 
   // Any thread may ask.
   bool has_work() const { return has_work_.load(std::memory_order_relaxed); }
-  // The part of the regions that have no pending cards. Under the heap's lock.
+  // The part of the regions that are no longer unranked. Under the heap's lock.
   double ranked_part() const;
 
   // Some tens of microseconds. False if there was nothing to do.

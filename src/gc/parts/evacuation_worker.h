@@ -37,7 +37,7 @@ struct EvacuationCounts {
   std::uint64_t kept_bytes = 0;
   std::uint64_t tenured_bytes = 0;    // of those three, what was old already
   std::uint64_t root_work_bytes = 0;  // see RootWork
-  std::chrono::nanoseconds roots_duration{};
+  std::chrono::nanoseconds work_duration{};
 };
 
 // Copies depth first, so that an object lands near its children. The stack holds slots, and a

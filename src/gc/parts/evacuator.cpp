@@ -39,14 +39,14 @@ Evacuator::Evacuator(const HeapOptions& options, Space& space, const ObjectModel
 EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
                                 std::span<Region* const> old_regions, RootSet& roots,
                                 WeakTables& weak_tables) {
-  if (plan.promotes_in_bulk) promote_in_bulk(plan.scans_cards || !old_regions.empty());
+  WEIR_CHECK(old_regions.empty() || !plan.promotes_in_bulk || plan.scans_cards,
+             "the cards that refer to old regions are scanned when those are evacuated");
+  if (plan.promotes_in_bulk) promote_in_bulk(plan.scans_cards);
   build_collection_set(old_regions);
   plan_card_search(plan);
   shared_.copy_space.begin();
   for (EvacuationWorker& worker : workers_) worker.begin(plan.tenure_age);
 
-  const auto now = [&] { return plan.times_roots ? Clock::now() : Clock::time_point(); };
-  const Clock::time_point start = now();
   RootWork work;
   {
     const PhaseScope phase(observer_, Phase::kRoots);
@@ -58,7 +58,8 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
       roots.last_work = work;
     }
   }
-  const Clock::duration roots_duration = now() - start;
+  const auto now = [&] { return plan.is_timed ? Clock::now() : Clock::time_point(); };
+  const Clock::time_point start = now();
   trace(plan.workers);
   {
     const PhaseScope phase(observer_, Phase::kWeak);
@@ -71,7 +72,7 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   settle_regions();
   EvacuationCounts counts = count_work();
   counts.root_work_bytes = work.as_copied_bytes();
-  counts.roots_duration = roots_duration;
+  counts.work_duration = now() - start;
   return counts;
 }
 

@@ -56,10 +56,11 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
   return {.was_traced = !plan.promotes_in_bulk,
           .allocated_bytes = heap_.allocator.spent_bytes(),
           .survived_bytes = copied_bytes + counts.kept_bytes - counts.tenured_bytes,
+          .kept_bytes = counts.kept_bytes,
           .cards_scanned = counts.cards_scanned,
           .work = {.young_copy = work - old_work, .old_copy = old_work},
           .root_work_bytes = counts.root_work_bytes,
-          .roots_duration = counts.roots_duration};
+          .work_duration = counts.work_duration};
 }
 
 std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,

@@ -45,6 +45,17 @@ MarkWorker::MarkWorker(const HeapOptions& options, Space& space, const ObjectMod
 
 // ---- The inner loop
 
+// Strings are as common as instances, so they too are marked with no call.
+[[gnu::always_inline]] inline bool MarkWorker::try_mark_short_data(Ref object, const Shape& shape,
+                                                                   bool is_shared_now) {
+  if (shape.has_slots() || shape.element_bytes == 0) return false;
+  const std::uint64_t size_bytes = ObjectModel::size_with(shape, ObjectModel::length(object));
+  if (size_bytes > MarkBitmap::kBlockBytes) return false;
+  const std::uint64_t word_map = ~std::uint64_t{0} >> (64 - size_bytes / kWordBytes);
+  if (bitmap_.mark_words(object.address(), word_map, is_shared_now)) marked_bytes += size_bytes;
+  return true;
+}
+
 template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
 [[gnu::noinline]] std::uint64_t MarkWorker::drain(std::uint64_t budget) {
   const ObjectModel model = model_;
@@ -79,7 +90,8 @@ template <RefEncoding kEncoding, bool kSnapshot, bool kShared>
       const Shape& shape = model.shape(object);
       const std::uint64_t slot_map = shape.slot_map;
       if (shape.word_map == 0 || !cursor.has_room()) [[unlikely]] {
-        cursor.lend([&] { visit<kEncoding>(object); });
+        if (!cursor.has_room() || !try_mark_short_data(object, shape, kShared))
+          cursor.lend([&] { visit<kEncoding>(object); });
         if (kSnapshot && tail_cost_ >= budget - left) [[unlikely]] {
           cursor.lend([&] {
             while (left != entered) push(ring[left++ % kPrefetchDepth]);

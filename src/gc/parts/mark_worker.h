@@ -56,6 +56,7 @@ class alignas(64) MarkWorker {
   void scan_tail_map(Ref object, const TypeRecord& record, Span window);
   Span without_cut(Span part) const;
   void follow(Ref target);
+  bool try_mark_short_data(Ref object, const Shape& shape, bool is_shared_now);
   bool mark(Ref object, Header header);
   void push_slices(Span elements, std::uint64_t flags = 0);
   void scan_unmapped(Ref object, const TypeRecord& record, Span window);

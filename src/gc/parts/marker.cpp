@@ -14,7 +14,6 @@ Marker::Marker(const HeapOptions& options, Space& space, const ObjectModel& mode
     : space_(space),
       model_(model),
       gang_(gang),
-      remembered_(remembered),
       references_(references),
       observer_(observer),
       bitmap_(space.reservation()),
@@ -114,11 +113,6 @@ void Marker::finish(Pause& pause) {
 }
 
 bool Marker::is_young(Ref survivor) const { return space_.is_young(survivor); }
-
-void Marker::remember(Slot slot, Ref target) {
-  if (workers_[0].is_snapshot && remembered_.wants(slot.address, target))
-    remembered_.add(slot.address, target);
-}
 
 Ref Marker::retain(Ref object) {
   push(object);

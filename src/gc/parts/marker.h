@@ -91,7 +91,8 @@ class Marker final : public Tracer {
   void drain() override;
   std::vector<WeakHolder> take_weak_holders() override { return take_weak_holders_of(workers_); }
   void log_reached(ReachedLog* log) override { workers_[0].discovered.reached = log; }
-  void remember(Slot slot, Ref target) override;
+  // Cards are ranked after marking.
+  void remember(Slot /*slot*/, Ref /*target*/) override {}
 
  private:
   bool step(std::uint64_t budget, bool is_in_pause);
@@ -99,7 +100,6 @@ class Marker final : public Tracer {
   Space& space_;
   const ObjectModel& model_;
   WorkerGang& gang_;
-  RememberedSets& remembered_;
   const ReferenceProcessor& references_;
   Observer& observer_;
 

@@ -61,7 +61,7 @@ void RememberedCards::pop() {
   if (is_active()) return;
   unranked_.clear();
   suspects_.clear();
-  suspect_count_ = 0;
+  suspect_count_ = unranked_count_ = 0;
 }
 
 // ---- Cards
@@ -75,15 +75,18 @@ bool RememberedCards::is_remembered(Address place, Ref target) const {
 
 void RememberedCards::unrank(const Region& region) {
   if (region.holds_large_data(model_)) return;
+  if (!unranked_.contains(region.index)) ++unranked_count_;
   unranked_.add(region.index);
   suspect(region);
 }
 
 void RememberedCards::unrank(Address group, std::uint32_t mask) {
+  const Region& region = space_.region_of(group);
+  if (unranked_.contains(region.index)) return;
   group_rank(group) = std::max(group_rank(group), Rank::kUnknown);
   for (const std::span<Rank> ranks = card_ranks(group); mask != 0; mask &= mask - 1)
     ranks[static_cast<std::size_t>(std::countr_zero(mask))] = Rank::kUnknown;
-  suspect(space_.region_of(group));
+  suspect(region);
 }
 
 // Calls `visit(Address)` for each group of the region whose rank is at least `lowest`, which may
@@ -134,10 +137,7 @@ std::uint64_t RememberedCards::take(Rank lowest, std::uint64_t limit) {
   CardTable& cards = space_.cards();
   space_.for_each(Generation::kOld, [&](const Region& region) {
     if (taken >= limit) return;
-    if (unranked_.contains(region.index)) {
-      unranked_.remove(region.index);
-      fill(region, Rank::kUnknown);
-    }
+    spell_out(region);
     for_each_group_from(lowest, region, [&](Address group) {
       if (taken >= limit) return;
       const std::span<Rank> ranks = card_ranks(group);
@@ -155,15 +155,21 @@ std::uint64_t RememberedCards::take(Rank lowest, std::uint64_t limit) {
   return taken;
 }
 
-// Cards that hold no object get no rank.
-void RememberedCards::fill(const Region& region, Rank rank) {
+// If the region is unranked, makes each card that holds an object kUnknown instead, and gives true.
+bool RememberedCards::spell_out(const Region& region) {
+  if (!unranked_.contains(region.index)) return false;
+  unranked_.remove(region.index);
+  --unranked_count_;
+  if (space_.state(region) != RegionState::kOld) return true;
   for_each_group(space_.extent(region), [&](Address group) {
     const std::span<Rank> ranks = card_ranks(group);
     const Span used = Span{group, group + kCardGroupBytes}.within(region.used());
     std::ranges::fill(ranks, Rank::kNone);
-    if (!used.is_empty()) std::ranges::fill(card_ranks(used.begin).first(card_count(used)), rank);
-    group_rank(group) = used.is_empty() ? Rank::kNone : rank;
+    if (!used.is_empty())
+      std::ranges::fill(card_ranks(used.begin).first(card_count(used)), Rank::kUnknown);
+    group_rank(group) = used.is_empty() ? Rank::kNone : Rank::kUnknown;
   });
+  return true;
 }
 
 void RememberedCards::settle_group(Address group) {
@@ -188,13 +194,10 @@ RememberedCards::Suspect RememberedCards::take_suspect() {
     if (index == RegionSet::kNone) index = suspects_.next(0);
     next_suspect_ = index + 1;
     Region& region = space_.region(index);
-    const bool was_unranked = unranked_.contains(index);
     suspects_.remove(index);
     --suspect_count_;
-    unranked_.remove(index);
-    if (space_.state(region) != RegionState::kOld) continue;
-    if (was_unranked) fill(region, Rank::kUnknown);
-    return {&region, was_unranked};
+    const bool was_unranked = spell_out(region);
+    if (space_.state(region) == RegionState::kOld) return {&region, was_unranked};
   }
   return {};
 }

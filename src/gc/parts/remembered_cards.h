@@ -84,6 +84,7 @@ class RememberedCards {
 
   // The regions that may have some.
   std::uint32_t suspect_count() const { return suspect_count_; }
+  std::uint32_t unranked_count() const { return unranked_count_; }
   void suspect(const Region& region);
   // After pop() has given up a candidate.
   void suspect_all();
@@ -121,7 +122,7 @@ class RememberedCards {
   }
   template <class Visit>
   void for_each_group_from(const Rank& lowest, const Region& region, Visit&& visit) const;
-  void fill(const Region& region, Rank rank);
+  bool spell_out(const Region& region);
 
   Space& space_;
   const ObjectModel& model_;
@@ -137,6 +138,7 @@ class RememberedCards {
   RegionSet unranked_;
   RegionSet suspects_;
   std::atomic<std::uint32_t> suspect_count_{0};
+  std::uint32_t unranked_count_ = 0;
   std::uint32_t next_suspect_ = 0;
 };
 

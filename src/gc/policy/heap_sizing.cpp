@@ -9,7 +9,7 @@ namespace {
 
 // The price of memory in time: a heap that promotes all that it allocates, and has so much to
 // trace, gets as much again. Smaller ones get more in proportion, and larger ones would get less.
-[[maybe_unused]] constexpr double kBalancedBytes = 512.0 * kMiB;
+constexpr double kBalancedBytes = 512.0 * kMiB;
 // Marking passes a large object with no slots at once, but each collection also has a fixed cost.
 constexpr std::uint64_t kMinHeadroomDivisor = 4;
 // The capacity is at most four times what is needed. It shrinks to three times, so that it does not
@@ -44,7 +44,7 @@ std::uint64_t headroom_for(const OldOutcome& outcome) {
   const double traced = as_real(outcome.traced_bytes);
   const double promoted = as_real(outcome.promoted_bytes);
   const double fill_rate = std::min(1.0, promoted / as_real(outcome.allocated_bytes + 1));
-  const double balanced = std::sqrt(traced * fill_rate * knob("KO", 512) * kMiB);
+  const double balanced = std::sqrt(traced * fill_rate * kBalancedBytes);
 
   // A collection that has found nearly all that was promoted alive was wasted on a growing program.
   const double kept = std::min(

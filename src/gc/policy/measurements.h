@@ -32,7 +32,6 @@ struct PauseWork {
 // What a pause finds before it decides what to do.
 struct PauseSurvey {
   Clock::time_point now{};
-  Clock::duration elapsed{};  // since the pause was asked for
   std::uint64_t allocated_bytes = 0;
   std::uint64_t small_young_bytes = 0;
   // These two are in the units of card_work().
@@ -45,15 +44,15 @@ struct YoungOutcome {
   bool was_traced = true;             // if not, it was promoted in bulk
   std::uint64_t allocated_bytes = 0;  // since the collection before
   std::uint64_t survived_bytes = 0;
+  std::uint64_t kept_bytes = 0;  // of those, what was not copied
   std::uint64_t cards_scanned = 0;
   PauseWork work{};
   std::uint64_t root_work_bytes = 0;  // that could be copied in the time that the roots took
 
   // For a collector that times its pauses.
-  bool has_scanned = false;  // roots and cards, as a bulk promotion need not
-  std::chrono::nanoseconds duration{};
-  // Of that, what no smaller young generation would save.
-  std::chrono::nanoseconds roots_duration{};
+  std::chrono::nanoseconds work_duration{};
+  std::chrono::nanoseconds duration{};  // of the whole pause
+  bool has_scanned = false;             // roots and cards, as a bulk promotion need not
 };
 
 struct FullOutcome {
@@ -61,10 +60,6 @@ struct FullOutcome {
   std::uint64_t bulk_promoted_live_bytes = 0;  // of those, what had been promoted in bulk
 };
 
-inline double knob(const char* n, double d) {
-  const char* s = getenv(n);
-  return s ? atof(s) : d;
-} /*DBG*/
 // Policies estimate with doubles, and decide in whole numbers.
 constexpr double as_real(std::uint64_t number) { return static_cast<double>(number); }
 constexpr std::uint64_t as_whole(double number) {

@@ -14,6 +14,8 @@ constexpr double kMaxErrorFactor = 2;
 // below its start. Nor does one rise for ever on a machine that is busy.
 constexpr double kMaxFall = 3;
 constexpr double kMaxRise = 64;
+// Starting the workers takes the blame for this much, so that little is learnt from little work.
+constexpr double kStartingNs = 40'000;
 
 // Parts of the target. Forecasts err, so a usual pause stays well below it. Only a rare one has
 // both all of its young generation survive, and as many cards as it may.
@@ -39,7 +41,7 @@ Nanoseconds PauseCosts::time_for(const PauseWork& work) const {
 }
 
 PauseCosts after_pause(PauseCosts costs, const PauseWork& work, Nanoseconds duration) {
-  const double forecast_ns = costs.fixed_ns + costs.time_for(work).count();
+  const double forecast_ns = kStartingNs + costs.time_for(work).count();
   const double error =
       std::clamp(duration.count() / forecast_ns, 1 / kMaxErrorFactor, kMaxErrorFactor);
   const double weight = error > 1 ? kRiseWeight : kFallWeight;
@@ -53,8 +55,12 @@ PauseCosts after_pause(PauseCosts costs, const PauseWork& work, Nanoseconds dura
   follow(&PauseCosts::old_copy_ns, work.old_copy);
   follow(&PauseCosts::card_ns, work.cards);
   follow(&PauseCosts::index_ns, work.index_bytes);
-  follow(&PauseCosts::fixed_ns, 1);
   return costs;
+}
+
+Nanoseconds next_fixed_time(Nanoseconds before, Nanoseconds sample) {
+  sample = std::min(sample, kMaxErrorFactor * before + Nanoseconds(kStartingNs));
+  return before + (sample - before) * kFallWeight;
 }
 
 PauseBudget::PauseBudget(std::chrono::microseconds target, Nanoseconds fixed)

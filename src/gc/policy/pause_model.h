@@ -17,9 +17,7 @@ struct PauseCosts {
   double old_copy_ns = 1;
   double card_ns = 30;
   double index_ns = 0.25;
-  double fixed_ns = 10'000;  // of any pause
 
-  // Without the fixed part.
   Nanoseconds time_for(const PauseWork& work) const;
 };
 
@@ -27,9 +25,12 @@ struct PauseCosts {
 // its part of that forecast.
 PauseCosts after_pause(PauseCosts costs, const PauseWork& work, Nanoseconds duration);
 
+// The fixed part of a pause is what it takes whatever its PauseWork: reaching the safepoint,
+// reading the roots, searching the card table, and so on.
+Nanoseconds next_fixed_time(Nanoseconds before, Nanoseconds sample);
+
 // What a pause may spend on PauseWork.
 struct PauseBudget {
-  // `fixed` is what the pause takes whatever it does: reaching the safepoint, the roots, and so on.
   PauseBudget(std::chrono::microseconds target, Nanoseconds fixed);
 
   // A young generation is sized so that each of these holds, even if all of it survives.

@@ -45,8 +45,12 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, double garb
   const std::uint64_t trace_work = outcome.work.young_copy + outcome.cards_scanned * kCardWork;
   survival.average_work += (as_real(trace_work) - survival.average_work) * kNewestSampleWeight;
   survival.rate = std::min(1.0, survived / std::max(as_real(outcome.allocated_bytes), 1.0));
+  survival.kept_rate =
+      std::min(survival.rate, as_real(outcome.kept_bytes) / as_real(outcome.allocated_bytes + 1));
 
   const std::uint64_t dead_bytes = excess(outcome.allocated_bytes, outcome.survived_bytes);
+  if (outcome.allocated_bytes < kMinSurvivalSampleBytes && survival.bulk_streak != 0)
+    return survival;
   if (may_promote_in_bulk(options) && outcome.allocated_bytes >= kMinSurvivalSampleBytes &&
       as_real(trace_work) >= garbage_work * as_real(dead_bytes))
     return with_longer_streak(survival);
@@ -55,16 +59,16 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, double garb
 }
 
 // If more than half of what was promoted in bulk has died, and the full collection spent its time
-// on older objects, then a large young generation would have been cheaper. Either way survival is
-// measured again.
+// on older objects, then a large young generation would have been cheaper. A streak goes on
+// only if the collection has borne it out.
 Survival after_full(Survival survival, const FullOutcome& outcome) {
-  survival.bulk_promotions_left = 0;
   const std::uint64_t promoted_bytes = std::exchange(survival.bulk_promoted_bytes, 0);
   const bool is_telling = promoted_bytes > outcome.live_bytes / 2;
   if (is_telling) {
     survival.trusts_small_samples =
         2 * outcome.bulk_promoted_live_bytes >= std::min(outcome.live_bytes, promoted_bytes);
   }
+  if (!is_telling || !survival.trusts_small_samples) survival.bulk_promotions_left = 0;
   return survival;
 }
 

@@ -19,7 +19,8 @@ struct Survival {
   std::uint64_t survived_bytes = 0;
   double average_work = 0;  // of copies and cards, in the units of copy_work()
   std::uint64_t root_work_bytes = 0;
-  double rate = 1;  // survived over allocated
+  double rate = 1;       // survived over allocated
+  double kept_rate = 0;  // the same for those that were not copied, as large ones never are
 
   std::uint32_t bulk_streak = 0;
   std::uint32_t bulk_promotions_left = 0;

@@ -15,6 +15,12 @@ constexpr std::uint64_t kMaxCacheShareBytes = 8 * kMiB;
 constexpr std::uint64_t kUnknownCacheShareBytes = 4 * kMiB;
 // With this much allocated for each byte that is copied, copying costs less than allocating.
 constexpr double kAllocatedPerCopied = 32;
+// Beyond that it follows the square-root rule, as the heap does, with this price of memory.
+constexpr double kBalancedYoungBytes = 256.0 * kMiB;
+// If a fixed part survives, a larger one gains nothing, and only makes the pause longer.
+constexpr double kMaxCopiedBytes = 32.0 * kMiB;
+// Large survivors make it at most four times the cache's share.
+constexpr double kMaxKeptRate = 0.75;
 // Half as much for roots, since they, unlike survivors, make no room in the heap by themselves.
 constexpr std::uint64_t kAllocatedPerRootWork = 16;
 
@@ -74,12 +80,15 @@ std::uint64_t young_bytes_for_roots(const Survival& survival) {
 
 std::uint64_t efficient_young_bytes(const Survival& survival, std::uint64_t cache_share_bytes) {
   const bool is_sampling = survival.bulk_streak != 0 && survival.trusts_small_samples;
-  if (survival.promotes_in_bulk()) return cache_share_bytes;
-  const std::uint64_t least_bytes = std::max(cache_share_bytes, young_bytes_for_roots(survival));
+  // Memory that is kept is not used again, so it need not stay in the cache.
+  const std::uint64_t cached_bytes =
+      as_whole(as_real(cache_share_bytes) / (1 - std::min(survival.kept_rate, kMaxKeptRate)));
+  if (survival.promotes_in_bulk()) return cached_bytes;
+  const std::uint64_t least_bytes = std::max(cached_bytes, young_bytes_for_roots(survival));
   if (is_sampling) return least_bytes;
   const double copied = survival.average_work;
-  const double balanced = std::sqrt(copied * knob("KY", 256) * kMiB);
-  const double bounded = knob("MC", 32) * kMiB / std::max(survival.rate, 1 / kAllocatedPerCopied);
+  const double balanced = std::sqrt(copied * kBalancedYoungBytes);
+  const double bounded = kMaxCopiedBytes / std::max(survival.rate, 1 / kAllocatedPerCopied);
   return std::max(least_bytes,
                   as_whole(std::min({kAllocatedPerCopied * copied, balanced, bounded})));
 }
@@ -89,7 +98,7 @@ std::uint64_t young_budget_bytes(std::uint64_t wanted_bytes, const Survival& sur
   if (options.young_bytes != 0) return options.young_bytes;
   const std::uint64_t room_bytes =
       heap.free_bytes() - copy_reserve_bytes(survival, heap.free_bytes());
-  return std::max(std::min(wanted_bytes, room_bytes), heap.region_bytes);
+  return std::min(wanted_bytes, std::max(room_bytes, heap.region_bytes));
 }
 
 YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes, const Survival& survival,

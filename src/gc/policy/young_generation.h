@@ -30,8 +30,8 @@ struct YoungPlan {
   std::uint32_t tenure_age = 0;
   std::uint32_t workers = 1;
   bool promotes_pinned = false;  // however young they are
-  bool scans_cards = false;      // even if it promotes in bulk, and evacuates no old region
-  bool times_roots = false;      // for YoungOutcome::roots_duration
+  bool scans_cards = false;      // even if it promotes in bulk
+  bool is_timed = false;         // for YoungOutcome::work_duration
 };
 
 YoungPlan plan_young(Tracing tracing, std::uint64_t allocated_bytes, const Survival& survival,

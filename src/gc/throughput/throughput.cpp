@@ -72,14 +72,8 @@ class ThroughputCollector final : public GarbageCollector {
         policy_.plan_young(tracing, heap_.allocator.spent_bytes(), heap_.space.occupancy());
     const PhaseScope phase = pause.begin(Phase::kYoung);
     generations_.prepare(pause, "before a young collection");
-    const YoungOutcome outcome = generations_.evacuate(pause, plan);
-    policy_.learn(outcome, heap_.space.occupancy());
+    policy_.learn(generations_.evacuate(pause, plan), heap_.space.occupancy());
     heap_.space.set_capacity(policy_.grow_for_young(heap_.space.occupancy()));
-    static const bool dbg = getenv("WDBG"); /*DBG*/
-    if (dbg)
-      fprintf(stderr, "   %s alloc=%luK surv=%luK cards=%lu\n",
-              plan.promotes_in_bulk ? "bulk" : "trace", outcome.allocated_bytes >> 10,
-              outcome.survived_bytes >> 10, outcome.cards_scanned); /*DBG*/
     generations_.conclude(pause, "after a young collection", young_budget_bytes());
     const Probe probe = probing == Probing::kIfDue ? policy_.history.shrink.due : Probe::kNone;
     return probe != Probe::kNone && generations_.is_live_set_small(pause, probe);

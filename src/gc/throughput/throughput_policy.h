@@ -54,8 +54,7 @@ struct ThroughputPolicy {
   // A dead byte that is promoted brings the next full collection nearer, and takes memory that is
   // not in the cache, or not there at all.
   double garbage_work(const Occupancy& heap) const {
-    return knob("G0", 1) +
-           knob("G1", 1) * as_real(history.traced_bytes) / as_real(room_bytes(heap) + 1);
+    return 1 + as_real(history.traced_bytes) / as_real(room_bytes(heap) + 1);
   }
   void learn(const YoungOutcome& outcome, const Occupancy& heap) {
     history.survival = after_young(history.survival, outcome, garbage_work(heap), options);
