@@ -13,13 +13,12 @@ VARIANTS = {
     "emitted": "Emitted",
     "compiled": "g++, folded",
     "loaded": "g++, loaded",
-    "interpreter": "`Interpreter`",
-    "mutator": "`Mutator`",
+    "interpreter": "`Mutator`",
     "specialized": "`MutatorFor`",
 }
 FOLDED = "compiled"
 # These are also given as a multiple of the folded time.
-COMPARED = ("emitted", "mutator", "specialized")
+COMPARED = ("emitted", "interpreter", "specialized")
 # The pattern case, and the JVM and argument that run the same stores.
 PATTERNS = {
     "card/old": ("parallel-raw", "old"),

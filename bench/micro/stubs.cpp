@@ -7,7 +7,7 @@
 #include "bench/micro/micro.h"
 #include "bench/micro/plain_barriers.h"
 #include "tools/costs/cases.h"
-#include "weir/detail/heap_interpreter.h"
+#include "weir/detail/dispatcher.h"
 
 namespace weir::micro {
 namespace {
@@ -103,14 +103,13 @@ void add_forms(const std::string& name, const std::string& case_name, auto opera
                  Thread, uint64_t object, uint64_t value) { operate(*path, *type, object, value); };
     });
   };
-  add_form("/interpreter", [](const Rig& rig) { return std::optional(rig.interpreter()); });
-  add_form("/mutator", [](const Rig& rig) {
-    static std::optional<detail::HeapInterpreter> path;  // one case runs at a time
+  add_form("/interpreter", [](const Rig& rig) {
+    static std::optional<Interpreter> path;  // one case runs at a time
     return &path.emplace(rig.config(), rig.thread());
   });
   add_form("/specialized", [](const Rig& rig) {
     using Vm = detail::FixedVm<kBarrier, RefEncoding::kRaw>;
-    return std::optional(BasicInterpreter<Vm>(Vm({rig.config(), rig.thread()})));
+    return std::optional(detail::BasicInterpreter<Vm>(Vm(rig.config(), rig.thread())));
   });
 }
 

@@ -23,13 +23,11 @@ Mutator& caller_of(Heap& heap);
 // HandleScope has ended aborts, as soon as it could give a wrong answer.
 class Handle {
  public:
-  WEIR_INLINE Value value() const { return *cell(); }
-  WEIR_INLINE Ref ref() const {
-    return codec_->unbox(*cell());
-  }  // null if the value is no reference
-  WEIR_INLINE void set(Value value) const { *cell() = value; }
+  Value value() const { return *cell(); }
+  Ref ref() const { return codec_->unbox(*cell()); }  // null if the value is no reference
+  void set(Value value) const { *cell() = value; }
   // With no tag but the encoding's own, so h.set(h.ref()) drops any other. Pass a Value to keep it.
-  WEIR_INLINE void set(Ref object) const { *cell() = codec_->box(object); }
+  void set(Ref object) const { *cell() = codec_->box(object); }
   Slot slot() const { return {Address::of(cell()), SlotKind::kValue}; }
 
  private:
@@ -40,7 +38,7 @@ class Handle {
   Handle(Value* cell, const RefCodec& codec, Value stamp = {})
       : cell_(cell), codec_(&codec), stamp_(stamp) {}
 
-  WEIR_INLINE Value* cell() const {
+  Value* cell() const {
     if (stamp_ != Value() && cell_[1] != stamp_) [[unlikely]]
       fail_stale();
     return cell_;
@@ -79,7 +77,7 @@ class HandleScope {
 
   // Aborts if an inner scope holds handles, since this one would end with those. May throw
   // std::bad_alloc.
-  WEIR_INLINE Handle hold(Value value) {
+  Handle hold(Value value) {
     detail::Scopes& scopes = stack_.scopes;
     Value* const cell = record_.top;
     if (cell != scopes.handle_top || cell == scopes.handle_end) [[unlikely]] {
@@ -91,7 +89,7 @@ class HandleScope {
     scopes.handle_top = record_.top = cell + 1;
     return {cell, *stack_.codec};
   }
-  WEIR_INLINE Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
+  WEIR_DETAIL_FLAT Handle hold(Ref object) { return hold(stack_.codec->box(object)); }
 
   // Ends all of this scope's handles, and gives one of the scope around it that holds the same as
   // `result`. Throws an Error, and ends none, if no scope of this stack is around it or one is
@@ -149,17 +147,20 @@ class Pin {
   Ref object_;
 };
 
-WEIR_INLINE void Mutator::store(Handle object, const Field& field, Value value, Facts facts) const {
+WEIR_DETAIL_FLAT void Mutator::store(Handle object, const Field& field, Value value,
+                                     Facts facts) const {
   store(object.ref(), field, value, facts);
 }
-WEIR_INLINE void Mutator::store(Handle object, const Field& field, Ref value, Facts facts) const {
+WEIR_DETAIL_FLAT void Mutator::store(Handle object, const Field& field, Ref value,
+                                     Facts facts) const {
   store(object.ref(), field, value, facts);
 }
-WEIR_INLINE void Mutator::store(Handle object, const Field& field, Handle value,
-                                Facts facts) const {
+WEIR_DETAIL_FLAT void Mutator::store(Handle object, const Field& field, Handle value,
+                                     Facts facts) const {
   store(object.ref(), field, value, facts);
 }
-WEIR_INLINE void Mutator::store(Ref object, const Field& field, Handle value, Facts facts) const {
+WEIR_DETAIL_FLAT void Mutator::store(Ref object, const Field& field, Handle value,
+                                     Facts facts) const {
   const bool is_raw = field.kind == SlotKind::kRaw;
   store(object, field, is_raw ? RefCodec::raw().box(value.ref()) : value.value(), facts);
 }

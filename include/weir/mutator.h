@@ -9,7 +9,7 @@
 #include <type_traits>
 
 #include "weir/detail/enter.h"
-#include "weir/detail/heap_interpreter.h"
+#include "weir/detail/inline.h"
 #include "weir/detail/thread_block.h"
 #include "weir/interpreter.h"
 #include "weir/type.h"
@@ -29,7 +29,7 @@ class Heap;
 // Unless it says otherwise, a function needs the caller to be that thread, and not parked. Only
 // those that say so may collect; they keep their own arguments up to date, and give null if the
 // heap is exhausted.
-class Mutator : public detail::HeapInterpreter {
+class Mutator : public Interpreter {
  public:
   // Waits for a pause to end. Messages and dumps call the thread `name`, or "thread N". Throws an
   // Error if the thread is already attached to this heap.
@@ -46,33 +46,39 @@ class Mutator : public detail::HeapInterpreter {
   }
 
   Heap& heap() const { return heap_; }
-  const RefCodec& codec() const { return constants().refs; }
+  const RefCodec& codec() const { return codec_; }
   const std::string& name() const;
 
   // ---- Slots, in terms of Ref. A store adds no tag beyond the encoding's own.
 
-  using HeapInterpreter::store;
-  WEIR_INLINE void store(Slot slot, Ref value, Facts facts = {}) const { put(slot, value, facts); }
-  WEIR_INLINE void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
-    put(object, field, value, facts);
+  using Interpreter::store;
+  WEIR_DETAIL_FLAT void store(Slot slot, Ref value, Facts facts = {}) const {
+    path_.store(slot, value, facts);
+  }
+  WEIR_DETAIL_FLAT void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
+    path_.store(object, field, value, facts);
   }
   // Null if the slot holds no reference.
-  WEIR_INLINE Ref load_ref(Slot slot) const { return read_ref(slot); }
-  WEIR_INLINE Ref load_ref(Ref object, const Field& field) const { return read_ref(object, field); }
-  using HeapInterpreter::element;
+  WEIR_DETAIL_FLAT Ref load_ref(Slot slot) const { return path_.load_ref(slot); }
+  WEIR_DETAIL_FLAT Ref load_ref(Ref object, const Field& field) const {
+    return path_.load_ref(object, field);
+  }
+  using Interpreter::element;
   // Only for a reference array: a tail starts elsewhere.
   Slot element(Ref array, std::uint64_t index) const {
-    return {array.address() + kArrayDataOffset + (index << constants().slot_shift)};
+    return {array.address() + kArrayDataOffset + (index << path_.vm().slot_shift())};
   }
 
   // ---- The same through handles and Roots, from weir/handles.h. They are read last, so another
   // argument may allocate. In store(a.ref(), f, allocate(t)), some compilers read `a` first, and
   // the store is lost if the object then moves.
 
-  WEIR_INLINE void store(Handle object, const Field& field, Value value, Facts facts = {}) const;
-  WEIR_INLINE void store(Handle object, const Field& field, Ref value, Facts facts = {}) const;
-  WEIR_INLINE void store(Handle object, const Field& field, Handle value, Facts facts = {}) const;
-  WEIR_INLINE void store(Ref object, const Field& field, Handle value, Facts facts = {}) const;
+  WEIR_DETAIL_FLAT void store(Handle object, const Field& field, Value value,
+                              Facts facts = {}) const;
+  WEIR_DETAIL_FLAT void store(Handle object, const Field& field, Ref value, Facts facts = {}) const;
+  WEIR_DETAIL_FLAT void store(Handle object, const Field& field, Handle value,
+                              Facts facts = {}) const;
+  WEIR_DETAIL_FLAT void store(Ref object, const Field& field, Handle value, Facts facts = {}) const;
   // These throw an Error unless `array` is a reference array that has such an index.
   void store_element(Handle array, std::uint64_t index, Value value, Facts facts = {}) const;
   void store_element(Handle array, std::uint64_t index, Ref value, Facts facts = {}) const;
@@ -186,17 +192,10 @@ class Mutator : public detail::HeapInterpreter {
   detail::ThreadBlock& block() const { return *thread().address().as<detail::ThreadBlock>(); }
 
  private:
-  template <Barrier, RefEncoding>
-  friend class MutatorFor;
-  bool has(Barrier barrier, RefEncoding encoding) const {
-    return constants().barrier == barrier && codec().encoding == encoding;
-  }
-  // Throws an Error unless it has them.
-  const detail::HeapConstants& constants_for(Barrier barrier, RefEncoding encoding) const;
-
   [[noreturn, gnu::cold]] static void fail_not_running(Thread thread);
 
   Heap& heap_;
+  RefCodec codec_;
 };
 
 // Parks the thread for a scope: a blocking call, a join, or long native work.

@@ -10,6 +10,12 @@
 
 namespace weir {
 
+namespace detail {
+bool heap_has(const Mutator& mutator, Barrier barrier, RefEncoding encoding);
+// The config of its heap. Throws an Error unless that has them.
+const VmConfig& config_for(const Mutator& mutator, Barrier barrier, RefEncoding encoding);
+}  // namespace detail
+
 // A view of a Mutator for a program that fixes its HeapOptions. It has the operations of
 // weir/interpreter.h, and the Mutator's for Refs and handles. They do the same, without the tests
 // of preset and encoding, and the two may be used side by side.
@@ -21,19 +27,23 @@ namespace weir {
 //   fast.store(list, cdr, fast.allocate(pair));
 //
 // It holds a copy of the heap's constants, so make it once and pass it by reference. It is for the
-// Mutator's thread, and must not outlive the Mutator.
+// Mutator's thread, and must not outlive the Mutator. On a Stack that moves to another thread, make
+// a new one after each switch.
 template <Barrier kBarrier, RefEncoding kEncoding = RefEncoding::kRaw>
-class MutatorFor : public BasicInterpreter<detail::FixedVm<kBarrier, kEncoding>> {
+class MutatorFor : public detail::BasicInterpreter<detail::FixedVm<kBarrier, kEncoding>> {
   using Vm = detail::FixedVm<kBarrier, kEncoding>;
-  using Base = BasicInterpreter<Vm>;
+  using Base = detail::BasicInterpreter<Vm>;
 
  public:
   // Throws an Error that names both pairs, if the heap has another preset or encoding.
   explicit MutatorFor(Mutator& mutator)
-      : Base(Vm(mutator.constants_for(kBarrier, kEncoding))), mutator_(&mutator) {}
+      : Base(Vm(detail::config_for(mutator, kBarrier, kEncoding), mutator.thread())),
+        mutator_(&mutator) {}
 
   // Whether the constructor would accept it.
-  static bool matches(const Mutator& mutator) { return mutator.has(kBarrier, kEncoding); }
+  static bool matches(const Mutator& mutator) {
+    return detail::heap_has(mutator, kBarrier, kEncoding);
+  }
 
   // For everything else.
   Mutator& mutator() const { return *mutator_; }
@@ -42,14 +52,16 @@ class MutatorFor : public BasicInterpreter<detail::FixedVm<kBarrier, kEncoding>>
   // ---- Slots, in terms of Ref
 
   using Base::store;
-  WEIR_INLINE void store(Slot slot, Ref value, Facts facts = {}) const {
+  WEIR_DETAIL_FORCED void store(Slot slot, Ref value, Facts facts = {}) const {
     store(slot, box_for(slot.kind, value), facts);
   }
-  WEIR_INLINE void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
+  WEIR_DETAIL_FORCED void store(Ref object, const Field& field, Ref value, Facts facts = {}) const {
     store(object, field, box_for(field.kind, value), facts);
   }
-  WEIR_INLINE Ref load_ref(Slot slot) const { return unbox_from(slot.kind, this->load(slot)); }
-  WEIR_INLINE Ref load_ref(Ref object, const Field& field) const {
+  WEIR_DETAIL_FORCED Ref load_ref(Slot slot) const {
+    return unbox_from(slot.kind, this->load(slot));
+  }
+  WEIR_DETAIL_FORCED Ref load_ref(Ref object, const Field& field) const {
     return unbox_from(field.kind, this->load(object, field));
   }
   using Base::element;
@@ -60,26 +72,30 @@ class MutatorFor : public BasicInterpreter<detail::FixedVm<kBarrier, kEncoding>>
   // ---- The same through handles and Roots, which are read last
 
   // As handle.ref(), which has to test the encoding.
-  WEIR_INLINE Ref ref(Handle handle) const { return this->unbox(handle.value()); }
-  WEIR_INLINE void store(Handle object, const Field& field, Value value, Facts facts = {}) const {
+  WEIR_DETAIL_FORCED Ref ref(Handle handle) const { return this->unbox(handle.value()); }
+  WEIR_DETAIL_FORCED void store(Handle object, const Field& field, Value value,
+                                Facts facts = {}) const {
     store(ref(object), field, value, facts);
   }
-  WEIR_INLINE void store(Handle object, const Field& field, Ref value, Facts facts = {}) const {
+  WEIR_DETAIL_FORCED void store(Handle object, const Field& field, Ref value,
+                                Facts facts = {}) const {
     store(ref(object), field, value, facts);
   }
-  WEIR_INLINE void store(Handle object, const Field& field, Handle value, Facts facts = {}) const {
+  WEIR_DETAIL_FORCED void store(Handle object, const Field& field, Handle value,
+                                Facts facts = {}) const {
     store(ref(object), field, value, facts);
   }
-  WEIR_INLINE void store(Ref object, const Field& field, Handle value, Facts facts = {}) const {
+  WEIR_DETAIL_FORCED void store(Ref object, const Field& field, Handle value,
+                                Facts facts = {}) const {
     const bool is_raw = field.kind == SlotKind::kRaw;
     store(object, field, is_raw ? RefCodec::raw().box(ref(value)) : value.value(), facts);
   }
 
  private:
-  WEIR_INLINE Value box_for(SlotKind kind, Ref object) const {
+  WEIR_DETAIL_FORCED Value box_for(SlotKind kind, Ref object) const {
     return detail::box_for(this->vm().refs(), kind, object);
   }
-  WEIR_INLINE Ref unbox_from(SlotKind kind, Value value) const {
+  WEIR_DETAIL_FORCED Ref unbox_from(SlotKind kind, Value value) const {
     return detail::unbox_from(this->vm().refs(), kind, value);
   }
 

@@ -3,7 +3,6 @@
 
 #include <cstdint>
 
-#include "weir/detail/inline.h"
 #include "weir/value.h"
 
 namespace weir {
@@ -70,17 +69,17 @@ struct RefCodec {
   }
   constexpr std::uint32_t slot_bytes() const { return 1U << slot_shift(); }
 
-  WEIR_INLINE constexpr bool is_ref(Value value) const {
+  constexpr bool is_ref(Value value) const {
     return value.bits() != 0 && (!has_tags() || (value.bits() & tag_mask) - tag_bits <= tag_range);
   }
   // The object that `value` refers to, or null if it is no reference.
-  WEIR_INLINE constexpr Ref unbox(Value value) const {
+  constexpr Ref unbox(Value value) const {
     if (!has_tags()) return Ref(Address(value.bits()));
     return is_ref(value) ? Ref(Address(value.bits() & address_mask)) : Ref();
   }
   // A reference to `object`, or 0 for null. `tag` adds bits outside both masks. Where there is a
   // range of tags it may also be one of those, in its place; otherwise the first is taken.
-  WEIR_INLINE constexpr Value box(Ref object, std::uint64_t tag = 0) const {
+  constexpr Value box(Ref object, std::uint64_t tag = 0) const {
     if (!has_tags() || !object) return Value(object.address().bits());
     const bool is_whole = tag_range != 0 && (tag & tag_mask) != 0;
     return Value(object.address().bits() | (is_whole ? tag : tag_bits | tag));
@@ -91,12 +90,12 @@ struct RefCodec {
   }
 
   // Between a Value and the bits of a slot.
-  WEIR_INLINE constexpr std::uint64_t encode(Value value) const {
+  constexpr std::uint64_t encode(Value value) const {
     if (encoding == RefEncoding::kTagged32) return static_cast<std::uint32_t>(value.bits());
     if (encoding != RefEncoding::kCompressed || value.bits() == 0) return value.bits();
     return (value.bits() - base.bits()) >> shift;
   }
-  WEIR_INLINE constexpr Value decode(std::uint64_t bits) const {
+  constexpr Value decode(std::uint64_t bits) const {
     if (encoding == RefEncoding::kCompressed)
       return Value(bits == 0 ? 0 : base.bits() + (bits << shift));
     if (encoding != RefEncoding::kTagged32) return Value(bits);

@@ -126,6 +126,28 @@ struct VmSpec {
   bool operator==(const VmSpec&) const = default;
 };
 
+namespace detail {
+class AnyVm;
+
+// The stores that an Interpreter has inline, by how common they are: the collectors' defaults, and
+// card-cond, which is shorter than a call. `card` does not look at a Value, so it serves any 8-byte
+// slot. Each needs the layout of Weir's heap.
+enum class StoreForm : std::uint8_t { kRawCard, kTaggedCard, kRawLean, kRawCond, kOther };
+
+// What the interpreter path would otherwise work out from the spec at each operation.
+struct Shortcuts {
+  std::uint64_t region_bytes = 0;
+  std::uint8_t slot_shift = 0;
+  bool has_heap_layout = false;
+  StoreForm store_form = StoreForm::kOther;
+  std::uint8_t store_index = 0;  // among the stores that are out of line
+
+  bool operator==(const Shortcuts&) const = default;
+};
+// The spec must be valid.
+Shortcuts shortcuts_of(const VmSpec& spec);
+}  // namespace detail
+
 // A valid, immutable VmSpec. `config->card_shift` reads a field.
 class VmConfig {
  public:
@@ -145,8 +167,11 @@ class VmConfig {
   bool operator==(const VmConfig&) const = default;
 
  private:
+  friend class detail::AnyVm;
+
   VmSpec spec_;
   std::uint64_t fingerprint_;
+  detail::Shortcuts shortcuts_;
 };
 
 // The names that JSON and the command use: "card", "card-cond", "g1", "g1-lean"; "raw",

@@ -62,6 +62,7 @@ std::uint64_t fingerprint_of(const VmSpec& spec) {
 
 VmConfig::VmConfig(const VmSpec& spec) : spec_(spec), fingerprint_(fingerprint_of(spec)) {
   detail::validate(spec);
+  shortcuts_ = detail::shortcuts_of(spec);
 }
 
 std::string_view name_of(Barrier barrier) { return detail::traits_of(barrier).name; }

@@ -7,6 +7,7 @@
 #include "src/runtime/runtime.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
+#include "weir/mutator_for.h"
 
 namespace weir {
 namespace {
@@ -78,17 +79,22 @@ std::uint32_t next_hash(std::uint64_t& state) {
 // ---- Threads
 
 Mutator::Mutator(Heap& heap, std::string name)
-    : HeapInterpreter(heap.config(), heap.runtime().attach(std::move(name), heap, *this).thread()),
-      heap_(heap) {}
+    : Interpreter(heap.config(), heap.runtime().attach(std::move(name), heap, *this).thread()),
+      heap_(heap),
+      codec_(heap.config()->refs) {}
 
 Mutator::~Mutator() { heap_.runtime().threads.detach(ThreadRecord::of(thread())); }
 
-const detail::HeapConstants& Mutator::constants_for(Barrier barrier, RefEncoding encoding) const {
-  if (has(barrier, encoding)) return constants();
-  detail::refuse("MutatorFor: it was compiled for the ", name_of(barrier), " barrier and ",
-                 name_of(encoding), " references, but the heap has ", name_of(constants().barrier),
-                 " and ", name_of(codec().encoding),
-                 "; set HeapOptions::barrier and refs to match");
+bool detail::heap_has(const Mutator& mutator, Barrier barrier, RefEncoding encoding) {
+  return mutator.heap().config()->barrier == barrier && mutator.codec().encoding == encoding;
+}
+
+const VmConfig& detail::config_for(const Mutator& mutator, Barrier barrier, RefEncoding encoding) {
+  const VmConfig& config = mutator.heap().config();
+  if (heap_has(mutator, barrier, encoding)) return config;
+  refuse("MutatorFor: it was compiled for the ", name_of(barrier), " barrier and ",
+         name_of(encoding), " references, but the heap has ", name_of(config->barrier), " and ",
+         name_of(config->refs.encoding), "; set HeapOptions::barrier and refs to match");
 }
 
 Mutator& detail::caller_of(Heap& heap) {

@@ -10,15 +10,15 @@
 namespace weir::testing {
 
 enum class Form : std::uint8_t {
-  kInterpreter,
-  kMutator,
+  kInterpreter,  // which a Mutator is
+  kGeneral,      // what that falls back on under another layout
   kMutatorByField,
   kMutatorByRef,
   kMutatorFor
 };
 
 // Those that need a config with the layout of Weir's heap.
-inline constexpr std::array kHeapForms{Form::kMutator, Form::kMutatorByField, Form::kMutatorByRef,
+inline constexpr std::array kHeapForms{Form::kGeneral, Form::kMutatorByField, Form::kMutatorByRef,
                                        Form::kMutatorFor};
 
 std::string_view name_of(Form form);

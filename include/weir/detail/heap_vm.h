@@ -43,64 +43,42 @@ constexpr VmSpec with_heap_layout(const VmSpec& spec) {
 }
 constexpr bool has_heap_layout(const VmSpec& spec) { return spec == with_heap_layout(spec); }
 
-// A thread of a heap, in two words.
-class CompactHeapVm : public AnyVm {
+// A thread of a heap with any preset and encoding, in two words.
+class HeapVm : public AnyVm {
  public:
-  using Compact = CompactHeapVm;
+  using Compact = HeapVm;
   using AnyVm::AnyVm;
 
   static constexpr const VmSpec& layout() { return kHeapLayout; }
 };
 
-// What differs between heaps, for one thread, ready for use.
-struct HeapConstants {
-  // Aborts unless the config has the heap's layout. It must outlive this.
-  HeapConstants(const VmConfig& config, Thread owner);
-
-  Thread thread;
-  Address card_table_base;
-  std::uint64_t region_bytes;
-  Address type_base;
-  const VmSpec* spec;
-  Barrier barrier;
-  std::uint8_t slot_shift;
-  RefCodec refs;
-};
-
-// A thread of a heap with any preset and encoding. `Constants` is HeapConstants, or a reference.
-template <class Constants>
-class HeapVm {
+// The same with a copy of what differs between heaps, which saves a load at each use.
+class CopiedHeapVm : public HeapVm {
  public:
-  using Compact = CompactHeapVm;
+  // Aborts unless the config has the heap's layout.
+  CopiedHeapVm(const VmConfig& config, Thread thread);
 
-  WEIR_INLINE explicit HeapVm(const HeapConstants& constants)
-      : thread_(constants.thread), constants_(constants) {}
-
-  Thread thread() const { return thread_; }
-  const VmSpec& spec() const { return *constants_.spec; }
-  static constexpr const VmSpec& layout() { return kHeapLayout; }
-
-  Barrier barrier() const { return constants_.barrier; }
-  const RefCodec& refs() const { return constants_.refs; }
-  std::uint8_t slot_shift() const { return constants_.slot_shift; }
-  Address card_table_base() const { return constants_.card_table_base; }
-  std::uint64_t region_bytes() const { return constants_.region_bytes; }
-  Address type_base() const { return constants_.type_base; }
+  const RefCodec& refs() const { return refs_; }
+  Address card_table_base() const { return card_table_base_; }
+  std::uint64_t region_bytes() const { return region_bytes_; }
+  Address type_base() const { return type_base_; }
 
  private:
-  Thread thread_;  // so that an operation loads it once
-  Constants constants_;
+  Address card_table_base_;
+  std::uint64_t region_bytes_;
+  Address type_base_;
+  RefCodec refs_;
 };
 
 // A thread of a heap that is known to have this preset and encoding.
-template <Barrier kBarrier, RefEncoding kEncoding, class Constants = HeapConstants>
-class FixedVm : public HeapVm<Constants> {
+template <Barrier kBarrier, RefEncoding kEncoding, class Base = CopiedHeapVm>
+class FixedVm : public Base {
  public:
-  using HeapVm<Constants>::HeapVm;
+  using Base::Base;
 
   static constexpr Barrier barrier() { return kBarrier; }
-  WEIR_INLINE RefCodec refs() const {
-    const RefCodec& chosen = HeapVm<Constants>::refs();
+  WEIR_DETAIL_FORCED RefCodec refs() const {
+    const RefCodec& chosen = Base::refs();
     switch (kEncoding) {
       case RefEncoding::kRaw:
         break;

@@ -4,21 +4,20 @@
 #include <cstdint>
 
 #include "weir/detail/atomics.h"
+#include "weir/detail/basic_interpreter.h"
 #include "weir/detail/inline.h"
 #include "weir/detail/message.h"
-#include "weir/interpreter.h"
 
-namespace weir {
+namespace weir::detail {
 
-namespace detail {
 inline constexpr Facts kNoPreBarrier = kFresh | kRoot | kUninitialized | kWeakSlot;
 inline constexpr Facts kNoPostBarrier = kFresh | kRoot | kNull | kNotRef;
 
 // As refs.of(kind).box and unbox, without making that codec.
-WEIR_INLINE Value box_for(const RefCodec& refs, SlotKind kind, Ref object) {
+WEIR_DETAIL_FORCED Value box_for(const RefCodec& refs, SlotKind kind, Ref object) {
   return refs.has_tags() && kind != SlotKind::kRaw ? refs.box(object) : RefCodec::raw().box(object);
 }
-WEIR_INLINE Ref unbox_from(const RefCodec& refs, SlotKind kind, Value value) {
+WEIR_DETAIL_FORCED Ref unbox_from(const RefCodec& refs, SlotKind kind, Value value) {
   return refs.has_tags() && kind != SlotKind::kRaw ? refs.unbox(value)
                                                    : RefCodec::raw().unbox(value);
 }
@@ -42,13 +41,12 @@ void fill_words(Address target, std::uint64_t count, Bits bits) {
     atomic_write<Bits, kSlotStoreOrder>(target + i * sizeof(Bits), bits);
   }
 }
-}  // namespace detail
 
 // ---- Bare access
 
 template <class Vm>
-WEIR_INLINE Slot BasicInterpreter<Vm>::field(Ref object, const Field& field) {
-  if (!field.is_slot) detail::refuse_plain_field(field.offset);
+WEIR_DETAIL_FORCED Slot BasicInterpreter<Vm>::field(Ref object, const Field& field) {
+  if (!field.is_slot) refuse_plain_field(field.offset);
   return {object.address() + field.offset, field.kind};
 }
 
@@ -56,7 +54,7 @@ template <class Vm>
 inline Slot BasicInterpreter<Vm>::element(Ref array, const TypeInfo& type,
                                           std::uint64_t index) const {
   const LayoutHelper layout = type.layout;
-  if (!layout.is_ref_array()) detail::refuse("the type is not an array of references");
+  if (!layout.is_ref_array()) refuse("the type is not an array of references");
   const bool is_encoded = layout.element_shift() == vm_.slot_shift();
   return {array.address() + layout.header_bytes() + (index << layout.element_shift()),
           is_encoded ? SlotKind::kEncoded : SlotKind::kRaw};
@@ -74,27 +72,27 @@ inline Address BasicInterpreter<Vm>::element_address(Ref object, const TailField
 }
 
 template <class Vm>
-WEIR_INLINE bool BasicInterpreter<Vm>::is_narrow(SlotKind kind) const {
+WEIR_DETAIL_FORCED bool BasicInterpreter<Vm>::is_narrow(SlotKind kind) const {
   return vm_.slot_shift() != 3 && kind == SlotKind::kEncoded;
 }
 
 template <class Vm>
 template <int kOrder>
-WEIR_INLINE Value BasicInterpreter<Vm>::read(Slot slot) const {
+WEIR_DETAIL_FORCED Value BasicInterpreter<Vm>::read(Slot slot) const {
   if (is_narrow(slot.kind)) {
-    return vm_.refs().decode(detail::atomic_read<std::uint32_t, kOrder>(slot.address));
+    return vm_.refs().decode(atomic_read<std::uint32_t, kOrder>(slot.address));
   }
-  return Value(detail::atomic_read<std::uint64_t, kOrder>(slot.address));
+  return Value(atomic_read<std::uint64_t, kOrder>(slot.address));
 }
 
 template <class Vm>
 template <int kOrder>
-WEIR_INLINE void BasicInterpreter<Vm>::write(Slot slot, Value value) const {
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::write(Slot slot, Value value) const {
   if (is_narrow(slot.kind)) {
     const auto bits = static_cast<std::uint32_t>(vm_.refs().encode(value));
-    detail::atomic_write<std::uint32_t, kOrder>(slot.address, bits);
+    atomic_write<std::uint32_t, kOrder>(slot.address, bits);
   } else {
-    detail::atomic_write<std::uint64_t, kOrder>(slot.address, value.bits());
+    atomic_write<std::uint64_t, kOrder>(slot.address, value.bits());
   }
 }
 
@@ -102,8 +100,9 @@ WEIR_INLINE void BasicInterpreter<Vm>::write(Slot slot, Value value) const {
 
 // A queue's index counts down by 8, and 0 means full.
 template <class Vm>
-WEIR_INLINE bool BasicInterpreter<Vm>::try_push(std::int32_t index_offset,
-                                                std::int32_t buffer_offset, Address item) const {
+WEIR_DETAIL_FORCED bool BasicInterpreter<Vm>::try_push(std::int32_t index_offset,
+                                                       std::int32_t buffer_offset,
+                                                       Address item) const {
   auto& index = thread_field<std::uint64_t>(index_offset);
   if (index == 0) return false;
   const std::uint64_t next = index - 8;
@@ -116,18 +115,17 @@ WEIR_INLINE bool BasicInterpreter<Vm>::try_push(std::int32_t index_offset,
 // ---- The pre-barrier: while marking, whatever a slot held must reach the marker
 
 template <class Vm>
-WEIR_INLINE bool BasicInterpreter<Vm>::must_log(Facts facts) const {
-  return has_satb(vm_.barrier()) && !facts.any(detail::kNoPreBarrier) &&
-         detail::atomic_read<std::uint8_t>(thread().address() + vm_.layout().satb_active_offset) !=
-             0;
+WEIR_DETAIL_FORCED bool BasicInterpreter<Vm>::must_log(Facts facts) const {
+  return has_satb(vm_.barrier()) && !facts.any(kNoPreBarrier) &&
+         atomic_read<std::uint8_t>(thread().address() + vm_.layout().satb_active_offset) != 0;
 }
 
 template <class Vm>
-WEIR_INLINE void BasicInterpreter<Vm>::log(Value value, SlotKind kind) const {
-  const Ref object = detail::unbox_from(vm_.refs(), kind, value);
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::log(Value value, SlotKind kind) const {
+  const Ref object = unbox_from(vm_.refs(), kind, value);
   if (object && !try_push(vm_.layout().satb_index_offset, vm_.layout().satb_buffer_offset,
                           object.address())) {
-    detail::call_satb_queue_full(vm_.spec(), thread(), object);
+    call_satb_queue_full(vm_.spec(), thread(), object);
   }
 }
 
@@ -143,7 +141,7 @@ inline void BasicInterpreter<Vm>::log_range(Slot first, std::uint64_t count, Fac
 // ---- The post-barrier: the collector must find each slot that may point to another region
 
 template <class Vm>
-WEIR_INLINE Address BasicInterpreter<Vm>::card_of(Address place) const {
+WEIR_DETAIL_FORCED Address BasicInterpreter<Vm>::card_of(Address place) const {
   const OptionalOffset in_thread = vm_.layout().card_table_base_offset;
   const Address base =
       in_thread ? Address(thread_field<std::uint64_t>(*in_thread)) : vm_.card_table_base();
@@ -152,8 +150,7 @@ WEIR_INLINE Address BasicInterpreter<Vm>::card_of(Address place) const {
 
 // What each preset does to a card once its filters have passed. For g1 the caller has fenced.
 template <class Vm>
-WEIR_INLINE void BasicInterpreter<Vm>::treat_card(Address card) const {
-  using detail::atomic_read, detail::atomic_write;
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::treat_card(Address card) const {
   const VmSpec& layout = vm_.layout();
   switch (vm_.barrier()) {
     case Barrier::kCard:
@@ -174,20 +171,20 @@ WEIR_INLINE void BasicInterpreter<Vm>::treat_card(Address card) const {
       }
       atomic_write(card, layout.dirty_card);
       if (!try_push(layout.card_queue_index_offset, layout.card_queue_buffer_offset, card)) {
-        detail::call_card_queue_full(vm_.spec(), thread(), card);
+        call_card_queue_full(vm_.spec(), thread(), card);
       }
       break;
   }
 }
 
 template <class Vm>
-WEIR_INLINE void BasicInterpreter<Vm>::post_barrier(Address place, Value value, SlotKind kind,
-                                                    Facts facts) const {
-  if (facts.any(detail::kNoPostBarrier)) return;
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::post_barrier(Address place, Value value,
+                                                           SlotKind kind, Facts facts) const {
+  if (facts.any(kNoPostBarrier)) return;
 
   // The region presets remember only references that leave their region.
   if (has_satb(vm_.barrier())) {
-    const Address target = detail::unbox_from(vm_.refs(), kind, value).address();
+    const Address target = unbox_from(vm_.refs(), kind, value).address();
     if ((target.bits() ^ place.bits()) < vm_.region_bytes()) return;
     if (!target) return;
   }
@@ -196,9 +193,9 @@ WEIR_INLINE void BasicInterpreter<Vm>::post_barrier(Address place, Value value, 
   // a dirty card is trusted. Young cards are never refined.
   const Address card = card_of(place);
   if (vm_.barrier() == Barrier::kG1) {
-    if (detail::atomic_read<std::uint8_t>(card) == vm_.layout().young_card) [[likely]]
+    if (atomic_read<std::uint8_t>(card) == vm_.layout().young_card) [[likely]]
       return;
-    detail::store_load_fence();
+    store_load_fence();
   }
   treat_card(card);
 }
@@ -206,8 +203,8 @@ WEIR_INLINE void BasicInterpreter<Vm>::post_barrier(Address place, Value value, 
 template <class Vm>
 inline void BasicInterpreter<Vm>::post_barrier_range(Slot first, std::uint64_t count,
                                                      Facts facts) const {
-  if (count == 0 || facts.any(detail::kNoPostBarrier)) return;
-  if (vm_.barrier() == Barrier::kG1) detail::store_load_fence();
+  if (count == 0 || facts.any(kNoPostBarrier)) return;
+  if (vm_.barrier() == Barrier::kG1) store_load_fence();
 
   const Address last = first.address + (count - 1) * slot_bytes(first.kind);
   const Address end = card_of(last) + 1;
@@ -217,12 +214,12 @@ inline void BasicInterpreter<Vm>::post_barrier_range(Slot first, std::uint64_t c
 // ---- Loads
 
 template <class Vm>
-WEIR_INLINE Value BasicInterpreter<Vm>::load(Slot slot) const {
-  return read<detail::kSlotLoadOrder>(slot);
+WEIR_DETAIL_FORCED Value BasicInterpreter<Vm>::load(Slot slot) const {
+  return read<kSlotLoadOrder>(slot);
 }
 
 template <class Vm>
-WEIR_INLINE Value BasicInterpreter<Vm>::load(Ref object, const Field& field) const {
+WEIR_DETAIL_FORCED Value BasicInterpreter<Vm>::load(Ref object, const Field& field) const {
   const Slot slot = BasicInterpreter::field(object, field);
   if (field.is_weak) [[unlikely]]
     return load_weak(slot);
@@ -235,7 +232,7 @@ inline Value BasicInterpreter<Vm>::load_acquire(Slot slot) const {
 }
 
 template <class Vm>
-WEIR_INLINE Value BasicInterpreter<Vm>::load_weak(Slot slot) const {
+WEIR_DETAIL_FORCED Value BasicInterpreter<Vm>::load_weak(Slot slot) const {
   const Value value = load(slot);
   if (must_log({})) [[unlikely]]
     log(value, slot.kind);
@@ -256,8 +253,8 @@ inline bool BasicInterpreter<Vm>::is_cached(Value value, WeakConstant constant) 
 
 template <class Vm>
 template <int kOrder>
-WEIR_INLINE void BasicInterpreter<Vm>::barriered_write(Address card_owner, Slot slot, Value value,
-                                                       Facts facts) const {
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::barriered_write(Address card_owner, Slot slot,
+                                                              Value value, Facts facts) const {
   if (must_log(facts)) [[unlikely]]
     log(load(slot), slot.kind);
   write<kOrder>(slot, facts.any(kNull) ? Value() : value);
@@ -265,13 +262,13 @@ WEIR_INLINE void BasicInterpreter<Vm>::barriered_write(Address card_owner, Slot 
 }
 
 template <class Vm>
-WEIR_INLINE void BasicInterpreter<Vm>::store(Slot slot, Value value, Facts facts) const {
-  barriered_write<detail::kSlotStoreOrder>(slot.address, slot, value, facts);
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::store(Slot slot, Value value, Facts facts) const {
+  barriered_write<kSlotStoreOrder>(slot.address, slot, value, facts);
 }
 
 template <class Vm>
-WEIR_INLINE void BasicInterpreter<Vm>::store(Ref object, const Field& field, Value value,
-                                             Facts facts) const {
+WEIR_DETAIL_FORCED void BasicInterpreter<Vm>::store(Ref object, const Field& field, Value value,
+                                                    Facts facts) const {
   const Slot slot = BasicInterpreter::field(object, field);
   if (field.is_weak) [[unlikely]]
     facts = facts | kWeakSlot;
@@ -286,7 +283,7 @@ inline void BasicInterpreter<Vm>::store_release(Slot slot, Value value, Facts fa
 template <class Vm>
 inline void BasicInterpreter<Vm>::store_owned(Ref owner, Slot slot, Value value,
                                               Facts facts) const {
-  barriered_write<detail::kSlotStoreOrder>(owner.address(), slot, value, facts);
+  barriered_write<kSlotStoreOrder>(owner.address(), slot, value, facts);
 }
 
 // ---- Atomic updates
@@ -335,12 +332,12 @@ template <class Vm>
 inline void BasicInterpreter<Vm>::copy_slots(Slot target, Slot source, std::uint64_t count,
                                              Facts facts) const {
   if (source.kind != target.kind && vm_.refs().of(source.kind) != vm_.refs().of(target.kind)) {
-    detail::refuse("copy_slots needs slots of one kind");
+    refuse("copy_slots needs slots of one kind");
   }
-  const Facts of_target(facts.bits() & detail::kNoPreBarrier.bits());
+  const Facts of_target(facts.bits() & kNoPreBarrier.bits());
   log_range(target, count, of_target);
-  is_narrow(target.kind) ? detail::copy_words<std::uint32_t>(target.address, source.address, count)
-                         : detail::copy_words<std::uint64_t>(target.address, source.address, count);
+  is_narrow(target.kind) ? copy_words<std::uint32_t>(target.address, source.address, count)
+                         : copy_words<std::uint64_t>(target.address, source.address, count);
   post_barrier_range(target, count, of_target);
 }
 
@@ -350,11 +347,11 @@ inline void BasicInterpreter<Vm>::fill_slots(Slot target, std::uint64_t count, V
   log_range(target, count, facts);
   if (facts.any(kNull)) value = Value();
   if (is_narrow(target.kind)) {
-    detail::fill_words(target.address, count, static_cast<std::uint32_t>(vm_.refs().encode(value)));
+    fill_words(target.address, count, static_cast<std::uint32_t>(vm_.refs().encode(value)));
   } else {
-    detail::fill_words(target.address, count, value.bits());
+    fill_words(target.address, count, value.bits());
   }
   post_barrier_range(target, count, facts);
 }
 
-}  // namespace weir
+}  // namespace weir::detail

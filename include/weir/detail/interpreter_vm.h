@@ -1,4 +1,4 @@
-// Where the interpreter path finds its constants. heap_vm.h has the two faster alternatives.
+// Where the interpreter path finds its constants. heap_vm.h has the faster alternatives.
 #pragma once
 
 #include <cstdint>
@@ -15,23 +15,25 @@ class AnyVm {
   // A Vm that can be made as this one is, and knows as much of the layout.
   using Compact = AnyVm;
 
-  AnyVm(const VmSpec& spec, Thread thread) : spec_(&spec), thread_(thread) {}
+  AnyVm(const VmConfig& config, Thread thread) : config_(&config), thread_(thread) {}
 
   Thread thread() const { return thread_; }
+  const VmConfig& config() const { return *config_; }
+  const Shortcuts& shortcuts() const { return config_->shortcuts_; }
   // For calls of the entries.
-  const VmSpec& spec() const { return *spec_; }
+  const VmSpec& spec() const { return **config_; }
   // For offsets, card values and the header's form: all that has no function below.
-  const VmSpec& layout() const { return *spec_; }
+  const VmSpec& layout() const { return **config_; }
 
-  Barrier barrier() const { return spec_->barrier; }
-  const RefCodec& refs() const { return spec_->refs; }
-  std::uint8_t slot_shift() const { return spec_->refs.slot_shift(); }
-  Address card_table_base() const { return spec_->card_table_base; }
-  std::uint64_t region_bytes() const { return std::uint64_t{1} << spec_->region_shift; }
-  Address type_base() const { return spec_->type_base; }
+  Barrier barrier() const { return spec().barrier; }
+  const RefCodec& refs() const { return spec().refs; }
+  std::uint8_t slot_shift() const { return shortcuts().slot_shift; }
+  Address card_table_base() const { return spec().card_table_base; }
+  std::uint64_t region_bytes() const { return shortcuts().region_bytes; }
+  Address type_base() const { return spec().type_base; }
 
  private:
-  const VmSpec* spec_;
+  const VmConfig* config_;
   Thread thread_;
 };
 
