@@ -42,6 +42,8 @@ foreach(release IN LISTS releases)
     check ${here}/${release} $<TARGET_FILE:weir>)
 endforeach()
 
+weir_add_compat_test(Idioms COMMAND ${Python3_EXECUTABLE} ${here}/idioms_test.py)
+
 set(guard_test ${Python3_EXECUTABLE} ${here}/guard_test.py)
 weir_add_compat_test(CatchesCppBreaks COMMAND ${guard_test} CppBreaks)
 weir_add_compat_test(CatchesCBreaks COMMAND ${guard_test} CBreaks $<TARGET_FILE:weir_c>)
