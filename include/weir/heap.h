@@ -119,7 +119,7 @@ class Heap {
   // Pauses, and visits every object by ascending address, dead ones that remain included. `visit`
   // may read objects, but must not allocate or collect, nor keep a dead one.
   void for_each_object(const std::function<void(Ref)>& visit);
-  // Pauses, and checks every root, object, card and remembered set. Describes the first fault, with
+  // Pauses, and checks every root, object and card. Describes the first fault, with
   // the type and field that it is in, or gives nothing.
   std::optional<std::string> verify();
 

@@ -83,7 +83,7 @@ struct HeapOptions {
   std::uint64_t young_bytes = 0;   // allocation between young collections; by default it adapts
   std::uint64_t region_bytes = 0;  // a power of two, 16 KiB to 32 MiB; by default from max_bytes
   // The young collections that an object survives before it is promoted, up to 15. By default it
-  // adapts, and the whole young generation is promoted in bulk while most of it survives.
+  // adapts, and the whole young generation is promoted in bulk while tracing it does not pay.
   std::optional<std::uint32_t> tenure_age = {};
   bool huge_pages = true;
   bool pretouch = false;  // faults in min_bytes at the start

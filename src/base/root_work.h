@@ -15,7 +15,7 @@ struct RootWork {
   std::uint64_t ambiguous_targets = 0;  // those that point into the heap
 
   // As the bytes of small objects that could be copied in the same time, which is about 0.5 ns
-  // each. The weights roughly follow the costs in docs/collectors.md.
+  // each. The weights roughly follow the costs in docs/low-pause.md.
   std::uint64_t as_copied_bytes() const {
     constexpr std::uint64_t kSievedWordsPerByte = 2;
     constexpr std::uint64_t kArrayBytes = 8;

@@ -108,6 +108,13 @@ void RootSet::for_each_listed(Pause& pause, Extent extent, Visit visit) {
   stacks.live().for_each(show_if_root, extent);
 }
 
+void RootSet::pass_over(Pause& pause) {
+  last_work.arrays = last_work.array_slots = 0;
+  prepare_arrays(pause, last_work);
+  SlotVisitorOf ignoring([](Slot) {});
+  for (const Source& source : sources) source.trace(ignoring);
+}
+
 void RootSet::fail_with_stray(Pause& pause) {
   for_each(pause, [](const RootGroup&, Slot, Ref) {});
   fatal("a root held an address outside the heap, and then changed during the pause");

@@ -93,6 +93,10 @@ class RootSet {
   void for_each_array(Safepoints::ThreadList& threads, ArrayBatches::Claim claim,
                       ArrayBatches::VisitArrays visit) const;
 
+  // For a pause in which nothing moves. It reads no root, but counts the arrays for `last_work`,
+  // and runs the callbacks, which are promised a call in each pause.
+  void pass_over(Pause& pause);
+
   // For a root that those have found to point outside the heap: aborts, and names it.
   [[noreturn]] void fail_with_stray(Pause& pause);
 

@@ -38,6 +38,7 @@ class Allocator {
 
   // Before a collection.
   void close_eden() {
+    if (eden_ != nullptr) eden_->is_cut_short = true;
     eden_ = nullptr;
     eden_gaps_.clear();
   }

@@ -77,6 +77,7 @@ struct Region {
 
   bool is_non_moving = false;     // it has held a non-moving object since it was last free
   bool is_bulk_promoted = false;  // made old without a trace, and not collected since
+  bool is_cut_short = false;      // allocation left it for a pause, and not because it was full
   bool has_anchors = false;       // see StartTable::anchor
   bool may_hold_traced = false;   // if not, no object below indexed_top has a trace callback
 

@@ -18,7 +18,7 @@ constexpr std::uint64_t kRegionsForPins = 2048;
 constexpr std::uint64_t kMaxSurplusRegions = 1 << 17;
 // Under `ulimit -v`, the surplus comes out of what the host could use.
 constexpr std::uint64_t kMaxLimitedSurplusBytes = 128 * kMiB;
-// A remembered set numbers cards in 32 bits.
+// Twice the largest heap, which leaves the host most of its address space.
 constexpr std::uint64_t kMaxRangeBytes = 2048 * kGiB;
 // This also puts the card table's preferred place on a page boundary.
 constexpr std::uint64_t kHeapAlignment = 32 * kMiB;

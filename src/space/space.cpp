@@ -153,7 +153,7 @@ void Space::release(Region& region) {
   set_state(region, RegionState::kFree);
   region.first = region.top = region.indexed_top = region.bottom;
   region.head = nullptr;
-  region.is_non_moving = region.is_bulk_promoted = false;
+  region.is_non_moving = region.is_bulk_promoted = region.is_cut_short = false;
 }
 
 void Space::add_to_collection_set(Region& region) {
@@ -184,7 +184,7 @@ std::uint64_t Space::used_bytes() {
 std::uint64_t Space::held_bytes() {
   std::uint64_t total = 0;
   for_each_used([&](const Region& region) {
-    const bool is_loose = region.is_movable() && region.is_bulk_promoted;
+    const bool is_loose = region.is_bulk_promoted && region.is_cut_short;
     total += is_loose ? region_bytes() : region.used().size_bytes();
   });
   return total;

@@ -158,7 +158,8 @@ class Space {
   std::uint64_t committed_bytes() const { return pages_.committed_bytes(); }
   // From each region's first object to its top, and the whole regions that those lie in.
   std::uint64_t used_bytes();
-  // The same, but the unused end of a region that evacuation has yet to pack counts too.
+  // The same, but the unused end of a region that was promoted half filled counts too, as
+  // evacuation will win that back.
   std::uint64_t held_bytes();
   std::uint64_t used_region_bytes() const { return std::uint64_t{used_count_} << region_shift_; }
   bool has_free_region() const { return free_.next(0) < open_count_; }

@@ -209,6 +209,18 @@ TEST(RootWork, MakesYoungCollectionsRareForAsLongAsItLasts) {
   EXPECT_EQ(world.heap.statistics().capacity_bytes, world.heap.options().min_bytes);
 }
 
+TEST(RootWork, ACallbackRunsInEachPauseThoughNothingMoves) {
+  World world({.max_bytes = 64 * kMiB,
+               .min_bytes = 64 * kMiB,
+               .stress = {.promote_every = 1},
+               .young_bytes = kMiB});
+  std::uint64_t calls = 0;
+  const Registration source = world.heap.add_roots("counter", [&](SlotVisitor&) { ++calls; });
+  world.make_garbage(8 * kMiB);
+  EXPECT_GT(calls, 4);
+  EXPECT_EQ(calls, world.heap.statistics().young_collections);
+}
+
 TEST(PinsByRegion, StayInPlaceWhicheverOthersHaveGone) {
   World world;
   std::vector<Ref> objects;

@@ -22,7 +22,7 @@ class CandidateWorld : public World {
 
   void choose_candidates() {
     heap.start_marking();
-    while (!remembered().is_active()) cycle.run(1);
+    while (!remembered().is_active() || cycle.is_active()) cycle.run(1);
   }
   detail::RememberedCards& remembered() { return cycle.remembered(); }
   // One pause that allocation asks for, which promotes in bulk.

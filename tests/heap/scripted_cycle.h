@@ -23,6 +23,7 @@ class ScriptedCycle {
   void run(std::uint64_t steps = ~std::uint64_t{0}) {
     collector_.cycle().work(self_, [&] { return steps-- != 0; });
   }
+  bool is_active() const { return collector_.cycle().is_active(); }
   std::uint64_t marked_bytes() const { return collector_.cycle().marked_bytes(); }
   detail::RememberedCards& remembered() const { return collector_.remembered(); }
 

@@ -96,8 +96,11 @@ void Machine::audit(bool is_exact) {
     external_bytes += graph_[id].external_bytes;
   }
   compare(kRoots);
-  require(statistics.external_bytes == external_bytes, "the external bytes are ",
-          statistics.external_bytes, ", not ", external_bytes);
+  // The marking thread takes off those of dead objects in steps, before its marking ends.
+  const bool may_lag = heap_.is_marking() && !scenario_.heap.manual_marking;
+  require(may_lag ? statistics.external_bytes >= external_bytes
+                  : statistics.external_bytes == external_bytes,
+          "the external bytes are ", statistics.external_bytes, ", not ", external_bytes);
   require(!census_ || census_->is_consistent(), "the listener's calls contradict each other");
 }
 

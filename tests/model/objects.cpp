@@ -109,31 +109,34 @@ void Objects::define_types() {
     many.push_back(ref("f" + std::to_string(i)));
   }
   const auto tailed = [&](Shape shape) { return &heap_.define_type(spec_of(tail_of(shape))); };
-  types_ = {&leaf,
-            subtype({"Node", {ref("a"), ref("b"), ref("c"), raw_ref("raw")}}),
-            subtype({"Wide", many}),
-            subtype({"Holder", {ref("strong"), weak_ref("first"), weak_ref("second")}}),
-            subtype({.name = "Record",
-                     .fields = {data("length")},
-                     .trace = trace_record,
-                     .size_of =
-                         [](Ref record) {
-                           return record_bytes(record.at<std::uint32_t>(kSecondOffset));
-                         }}),
-            subtype({.name = "Native", .fields = {data("slots")}, .trace = trace_native}),
-            &heap_.array_of(heap_.object_type()),
-            &heap_.define_data_array("Bytes", 1),
-            tailed(Shape::kString),
-            tailed(Shape::kTuple),
-            tailed(Shape::kClosure),
-            tailed(Shape::kWeakList),
-            tailed(Shape::kHashTable),
-            tailed(Shape::kWeakTable),
-            tailed(Shape::kMixed),
-            &heap_.weak_ref_type(),
-            &heap_.type_of(mutator_.make_queue()),
-            &heap_.ephemeron_type(),
-            &heap_.type_of(make_code({}, {}))};
+  types_ = {
+      &leaf,
+      subtype({"Node", {ref("a"), ref("b"), ref("c"), raw_ref("raw")}}),
+      subtype({"Wide", many}),
+      subtype({"Holder", {ref("strong"), weak_ref("first"), weak_ref("second")}}),
+      subtype(
+          {.name = "Record",
+           .fields = {data("length")},
+           .trace = trace_record,
+           .size_of =
+               [](Ref record) { return record_bytes(record.at<std::uint32_t>(kSecondOffset)); }}),
+      subtype({.name = "Native",
+               .fields = {data("slots")},
+               .trace = [kept = native_slots_](
+                            Ref object, SlotVisitor& visitor) { trace_native(object, visitor); }}),
+      &heap_.array_of(heap_.object_type()),
+      &heap_.define_data_array("Bytes", 1),
+      tailed(Shape::kString),
+      tailed(Shape::kTuple),
+      tailed(Shape::kClosure),
+      tailed(Shape::kWeakList),
+      tailed(Shape::kHashTable),
+      tailed(Shape::kWeakTable),
+      tailed(Shape::kMixed),
+      &heap_.weak_ref_type(),
+      &heap_.type_of(mutator_.make_queue()),
+      &heap_.ephemeron_type(),
+      &heap_.type_of(make_code({}, {}))};
   code_.clear();
 }
 
@@ -174,7 +177,7 @@ void Objects::initialize(Ref object, Shape shape, std::uint32_t length, std::uin
   if (shape < Shape::kRefs) object.at<std::uint64_t>(kStampOffset) = stamp;
   if (shape == Shape::kRecord) object.at<std::uint64_t>(kSecondOffset) = length;
   if (shape == Shape::kNative) {
-    object.at<Address>(kSecondOffset) = Address::of(&native_slots_.emplace_back());
+    object.at<Address>(kSecondOffset) = Address::of(&native_slots_->emplace_back());
   }
   for (std::uint32_t i = 0; shape == Shape::kBytes && i < length; i++) {
     object.at<std::uint8_t>(kArrayDataOffset + i) = byte_at(stamp, i);

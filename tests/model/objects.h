@@ -74,7 +74,9 @@ class Objects {
   std::vector<Ref> addresses_;
   std::vector<Address> graves_;
   std::vector<Address> old_places_;
-  std::deque<std::array<std::uint64_t, 3>> native_slots_;
+  // Shared with the trace callback, which the marking thread may run until the heap ends.
+  using NativeSlots = std::deque<std::array<std::uint64_t, 3>>;
+  std::shared_ptr<NativeSlots> native_slots_ = std::make_shared<NativeSlots>();
   std::unordered_map<Id, CodeParts> code_;
   test_support::FakeCode fake_code_;
 

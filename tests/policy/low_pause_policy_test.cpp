@@ -24,14 +24,14 @@ TEST(PauseModel, FollowsARiseFasterThanAFallAndDistrustsAWildSample) {
 }
 
 TEST(PauseModel, TellsKindsOfWorkApartThoughTheyAreNotTimedApart) {
-  const PauseCosts truth{.young_copy_ns = 0.1, .old_copy_ns = 2, .card_ns = 90};
+  const PauseCosts truth{.young_copy_ns = 0.2, .old_copy_ns = 2, .card_ns = 90};
   PauseCosts costs;
   for (std::uint64_t i = 0; i < 3000; ++i) {
     const PauseWork work{
         .young_copy = i % 3 * kMiB, .old_copy = i % 4 * 50'000, .cards = i % 5 * 900};
     costs = after_pause(costs, work, microseconds(40) + truth.time_for(work));
   }
-  EXPECT_NEAR(costs.young_copy_ns, 0.1, 0.01);
+  EXPECT_NEAR(costs.young_copy_ns, 0.2, 0.02);
   EXPECT_NEAR(costs.old_copy_ns, 2, 0.2);
   EXPECT_NEAR(costs.card_ns, 90, 9);
 }

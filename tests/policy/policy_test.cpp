@@ -69,7 +69,7 @@ TEST(YoungGeneration, AndTheCapacityGrowWithTheWorkOfTheRoots) {
   EXPECT_EQ(policy.young_budget_bytes(heap_of(32, 0)), 2 * kMiB);
   EXPECT_EQ(policy.grow_for_young(heap_of(32, 0)), 32 * kMiB);
   policy.learn({.allocated_bytes = 2 * kMiB, .root_work_bytes = 4 * kMiB}, heap_of(32, 0));
-  EXPECT_EQ(policy.grow_for_young(heap_of(32, 0)), 64 * kMiB);
+  EXPECT_EQ(policy.grow_for_young(heap_of(32, 0)), 128 * kMiB);
   EXPECT_EQ(policy.young_budget_bytes(heap_of(128, 0)), 64 * kMiB);
 }
 

@@ -81,14 +81,11 @@ void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
       heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
   const bool has_spare_core = heap_.options.workers > (cycle_.is_active() ? 2U : 1U);
   if (has_found && has_spare_core) generations_.gang().populate_when_idle();
-  const Span snapshot =
-      cycle_.is_active() ? Span() : generations_.marker().root_snapshot().commit_ahead(heap_.roots);
+  if (!cycle_.is_active()) generations_.marker().root_snapshot().populate_some(heap_.roots);
   guard.unlock();
-  const bool takes_step = !has_spare_core && heap_.space.populator().has_work();
-  if (!takes_step && snapshot.is_empty()) return;
+  if (has_spare_core || !heap_.space.populator().has_work()) return;
   heap_.safepoints.park(thread);
-  if (takes_step) heap_.space.populator().step();
-  if (!snapshot.is_empty()) Mapping::populate(snapshot.begin, snapshot.size_bytes());
+  heap_.space.populator().step();
   heap_.safepoints.unpark(thread);
 }
 
@@ -153,7 +150,6 @@ void LowPauseCollector::start_marking(TimedPause& pause) {
 
 void LowPauseCollector::finish_marking(TimedPause& pause) {
   if (!cycle_.finish(pause)) return collect_fully(pause, Compaction::kUsual, 0);
-  if (marking_thread_.is_running()) return marking_thread_.wake();
   while (refiner_.step()) continue;
 }
 

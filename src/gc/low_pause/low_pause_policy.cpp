@@ -104,9 +104,9 @@ void LowPausePolicy::learn(const YoungOutcome& outcome, Clock::time_point end,
     costs = after_pause(costs, outcome.work, outcome.work_duration);
     fixed_time = next_fixed_time(fixed_time, outcome.duration - outcome.work_duration);
   } else {
-    const Nanoseconds duration = outcome.duration + Nanoseconds(1);
+    bulk_time = outcome.duration + Nanoseconds(1);
     bulk_bound_bytes = as_whole(as_real(outcome.allocated_bytes) *
-                                (kBulkPartOfTarget * options.pause_target / duration));
+                                (kBulkPartOfTarget * options.pause_target / bulk_time));
   }
 
   Survival& survival = history.survival;
@@ -115,8 +115,14 @@ void LowPausePolicy::learn(const YoungOutcome& outcome, Clock::time_point end,
   cycles = after_filling(cycles, heap);
 
   learn_pause(end, outcome.duration);
-  if (outcome.was_traced)
-    share_beside_traces = after_pause(share_beside_traces, end, outcome.duration);
+  if (!outcome.was_traced) return;
+  // Only what a bulk promotion would have saved, and by the model, which no preemption disturbs.
+  const Nanoseconds tracing =
+      costs.time_for({.young_copy = outcome.work.young_copy + outcome.root_work_bytes,
+                      .cards = outcome.cards_scanned});
+  share_beside_traces = after_pause(share_beside_traces, end,
+                                    std::chrono::round<Clock::duration>(std::clamp(
+                                        outcome.duration - bulk_time, Nanoseconds(), tracing)));
 }
 
 void LowPausePolicy::learn_mixed(const YoungOutcome& outcome, Clock::time_point end,

@@ -27,6 +27,7 @@ struct LowPausePolicy {
   MutatorShare share_beside_traces = {};
   MutatorShare share_beside_mixed = {};
   Nanoseconds fixed_time = {};  // of a pause that scans
+  Nanoseconds bulk_time = {};   // of the last that did not
   // The young generation whose bulk promotion would take its part of the target.
   std::uint64_t bulk_bound_bytes = 0;
   // The young generation beside which the program dirties as many cards as a pause has time for.

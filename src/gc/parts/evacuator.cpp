@@ -47,19 +47,17 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   shared_.copy_space.begin();
   for (EvacuationWorker& worker : workers_) worker.begin(plan.tenure_age);
 
-  RootWork work;
-  {
-    const PhaseScope phase(observer_, Phase::kRoots);
-    work = pin_objects(pause, roots);
-    if (!plan.promotes_pinned) choose_regions_to_stay_young();
-    // After a bulk promotion alone, nothing moves.
-    if (!plan.promotes_in_bulk || !collection_set_.empty()) {
-      root_scan_.run(pause, roots, extent(), work, [this](Ref object) { return retain(object); });
-      roots.last_work = work;
-    }
-  }
   const auto now = [&] { return plan.is_timed ? Clock::now() : Clock::time_point(); };
   const Clock::time_point start = now();
+  const std::uint64_t root_work_bytes = update_roots(pause, plan, roots).as_copied_bytes();
+  // The copies that the roots have led to count as work, and reading the roots does not.
+  const EvacuationCounts& so_far = workers_[0].counts;
+  const std::uint64_t copied =
+      copy_work(so_far.copied_objects, so_far.young_copy_bytes + so_far.old_copy_bytes);
+  const Clock::time_point work_start =
+      start +
+      std::chrono::round<Clock::duration>(
+          (now() - start) * (as_real(root_work_bytes) / as_real(root_work_bytes + copied + 1)));
   trace(plan.workers);
   {
     const PhaseScope phase(observer_, Phase::kWeak);
@@ -71,8 +69,8 @@ EvacuationCounts Evacuator::run(Pause& pause, const YoungPlan& plan,
   report_objects();
   settle_regions();
   EvacuationCounts counts = count_work();
-  counts.root_work_bytes = work.as_copied_bytes();
-  counts.work_duration = now() - start;
+  counts.root_work_bytes = root_work_bytes;
+  counts.work_duration = now() - work_start;
   return counts;
 }
 
@@ -188,6 +186,19 @@ void Evacuator::choose_regions_to_stay_young() {
     space_.plan_to_stay_young(region);
     workers_[0].counts.kept_bytes -= total_bytes(own);
   }
+}
+
+RootWork Evacuator::update_roots(Pause& pause, const YoungPlan& plan, RootSet& roots) {
+  const PhaseScope phase(observer_, Phase::kRoots);
+  RootWork work = pin_objects(pause, roots);
+  if (!plan.promotes_pinned) choose_regions_to_stay_young();
+  if (plan.promotes_in_bulk && collection_set_.empty()) {
+    roots.pass_over(pause);
+  } else {
+    root_scan_.run(pause, roots, extent(), work, [this](Ref object) { return retain(object); });
+    roots.last_work = work;
+  }
+  return work;
 }
 
 void Evacuator::trace(std::uint32_t workers) {

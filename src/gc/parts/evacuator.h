@@ -44,6 +44,7 @@ class Evacuator final : private Tracer {
   RootWork pin_objects(Pause& pause, RootSet& roots);
   bool pin(Ref object);
   void choose_regions_to_stay_young();
+  RootWork update_roots(Pause& pause, const YoungPlan& plan, RootSet& roots);
   void trace(std::uint32_t workers);
   template <class Visit>
   void walk_evacuated(const Region& region, Visit&& visit) const;

@@ -14,7 +14,7 @@ namespace {
 
 // Fewer roots are pushed within some tens of microseconds.
 constexpr std::uint64_t kMinCopiedRoots = 4096;
-// With the spare room, enough for most emitted frames.
+// Enough for most emitted frames, as the memory has room for twice the guess.
 constexpr std::uint64_t kGuessedSlotsPerFrame = 2;
 // A worker takes room for so many at a time.
 constexpr std::uint64_t kSnapshotBlockWords = 4096;
@@ -25,7 +25,10 @@ constexpr std::uint64_t kSnapshotRoomFactor = 2;
 constexpr std::uint64_t kMaxSnapshotRoomFactor = 8;
 // Faulting in one huge page takes a fraction of the time of its small ones.
 constexpr std::uint64_t kSnapshotAlignment = 2 * kMiB;
-// Marking finds the other queued finalizers and stacks beside the mutators.
+// An allocation, and whoever waits for the heap's lock, is delayed by faulting in so much.
+constexpr std::uint64_t kSnapshotStepBytes = 256 * kKiB;
+// Nothing is young, so this is none of the queued finalizers and stacks: marking finds those
+// itself.
 constexpr Extent kListedInPause = Extent::kYoung;
 
 }  // namespace
@@ -127,12 +130,13 @@ void RootSnapshot::clear() {
     memory_ = {};
 }
 
-Span RootSnapshot::commit_ahead(const RootSet& roots) {
+void RootSnapshot::populate_some(const RootSet& roots) {
   WEIR_CHECK(count_ == 0, "the snapshot's memory changes only between markings");
-  if (!make_room(roots.last_work.array_slots, roots) || needed_bytes_ <= populated_bytes_)
-    return {};
-  return {memory_.begin() + std::exchange(populated_bytes_, needed_bytes_),
-          memory_.begin() + needed_bytes_};
+  if (!make_room(roots.last_work.array_slots, roots)) return clear();
+  if (populated_bytes_ >= needed_bytes_) return;
+  const std::uint64_t step_bytes = std::min(needed_bytes_ - populated_bytes_, kSnapshotStepBytes);
+  Mapping::populate(memory_.begin() + populated_bytes_, step_bytes);
+  populated_bytes_ += step_bytes;
 }
 
 // False if the roots are few, or there is no memory.

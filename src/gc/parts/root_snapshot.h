@@ -25,9 +25,9 @@ class RootSnapshot {
   // At the end of a marking.
   void clear();
 
-  // Under the heap's lock, with no marking under way: gives the memory that the next copy is likely
-  // to need, and that has not been given before. Mapping::populate spares the pause its faults.
-  Span commit_ahead(const RootSet& roots);
+  // Under the heap's lock, with no marking under way: faults in a little more of the memory that
+  // the next copy is likely to need, so that its pause does not have to.
+  void populate_some(const RootSet& roots);
 
  private:
   class Writer;

@@ -72,9 +72,9 @@ std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t headroom_byte
 
 std::uint64_t capacity_for_young(std::uint64_t young_bytes, std::uint64_t for_roots_bytes,
                                  const Occupancy& heap) {
-  const std::uint64_t wanted_bytes =
-      std::min(heap.occupied_bytes + young_bytes,
-               kMaxCapacityFactor * heap.occupied_bytes + for_roots_bytes);
+  const std::uint64_t wanted_bytes = std::max(
+      std::min(heap.occupied_bytes + young_bytes, kMaxCapacityFactor * heap.occupied_bytes),
+      heap.occupied_bytes + kMinCapacityFactor * for_roots_bytes);
   return heap.nearest_capacity(std::max(heap.capacity_bytes, wanted_bytes));
 }
 

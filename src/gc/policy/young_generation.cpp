@@ -15,14 +15,14 @@ constexpr std::uint64_t kMaxCacheShareBytes = 8 * kMiB;
 constexpr std::uint64_t kUnknownCacheShareBytes = 4 * kMiB;
 // With this much allocated for each byte that is copied, copying costs less than allocating.
 constexpr double kAllocatedPerCopied = 32;
-// Beyond that it follows the square-root rule, as the heap does, with this price of memory.
+// Half as much for roots, since they, unlike survivors, make no room in the heap by themselves.
+constexpr std::uint64_t kAllocatedPerRootWork = 16;
+// For many copies it follows the square-root rule, as the heap does, with this price of memory.
 constexpr double kBalancedYoungBytes = 256.0 * kMiB;
 // If a fixed part survives, a larger one gains nothing, and only makes the pause longer.
 constexpr double kMaxCopiedBytes = 32.0 * kMiB;
 // Large survivors make it at most four times the cache's share.
 constexpr double kMaxKeptRate = 0.75;
-// Half as much for roots, since they, unlike survivors, make no room in the heap by themselves.
-constexpr std::uint64_t kAllocatedPerRootWork = 16;
 
 // Room for copies is what the survival rate foretells, or what survived last time, with a margin.
 constexpr double kForetoldCopyMargin = 1.2;

@@ -22,10 +22,11 @@ struct ThroughputPolicy {
     const std::uint64_t wanted_bytes = efficient_young_bytes(history.survival, cache_share_bytes);
     return detail::young_budget_bytes(wanted_bytes, history.survival, heap, options);
   }
-  // After a young collection: gives the capacity in which the next has room.
+  // After a young collection: gives the capacity in which the next has the room that its work calls
+  // for. The cache is no reason to grow.
   std::uint64_t grow_for_young(const Occupancy& heap) {
     if (options.young_bytes != 0 || history.survival.promotes_in_bulk()) return heap.capacity_bytes;
-    const std::uint64_t wanted_bytes = efficient_young_bytes(history.survival, cache_share_bytes);
+    const std::uint64_t wanted_bytes = efficient_young_bytes(history.survival, 0);
     const std::uint64_t capacity_bytes =
         capacity_for_young(wanted_bytes + history.survival.survived_bytes,
                            young_bytes_for_roots(history.survival), heap);
