@@ -66,9 +66,10 @@ TEST(MutatorShare, OneLongPauseDoesNotShutOutTheNextForLong) {
 }
 
 TEST(Pacing, HoldsBackOnlyAHeapNearItsLimitThatIsBehindItsCycle) {
-  const CycleHistory cycles{.occupied_at_start_bytes = 100 * kMiB};
-  const auto lag = [&](const CycleProgress& now, const Occupancy& heap) {
-    return lag_of(now, cycles, {}, heap);
+  const auto lag = [](const CycleProgress& now, const Occupancy& heap) {
+    const Occupancy at_start = heap_of(200, 100, heap.max_bytes / kMiB);
+    const History history{.live_bytes = 100 * kMiB};
+    return lag_of(now, after_cycle_start({}, history, at_start), history, heap);
   };
   EXPECT_EQ(lag({}, heap_of(200, 105, 200)), Lag::kNone);
   EXPECT_EQ(lag({}, heap_of(200, 130, 200)), Lag::kSlight);
@@ -76,11 +77,13 @@ TEST(Pacing, HoldsBackOnlyAHeapNearItsLimitThatIsBehindItsCycle) {
   EXPECT_EQ(lag({}, heap_of(200, 180, 200)), Lag::kSevere);
   EXPECT_EQ(lag({.ranked = 0.1}, heap_of(200, 180, 200)), Lag::kSlight);
   EXPECT_EQ(lag({.ranked = 1}, heap_of(200, 180, 200)), Lag::kNone);
-  EXPECT_EQ(lag({}, heap_of(200, 180, 4000)), Lag::kNone);
+  // With room to spare, the limit is three times the live size here.
+  EXPECT_EQ(lag({.ranked = 0.1}, heap_of(200, 180, 4000)), Lag::kNone);
+  EXPECT_EQ(lag({.ranked = 1}, heap_of(400, 300, 4000)), Lag::kSevere);
 }
 
 TEST(Pacing, ACycleBeginsEarlierAfterOneThatLagged) {
-  CycleHistory cycles = after_cycle_start({}, heap_of(1000, 600));
+  CycleHistory cycles = after_cycle_start({}, {}, heap_of(1000, 600));
   cycles = after_filling(cycles, heap_of(1000, 750));
   EXPECT_EQ(cycles.runway_bytes, 150 * kMiB);
   EXPECT_FALSE(is_cycle_due(cycles, kGiB, kMiB, heap_of(1000, 600)));

@@ -63,7 +63,7 @@ void CollectionSetChooser::choose(std::uint64_t live_bytes, std::uint64_t filled
   taken_.clear();
   for (const Candidate& candidate : chosen_) taken_.push_back(candidate.region);
   remembered_.begin(taken_);
-  refusals_ = 0;
+  refusals_ = fruitless_tries_ = 0;
 }
 
 // ---- In a pause
@@ -119,6 +119,7 @@ CollectionSetChooser::Batch CollectionSetChooser::take_batch(const PauseCosts& c
   const Nanoseconds spare = budget.mixed_overhead(refusals_) - overhead;
   if (spare.count() < 0) {
     ++refusals_;
+    fruitless_tries_ += takes_pending ? 1 : 0;
     return {};
   }
 

@@ -25,6 +25,9 @@ class CollectionSetChooser {
   // ---- In a pause
 
   bool is_empty() const { return chosen_.empty(); }
+  // Whether the program dirties cards faster than they can be ranked, so that no batch will ever
+  // fit.
+  bool is_stuck() const { return fruitless_tries_ >= kMaxFruitlessTries; }
 
   struct Batch {
     std::span<Region* const> regions{};  // until the next batch is taken
@@ -36,12 +39,16 @@ class CollectionSetChooser {
   // cards. If too many cards are pending for that, it may dirty some of those instead.
   Batch take_batch(const PauseCosts& costs, const PauseBudget& budget, Nanoseconds overhead,
                    bool takes_pending);
-  // The same with at least one region, however long that takes.
+  // The same with at least one region, however long that takes, and with as much time for regions
+  // as for the overhead.
   Batch force_batch(const PauseCosts& costs, const PauseBudget& budget, Nanoseconds overhead);
   // Gives up those that are left.
   void clear();
 
  private:
+  // Otherwise each leaves fewer cards to the next, and a few are enough.
+  static constexpr std::uint32_t kMaxFruitlessTries = 8;
+
   struct Candidate {
     Region* region;
     std::uint64_t live_bytes;
@@ -66,6 +73,7 @@ class CollectionSetChooser {
   std::vector<Region*> taken_;
   std::vector<std::uint64_t> card_counts_;
   std::uint32_t refusals_ = 0;
+  std::uint32_t fruitless_tries_ = 0;  // in a row, though the refiner had caught up
 };
 
 }  // namespace weir::detail

@@ -141,7 +141,7 @@ void ConcurrentCycle::begin(Pause& pause) {
   references_.begin(pause);
   has_populated_ = false;
   external_at_begin_ = heap_.weak_tables.external_bytes();
-  policy_.cycles = after_cycle_start(policy_.cycles, heap_.space.occupancy());
+  policy_.cycles = after_cycle_start(policy_.cycles, policy_.history, heap_.space.occupancy());
   heap_.threads.start_logging(pause, log_);
   state_ = State::kMarking;
 }
@@ -239,7 +239,7 @@ void ConcurrentCycle::sweep_step() {
     sweeper_.free_dead_regions();
     generations_.choose_accounting(heap_.space.held_bytes(), 0);
     policy_.history.live_bytes = marker_.marked_bytes();
-    generations_.resize(0, filled_bytes);
+    generations_.resize(0, std::min(filled_bytes, max_runway_bytes(marker_.marked_bytes())));
     sweeper_.plan_to_uncommit();
     chooser_.choose(marker_.marked_bytes(), filled_bytes);
     refiner_.note_change();

@@ -45,10 +45,13 @@ double progress_of(const CycleProgress& now, std::uint64_t expected_bytes) {
 
 }  // namespace
 
-CycleHistory after_cycle_start(CycleHistory cycles, const Occupancy& heap) {
+CycleHistory after_cycle_start(CycleHistory cycles, const History& history, const Occupancy& heap) {
   const std::uint64_t runway_bytes = expected_runway_bytes(cycles, heap) * kRunwayKeptEighths / 8;
+  const std::uint64_t live_bytes = std::max(history.live_bytes, heap.occupied_bytes / 2);
   return {.occupied_at_start_bytes = heap.occupied_bytes,
           .runway_bytes = std::max(runway_bytes, heap.region_bytes),
+          .limit_bytes = std::clamp(heap.occupied_bytes + max_runway_bytes(live_bytes),
+                                    heap.capacity_bytes, heap.max_bytes),
           .is_filling = true};
 }
 
@@ -58,6 +61,16 @@ CycleHistory after_filling(CycleHistory cycles, const Occupancy& heap) {
         std::max(cycles.runway_bytes, excess(heap.occupied_bytes, cycles.occupied_at_start_bytes));
   }
   return cycles;
+}
+
+// A cycle's work grows with the heap, so a program that outruns it would otherwise take any limit.
+std::uint64_t max_runway_bytes(std::uint64_t live_bytes) {
+  constexpr std::uint64_t kSmallRunwayBytes = 64 * kMiB;
+  return std::max(2 * live_bytes, kSmallRunwayBytes);
+}
+
+bool is_at_limit(const CycleHistory& cycles, const Occupancy& heap) {
+  return heap.occupied_bytes + 2 * (cycles.limit_bytes / kReserveDivisor) >= cycles.limit_bytes;
 }
 
 std::uint64_t least_free_bytes(const Occupancy& heap) {
@@ -87,14 +100,13 @@ Lag lag_of(const CycleProgress& now, const CycleHistory& cycles, const History& 
   if (external_wants_old(now.external_bytes / 2, history.external, history.live_bytes))
     return Lag::kSevere;
 
-  // The heap grows rather than slow the program, so what counts is the room below its limit.
   const double progress = progress_of(
       now, history.live_bytes != 0 ? history.live_bytes : cycles.occupied_at_start_bytes);
+  const std::uint64_t reserve = cycles.limit_bytes / kReserveDivisor;
   const std::uint64_t due_bytes =
-      reserve_bytes(heap) +
-      free_space_due(excess(heap.max_bytes - cycles.occupied_at_start_bytes, reserve_bytes(heap)),
-                     progress);
-  const std::uint64_t free_bytes = heap.max_bytes - heap.occupied_bytes +
+      reserve + free_space_due(excess(cycles.limit_bytes, cycles.occupied_at_start_bytes + reserve),
+                               progress);
+  const std::uint64_t free_bytes = excess(cycles.limit_bytes, heap.occupied_bytes) +
                                    as_whole((1 - history.survival.rate) * as_real(now.young_bytes));
   if (free_bytes >= due_bytes) return Lag::kNone;
   return 2 * free_bytes >= due_bytes ? Lag::kSlight : Lag::kSevere;

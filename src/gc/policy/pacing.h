@@ -13,11 +13,12 @@ namespace weir::detail {
 struct CycleHistory {
   std::uint64_t occupied_at_start_bytes = 0;  // of the latest
   std::uint64_t runway_bytes = 0;             // 0 if unknown
+  std::uint64_t limit_bytes = 0;  // that pacing keeps the heap within, until the next one
   bool has_lagged = false;  // so it would have filled further, had allocation not been held back
   bool is_filling = false;  // the latest, or its mixed pauses, are under way
 };
 
-CycleHistory after_cycle_start(CycleHistory cycles, const Occupancy& heap);
+CycleHistory after_cycle_start(CycleHistory cycles, const History& history, const Occupancy& heap);
 // After each pause, and before dead regions are freed.
 CycleHistory after_filling(CycleHistory cycles, const Occupancy& heap);
 
@@ -26,10 +27,14 @@ CycleHistory after_filling(CycleHistory cycles, const Occupancy& heap);
 bool is_cycle_due(const CycleHistory& cycles, std::uint64_t tenured_bytes,
                   std::uint64_t young_bytes, const Occupancy& heap);
 
+// The most that the heap grows by during a cycle, rather than slow the program.
+std::uint64_t max_runway_bytes(std::uint64_t live_bytes);
 // The free part of the capacity below which the heap grows, rather than wait for a cycle.
 std::uint64_t least_free_bytes(const Occupancy& heap);
 // What allocation leaves free for as long as waiting helps, so that mixed pauses can copy.
 std::uint64_t reserve_bytes(const Occupancy& heap);
+// Whether the heap has all but reached CycleHistory::limit_bytes.
+bool is_at_limit(const CycleHistory& cycles, const Occupancy& heap);
 // The free space that must be left when a cycle is `progress` done, from 0 to 1.
 std::uint64_t free_space_due(std::uint64_t free_at_start_bytes, double progress);
 
