@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "src/object/slot_walk.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {

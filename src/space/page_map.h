@@ -10,8 +10,8 @@ namespace weir::detail {
 
 // A page is *needed* from claim() to drop(). It is *committed* from claim() until trim() gives it
 // back, so a page that is dropped and claimed again costs no system call. It reads as zero
-// unless it has been claimed since then. Where regions are smaller than the system's pages, a
-// region stands for a page.
+// until it is first claimed, and again once it has been given back. Where regions are smaller than
+// the system's pages, a region stands for a page.
 class PageMap {
  public:
   PageMap(Reservation& heap, std::uint64_t region_bytes);

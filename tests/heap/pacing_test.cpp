@@ -92,6 +92,28 @@ TEST(Pacing, AHeapOfTwoAndAHalfTimesTheLiveSizeNeedsNoFullCollection) {
   }
 }
 
+// Between any two pauses the whole array is dirtied again, so no mixed pause ever fits its target.
+TEST(Pacing, CardsThatNeverSettleDelayNoAllocationForEver) {
+  World world(hurried(1024 * kMiB));
+  ScriptedCycle cycle(world.mutator);
+  const Root array(world.heap, world.mutator.allocate_array(world.table, kManySlots / 4));
+  const Root table = world.make_table(50'000);
+  struct Dirtier final : Listener {
+    std::function<void()> dirty;
+    void on_pause(const PauseInfo&) override { dirty(); }
+  } dirtier;
+  dirtier.dirty = [&] {
+    const detail::Span slots = world.heap.runtime().model.elements(array.ref());
+    world.heap.runtime().space.cards().dirty(slots);
+  };
+  const Registration listening = world.heap.add_listener(dirtier);
+  const std::uint64_t sum = world.churn(table, 6'000'000, [&] { cycle.run(); });
+  EXPECT_EQ(world.sum(table.ref()), sum);
+  EXPECT_EQ(world.heap.statistics().full_collections, 0);
+  EXPECT_GT(world.heap.statistics().mixed_collections, 0);
+  EXPECT_LT(world.heap.statistics().committed_bytes, 256 * kMiB);
+}
+
 TEST(Pacing, ALargeRequestWaitsForACycleRatherThanAFullCollection) {
   World world(hurried(64 * kMiB));
   const ScriptedCycle starved(world.mutator);

@@ -32,6 +32,8 @@ TEST(Survival, BulkPromotionIsChosenByItsCostAgainstATrace) {
   YoungOutcome many_cards = traced(4, 1);
   many_cards.cards_scanned = 100'000;
   EXPECT_TRUE(is_chosen(many_cards, 1));
+  many_cards.survived_bytes = many_cards.work.young_copy = 0;
+  EXPECT_FALSE(is_chosen(many_cards, 1));
 }
 
 TEST(Survival, SmallSamplesAreDistrustedOnceBulkPromotedObjectsHaveDied) {

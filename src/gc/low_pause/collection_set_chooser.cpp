@@ -139,6 +139,7 @@ CollectionSetChooser::Batch CollectionSetChooser::take_batch(const PauseCosts& c
     remembered_.suspect_all();
     return {};
   }
+  fruitless_tries_ = 0;
   return take(
       costs,
       budget.old_regions(overhead + costs.time_for({.cards = scattered_card_work(cards[0])})),
@@ -150,7 +151,7 @@ CollectionSetChooser::Batch CollectionSetChooser::force_batch(const PauseCosts& 
                                                               Nanoseconds overhead) {
   drop_unmovable();
   if (is_empty()) return {};
-  const Nanoseconds time = budget.old_regions(overhead);
+  const Nanoseconds time = std::max(budget.old_regions(overhead), overhead);
   return take(costs, time, count_cards(count_copyable(costs, time), kNoLimit, kNoLimit));
 }
 

@@ -38,7 +38,8 @@ struct LowPausePolicy {
   PauseCosts mixed_costs() const;
   std::uint64_t young_budget_bytes(std::uint64_t aged_bytes, bool has_candidates,
                                    const Occupancy& heap) const;
-  // Promotes in bulk where a trace might not fit, unless it is required.
+  // Promotes in bulk where a trace might not fit, unless it is required. It also learns from the
+  // survey how large the next young generation may be, and whether a streak begins.
   YoungPlan plan_young(Tracing tracing, const PauseSurvey& survey, const Occupancy& heap);
   // The most that it takes to scan the dirty cards and the young generation under this plan.
   static PauseWork scan_work(const PauseSurvey& survey, bool promotes_in_bulk);

@@ -28,17 +28,18 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
 
   // Mixed pauses follow each other as closely as the mutators' share allows, since each has to scan
   // all the cards that were dirtied since the last.
-  const bool is_ranking = !chooser_.is_empty() && (refiner_.has_work() || cycle_.is_active());
-  if (!chooser_.is_empty() && !is_ranking) {
+  const bool has_cards_to_rank =
+      !chooser_.is_empty() && (refiner_.has_work() || cycle_.is_active());
+  if (!chooser_.is_empty() && !has_cards_to_rank) {
     if (heap_.options.young_bytes == 0 && !policy_.share_beside_mixed.is_overdrawn(Clock::now()))
       heap_.allocator.spend_budget();
     return;
   }
-  if (!cycle_.is_active() && !is_ranking) return;
+  if (!cycle_.is_active() && !has_cards_to_rank) return;
   const CycleProgress progress{
       .marked_bytes = cycle_.marked_bytes(),
       .swept = cycle_.swept_part(),
-      .ranked = is_ranking ? std::optional(refiner_.ranked_part()) : std::nullopt,
+      .ranked = has_cards_to_rank ? std::optional(refiner_.ranked_part()) : std::nullopt,
       .young_bytes = heap_.allocator.spent_bytes(),
       .external_bytes = heap_.weak_tables.external_bytes()};
   const Lag lag = lag_of(progress, policy_.cycles, policy_.history, heap_.space.occupancy());

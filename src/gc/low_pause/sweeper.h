@@ -11,7 +11,7 @@
 
 namespace weir::detail {
 
-// Turns dead objects into fillers, frees dead regions, chooses the regions to evacuate, and gives
+// Turns dead objects into fillers, frees dead regions, offers the others for evacuation, and gives
 // back the memory that lies beyond the capacity.
 class Sweeper {
  public:

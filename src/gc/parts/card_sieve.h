@@ -64,6 +64,7 @@ class CardSieve {
     }
   }
 
+  // A heap of narrow slots ends short of their reach, so its size fits.
   std::uint32_t scale(std::uint64_t size_bytes) const {
     return static_cast<std::uint32_t>(size_bytes >> codec_.shift);
   }

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "src/base/check.h"
+#include "src/gc/policy/collection_set.h"
 
 namespace weir::detail {
 namespace {
@@ -202,14 +203,13 @@ RememberedCards::Suspect RememberedCards::take_suspect() {
   return {};
 }
 
-// With so many, it has more cards than it can have objects.
+// Its live size is not known here, so it is taken to be full.
 void RememberedCards::count_referrer(Rank rank) {
-  constexpr std::uint64_t kSmallObjectBytes = 16;
   Candidate& candidate = candidates_[number_of(rank) - 1];
   const Address referrers = Address::of(&candidate.referrers);
   const std::uint32_t count = atomic_read<std::uint32_t>(referrers) + 1;
   atomic_write(referrers, count);
-  if (count > space_.region_bytes() / kSmallObjectBytes)
+  if (count > popular_cards(space_.region_bytes()))
     atomic_write(Address::of(&region_ranks_[candidate.region->bottom]), std::uint16_t{0});
 }
 

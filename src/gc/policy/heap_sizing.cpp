@@ -12,13 +12,15 @@ namespace {
 constexpr double kBalancedBytes = 512.0 * kMiB;
 // Marking passes a large object with no slots at once, but each collection also has a fixed cost.
 constexpr std::uint64_t kMinHeadroomDivisor = 4;
-// The capacity is at most four times what is needed. It shrinks to three times, so that it does not
-// grow again at once.
-constexpr std::uint64_t kMinCapacityFactor = 2;
+// The live size and its headroom are at most four times the former. A capacity that is larger, and
+// over twice what is wanted, shrinks to three times, so that it does not grow again at once.
+constexpr std::uint64_t kShrinkingFactor = 2;
 constexpr std::uint64_t kMaxCapacityFactor = 4;
 constexpr std::uint64_t kShrunkCapacityFactor = 3;
 // Regions that pins or large objects hold may be mostly empty, so there is always room beyond them.
 constexpr std::uint64_t kHeadroomDivisor = 8;
+// A young generation needs as much again, if all of it may survive.
+constexpr std::uint64_t kRoomForCopiesFactor = 2;
 // Steps of a quarter overshoot little, and still reach any size in a few.
 constexpr std::uint64_t kGrowthDivisor = 4;
 
@@ -33,6 +35,7 @@ constexpr std::uint64_t kTolerableWasteRegions = 16;
 
 // Allocating this much outside the heap takes far longer than a young collection.
 constexpr std::uint64_t kExternalStepBytes = 32 * kMiB;
+constexpr std::uint64_t kExternalGrowthFactor = 2;
 
 }  // namespace
 
@@ -62,7 +65,7 @@ std::uint64_t capacity_for(std::uint64_t live_bytes, std::uint64_t headroom_byte
   const std::uint64_t needed = live_bytes + pending_bytes;
   std::uint64_t capacity = heap.capacity_bytes;
   const std::uint64_t wanted = needed + std::max(headroom_bytes, pending_bytes);
-  if (capacity > std::max(kMaxCapacityFactor * needed, kMinCapacityFactor * wanted))
+  if (capacity > std::max(kMaxCapacityFactor * needed, kShrinkingFactor * wanted))
     capacity = kShrunkCapacityFactor * needed;
   capacity = std::max(capacity, wanted);
 
@@ -74,7 +77,7 @@ std::uint64_t capacity_for_young(std::uint64_t young_bytes, std::uint64_t for_ro
                                  const Occupancy& heap) {
   const std::uint64_t wanted_bytes = std::max(
       std::min(heap.occupied_bytes + young_bytes, kMaxCapacityFactor * heap.occupied_bytes),
-      heap.occupied_bytes + kMinCapacityFactor * for_roots_bytes);
+      heap.occupied_bytes + kRoomForCopiesFactor * for_roots_bytes);
   return heap.nearest_capacity(std::max(heap.capacity_bytes, wanted_bytes));
 }
 
@@ -110,7 +113,7 @@ Accounting choose_accounting(const Fragmentation& use, std::uint64_t pending_byt
   }
   // A large object that is waiting may need the surplus.
   const bool is_roomy =
-      use.region_bytes <= heap.max_bytes / kMinCapacityFactor && pending_bytes <= heap.region_bytes;
+      use.region_bytes <= heap.max_bytes / 2 && pending_bytes <= heap.region_bytes;
   const bool is_tidy =
       !is_waste_above_tolerable || waste < use.region_bytes * kLowWastePercent / 100;
   return is_roomy && is_tidy ? Accounting::kByRegion : Accounting::kByPage;
@@ -124,7 +127,7 @@ bool external_wants_young(std::uint64_t external_bytes, const ExternalBaseline& 
 // two young collections.
 bool external_wants_old(std::uint64_t external_bytes, const ExternalBaseline& baseline,
                         std::uint64_t heap_live_bytes) {
-  return external_bytes > kMinCapacityFactor * baseline.live_bytes +
+  return external_bytes > kExternalGrowthFactor * baseline.live_bytes +
                               std::max(heap_live_bytes, 2 * kExternalStepBytes);
 }
 

@@ -42,17 +42,20 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, double garb
   const double survived = as_real(outcome.survived_bytes);
   survival.survived_bytes = outcome.survived_bytes;
   survival.root_work_bytes = outcome.root_work_bytes;
-  const std::uint64_t trace_work = outcome.work.young_copy + outcome.cards_scanned * kCardWork;
+  const std::uint64_t cards_work = outcome.cards_scanned * kCardWork;
+  const std::uint64_t trace_work = outcome.work.young_copy + cards_work;
   survival.average_work += (as_real(trace_work) - survival.average_work) * kNewestSampleWeight;
   survival.rate = std::min(1.0, survived / std::max(as_real(outcome.allocated_bytes), 1.0));
   survival.kept_rate =
       std::min(survival.rate, as_real(outcome.kept_bytes) / as_real(outcome.allocated_bytes + 1));
 
+  // Where little survives, a larger young generation is the better way to spare the cards.
+  const double saved_work = as_real(outcome.work.young_copy) + survival.rate * as_real(cards_work);
   const std::uint64_t dead_bytes = excess(outcome.allocated_bytes, outcome.survived_bytes);
   if (outcome.allocated_bytes < kMinSurvivalSampleBytes && survival.bulk_streak != 0)
     return survival;
   if (may_promote_in_bulk(options) && outcome.allocated_bytes >= kMinSurvivalSampleBytes &&
-      as_real(trace_work) >= garbage_work * as_real(dead_bytes))
+      saved_work >= garbage_work * as_real(dead_bytes))
     return with_longer_streak(survival);
   survival.bulk_streak = survival.bulk_promotions_left = 0;
   return survival;
