@@ -179,15 +179,19 @@ TEST(RootSnapshot, IsDroppedByAFullCollection) {
   EXPECT_EQ(world.count(world.node), 1U);
 }
 
-TEST(RootWork, IsNoneInABulkPromotion) {
+TEST(RootWork, IsNoneInABulkPromotionButForTheCallbacks) {
   HeapOptions options{.max_bytes = 32 * kMiB, .young_bytes = kMiB};
   options.stress.promote_every = 1;
   World world(options);
+  // A pause that read this slot would abort.
+  Value stray(0x1000);
+  const Slot slot{Address::of(&stray), SlotKind::kValue};
   std::uint64_t calls = 0;
+  const Registration range = world.heap.add_roots("stray", slot, 1);
   const Registration source = world.heap.add_roots("counted", [&](SlotVisitor&) { ++calls; });
   world.make_garbage(4 * kMiB);
-  EXPECT_GE(world.heap.statistics().young_collections, 3U);
-  EXPECT_EQ(calls, 0U);
+  EXPECT_GE(calls, 3U);
+  EXPECT_EQ(calls, world.heap.statistics().young_collections);
 }
 
 TEST(RootWork, MakesYoungCollectionsRareForAsLongAsItLasts) {
@@ -207,18 +211,6 @@ TEST(RootWork, MakesYoungCollectionsRareForAsLongAsItLasts) {
   source.reset();
   allocate(256 * kMiB);
   EXPECT_EQ(world.heap.statistics().capacity_bytes, world.heap.options().min_bytes);
-}
-
-TEST(RootWork, ACallbackRunsInEachPauseThoughNothingMoves) {
-  World world({.max_bytes = 64 * kMiB,
-               .min_bytes = 64 * kMiB,
-               .stress = {.promote_every = 1},
-               .young_bytes = kMiB});
-  std::uint64_t calls = 0;
-  const Registration source = world.heap.add_roots("counter", [&](SlotVisitor&) { ++calls; });
-  world.make_garbage(8 * kMiB);
-  EXPECT_GT(calls, 4);
-  EXPECT_EQ(calls, world.heap.statistics().young_collections);
 }
 
 TEST(PinsByRegion, StayInPlaceWhicheverOthersHaveGone) {

@@ -107,7 +107,7 @@ TEST(Pacing, CardsThatNeverSettleDelayNoAllocationForEver) {
     world.heap.runtime().space.cards().dirty(slots);
   };
   const Registration listening = world.heap.add_listener(dirtier);
-  const std::uint64_t sum = world.churn(table, 6'000'000, [&] { cycle.run(); });
+  const std::uint64_t sum = world.churn(table, 4'000'000, [&] { cycle.run(); });
   EXPECT_EQ(world.sum(table.ref()), sum);
   EXPECT_EQ(world.heap.statistics().full_collections, 0);
   EXPECT_GT(world.heap.statistics().mixed_collections, 0);

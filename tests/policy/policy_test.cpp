@@ -43,6 +43,7 @@ TEST(Survival, SmallSamplesAreDistrustedOnceBulkPromotedObjectsHaveDied) {
   const Survival in_streak{.bulk_promotions_left = 9, .bulk_promoted_bytes = 100 * kMiB};
   EXPECT_FALSE(after_full(in_streak, {50 * kMiB, 10 * kMiB}).promotes_in_bulk());
   EXPECT_TRUE(after_full(in_streak, {50 * kMiB, 40 * kMiB}).promotes_in_bulk());
+  EXPECT_FALSE(after_full(in_streak, {50 * kMiB, 40 * kMiB, false}).promotes_in_bulk());
   EXPECT_TRUE(after_full(survival, {500 * kMiB, 10 * kMiB}).trusts_small_samples);
 }
 

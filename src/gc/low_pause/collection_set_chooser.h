@@ -27,7 +27,7 @@ class CollectionSetChooser {
   bool is_empty() const { return chosen_.empty(); }
   // Whether the program dirties cards faster than they can be ranked, so that no batch will ever
   // fit.
-  bool is_stuck() const { return fruitless_tries_ >= kMaxFruitlessTries; }
+  bool is_stuck() const { return !is_empty() && fruitless_tries_ >= kMaxFruitlessTries; }
 
   struct Batch {
     std::span<Region* const> regions{};  // until the next batch is taken

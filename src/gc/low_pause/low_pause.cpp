@@ -158,9 +158,8 @@ void LowPauseCollector::finish_marking(TimedPause& pause) {
 void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
                                       Mixing mixing) {
   // See what there is to do, and choose what fits.
-  if (heap_.options.manual_marking ||
-      (chooser_.is_stuck() && is_at_limit(policy_.cycles, occupancy())))
-    mixing = Mixing::kForced;
+  policy_.mixed.is_forced |= chooser_.is_stuck() && is_at_limit(policy_.cycles, occupancy());
+  if (heap_.options.manual_marking || policy_.mixed.is_forced) mixing = Mixing::kForced;
   const bool may_mix = this->may_mix(mixing);
   const PauseSurvey survey = prepare_young(pause, tracing, may_mix);
   YoungPlan plan = policy_.plan_young(tracing, survey, occupancy());

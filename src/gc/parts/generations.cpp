@@ -71,7 +71,8 @@ std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
   marker_.begin(pause, Marker::Mode::kInOnePause, heap_.roots);
   marker_.drain_in_parallel(pause);
   marker_.finish(pause);
-  FullOutcome outcome{.live_bytes = marker_.marked_bytes()};
+  FullOutcome outcome{.live_bytes = marker_.marked_bytes(),
+                      .is_for_allocation = pending_bytes != 0};
 
   // Sliding leaves the lowest objects in place, so to move them all they are copied instead.
   const Occupancy& occupancy = heap_.space.occupancy();

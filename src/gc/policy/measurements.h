@@ -58,6 +58,7 @@ struct YoungOutcome {
 struct FullOutcome {
   std::uint64_t live_bytes = 0;
   std::uint64_t bulk_promoted_live_bytes = 0;  // of those, what had been promoted in bulk
+  bool is_for_allocation = true;
 };
 
 // Policies estimate with doubles, and decide in whole numbers.

@@ -47,7 +47,8 @@ double progress_of(const CycleProgress& now, std::uint64_t expected_bytes) {
 
 CycleHistory after_cycle_start(CycleHistory cycles, const History& history, const Occupancy& heap) {
   const std::uint64_t runway_bytes = expected_runway_bytes(cycles, heap) * kRunwayKeptEighths / 8;
-  const std::uint64_t live_bytes = std::max(history.live_bytes, heap.occupied_bytes / 2);
+  const std::uint64_t live_bytes =
+      history.live_bytes != 0 ? history.live_bytes : heap.occupied_bytes;
   return {.occupied_at_start_bytes = heap.occupied_bytes,
           .runway_bytes = std::max(runway_bytes, heap.region_bytes),
           .limit_bytes = std::clamp(heap.occupied_bytes + max_runway_bytes(live_bytes),

@@ -63,7 +63,8 @@ Survival after_young(Survival survival, const YoungOutcome& outcome, double garb
 
 // If more than half of what was promoted in bulk has died, and the full collection spent its time
 // on older objects, then a large young generation would have been cheaper. A streak goes on
-// only if the collection has borne it out.
+// only if the collection has borne it out. A program that asks for one is often about to change
+// phase.
 Survival after_full(Survival survival, const FullOutcome& outcome) {
   const std::uint64_t promoted_bytes = std::exchange(survival.bulk_promoted_bytes, 0);
   const bool is_telling = promoted_bytes > outcome.live_bytes / 2;
@@ -71,7 +72,8 @@ Survival after_full(Survival survival, const FullOutcome& outcome) {
     survival.trusts_small_samples =
         2 * outcome.bulk_promoted_live_bytes >= std::min(outcome.live_bytes, promoted_bytes);
   }
-  if (!is_telling || !survival.trusts_small_samples) survival.bulk_promotions_left = 0;
+  if (!is_telling || !survival.trusts_small_samples || !outcome.is_for_allocation)
+    survival.bulk_promotions_left = 0;
   return survival;
 }
 
