@@ -88,7 +88,8 @@ class WatchList {
   }
 
   // ---- A scan goes through the regions' chains in steps, between which items may come and go,
-  // and young collections run. It visits each item that stays on one of those chains throughout.
+  // and young collections run. It visits each item that stays on one of those chains throughout,
+  // and may visit one that changes chains more than once.
 
   void begin_scan() {
     scanned_count_ = is_empty() ? old_.size() : 0;

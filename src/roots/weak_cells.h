@@ -43,8 +43,7 @@ class WeakCells {
   // Before a cell is destroyed.
   void forget(WeakCell& cell) noexcept {
     unlist(cell);
-    if (cell.suspect_number < suspects_.size() && suspects_[cell.suspect_number] == &cell)
-      suspects_[cell.suspect_number] = nullptr;
+    if (has_number(cell)) suspects_[cell.suspect_number] = nullptr;
   }
 
   // Whether the cell may be given `object`, or null, as it is listed now. Needs no lock.
@@ -75,15 +74,16 @@ class WeakCells {
 
   void begin_scan() { list_.begin_scan(); }
   // Calls `visit(Ref, std::optional<std::uint32_t> number)` for each such cell. There is no number
-  // if memory has run out. True once the scan is over.
+  // if memory has run out. A cell that moves ahead of the scan is met again, and keeps its number.
+  // True once the scan is over.
   template <class Visit>
   bool gather_suspects(std::uint64_t& budget, const WeakSweep& fates, Visit&& visit) {
     return list_.scan(budget, [&](WeakCell& cell) {
       const Ref object = target_of(cell);
       if (!object || fates.survivor(object)) return;
-      cell.suspect_number = static_cast<std::uint32_t>(suspects_.size());
-      visit(object,
-            try_append(suspects_, &cell) ? std::optional(cell.suspect_number) : std::nullopt);
+      if (!has_number(cell) && try_append(suspects_, &cell))
+        cell.suspect_number = static_cast<std::uint32_t>(suspects_.size() - 1);
+      visit(object, has_number(cell) ? std::optional(cell.suspect_number) : std::nullopt);
     });
   }
   // In a pause.
@@ -102,6 +102,9 @@ class WeakCells {
   }
 
  private:
+  bool has_number(const WeakCell& cell) const {
+    return cell.suspect_number < suspects_.size() && suspects_[cell.suspect_number] == &cell;
+  }
   Ref target_of(const WeakCell& cell) const {
     return codec_.unbox(codec_.read(Address::of(&cell.value)));
   }

@@ -68,8 +68,10 @@ void Mutator::store_weak(WeakConstant constant, Value value) const {
   if (!constant.cell()) detail::refuse("store_weak: the constant is no result of add_weak");
   const Ref object = target_in(heap_, value, "store_weak");
   detail::WeakCells& cells = heap_.runtime().weak_tables.weak_cells;
+  // A fork must not find the cell listed for its new object while it holds the old one.
+  std::unique_lock guard(heap_.runtime().lock, std::defer_lock);
   if (detail::WeakCell& cell = detail::WeakCell::of(constant); !cells.is_ready_for(cell, object)) {
-    const std::scoped_lock guard(heap_.runtime().lock);
+    guard.lock();
     cells.make_ready_for(cell, object);
   }
   detail::atomic_write<std::uint64_t, __ATOMIC_RELEASE>(constant.cell(), value.bits());
