@@ -21,16 +21,21 @@ void Finalizers::add(Ref object, Mutator::Finalizer run) {
   acquit(*new Entry{{}, {object, std::move(run)}});
 }
 
-void Finalizers::enqueue(Entry& entry) {
+void Finalizers::Line::append(Line other) {
+  if (other.oldest == nullptr) return;
+  (oldest == nullptr ? oldest : newest->next_queued) = other.oldest;
+  newest = other.newest;
+}
+
+void Finalizers::enqueue(Entry& entry, Line& line) {
   queued_.add(entry, home_of(space_, entry.due.object));
-  (oldest_queued_ == nullptr ? oldest_queued_ : newest_queued_->next_queued) = &entry;
-  newest_queued_ = &entry;
+  line.append({&entry, &entry});
 }
 
 std::optional<Finalizers::Due> Finalizers::take_next() {
-  const std::unique_ptr<Entry> entry(oldest_queued_);
+  const std::unique_ptr<Entry> entry(ready_.oldest);
   if (!entry) return std::nullopt;
-  oldest_queued_ = entry->next_queued;
+  ready_.oldest = entry->next_queued;
   queued_.remove(*entry);
   return std::move(entry->due);
 }
@@ -41,6 +46,7 @@ void Finalizers::clear() {
     delete &entry;
     return Home::kNone;
   });
+  ready_.append(std::exchange(withheld_, {}));
   while (take_next()) continue;
 }
 
@@ -64,7 +70,7 @@ bool Finalizers::queue_unreached(Extent extent, const WeakSweep& fates,
   const bool has_any = !unreached_.is_empty();
   while (Entry* const entry = unreached_.take_first()) {
     entry->due.object = retain(entry->due.object);
-    enqueue(*entry);
+    enqueue(*entry, ready_);
   }
   return has_any;
 }
@@ -112,7 +118,9 @@ bool Finalizers::retain_condemned(std::uint64_t& budget, FunctionRef<Ref(Ref)> r
 }
 
 bool Finalizers::queue_retained(std::uint64_t& budget) {
-  return use_up(retained_, budget, [this](Entry& entry) { enqueue(entry); });
+  if (!use_up(retained_, budget, [this](Entry& entry) { enqueue(entry, withheld_); })) return false;
+  ready_.append(std::exchange(withheld_, {}));
+  return true;
 }
 
 void Finalizers::condemn_suspects(FunctionRef<bool(Ref)> is_dead) {

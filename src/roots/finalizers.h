@@ -58,6 +58,7 @@ class Finalizers {
   // Registers the other suspects again.
   bool judge_suspects(std::uint64_t& budget, FunctionRef<bool(Ref)> is_dead);
   bool retain_condemned(std::uint64_t& budget, FunctionRef<Ref(Ref)> retain);
+  // take_next() gives none of them until the last is queued.
   bool queue_retained(std::uint64_t& budget);
   // In place of the last three: makes queue_unreached take some suspects, even if they are reached.
   void condemn_suspects(FunctionRef<bool(Ref)> is_dead);
@@ -70,7 +71,15 @@ class Finalizers {
     Entry* next_queued = nullptr;
   };
 
-  void enqueue(Entry& entry);
+  // Queued entries, in their order.
+  struct Line {
+    void append(Line other);
+
+    Entry* oldest = nullptr;
+    Entry* newest = nullptr;
+  };
+
+  void enqueue(Entry& entry, Line& line);
   void acquit(Entry& entry) { registered_.add(entry, home_of(space_, entry.due.object)); }
 
   Space& space_;
@@ -80,8 +89,8 @@ class Finalizers {
   Chain<Entry> condemned_;
   Chain<Entry> retained_;
   WatchList<Entry> queued_;
-  Entry* oldest_queued_ = nullptr;
-  Entry* newest_queued_ = nullptr;
+  Line ready_;
+  Line withheld_;  // by queue_retained
 };
 
 }  // namespace weir::detail

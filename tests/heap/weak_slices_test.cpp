@@ -185,7 +185,10 @@ TEST_F(WeakSlices, QueueFinalizersAndDropOutsideMemoryInSteps) {
     if (mutator.run_finalizers() != 0) {
       EXPECT_EQ(cleared_count(), kMany);
     }
-    return finalized.size() + kMany - heap.statistics().external_bytes;
+    std::uint64_t queued = 0;
+    heap.runtime().weak_tables.finalizers.for_each_queued(detail::Extent::kAll,
+                                                          [&](Ref) { ++queued; });
+    return queued + finalized.size() + kMany - heap.statistics().external_bytes;
   };
   // The marking thread's last step is followed by a remark's.
   EXPECT_LE(longest_step(progress), 2 * detail::Marker::kStepTasks + kBatch);
