@@ -1,7 +1,6 @@
 // An array of pointers to items that know their index, for what a pause visits in great numbers.
 #pragma once
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -52,7 +51,6 @@ class IndexedList {
     items_[index] = &item;
     if (item.list_index != index) item.list_index = static_cast<std::uint32_t>(index);
   }
-  void truncate(std::size_t size) noexcept { items_.resize(std::min(size, items_.size())); }
 
   // Calls `visit(Item&)` for the items from `first` on. It may overwrite the entries up to its own.
   // `prepare(Item&)` comes some visits earlier, to prefetch what an item points to.

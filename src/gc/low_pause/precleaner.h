@@ -14,7 +14,7 @@ namespace weir::detail {
 // held strongly, and so is marked by the end.
 //
 // The other holders are *unsettled*, and are looked at again. So a value that is missed here is
-// only marked late.
+// still marked, at that second look.
 class Precleaner {
  public:
   Precleaner(Space& space, const ObjectModel& model, Marker& marker)

@@ -131,12 +131,11 @@ class ReferenceProcessor::Run {
   }
 
   // The collector's own stores need the post-barrier too. A concurrent marking enqueues only old
-  // references, and dirty cards would leave all of those to the next young pause.
+  // references, and cards are ranked after it, so it needs none.
   void link(Slot slot, Ref target) {
     *slot.address.as<Ref>() = target;
-    if (space_.state(slot.address) != RegionState::kOld) return;
-    tracer_.extent() == Extent::kSuspects ? tracer_.remember(slot, target)
-                                          : space_.cards().dirty(slot.address);
+    if (tracer_.extent() != Extent::kSuspects && space_.state(slot.address) == RegionState::kOld)
+      space_.cards().dirty(slot.address);
   }
 
   Space& space_;

@@ -60,7 +60,7 @@ class Tracer : public WeakSweep {
   virtual std::vector<WeakHolder> take_weak_holders() = 0;
   // Where retain() and drain() note what they reach, or null.
   virtual void log_reached(ReachedLog* log) = 0;
-  // Tells of a weak slot that keeps its reference, or of a slot that has been given one.
+  // Tells of a weak slot that keeps its reference.
   virtual void remember(Slot slot, Ref target) = 0;
 
  protected:
