@@ -143,6 +143,7 @@ class HeapLock {
   // Whether a thread has had to wait since this was last asked. The lock is not fair, so one that
   // takes it again and again should then stand back.
   bool take_contention() { return was_contended_.exchange(false, std::memory_order_relaxed); }
+  bool was_contended() const { return was_contended_.load(std::memory_order_relaxed); }
 
   // In the child of a fork that could not wait for it.
   void lose() { is_lost_ = true; }

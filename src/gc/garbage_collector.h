@@ -77,6 +77,9 @@ class GarbageCollector {
 
   // Whether an object that is still in the heap has been found dead. Its slots may dangle.
   virtual bool is_dead(Pause& pause, Ref object) const = 0;
+  // Before the embedder is shown objects that may be unreachable. Afterwards each is either dead,
+  // or whole and may be kept. Moves nothing.
+  virtual void settle_deaths(Pause& /*pause*/) {}
   virtual std::optional<std::string> find_fault(Pause& pause) = 0;
   virtual void add_counters(Statistics& statistics) const = 0;
 };

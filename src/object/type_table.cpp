@@ -131,6 +131,7 @@ const Type& TypeTable::define_instance(TypeSpec spec, TypeRecord::Role role) {
     refuse("type ", type.name(), ": it has a tail, which gives its size, and size_of too");
   type.info_.tail.needs_slow_path = type.has_tail() && record.non_moving;
   type.info_.layout = choose_layout(record);
+  has_trace_callbacks_ |= record.trace && role != TypeRecord::Role::kCode;
   return finish(std::move(record));
 }
 

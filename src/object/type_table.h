@@ -45,6 +45,8 @@ class TypeTable {
   std::uint32_t id_limit() const {
     return kFirstTypeId + static_cast<std::uint32_t>(records_.size());
   }
+  // Whether a scan of some type's objects may run a callback of the embedder's.
+  bool has_trace_callbacks() const { return has_trace_callbacks_; }
   // Null for a filler's id, and any other that is no type's.
   const Type* find(std::uint32_t id) const;
   // Whether `address` is where a descriptor of this table may be.
@@ -86,6 +88,7 @@ class TypeTable {
   std::deque<TypeRecord> records_;  // by id, from kFirstTypeId
   std::vector<Statics> statics_;
   std::uint64_t static_slot_count_ = 0;
+  bool has_trace_callbacks_ = false;
   const Type* object_ = nullptr;
   WeakTypes weak_;
 };

@@ -69,6 +69,7 @@ bool Heap::is_young(Ref object) const {
 
 Ref Heap::find_object(Address address) {
   detail::Pause pause = runtime_->pause();
+  runtime_->collector->settle_deaths(pause);
   runtime_->threads.make_walkable(pause);
   const Ref object = detail::ObjectFinder(runtime_->space, runtime_->model).find(address);
   return object && !runtime_->collector->is_dead(pause, object) ? object : Ref();
@@ -211,6 +212,7 @@ Registration Heap::add_listener(Listener& listener) {
 
 void Heap::for_each_object(const std::function<void(Ref)>& visit) {
   detail::Pause pause = runtime_->pause();
+  runtime_->collector->settle_deaths(pause);
   runtime_->threads.make_walkable(pause);
   runtime_->space.for_each_used([&](const detail::Region& region) {
     if (!region.has_starts()) return;

@@ -5,7 +5,9 @@
 
 namespace weir::detail {
 
-Inspector::Inspector(Heap& heap) : runtime_(heap.runtime()), pause_(runtime_.pause()) {}
+Inspector::Inspector(Heap& heap) : runtime_(heap.runtime()), pause_(runtime_.pause()) {
+  runtime_.collector->settle_deaths(pause_);
+}
 
 void Inspector::for_each_root(const std::function<void(std::string_view, Ref)>& visit) const {
   RootGroup named;

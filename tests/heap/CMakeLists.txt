@@ -9,5 +9,5 @@ weir_add_test(heap
     collection_test.cpp conservative_stack_test.cpp limits_test.cpp
     low_pause_test.cpp many_roots_test.cpp no_collect_test.cpp pacing_test.cpp ranks_test.cpp
     remembered_test.cpp roots_test.cpp scans_test.cpp tables_by_region_test.cpp types_test.cpp
-    weak_slices_test.cpp weak_test.cpp
+    weak_promises_test.cpp weak_slices_test.cpp weak_test.cpp
   LIBRARIES heap_test_support)

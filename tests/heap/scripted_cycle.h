@@ -25,6 +25,7 @@ class ScriptedCycle {
   }
   bool is_active() const { return collector_.cycle().is_active(); }
   std::uint64_t marked_bytes() const { return collector_.cycle().marked_bytes(); }
+  detail::ConcurrentCycle& cycle() const { return collector_.cycle(); }
   detail::RememberedCards& remembered() const { return collector_.remembered(); }
 
  private:

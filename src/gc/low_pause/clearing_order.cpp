@@ -45,9 +45,11 @@ ClearingOrder::Search ClearingOrder::search(const Pause* pause, std::uint64_t bu
         continue;
       }
       const Task task = tasks_.back();
-      if (pause == nullptr && needs_pause(task)) {
-        result = Search::kNeedsPause;
-        return;
+      if (runs_callback(task)) {
+        // A finalizer's object may have a weak slot to one that an earlier round has reported dead.
+        has_failed_ = marker_.is_off_limits(task.object);
+        if (pause == nullptr) result = Search::kNeedsPause;
+        if (pause == nullptr || has_failed_) return;
       }
       tasks_.pop_back();
       cost += run(task);
@@ -87,7 +89,7 @@ void ClearingOrder::end_pass() {
   pass_ = static_cast<Pass>(static_cast<int>(pass_) + 1);
 }
 
-bool ClearingOrder::needs_pause(const Task& task) const {
+bool ClearingOrder::runs_callback(const Task& task) const {
   if (task.kind != Task::Kind::kSlots || marker_.is_live(task.object)) return false;
   const TypeRecord& record = model_.record(task.object);
   return record.trace && record.role != TypeRecord::Role::kCode;

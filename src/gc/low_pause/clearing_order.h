@@ -60,7 +60,7 @@ class ClearingOrder {
   // Only a pause may run a trace callback.
   Search search(const Pause* pause, std::uint64_t budget);
 
-  // ---- Clearing. If memory has run out, or the search is not over, every suspect is late.
+  // ---- Clearing. If the search has failed, or is not over, every suspect is late.
 
   // The next batch, which is empty once only late suspects are left.
   void for_each_ephemeron_in_batch(FunctionRef<void(const Suspect&)> visit) const;
@@ -115,7 +115,7 @@ class ClearingOrder {
 
   void start_next();
   void end_pass();
-  bool needs_pause(const Task& task) const;
+  bool runs_callback(const Task& task) const;
   std::uint64_t run(const Task& task);
   void reach(Ref object);
   void enter(Ref object);

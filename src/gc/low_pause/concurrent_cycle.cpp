@@ -196,19 +196,40 @@ void ConcurrentCycle::assist(TimedPause& pause) {
 void ConcurrentCycle::remark(TimedPause& pause, bool must_finish) {
   WEIR_CHECK(is_marking(), "only a marking is remarked");
   const PhaseScope phase = pause.begin(Phase::kRemark);
+  work_until(pause, must_finish ? Clock::time_point::max()
+                                : Clock::now() + heap_.options.pause_target / kRemarkDivisor);
+}
+
+// The marks would miss live objects. Another cycle, or a full collection, starts afresh.
+bool ConcurrentCycle::has_dropped_work(Pause& pause) const {
+  return log_.has_dropped_entries(pause) || marker_.has_dropped_work();
+}
+
+void ConcurrentCycle::work_until(Pause& pause, Clock::time_point deadline) {
   heap_.threads.make_walkable(pause);
-  const Clock::time_point deadline =
-      must_finish ? Clock::time_point::max()
-                  : Clock::now() + heap_.options.pause_target / kRemarkDivisor;
-  if (must_finish) references_.hurry();
+  if (deadline == Clock::time_point::max()) references_.hurry();
   do {
     const bool is_drained = mark_until(pause, deadline);
-    // The marks would miss live objects. Another cycle, or a full collection, starts afresh.
-    if (log_.has_dropped_entries(pause) || marker_.has_dropped_work()) return abandon(pause);
+    if (has_dropped_work(pause)) return abandon(pause);
     if (is_drained && references_.advance(pause)) end_marking(pause);
   } while (is_marking() && Clock::now() <= deadline);
   // This walks the stacks before any code is unloaded, so it finds a frame whose owner was missed.
   if (references_.are_marks_final()) generations_.verify(pause, "at the end of marking");
+}
+
+void ConcurrentCycle::finish_clearing(Pause& pause) {
+  if (!is_marking() || !references_.is_clearing()) return;
+  const NoUnwinding no_unwinding(Phase::kRemark);
+  work_until(pause, Clock::time_point::max());
+}
+
+void ConcurrentCycle::mark_revived(Pause& pause) {
+  if (!marker_.shuns_unmarked()) return;
+  const PhaseScope phase(heap_.observer, Phase::kMark);
+  heap_.threads.make_walkable(pause);
+  do marker_.drain();
+  while (log_.feed_marker(Marker::kStepTasks));
+  if (has_dropped_work(pause)) abandon(pause);
 }
 
 void ConcurrentCycle::end_marking(Pause& pause) {
@@ -266,6 +287,7 @@ void ConcurrentCycle::abandon(Pause& pause) {
   while (is_past_marking()) sweep_step();
   if (is_marking()) {
     heap_.threads.stop_logging(pause);
+    has_unswept_dead_ = marker_.shuns_unmarked();
     marker_.end();
     state_ = State::kIdle;
   }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "src/base/function_ref.h"
 #include "src/gc/low_pause/concurrent_references.h"
@@ -36,6 +37,7 @@ class ConcurrentCycle {
   std::optional<double> swept_part() const {
     return is_past_marking() ? std::optional(sweeper_.swept_part()) : std::nullopt;
   }
+  const Marker& marker() const { return marker_; }
   std::uint64_t logged_count() const { return log_.total_count(); }
 
   // Works beside the mutators until the cycle is over and the refiner is done, or `may_go_on`
@@ -51,8 +53,16 @@ class ConcurrentCycle {
   void assist(TimedPause& pause);
   // Runs the cycle to its end. False if it had to be abandoned, for lack of native memory.
   bool finish(TimedPause& pause);
+  // Ends a marking that has begun to clear weak slots, after which no object may be revived except
+  // through one that is left. Moves nothing.
+  void finish_clearing(Pause& pause);
+  // Before a young collection, which may have to skip the unmarked objects: see Marker.
+  void mark_revived(Pause& pause);
   // Before a full collection.
   void abandon(Pause& pause);
+  // Whether objects that were off limits have lost their marking since this was last asked. No card
+  // may be scanned then until a full collection has freed them.
+  bool take_unswept_dead() { return std::exchange(has_unswept_dead_, false); }
 
   // As in GarbageCollector.
   void shorten(Ref object, Span cut, FunctionRef<void()> change);
@@ -77,6 +87,8 @@ class ConcurrentCycle {
   bool mark_step(Pause* pause, std::uint64_t budget);
   bool mark_until(Pause& pause, Clock::time_point deadline);
   void remark(TimedPause& pause, bool must_finish);
+  void work_until(Pause& pause, Clock::time_point deadline);
+  bool has_dropped_work(Pause& pause) const;
   void rest(ThreadRecord& self, Clock::duration length);
   void end_marking(Pause& pause);
   void sweep_step();
@@ -99,6 +111,7 @@ class ConcurrentCycle {
   std::atomic<State> state_{State::kIdle};
   std::atomic<std::uint64_t> marked_bytes_{0};
   bool has_populated_ = false;
+  bool has_unswept_dead_ = false;
   std::uint64_t external_at_begin_ = 0;
 };
 

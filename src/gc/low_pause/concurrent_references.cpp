@@ -35,28 +35,29 @@ class TableSurvey final : public WeakSweep {
 void ConcurrentReferences::begin(Pause& /*pause*/) {
   precleaner_.clear();
   stage_ = Stage::kRooting;
-  is_hurried_ = false;
+  is_hurried_ = has_begun_clearing_ = false;
   freed_external_bytes_ = 0;
   tables_.finalizers.begin_scans();
   tables_.stacks.begin_scan();
 }
 
-// Gives what `work` gives.
-bool ConcurrentReferences::work_on_tables(Pause* pause, FunctionRef<bool()> work) {
-  if (pause == nullptr && heap_.lock.take_contention()) std::this_thread::sleep_for(kStandBack);
+// Gives what `work` gives. A pause holds the lock already, and nobody gains if it stands back.
+bool ConcurrentReferences::work_on_tables(FunctionRef<bool()> work) {
+  if (!heap_.lock.is_held() && heap_.lock.take_contention())
+    std::this_thread::sleep_for(kStandBack);
   const std::scoped_lock guard(heap_.lock);
   return work();
 }
 
 bool ConcurrentReferences::step(Pause* pause, bool is_marker_dry, std::uint64_t budget) {
-  if (stage_ == Stage::kPruning) return !prune(pause, budget);
+  if (stage_ == Stage::kPruning) return !prune(budget);
   if (precleaner_.step(is_marker_dry, budget) || !is_marker_dry) return true;
 
   switch (stage_) {
     case Stage::kRooting:
-      return push_roots(pause, budget);
+      return push_roots(budget);
     case Stage::kGathering:
-      return gather(pause, budget);
+      return gather(budget);
     case Stage::kOrdering: {
       if (hold_newcomers(budget)) return true;
       using enum ClearingOrder::Search;
@@ -67,9 +68,9 @@ bool ConcurrentReferences::step(Pause* pause, bool is_marker_dry, std::uint64_t 
     case Stage::kClearing:
       return hold_newcomers(budget);
     case Stage::kJudging:
-      return judge(pause, budget);
+      return judge(budget);
     case Stage::kRetaining:
-      return retain(pause, budget);
+      return retain(budget);
     case Stage::kTracing:
     case Stage::kPruning:
       break;
@@ -103,13 +104,13 @@ bool ConcurrentReferences::advance(Pause& pause) {
 // ---- The stages. Those that take a budget give true if there may be more to do.
 
 // A mutator that takes such an object off its list logs it.
-bool ConcurrentReferences::push_roots(Pause* pause, std::uint64_t budget) {
+bool ConcurrentReferences::push_roots(std::uint64_t budget) {
   bool has_pushed = false;
   const auto push = [&](Ref object) {
     marker_.push(object);
     has_pushed = true;
   };
-  const bool is_done = work_on_tables(pause, [&] {
+  const bool is_done = work_on_tables([&] {
     return tables_.finalizers.scan_queued(budget, push) && tables_.stacks.scan_roots(budget, push);
   });
   if (is_done) stage_ = Stage::kTracing;
@@ -117,7 +118,7 @@ bool ConcurrentReferences::push_roots(Pause* pause, std::uint64_t budget) {
 }
 
 // What there is no memory to list is left to a later collection.
-bool ConcurrentReferences::gather(Pause* pause, std::uint64_t budget) {
+bool ConcurrentReferences::gather(std::uint64_t budget) {
   const auto gather_holder = [this](const WeakHolder& holder) { gather_from(holder); };
   if (!is_hurried_ && precleaner_.take_unsettled(budget, gather_holder)) return true;
 
@@ -132,7 +133,7 @@ bool ConcurrentReferences::gather(Pause* pause, std::uint64_t budget) {
     marker_.push(object);
     has_pushed = true;
   };
-  const bool is_done = work_on_tables(pause, [&] {
+  const bool is_done = work_on_tables([&] {
     return tables_.finalizers.gather_suspects(budget, is_suspect) &&
            tables_.weak_cells.gather_suspects(budget, marker_, add_cell);
   });
@@ -163,20 +164,20 @@ bool ConcurrentReferences::hold_newcomers(std::uint64_t budget) {
       budget, [this](const WeakHolder& holder) { precleaner_.hold_strongly(holder); });
 }
 
-bool ConcurrentReferences::judge(Pause* pause, std::uint64_t budget) {
+bool ConcurrentReferences::judge(std::uint64_t budget) {
   const auto is_dead = [this](Ref object) {
     return !marker_.is_live(object) || order_.is_condemned(object);
   };
-  if (work_on_tables(pause, [&] { return tables_.finalizers.judge_suspects(budget, is_dead); }))
+  if (work_on_tables([&] { return tables_.finalizers.judge_suspects(budget, is_dead); }))
     stage_ = Stage::kRetaining;
   return true;
 }
 
-bool ConcurrentReferences::retain(Pause* pause, std::uint64_t budget) {
+bool ConcurrentReferences::retain(std::uint64_t budget) {
   const auto hold = [this](const Suspect& kept) { precleaner_.hold_strongly(kept.part()); };
   const auto push = [this](Ref object) { return marker_.retain(object); };
-  if (order_.take_kept(budget, hold) && discard_suspects(pause, budget) &&
-      work_on_tables(pause, [&] { return tables_.finalizers.retain_condemned(budget, push); }))
+  if (order_.take_kept(budget, hold) && discard_suspects(budget) &&
+      work_on_tables([&] { return tables_.finalizers.retain_condemned(budget, push); }))
     stage_ = Stage::kTracing;
   return true;
 }
@@ -199,6 +200,8 @@ bool ConcurrentReferences::clear_batch(Pause& pause) {
   });
   if (has_pushed) return true;
 
+  has_begun_clearing_ = true;
+  if (heap_.types.has_trace_callbacks()) marker_.shun_unmarked();
   return order_.clear_batch([&](const Suspect& suspect) {
     suspect.kind == Suspect::Kind::kConstant
         ? tables_.weak_cells.clear_if_dead(suspect.cell_number, marker_)
@@ -230,8 +233,8 @@ void ConcurrentReferences::make_final(Pause& pause) {
 
 // ---- Ending. These two give true once they are done.
 
-bool ConcurrentReferences::prune(Pause* pause, std::uint64_t budget) {
-  return work_on_tables(pause, [&] {
+bool ConcurrentReferences::prune(std::uint64_t budget) {
+  return work_on_tables([&] {
     const std::uint64_t before = tables_.external_bytes();
     const bool is_done = tables_.prune(budget, marker_);
     freed_external_bytes_ += before - tables_.external_bytes();
@@ -239,24 +242,24 @@ bool ConcurrentReferences::prune(Pause* pause, std::uint64_t budget) {
   });
 }
 
-bool ConcurrentReferences::discard_suspects(Pause* pause, std::uint64_t& budget) {
+bool ConcurrentReferences::discard_suspects(std::uint64_t& budget) {
   return order_.discard(budget) &&
-         work_on_tables(pause, [&] { return tables_.weak_cells.forget_suspects(budget); });
+         work_on_tables([&] { return tables_.weak_cells.forget_suspects(budget); });
 }
 
 bool ConcurrentReferences::discard_some() {
   std::uint64_t budget = Marker::kStepTasks;
-  return precleaner_.discard_some() || !discard_suspects(nullptr, budget);
+  return precleaner_.discard_some() || !discard_suspects(budget);
 }
 
 // A weak slot that has been cleared stays so: its object is dead for the next collection too.
-void ConcurrentReferences::abandon(Pause& pause) {
-  if (are_marks_final()) prune(&pause, kWholeBudget);
+void ConcurrentReferences::abandon(Pause& /*pause*/) {
+  if (are_marks_final()) prune(kWholeBudget);
   tables_.finalizers.acquit_all();
   tables_.stacks.end_scan();
   precleaner_.clear();
   std::uint64_t budget = kWholeBudget;
-  discard_suspects(&pause, budget);
+  discard_suspects(budget);
 }
 
 }  // namespace weir::detail

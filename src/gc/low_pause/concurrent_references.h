@@ -41,6 +41,8 @@ class ConcurrentReferences {
 
   // Whether only the first worker may mark.
   bool is_waiting_for_keys() const { return precleaner_.is_waiting(); }
+  // If so, an unmarked object may have lost its weak references, or lead to a condemned one.
+  bool is_clearing() const { return has_begun_clearing_ && !are_marks_final(); }
   bool are_marks_final() const { return stage_ == Stage::kPruning; }
   // Of the objects that this marking has found dead.
   std::uint64_t freed_external_bytes() const { return freed_external_bytes_; }
@@ -57,18 +59,18 @@ class ConcurrentReferences {
     kPruning,    // the marks are final, and the tables drop the dead
   };
 
-  bool work_on_tables(Pause* pause, FunctionRef<bool()> work);
-  bool push_roots(Pause* pause, std::uint64_t budget);
-  bool gather(Pause* pause, std::uint64_t budget);
+  bool work_on_tables(FunctionRef<bool()> work);
+  bool push_roots(std::uint64_t budget);
+  bool gather(std::uint64_t budget);
   void gather_from(const WeakHolder& holder);
   bool hold_newcomers(std::uint64_t budget);
-  bool judge(Pause* pause, std::uint64_t budget);
-  bool retain(Pause* pause, std::uint64_t budget);
+  bool judge(std::uint64_t budget);
+  bool retain(std::uint64_t budget);
   void ask_weak_tables();
   bool clear_batch(Pause& pause);
   void make_final(Pause& pause);
-  bool prune(Pause* pause, std::uint64_t budget);
-  bool discard_suspects(Pause* pause, std::uint64_t& budget);
+  bool prune(std::uint64_t budget);
+  bool discard_suspects(std::uint64_t& budget);
 
   HeapParts heap_;
   WeakTables& tables_;
@@ -77,6 +79,7 @@ class ConcurrentReferences {
   ClearingOrder order_;
   Stage stage_ = Stage::kTracing;
   bool is_hurried_ = false;
+  bool has_begun_clearing_ = false;
   std::uint64_t freed_external_bytes_ = 0;
 };
 

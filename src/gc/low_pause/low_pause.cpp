@@ -121,7 +121,10 @@ void LowPauseCollector::collect_fully(TimedPause& pause, Compaction compaction,
                                       std::uint64_t pending_bytes) {
   const PhaseScope phase = pause.begin(Phase::kFull);
   generations_.prepare(pause, "before a full collection");
+  // An ambiguous root might revive an object whose death has been reported.
+  if (generations_.marker().shuns_unmarked()) cycle_.finish_clearing(pause);
   cycle_.abandon(pause);
+  cycle_.take_unswept_dead();
   const std::uint64_t live_bytes = generations_.mark_compact(pause, compaction, pending_bytes);
   index_old_regions(pause);
   policy_.cycles.is_filling = false;
@@ -157,6 +160,9 @@ void LowPauseCollector::finish_marking(TimedPause& pause) {
 
 void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapshot snapshot,
                                       Mixing mixing) {
+  cycle_.mark_revived(pause);
+  if (cycle_.take_unswept_dead()) collect_fully(pause, Compaction::kUsual, 0);
+
   // See what there is to do, and choose what fits.
   if (heap_.options.manual_marking) mixing = Mixing::kForced;
   const bool may_mix = this->may_mix(mixing);

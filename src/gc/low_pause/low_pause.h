@@ -45,6 +45,7 @@ class LowPauseCollector final : public GarbageCollector,
   bool is_dead(Pause& /*pause*/, Ref object) const override {
     return generations_.marker().is_dead(object);
   }
+  void settle_deaths(Pause& pause) override { cycle_.finish_clearing(pause); }
   std::optional<std::string> find_fault(Pause& pause) override {
     return generations_.find_fault(pause);
   }

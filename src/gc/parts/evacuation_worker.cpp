@@ -322,8 +322,7 @@ void EvacuationWorker::push_slices(Span elements, std::uint64_t flags) {
 }
 
 void EvacuationWorker::scan_unmapped(Ref object, const TypeRecord& record, Span window) {
-  // The embedder has been told of its death, and may have freed what it owned.
-  if (shared_.marker.is_dead(object)) return;
+  if (shared_.marker.is_off_limits(object)) return;
   if (record.role == TypeRecord::Role::kStack) {
     if (window.contains(object.address())) scan_stack(object);
     return;

@@ -83,6 +83,8 @@ void Marker::drain_in_parallel(Pause& pause) {
 }
 
 void Marker::work_in_parallel(Pause& /*pause*/, Clock::time_point deadline) {
+  if (workers_[0].stack.is_empty() && !pool_.refill(workers_[0].stack)) return;
+  ++parallel_run_count_;
   const std::uint64_t budget = deadline == Clock::time_point::max() ? kNoBudget : kStepTasks;
   pool_.open();
   gang_.run(gang_.count(), [&](std::uint32_t number) {
@@ -170,7 +172,7 @@ void Marker::end() {
     worker.deferred_traces.clear();
     worker.has_dropped_work = worker.has_cuts = false;
   }
-  is_final_ = false;
+  is_final_ = shuns_unmarked_ = false;
 }
 
 void Marker::check() const {

@@ -41,7 +41,7 @@ class Marker final : public Tracer {
   // Does up to `budget` tasks on the calling thread. True if none is left that it may do.
   // Without a pause, it may not run trace callbacks.
   bool step(Pause* pause, std::uint64_t budget) { return step(budget, pause != nullptr); }
-  // Has all workers mark until the deadline at the latest.
+  // Has all workers mark until the deadline at the latest. Wakes none if there is no task.
   void work_in_parallel(Pause& pause, Clock::time_point deadline);
   void drain_in_parallel(Pause& pause);
   // Leaves a holder to finish(). False if there is no memory for that.
@@ -64,10 +64,20 @@ class Marker final : public Tracer {
   }
   // Whether the marks are final, and say so. Such an object's slots may dangle.
   bool is_dead(Ref object) const { return is_final_ && !is_live(object); }
+  // Whether the embedder may have been told of its death, and have freed what its trace callback
+  // reads. Only marking may scan it, which proves that it lives.
+  bool is_off_limits(Ref object) const {
+    return (is_final_ || shuns_unmarked_) && !is_live(object);
+  }
+  // Makes that hold before the marks are final. A young collection then needs a dry marker: what
+  // is still unmarked has not been written since the snapshot, and so holds nothing young.
+  void shun_unmarked() { shuns_unmarked_ = true; }
+  bool shuns_unmarked() const { return shuns_unmarked_ && !is_final_; }
   MarkBitmap bitmap() const { return bitmap_; }
   std::uint64_t live_bytes(const Region& region) const;
   std::uint64_t marked_bytes() const;
   std::uint64_t overflow_count() const { return pool_.overflow_count(); }
+  std::uint64_t parallel_run_count() const { return parallel_run_count_; }
 
   // Tells the listeners of each dead object.
   void report_dead(Pause& pause) const;
@@ -110,6 +120,8 @@ class Marker final : public Tracer {
   std::vector<Region*> regions_;
   RootSnapshot root_snapshot_;
   bool is_final_ = false;
+  bool shuns_unmarked_ = false;
+  std::uint64_t parallel_run_count_ = 0;
 };
 
 }  // namespace weir::detail

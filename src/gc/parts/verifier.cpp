@@ -183,7 +183,7 @@ class Verifier::Run {
     if (fault_ || !region.has_starts()) return;
     const bool is_old = space_.state(region) == RegionState::kOld;
     model_.walk_objects(region.used(), [&](Ref object, std::uint64_t, const Shape&) {
-      if (fault_ || marker_.is_dead(object)) return;
+      if (fault_ || marker_.is_off_limits(object)) return;
       std::uint64_t traced = 0;
       for_each_slot(model_, object, [&](const ObjectSlot& found) {
         if (const Ref target = model_.target(found.slot); target && !fault_) {
