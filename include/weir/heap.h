@@ -81,7 +81,7 @@ class Heap {
   // Scans memory outside the heap as HeapOptions::conservative_stacks does a stack: it may hold
   // anything, and what its aligned words seem to point to stays alive and in place.
   Registration add_ambiguous_roots(std::string name, Address begin, std::uint64_t size_bytes);
-  // Runs `sweep` in each pause that moves or frees objects.
+  // Runs `sweep` in each pause that moves or frees objects, and in some others: see WeakSweep.
   Registration add_weak_table(std::function<void(const WeakSweep&)> sweep);
 
   // What Code::attach calls. Throws an Error if the code was emitted for another config.

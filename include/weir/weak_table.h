@@ -5,9 +5,10 @@
 
 namespace weir {
 
-// What Heap::add_weak_table's hook is given, once in each pause that moves or frees objects. The
-// hook must not read objects, call the heap or throw. A thread that takes an object out of such a
-// table calls Mutator::keep_alive on it.
+// What Heap::add_weak_table's hook is given. The hook runs in a pause, once for each collection
+// that moves or frees objects. A low-pause cycle may also run it with a sweep in which nothing
+// moves or dies, to learn what the table holds. The hook must not read objects, call the heap or
+// throw. A thread that takes an object out of such a table calls Mutator::keep_alive on it.
 class WeakSweep {
  public:
   // Where the object will be when the pause ends, or null if it is dead.

@@ -39,9 +39,10 @@ weir_status weir_add_finalizer(weir_thread* thread, weir_ref object,
 /* Runs the queued finalizers on this thread. May collect. `count` may be NULL. */
 weir_status weir_run_finalizers(weir_thread* thread, uint64_t* count);
 
-/* A table in your own memory that keeps no object alive. `sweep` runs in each pause that moves or
- * frees objects. It must not read objects, and may call only the three functions below. A thread
- * that takes an object out of the table calls weir_keep_alive on it. */
+/* A table in your own memory that keeps no object alive. `sweep` runs in a pause, once for each
+ * collection that moves or frees objects. A low-pause cycle may also run it with a sweep in which
+ * nothing moves or dies. It must not read objects, and may call only the three functions below. A
+ * thread that takes an object out of the table calls weir_keep_alive on it. */
 typedef struct weir_sweep weir_sweep;
 weir_status weir_add_weak_table(weir_heap* heap,
                                 void (*sweep)(void* context, const weir_sweep* sweep),
