@@ -131,6 +131,16 @@ TEST_F(YoungPlans, ATraceThatMightNotFitGivesWayToBulkPromotion) {
   EXPECT_TRUE(promotes_in_bulk(many_cards, Tracing::kWanted));
 }
 
+TEST_F(YoungPlans, ABurstOfCardsIsPricedHigherUntilItIsUsual) {
+  const auto plan_for = [&](std::uint64_t cards) {
+    return policy.plan_young(Tracing::kOptional, {.allocated_bytes = kMiB, .dirty_cards = cards},
+                             heap_of(1000, 500));
+  };
+  EXPECT_FALSE(plan_for(1000).promotes_in_bulk);
+  EXPECT_TRUE(plan_for(15'000).promotes_in_bulk);
+  EXPECT_FALSE(plan_for(15'000).promotes_in_bulk);
+}
+
 TEST_F(YoungPlans, ButNotIfItIsRequiredOrTheHeapIsFull) {
   EXPECT_FALSE(promotes_in_bulk(many_cards, Tracing::kRequired));
   EXPECT_FALSE(promotes_in_bulk(many_cards, Tracing::kOptional, heap_of(1000, 995)));

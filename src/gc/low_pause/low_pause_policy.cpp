@@ -1,5 +1,7 @@
 #include "src/gc/low_pause/low_pause_policy.h"
 
+#include <utility>
+
 #include "src/space/card_table.h"
 
 namespace weir::detail {
@@ -19,6 +21,9 @@ constexpr std::uint32_t kMaxBulkStreak = 16;
 constexpr double kTenureAtOnceRate = 0.5;
 // Old garbage is found beside the mutators, so it costs them less than under a full collection.
 constexpr double kOldGarbageWork = 0.75;
+// This many times the usual cards come from another part of the program, such as a rehash. That may
+// have written every slot of each, so that they cost as many times their usual price.
+constexpr std::uint64_t kCardBurstFactor = 4;
 
 }  // namespace
 
@@ -84,9 +89,11 @@ YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
   PauseWork work = scan_work(survey, false);
   if (survey.allocated_bytes <= std::max(options.young_bytes, kMinTimelyYoungBytes))
     work.young_copy = 0;
-  const bool is_too_long = costs.time_for(work) > allowed.trace;
-  if (is_too_long) survival = with_longer_streak(survival);
-  plan.promotes_in_bulk = is_too_long || share_beside_traces.is_overdrawn(survey.now);
+  if (costs.time_for(work) > allowed.trace) survival = with_longer_streak(survival);
+  const bool is_burst = work.cards > kCardBurstFactor * std::exchange(usual_cards, work.cards);
+  if (is_burst) work.cards *= kCardBurstFactor;
+  plan.promotes_in_bulk =
+      costs.time_for(work) > allowed.trace || share_beside_traces.is_overdrawn(survey.now);
   return plan;
 }
 
