@@ -53,9 +53,10 @@ struct ThroughputPolicy {
   }
 
   // A dead byte that is promoted brings the next full collection nearer, and takes memory that is
-  // not in the cache, or not there at all.
+  // not in the cache. An idle worker has usually faulted that in, so it costs less than a copy.
   double garbage_work(const Occupancy& heap) const {
-    return 1 + as_real(history.traced_bytes) / as_real(room_bytes(heap) + 1);
+    constexpr double kFreshMemoryWork = 0.5;
+    return kFreshMemoryWork + as_real(history.traced_bytes) / as_real(room_bytes(heap) + 1);
   }
   void learn(const YoungOutcome& outcome, const Occupancy& heap) {
     history.survival = after_young(history.survival, outcome, garbage_work(heap), options);
