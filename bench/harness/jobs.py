@@ -36,7 +36,7 @@ EMITTED = by_name(
 )
 EIGHT = CLASSIC | EMITTED
 # Ten times the entries, and long enough for five marking cycles. Only Weir runs it.
-LARGE = {"lru-large": Job("lru", 6000, "859503df1308d698", n=15_000_000, scale=10)}
+LARGE = {"lru-large": Job("lru", 6000, "474eb1a957a4b5f9", n=30_000_000, scale=10)}
 
 
 def select(jobs: dict[str, Job], names: list[str]) -> dict[str, Job]:
