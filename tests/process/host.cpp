@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
@@ -65,13 +66,15 @@ std::uint64_t writable_bytes() {
 }
 
 pid_t thread_named(std::string_view name) {
-  for (;; std::this_thread::yield()) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  for (; std::chrono::steady_clock::now() < deadline; std::this_thread::yield()) {
     for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
       std::string own_name;
       getline(std::ifstream(task.path() / "comm"), own_name);
       if (own_name == name) return std::stoi(task.path().filename());
     }
   }
+  throw std::runtime_error("no thread is named " + std::string(name));
 }
 
 void bind_to_one_core() {

@@ -49,7 +49,7 @@ std::vector<MappedRange> mapped_ranges(const std::string& file = "maps");
 std::uint64_t mapped_bytes();
 std::uint64_t writable_bytes();
 
-// Waits until a thread has that name.
+// Waits until a thread has that name, and throws after a minute.
 pid_t thread_named(std::string_view name);
 // The caller, and the threads that it starts.
 void bind_to_one_core();

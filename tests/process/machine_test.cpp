@@ -22,6 +22,7 @@ namespace {
 struct ThreadedWorld : World {
   ThreadedWorld()
       : World({.max_bytes = 4 * kMiB, .collector = Collector::kLowPause, .workers = 2}) {
+    const Root to_mark = make_tree(8);
     heap.collect();
     run_background_marking();
     threads = {thread_named("weir worker"), thread_named("weir marker")};
