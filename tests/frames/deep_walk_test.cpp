@@ -20,6 +20,7 @@ class DeepWalk : public AssemblerTest {
     const Label entry = gc.new_label();
     gc.bind(entry);
     std::vector<Label> labels;
+    labels.reserve(function_count);
     for (std::uint32_t i = 0; i < function_count; ++i) labels.push_back(gc.new_label());
     begin("entry", {kShared});
     ops.move(kShared, 0);

@@ -38,6 +38,7 @@ class ManyRoots : public testing::TestWithParam<HeapOptions>, protected World {
     registrations_.push_back(heap.add_roots("range", {first, kind}, count));
     std::vector<Slot> slots;
     const std::uint64_t slot_bytes = mutator.codec().of(kind).slot_bytes();
+    slots.reserve(count);
     for (std::uint64_t i = 0; i < count; ++i) slots.push_back({first + i * slot_bytes, kind});
     return slots;
   }
@@ -162,6 +163,7 @@ TEST(RootSnapshot, LeavesThePushingOfRootsToMarking) {
   options.stress.work_stack_entries = 1024;
   World world(options);
   std::vector<Root> roots;
+  roots.reserve(50'000);
   for (std::uint64_t i = 0; i < 50'000; ++i) roots.push_back(world.hold(i));
   world.heap.start_marking();
   world.heap.finish_marking();
@@ -172,6 +174,7 @@ TEST(RootSnapshot, LeavesThePushingOfRootsToMarking) {
 TEST(RootSnapshot, IsDroppedByAFullCollection) {
   World world(stepped(32 * kMiB));
   std::vector<Root> roots;
+  roots.reserve(10'000);
   for (std::uint64_t i = 0; i < 10'000; ++i) roots.push_back(world.hold(i));
   world.heap.start_marking();
   roots.erase(roots.begin(), roots.end() - 1);

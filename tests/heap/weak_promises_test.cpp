@@ -233,6 +233,7 @@ TEST_F(Cleaners, AreSafeFromAStaleAmbiguousRoot) {
   watch_traced(kCount);
   heap.collect();
   std::vector<Address> places;
+  places.reserve(kCount);
   for (std::uint64_t i = 0; i < kCount; ++i) places.push_back(get(doomed.ref(), i).address());
   doomed.set(Ref());
   heap.start_marking();

@@ -114,7 +114,7 @@ TEST(Allocation, ZeroesExactlyTheObjectAtEverySize) {
   const auto check = [&](std::uint64_t header_bytes, std::uint64_t size_bytes,
                          const auto& allocate) {
     while (block.tlab_end < block.tlab_top + 2 * kMostBytes) world.make(0);
-    const std::span room(block.tlab_top.as<std::uint8_t>(), 2 * kMostBytes);
+    const std::span room(block.tlab_top.as<std::uint8_t>(), std::size_t{2} * kMostBytes);
     std::ranges::fill(room, kDirt);
     const Ref object = allocate();
     ASSERT_EQ(object.address(), Address::of(room.data()));
