@@ -164,7 +164,12 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   if (cycle_.take_unswept_dead()) collect_fully(pause, Compaction::kUsual, 0);
 
   // See what there is to do, and choose what fits.
-  policy_.mixed.is_forced |= chooser_.is_stuck() && is_at_limit(policy_.cycles, occupancy());
+  // A cycle's limit rises with the garbage that the last one left, so the live size bounds it too.
+  const std::uint64_t live_bytes = policy_.history.live_bytes;
+  const bool is_overgrown =
+      occupancy().occupied_bytes >= live_bytes + 2 * max_runway_bytes(live_bytes);
+  policy_.mixed.is_forced |=
+      chooser_.is_stuck() && (is_overgrown || is_at_limit(policy_.cycles, occupancy()));
   if (heap_.options.manual_marking || policy_.mixed.is_forced) mixing = Mixing::kForced;
   const bool may_mix = this->may_mix(mixing);
   const PauseSurvey survey = prepare_young(pause, tracing, may_mix);
@@ -244,8 +249,11 @@ LowPauseCollector::Batch LowPauseCollector::choose_batch(const PauseSurvey& surv
   const Nanoseconds overhead =
       costs.time_for(LowPausePolicy::scan_work(survey, plan.promotes_in_bulk));
   const bool is_refiner_at_work = refiner_.has_work() && marking_thread_.is_running();
+  // A heap that is stuck at its limit has to free more than is promoted, however slow the machine.
+  const Nanoseconds catching_up =
+      costs.time_for({.old_copy = policy_.mixed.is_forced ? survey.allocated_bytes : 0});
   return mixing == Mixing::kForced
-             ? chooser_.force_batch(costs, policy_.budget(), overhead)
+             ? chooser_.force_batch(costs, policy_.budget(), std::max(overhead, catching_up))
              : chooser_.take_batch(costs, policy_.budget(), overhead, !is_refiner_at_work);
 }
 
