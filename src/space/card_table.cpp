@@ -1,6 +1,5 @@
 #include "src/space/card_table.h"
 
-#include <array>
 #include <bit>
 #include <cstring>
 
@@ -62,15 +61,9 @@ void CardTable::forget_queued(Address bottom) {
 
 std::uint32_t CardTable::dirty_mask(Address group) const {
   static_assert(kClean >> 7 == 1 && kDirty >> 7 == 0 && kYoung >> 7 == 0);
-  // The product has the top bit of each byte in its own top byte.
-  constexpr std::uint64_t kTopBits = 0x8080'8080'8080'8080;
-  constexpr std::uint64_t kGather = 0x0002'0408'1020'4081;
-  std::array<std::uint64_t, kGroupCards / 8> words{};
-  std::memcpy(words.data(), card(group).as<void>(), sizeof words);
-  std::uint32_t mask = 0;
-  for (std::size_t i = 0; i < words.size(); ++i)
-    mask |= static_cast<std::uint32_t>((~words[i] & kTopBits) * kGather >> 56) << 8 * i;
-  return mask;
+  GroupBytes cards{};
+  std::memcpy(cards.data(), card(group).as<void>(), sizeof cards);
+  return ~top_bits_of(cards);
 }
 
 CardCount CardTable::survey(Span used) {

@@ -1,7 +1,9 @@
 // One byte for each 512 bytes of the heap, which the post-barrier dirties.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 #include <vector>
 
@@ -21,6 +23,19 @@ inline constexpr std::uint64_t kCardGroupBytes = kGroupCards * kCardBytes;
 // How many cards a span that begins on one touches.
 inline std::uint64_t card_count(Span span) {
   return align_up(span.size_bytes(), kCardBytes) / kCardBytes;
+}
+
+// A byte for each card of a group, and a word with the top bit of each.
+using GroupBytes = std::array<std::uint8_t, kGroupCards>;
+inline std::uint32_t top_bits_of(const GroupBytes& bytes) {
+  // The product has the top bit of each byte in its own top byte.
+  constexpr std::uint64_t kTopBits = 0x8080'8080'8080'8080;
+  constexpr std::uint64_t kGather = 0x0002'0408'1020'4081;
+  const auto words = std::bit_cast<std::array<std::uint64_t, kGroupCards / 8>>(bytes);
+  std::uint32_t mask = 0;
+  for (std::size_t i = 0; i < words.size(); ++i)
+    mask |= static_cast<std::uint32_t>((words[i] & kTopBits) * kGather >> 56) << 8 * i;
+  return mask;
 }
 
 struct CardCount {
@@ -61,6 +76,10 @@ class CardTable {
 
   // The part of the region at `bottom` that the queues have named, which may be empty.
   Span queued_span(Address bottom) const;
+  // The same for a region's index: whether it is not empty.
+  bool has_queued(std::uint32_t region) const {
+    return bounds_[region].end.load(std::memory_order_relaxed) != 0;
+  }
   void forget_queued(Address bottom);
 
   // With no queues, a pause can find those bounds itself, as it counts the dirty cards. Between

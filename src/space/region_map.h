@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "src/base/span.h"
@@ -28,6 +29,8 @@ class RegionMap {
     }
   };
 
+  // By the regions' indices.
+  std::span<const T> entries() const { return entries_; }
   View view() const { return view_; }
   T& operator[](Address place) const { return view_[place]; }
 

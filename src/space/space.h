@@ -88,6 +88,17 @@ class Space {
     }
   }
 
+  // The same for the old ones that have gained objects since the last call, or have lost their
+  // index.
+  template <class Visit>
+  void take_grown(Visit&& visit) {
+    for (auto i = grown_.next(0); i != RegionSet::kNone; i = grown_.next(i + 1)) {
+      grown_.remove(i);
+      if (old_.contains(i)) visit(regions_[i]);
+    }
+  }
+  bool has_young_region() const { return young_.next(0, open_count_) != RegionSet::kNone; }
+
   // ---- Handing out
 
   // From `min_bytes` to `wanted_bytes` at the top of `open`, or nothing. If `open` is null or lacks
@@ -204,6 +215,7 @@ class Space {
   RegionSet young_;
   RegionSet old_;
   std::uint32_t used_count_ = 0;
+  RegionSet grown_{regions_.size()};
 
   Occupancy occupancy_;
   Accounting accounting_ = Accounting::kByRegion;

@@ -68,6 +68,7 @@ void CardRanker::step() {
   for (Address group = first_group; group < rest_.begin; group += kCardGroupBytes) {
     if (remembered_.group_rank(group) > top) remembered_.settle_group(group);
   }
+  remembered_.settle_region(*region_);
 }
 
 Rank CardRanker::rank_of(Address card) const {

@@ -155,6 +155,14 @@ CollectionSetChooser::Batch CollectionSetChooser::force_batch(const PauseCosts& 
   return take(costs, time, count_cards(count_copyable(costs, time), kNoLimit, kNoLimit));
 }
 
+CollectionSetChooser::Batch CollectionSetChooser::take_further_batch(const PauseCosts& costs,
+                                                                     Nanoseconds time) {
+  if (is_empty() || !can_evacuate(nth(0))) return {};
+  const std::span<const std::uint64_t> cards =
+      count_cards(count_copyable(costs, time), 0, cards_in(time, costs));
+  return cards[0] == 0 && cards.size() > 1 ? take(costs, time, cards) : Batch();
+}
+
 CollectionSetChooser::Batch CollectionSetChooser::take(const PauseCosts& costs, Nanoseconds time,
                                                        std::span<const std::uint64_t> cards) {
   PauseWork work;

@@ -42,6 +42,8 @@ class CollectionSetChooser {
   // The same with at least one region, however long that takes, and with as much time for regions
   // as for the overhead.
   Batch force_batch(const PauseCosts& costs, const PauseBudget& budget, Nanoseconds overhead);
+  // For a pause that has evacuated a batch, and has `time` left. It may take none.
+  Batch take_further_batch(const PauseCosts& costs, Nanoseconds time);
   // Gives up those that are left.
   void clear();
 

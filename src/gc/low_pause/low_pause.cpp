@@ -189,11 +189,18 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
 
   // Collect.
   const PhaseScope phase = pause.begin(batch.regions.empty() ? Phase::kYoung : Phase::kMixed);
+  const Clock::time_point evacuating = Clock::now();
   YoungOutcome outcome = generations_.evacuate(pause, plan, batch.regions);
-  heap_.space.cards().end_survey();
   const Clock::time_point indexing = Clock::now();
   index_old_regions(pause);
-  outcome.work_duration += Clock::now() - indexing;
+  const Clock::time_point done = Clock::now();
+  outcome.work_duration += done - indexing;
+  std::uint64_t freed_bytes = batch.freed_bytes;
+  if (freed_bytes != 0 && mixing != Mixing::kForced && !heap_.space.has_young_region()) {
+    freed_bytes += evacuate_while_timely(pause, done - evacuating);
+    outcome.extra_duration = Clock::now() - done;
+  }
+  heap_.space.cards().end_survey();
   if (begins_cycle) begin_cycle(pause);
   refiner_.note_change();
   if (begins_cycle || refiner_.has_work()) marking_thread_.wake();
@@ -207,12 +214,30 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   outcome.work.index_bytes = scanned.index_bytes;
   outcome.cards_scanned = excess(outcome.cards_scanned, batch.cards);
   policy_.learn(outcome, end, occupancy());
-  if (may_mix && !begins_cycle)
-    policy_.learn_mixed(outcome, end, batch.live_bytes, batch.freed_bytes);
+  if (may_mix && !begins_cycle) policy_.learn_mixed(outcome, end, batch.live_bytes, freed_bytes);
   policy_.cycles.is_filling = cycle_.is_active() || !chooser_.is_empty();
 
   if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
+}
+
+// A batch is priced by what was live at the end of marking, of which little may be left. Then the
+// pause goes on with further ones, which need no search of the card table. Gives the bytes freed.
+std::uint64_t LowPauseCollector::evacuate_while_timely(TimedPause& pause, Nanoseconds last_round) {
+  const YoungPlan plan{
+      .promotes_in_bulk = true, .workers = generations_.gang().count(), .scans_cards = true};
+  std::uint64_t freed_bytes = 0;
+  for (;;) {
+    const Clock::time_point start = Clock::now();
+    const Nanoseconds left = policy_.budget().mixed_length - (start - pause.start());
+    if (left < last_round) return freed_bytes;
+    const Batch batch = chooser_.take_further_batch(policy_.mixed_costs(), left);
+    if (batch.regions.empty()) return freed_bytes;
+    generations_.evacuator().run(pause, plan, batch.regions, heap_.roots, heap_.weak_tables);
+    index_old_regions(pause);
+    freed_bytes += batch.freed_bytes;
+    last_round = Clock::now() - start;
+  }
 }
 
 void LowPauseCollector::begin_cycle(Pause& pause) {
@@ -278,7 +303,7 @@ void LowPauseCollector::probe_live_set(Pause& pause) {
 // Card scans index regions as they need to, but many at once would be a long pause.
 void LowPauseCollector::index_old_regions(Pause& /*pause*/) {
   std::vector<Region*> behind;
-  heap_.space.for_each(Generation::kOld, [&](Region& region) {
+  heap_.space.take_grown([&](Region& region) {
     if (region.is_large() || region.indexed_top >= region.top) return;
     if (region.is_bulk_promoted) return refiner_.index_later(region);
     std::ignore = try_append(behind, &region);

@@ -85,6 +85,7 @@ class LowPauseCollector final : public GarbageCollector,
   bool may_mix(Mixing mixing) const;
   PauseSurvey prepare_young(TimedPause& pause, Tracing tracing, bool may_mix);
   Batch choose_batch(const PauseSurvey& survey, const YoungPlan& plan, Mixing mixing);
+  std::uint64_t evacuate_while_timely(TimedPause& pause, Nanoseconds last_round);
   bool may_begin_cycle() const { return !heap_.options.manual_marking && !cycle_.is_active(); }
   bool wants_cycle() const;
   void begin_cycle(Pause& pause);

@@ -109,7 +109,8 @@ void LowPausePolicy::learn(const YoungOutcome& outcome, Clock::time_point end,
                            const Occupancy& heap) {
   if (outcome.has_scanned) {
     costs = after_pause(costs, outcome.work, outcome.work_duration);
-    fixed_time = next_fixed_time(fixed_time, outcome.duration - outcome.work_duration);
+    fixed_time = next_fixed_time(fixed_time,
+                                 outcome.duration - outcome.work_duration - outcome.extra_duration);
   } else {
     bulk_time = outcome.duration + Nanoseconds(1);
     bulk_bound_bytes = as_whole(as_real(outcome.allocated_bytes) *
@@ -134,7 +135,10 @@ void LowPausePolicy::learn(const YoungOutcome& outcome, Clock::time_point end,
 
 void LowPausePolicy::learn_mixed(const YoungOutcome& outcome, Clock::time_point end,
                                  std::uint64_t live_bytes, std::uint64_t freed_bytes) {
-  share_beside_mixed = after_pause(share_beside_mixed, end, outcome.duration);
+  // Such a miss would take from the time that catching up needs.
+  if (freed_bytes != 0 || !mixed.is_outrun())
+    share_beside_mixed = after_pause(share_beside_mixed, end, outcome.duration);
+  ++mixed.misses;
   if (freed_bytes != 0) mixed = after_mixed(mixed, outcome, live_bytes, freed_bytes);
 }
 

@@ -26,6 +26,12 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
     return wait_for_room(thread, request);
   }
 
+  if (is_outrun() && policy_.share_beside_mixed.is_paid(Clock::now())) {
+    guard.unlock();
+    catch_up(thread);
+    guard.lock();
+  }
+
   // Mixed pauses follow each other as closely as the mutators' share allows, since each has to scan
   // all the cards that were dirtied since the last.
   const bool has_cards_to_rank =
@@ -49,6 +55,31 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
   help_cycle(thread);
 }
 
+bool Pacer::is_outrun() const {
+  const std::scoped_lock guard(heap_.lock);
+  return policy_.mixed.is_outrun() && !chooser_.is_empty() && !cycle_.is_active();
+}
+
+// The program dirties cards about as fast as they are ranked, so no pause would ever find few
+// enough. It gets its share of the time afterwards.
+void Pacer::catch_up(ThreadRecord& thread) {
+  collect(thread, false);
+  for (bool has_time = true; has_time && is_outrun() && refiner_.has_work();) {
+    const Clock::time_point start = Clock::now();
+    help_cycle(thread);
+    const Clock::time_point end = Clock::now();
+    const std::scoped_lock guard(heap_.lock);
+    policy_.share_beside_mixed = after_pause(policy_.share_beside_mixed, end, end - start);
+    has_time = !policy_.share_beside_mixed.is_overdrawn(end);
+  }
+}
+
+bool Pacer::collect(ThreadRecord& thread, bool needs_cycle) {
+  return heap_.try_pause(thread, "allocation", [&](TimedPause& pause) {
+    collections_.collect_for_room(pause, needs_cycle);
+  });
+}
+
 bool Pacer::lacks_room(const AllocationRequest& request, std::uint64_t reserves) const {
   const std::scoped_lock guard(heap_.lock);
   const Occupancy& heap = heap_.space.occupancy();
@@ -59,11 +90,6 @@ bool Pacer::lacks_room(const AllocationRequest& request, std::uint64_t reserves)
 // All that a long pause would do is done in short ones. Only if that fails does the thread go on
 // into the reserve, and come to a full collection.
 void Pacer::wait_for_room(ThreadRecord& thread, const AllocationRequest& request) {
-  const auto collect = [&](bool needs_cycle) {
-    return heap_.try_pause(thread, "allocation", [&](TimedPause& pause) {
-      collections_.collect_for_room(pause, needs_cycle);
-    });
-  };
   std::unique_lock guard(heap_.lock);
   const std::uint64_t& cycles = heap_.observer.statistics.concurrent_cycles;
   const std::uint64_t first_cycle = cycles;
@@ -80,9 +106,9 @@ void Pacer::wait_for_room(ThreadRecord& thread, const AllocationRequest& request
     const bool has_young = is_first && heap_.allocator.spent_bytes() != 0;
     guard.unlock();
     if (has_young || (has_candidates && !refiner_.has_work())) {
-      collect(false);
+      collect(thread, false);
     } else if (is_idle) {
-      has_begun_cycle = collect(true);
+      has_begun_cycle = collect(thread, true);
     } else {
       help_cycle(thread);
     }

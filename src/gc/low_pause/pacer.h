@@ -37,6 +37,10 @@ class Pacer {
  private:
   bool lacks_room(const AllocationRequest& request, std::uint64_t reserves) const;
   void wait_for_room(ThreadRecord& thread, const AllocationRequest& request);
+  bool is_outrun() const;
+  void catch_up(ThreadRecord& thread);
+  // False if another thread's pause came first.
+  bool collect(ThreadRecord& thread, bool needs_cycle);
   void help_cycle(ThreadRecord& thread);
   void stall(ThreadRecord& thread);
 

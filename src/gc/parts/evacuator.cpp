@@ -124,13 +124,20 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
   search.parts.clear();
   search.next = 0;
   search.is_sieved = plan.promotes_in_bulk;
-  space_.for_each(Generation::kOld, [&](Region& region) {
+  if (plan.promotes_in_bulk && !plan.scans_cards) return;  // they are all clean by now
+  CardTable& cards = space_.cards();
+  for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
+    if (cards.is_queued() && !cards.has_queued(index)) continue;
+    Region& region = space_.region(index);
     const Span span = cards_to_search(region);
-    if (span.is_empty() || is_from_space(space_.state(region))) return;
-    space_.cards().forget_queued(region.bottom);
-    if (region.holds_large_data(model_)) return space_.cards().fill(span, CardTable::kClean);
-    search.parts.push_back({&region, span});
-  });
+    if (span.is_empty() || space_.state(region) != RegionState::kOld) continue;
+    cards.forget_queued(region.bottom);
+    if (region.holds_large_data(model_)) {
+      cards.fill(span, CardTable::kClean);
+    } else {
+      search.parts.push_back({&region, span});
+    }
+  }
 }
 
 // ---- Tracing

@@ -18,6 +18,13 @@ Rank highest_of(GroupRanks ranks) {
   return Rank{highest};
 }
 
+// A bit for each rank that is at least `lowest`.
+std::uint32_t mask_from(Rank lowest, GroupRanks ranks) {
+  GroupBytes flags{};
+  for (std::size_t i = 0; i < kGroupCards; ++i) flags[i] = ranks[i] >= lowest ? 0xff : 0;
+  return top_bits_of(flags);
+}
+
 // Calls `visit(Address)` for each group that has some of the region's objects.
 template <class Visit>
 void for_each_group(Span used, Visit&& visit) {
@@ -32,6 +39,7 @@ RememberedCards::RememberedCards(Space& space, const ObjectModel& model)
     : space_(space),
       model_(model),
       region_ranks_(space.range(), space.region_shift()),
+      highest_ranks_(space.range(), space.region_shift()),
       unranked_(space.region_count()),
       suspects_(space.region_count()) {}
 
@@ -71,27 +79,41 @@ bool RememberedCards::is_remembered(Address place, Ref target) const {
   const Rank rank = rank_of_region(target.address());
   if (rank == Rank::kNone || !leaves_region(place, target, space_.region_shift())) return true;
   return unranked_.contains(space_.region_of(place).index) ||
-         std::min(card_ranks(place).front(), group_rank(place)) >= rank;
+         std::min({card_ranks(place).front(), group_rank(place), highest_ranks_[place]}) >= rank;
 }
 
 void RememberedCards::unrank(const Region& region) {
   if (region.holds_large_data(model_)) return;
   if (!unranked_.contains(region.index)) ++unranked_count_;
   unranked_.add(region.index);
+  raise(highest_ranks_[region.bottom], Rank::kUnknown);
   suspect(region);
 }
 
 void RememberedCards::unrank(Address group, std::uint32_t mask) {
   const Region& region = space_.region_of(group);
   if (unranked_.contains(region.index)) return;
-  group_rank(group) = std::max(group_rank(group), Rank::kUnknown);
+  for (Rank* const highest : {&group_rank(group), &highest_ranks_[group]})
+    *highest = std::max(*highest, Rank::kUnknown);
   for (const std::span<Rank> ranks = card_ranks(group); mask != 0; mask &= mask - 1)
     ranks[static_cast<std::size_t>(std::countr_zero(mask))] = Rank::kUnknown;
   suspect(region);
 }
 
-// Calls `visit(Address)` for each group of the region whose rank is at least `lowest`, which may
-// rise meanwhile. Few are, so it looks at many at a time.
+// Calls `visit(const Region&)` for each old one that may have a card whose rank is at least
+// `lowest`, which may rise meanwhile.
+template <class Visit>
+void RememberedCards::for_each_region_from(const Rank& lowest, Visit&& visit) {
+  const std::span<const Rank> highest = highest_ranks_.entries().first(space_.open_region_count());
+  for (std::uint32_t index = 0; index < highest.size(); ++index) {
+    if (highest[index] < lowest) continue;
+    const Region& region = space_.region(index);
+    if (space_.state(region) == RegionState::kOld) visit(region);
+  }
+}
+
+// The same with `visit(Address)` for the groups of a region. Few are, so it looks at many at a
+// time.
 template <class Visit>
 void RememberedCards::for_each_group_from(const Rank& lowest, const Region& region,
                                           Visit&& visit) const {
@@ -118,15 +140,15 @@ std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
       total -= counts.back();
     lowest = rank_numbered(pending + 1 - counts.size());
   };
-  space_.for_each(Generation::kOld, [&](const Region& region) {
+  for_each_region_from(lowest, [&](const Region& region) {
     if (counts[0] > pending_limit) return;
     if (unranked_.contains(region.index)) return add(0, card_count(region.used()));
     for_each_group_from(lowest, region, [&](Address group) {
-      const std::span<const Rank> ranks = card_ranks(group);
-      const std::uint32_t dirty = space_.cards().dirty_mask(group);
-      for (std::size_t i = 0; i < kGroupCards && dirty != ~0U; ++i) {
-        if (ranks[i] >= lowest && (dirty >> i & 1) == 0)
-          add(pending - std::min(number_of(ranks[i]), pending), 1);
+      const GroupRanks ranks(card_ranks(group));
+      std::uint32_t due = mask_from(lowest, ranks) & ~space_.cards().dirty_mask(group);
+      for (; due != 0; due &= due - 1) {
+        const Rank rank = ranks[static_cast<std::size_t>(std::countr_zero(due))];
+        if (rank >= lowest) add(pending - std::min(number_of(rank), pending), 1);
       }
     });
   });
@@ -136,22 +158,23 @@ std::span<std::uint64_t> RememberedCards::count(std::span<std::uint64_t> counts,
 std::uint64_t RememberedCards::take(Rank lowest, std::uint64_t limit) {
   std::uint64_t taken = 0;
   CardTable& cards = space_.cards();
-  space_.for_each(Generation::kOld, [&](const Region& region) {
+  for_each_region_from(lowest, [&](const Region& region) {
     if (taken >= limit) return;
     spell_out(region);
     for_each_group_from(lowest, region, [&](Address group) {
       if (taken >= limit) return;
-      const std::span<Rank> ranks = card_ranks(group);
-      for (std::size_t i = 0; i < kGroupCards; ++i) {
-        if (ranks[i] < lowest) continue;
-        ranks[i] = Rank::kNone;
-        const Address card = group + i * kCardBytes;
+      const GroupRanks ranks(card_ranks(group));
+      for (std::uint32_t due = mask_from(lowest, ranks); due != 0; due &= due - 1) {
+        const auto number = static_cast<std::size_t>(std::countr_zero(due));
+        ranks[number] = Rank::kNone;
+        const Address card = group + number * kCardBytes;
         if (!region.used().contains(card) || cards.is_dirty(card)) continue;
         cards.dirty(card);
         ++taken;
       }
       settle_group(group);
     });
+    settle_region(region);
   });
   return taken;
 }
@@ -175,6 +198,14 @@ bool RememberedCards::spell_out(const Region& region) {
 
 void RememberedCards::settle_group(Address group) {
   group_rank(group) = highest_of(GroupRanks(card_ranks(group)));
+}
+
+void RememberedCards::settle_region(const Region& region) {
+  const std::span<Rank> groups(&group_rank(region.bottom), space_.region_bytes() / kCardGroupBytes);
+  Rank highest = groups.size() < kGroupCards ? std::ranges::max(groups) : Rank::kNone;
+  for (std::size_t i = 0; i + kGroupCards <= groups.size(); i += kGroupCards)
+    highest = std::max(highest, highest_of(groups.subspan(i).first<kGroupCards>()));
+  highest_ranks_[region.bottom] = highest;
 }
 
 // ---- Pending cards

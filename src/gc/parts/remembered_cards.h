@@ -61,7 +61,8 @@ class RememberedCards {
       raise(place, rank);
   }
   void raise(Address place, Rank rank) {
-    if (raise(card_ranks(place).front(), rank)) raise(group_rank(place), rank);
+    if (raise(card_ranks(place).front(), rank) && raise(group_rank(place), rank))
+      raise(highest_ranks_[place], rank);
   }
   // Whether the invariant holds for such a slot, though its card is clean.
   bool is_remembered(Address place, Ref target) const;
@@ -105,8 +106,9 @@ class RememberedCards {
   Rank& group_rank(Address place) const {
     return biased_groups_.as<Rank>()[place.bits() / kCardGroupBytes];
   }
-  // After ranks of the group at `group` have been lowered.
+  // After ranks of the group at `group` have been changed, and then for its region.
   void settle_group(Address group);
+  void settle_region(const Region& region);
 
   void check() const;
 
@@ -121,6 +123,8 @@ class RememberedCards {
     return false;
   }
   template <class Visit>
+  void for_each_region_from(const Rank& lowest, Visit&& visit);
+  template <class Visit>
   void for_each_group_from(const Rank& lowest, const Region& region, Visit&& visit) const;
   bool spell_out(const Region& region);
 
@@ -129,7 +133,8 @@ class RememberedCards {
   RegionMap<Rank> region_ranks_;
   Rank top_ = Rank::kNone;
   Address biased_cards_;
-  Address biased_groups_;  // at least the rank of each card of the group
+  Address biased_groups_;          // at least the rank of each card of the group
+  RegionMap<Rank> highest_ranks_;  // likewise of each group of the region; kUnknown if unranked
   struct Candidate {
     const Region* region;
     std::uint32_t referrers = 0;  // roughly: workers that count at once may miss some

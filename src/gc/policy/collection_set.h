@@ -53,10 +53,13 @@ struct MixedHistory {
   // The copy_work() for each byte that was live at the end of marking. It falls as those die.
   double work_per_live_byte = 1;
   std::uint32_t losses = 0;  // in a row, of those that promoted more than they freed
+  std::uint32_t misses = 0;  // in a row, of pauses that found too many cards to evacuate any
   bool is_forced = false;    // none would fit its target, and the heap has no room to wait
 
   // One may have been cut short by the cards that it found.
   bool is_losing_ground() const { return losses >= 2; }
+  // While ranking is well ahead of the program, each miss leaves far fewer cards to the next pause.
+  bool is_outrun() const { return misses >= 3; }
 };
 
 constexpr MixedHistory after_mixed(MixedHistory mixed, const YoungOutcome& outcome,

@@ -51,8 +51,9 @@ struct YoungOutcome {
 
   // For a collector that times its pauses.
   std::chrono::nanoseconds work_duration{};
-  std::chrono::nanoseconds duration{};  // of the whole pause
-  bool has_scanned = false;             // roots and cards, as a bulk promotion need not
+  std::chrono::nanoseconds extra_duration{};  // of further batches, which `work` leaves out
+  std::chrono::nanoseconds duration{};        // of the whole pause
+  bool has_scanned = false;                   // roots and cards, as a bulk promotion need not
 };
 
 struct FullOutcome {

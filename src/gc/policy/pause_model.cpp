@@ -68,6 +68,7 @@ PauseBudget::PauseBudget(std::chrono::microseconds target, Nanoseconds fixed)
   young_copies = kYoungCopiesPart * whole;
   young_cards = kYoungCardsPart * whole;
   trace = kTracePart * whole;
+  mixed_length = target - (1 - kMixedPart) * whole;
 }
 
 Nanoseconds PauseBudget::mixed_overhead(std::uint32_t refusals) const {

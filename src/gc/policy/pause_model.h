@@ -44,6 +44,8 @@ struct PauseBudget {
   Nanoseconds mixed_overhead(std::uint32_t refusals) const;
   // What it then has for old regions.
   Nanoseconds old_regions(Nanoseconds overhead) const;
+  // When it stops taking further ones, from its start.
+  Nanoseconds mixed_length;
 
   Nanoseconds whole;
 };
