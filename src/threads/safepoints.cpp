@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "src/base/machine.h"
 #include "weir/detail/message.h"
 
 namespace weir::detail {
@@ -92,6 +93,18 @@ void Safepoints::wait_out_pause(ThreadRecord& thread) {
   if (!is_stop_wanted()) return;
   uncount(thread);
   wait_until_released(lock, thread);
+}
+
+void Safepoints::stand_aside(ThreadRecord& thread) {
+  constexpr std::uint64_t kMostPausesMissed = 8;
+  if (thread.poll.load(std::memory_order_relaxed) == 0) return;
+  park(thread);
+  {
+    Lock lock(mutex_);
+    const std::uint64_t last = serving_ + kMostPausesMissed;
+    resumed_.wait(lock, [&] { return !is_stop_wanted() || serving_ >= last; });
+  }
+  unpark(thread);
 }
 
 void Safepoints::count(ThreadRecord& thread) {
@@ -202,6 +215,12 @@ void Safepoints::take_turn(Lock& lock, ThreadRecord* caller) {
   resumed_.wait(lock, [&] { return serving_ == ticket; });
   for (ThreadRecord& thread : threads_) thread.poll.store(1, std::memory_order_relaxed);
 
+  // Most threads stop within microseconds, and one that has slept may find its core taken.
+  if (running_ != 0) {
+    lock.unlock();
+    spin_until([&] { return running_.load(std::memory_order_relaxed) == 0; });
+    lock.lock();
+  }
   // Count slices, and not the clock, so that time under a debugger is no timeout.
   constexpr std::chrono::milliseconds kSlice(50);
   for (auto waited = kSlice; !all_stopped_.wait_for(lock, kSlice, [&] { return running_ == 0; });

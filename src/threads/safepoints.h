@@ -51,6 +51,9 @@ class Safepoints {
     WEIR_CHECK(thread.is_running_caller(), "only a running thread reaches a safepoint");
     if (thread.poll.load(std::memory_order_relaxed) != 0) wait_out_pause(thread);
   }
+  // The same for background work. The next few pauses do not wait for the thread to have run, since
+  // on a busy machine it may be milliseconds before it gets a core.
+  void stand_aside(ThreadRecord& thread);
 
   // ---- Interrupts. They travel as lists, so that none is made or destroyed under a lock.
 
@@ -94,8 +97,8 @@ class Safepoints {
   Mutex mutex_{LockRank::kSafepoints};
   std::condition_variable all_stopped_;
   std::condition_variable resumed_;
-  ThreadList threads_;  // changed under both locks, and read under either
-  std::uint32_t running_ = 0;
+  ThreadList threads_;                      // changed under both locks, and read under either
+  std::atomic<std::uint32_t> running_ = 0;  // changed under the lock
   std::uint64_t next_ticket_ = 0;
   std::uint64_t serving_ = 0;
 

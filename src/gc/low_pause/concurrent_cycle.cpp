@@ -102,7 +102,7 @@ void ConcurrentCycle::shorten(Ref object, Span cut, FunctionRef<void()> change) 
 bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
   const PhaseScope phase(heap_.observer, Phase::kConcurrentMark);
   if (!std::exchange(has_populated_, true)) populate_bitmap(self);
-  for (; is_marking(); heap_.safepoints.yield(self)) {
+  for (; is_marking(); heap_.safepoints.stand_aside(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
     if (!refiner_.index_step() && mark_step(nullptr, Marker::kStepTasks)) break;
@@ -112,7 +112,7 @@ bool ConcurrentCycle::mark_concurrently(ThreadRecord& self, FunctionRef<bool()> 
 
 bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
   const PhaseScope phase(heap_.observer, Phase::kConcurrentSweep);
-  for (; is_past_marking(); heap_.safepoints.yield(self)) {
+  for (; is_past_marking(); heap_.safepoints.stand_aside(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
     if (!refiner_.index_step()) sweep_step();
@@ -121,7 +121,7 @@ bool ConcurrentCycle::sweep_concurrently(ThreadRecord& self, FunctionRef<bool()>
 }
 
 bool ConcurrentCycle::refine_concurrently(ThreadRecord& self, FunctionRef<bool()> may_go_on) {
-  for (; !is_active() && refiner_.has_work(); heap_.safepoints.yield(self)) {
+  for (; !is_active() && refiner_.has_work(); heap_.safepoints.stand_aside(self)) {
     if (!may_go_on()) return false;
     const Lock stepping = begin_step();
     refiner_.step();

@@ -79,8 +79,10 @@ void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
   const bool has_found =
       heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
-  const bool has_spare_core = heap_.options.workers > (cycle_.is_active() ? 2U : 1U);
+  const bool is_background_busy = cycle_.is_active() || !chooser_.is_empty();
+  const bool has_spare_core = heap_.options.workers > (is_background_busy ? 2U : 1U);
   if (has_found && has_spare_core) generations_.gang().populate_when_idle();
+  if (!has_spare_core) generations_.gang().stop_populating();
   if (!cycle_.is_active()) generations_.marker().root_snapshot().populate_some(heap_.roots);
   guard.unlock();
   if (has_spare_core || !heap_.space.populator().has_work()) return;
@@ -164,12 +166,8 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   if (cycle_.take_unswept_dead()) collect_fully(pause, Compaction::kUsual, 0);
 
   // See what there is to do, and choose what fits.
-  // A cycle's limit rises with the garbage that the last one left, so the live size bounds it too.
-  const std::uint64_t live_bytes = policy_.history.live_bytes;
-  const bool is_overgrown =
-      occupancy().occupied_bytes >= live_bytes + 2 * max_runway_bytes(live_bytes);
   policy_.mixed.is_forced |=
-      chooser_.is_stuck() && (is_overgrown || is_at_limit(policy_.cycles, occupancy()));
+      chooser_.is_stuck() && is_at_limit(policy_.cycles, policy_.history.live_bytes, occupancy());
   if (heap_.options.manual_marking || policy_.mixed.is_forced) mixing = Mixing::kForced;
   const bool may_mix = this->may_mix(mixing);
   const PauseSurvey survey = prepare_young(pause, tracing, may_mix);

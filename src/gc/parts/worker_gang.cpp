@@ -49,7 +49,7 @@ void WorkerGang::populate_when_idle() {
   start_threads(std::min(count_, 2U));
   {
     const Lock lock(mutex_);
-    has_pages_ = true;
+    may_populate_ = has_pages_ = true;
   }
   posted_.notify_one();
 }
@@ -69,7 +69,7 @@ void WorkerGang::serve() {
     if (vacancies_ == 0) {
       has_pages_ = false;
       lock.unlock();
-      const bool has_more = populator_.step();
+      const bool has_more = may_populate_.load(std::memory_order_relaxed) && populator_.step();
       lock.lock();
       has_pages_ = has_pages_ || has_more;
       continue;

@@ -45,6 +45,8 @@ class WorkerGang {
 
   // Has a worker run the populator, for as long as no pause wants it. Under the heap's lock.
   void populate_when_idle();
+  // After the step under way, until that is called again.
+  void stop_populating() { may_populate_.store(false, std::memory_order_relaxed); }
 
  private:
   void start_threads(std::uint32_t wanted);
@@ -60,6 +62,7 @@ class WorkerGang {
   const Job* job_ = nullptr;
   std::uint32_t vacancies_ = 0;
   std::atomic<std::uint32_t> busy_{0};
+  std::atomic<bool> may_populate_ = false;
   bool has_pages_ = false;  // to fault in
   bool is_ending_ = false;
 };

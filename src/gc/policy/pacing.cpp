@@ -70,8 +70,10 @@ std::uint64_t max_runway_bytes(std::uint64_t live_bytes) {
   return std::max(2 * live_bytes, kSmallRunwayBytes);
 }
 
-bool is_at_limit(const CycleHistory& cycles, const Occupancy& heap) {
-  return heap.occupied_bytes + 2 * (cycles.limit_bytes / kReserveDivisor) >= cycles.limit_bytes;
+// The cycle's own limit cannot follow the live size, which is out of date in a heap that grows.
+bool is_at_limit(const CycleHistory& cycles, std::uint64_t live_bytes, const Occupancy& heap) {
+  return heap.occupied_bytes + 2 * (cycles.limit_bytes / kReserveDivisor) >= cycles.limit_bytes ||
+         heap.occupied_bytes >= live_bytes + 2 * max_runway_bytes(live_bytes);
 }
 
 std::uint64_t least_free_bytes(const Occupancy& heap) {

@@ -33,8 +33,9 @@ std::uint64_t max_runway_bytes(std::uint64_t live_bytes);
 std::uint64_t least_free_bytes(const Occupancy& heap);
 // What allocation leaves free for as long as waiting helps, so that mixed pauses can copy.
 std::uint64_t reserve_bytes(const Occupancy& heap);
-// Whether the heap has all but reached CycleHistory::limit_bytes.
-bool is_at_limit(const CycleHistory& cycles, const Occupancy& heap);
+// Between cycles: whether the heap has all but reached CycleHistory::limit_bytes, or holds two
+// runways of garbage. The limit rises with the garbage that each cycle leaves.
+bool is_at_limit(const CycleHistory& cycles, std::uint64_t live_bytes, const Occupancy& heap);
 // The free space that must be left when a cycle is `progress` done, from 0 to 1.
 std::uint64_t free_space_due(std::uint64_t free_at_start_bytes, double progress);
 
