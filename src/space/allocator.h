@@ -48,6 +48,7 @@ class Allocator {
   void restart(std::uint64_t budget_bytes, std::size_t thread_count);
   // Makes the next request fail, so that it collects.
   void spend_budget() { budget_bytes_ = spent_bytes_ = std::max<std::uint64_t>(spent_bytes_, 1); }
+  bool is_half_spent() const { return spent_bytes_ >= budget_bytes_ / 2; }
   std::uint64_t spent_bytes() const { return spent_bytes_; }
   std::uint64_t allocated_bytes() const { return allocated_bytes_; }
   // Of those, what was old from the start.

@@ -103,6 +103,44 @@ TEST(Ranks, APauseWithNoTimeLeavesItsDirtyCardsAndNewRegionsPending) {
   }
 }
 
+TEST(Ranks, AProgramThatOutrunsRankingHelpsLongBeforeTheHeapIsFull) {
+  CandidateWorld world(stepped(), kHopeless);
+  world.choose_candidates();
+  world.cycle.run();
+  struct Assists final : Listener {
+    int count = 0;
+    void on_pause(const PauseInfo& pause) override { count += pause.kind == Phase::kPacing; }
+  } assists;
+  const Registration listening = world.heap.add_listener(assists);
+  for (int i = 0; i < 100 && assists.count == 0; ++i) world.promote();
+  EXPECT_GT(assists.count, 0);
+  EXPECT_EQ(world.sum(world.nodes.ref()), world.total);
+}
+
+// Here a batch is limited by the room for its copies, and makes room for the next.
+TEST(Ranks, APauseWithTimeToSpareGoesOnWithFurtherBatches) {
+  for (const HeapOptions& options : low_pause_setups()) {
+    SCOPED_TRACE(setup_name(options));
+    CandidateWorld world(options, kAmple);
+    world.choose_candidates();
+    world.cycle.run();
+    detail::Space& space = world.heap.runtime().space;
+    const std::uint64_t room_bytes = 2 * space.region_bytes();
+    {
+      const std::scoped_lock guard(world.heap.runtime().lock);
+      while (space.free_bytes() > room_bytes) {
+        detail::Region* fresh = nullptr;
+        space.take(fresh, detail::Generation::kOld, 0, 0, detail::Limit::kCapacity);
+      }
+    }
+    ASSERT_GT(kNodes / 10 * world.heap.size_of(world.get(world.nodes.ref(), 0)), room_bytes);
+    world.heap.collect_young();
+    EXPECT_FALSE(world.remembered().is_active());
+    EXPECT_EQ(world.heap.statistics().mixed_collections, 1);
+    EXPECT_EQ(world.sum(world.nodes.ref()), world.total);
+  }
+}
+
 TEST(Ranks, WithNoMarkingThreadPausesRankTheCardsThemselves) {
   CandidateWorld world(stepped(), kAmple);
   world.choose_candidates();

@@ -93,6 +93,14 @@ TEST(Pacing, ACycleBeginsEarlierAfterOneThatLagged) {
   EXPECT_TRUE(is_cycle_due(cycles, kGiB, kMiB, heap_of(1000, 600)));
 }
 
+TEST(Pacing, TheLimitIsReachedByGarbageToo) {
+  const CycleHistory cycles{.limit_bytes = 1000 * kMiB};
+  EXPECT_FALSE(is_at_limit(cycles, 400 * kMiB, heap_of(1000, 900)));
+  EXPECT_TRUE(is_at_limit(cycles, 400 * kMiB, heap_of(1000, 950)));
+  EXPECT_FALSE(is_at_limit(cycles, 100 * kMiB, heap_of(1000, 499)));
+  EXPECT_TRUE(is_at_limit(cycles, 100 * kMiB, heap_of(1000, 500)));
+}
+
 TEST(CollectionSet, TakesFullerRegionsWhileSpaceIsShort) {
   EXPECT_TRUE(is_worth_evacuating(40, 100, false));
   EXPECT_FALSE(is_worth_evacuating(41, 100, false));
@@ -146,6 +154,30 @@ TEST_F(YoungPlans, ButNotIfItIsRequiredOrTheHeapIsFull) {
   EXPECT_FALSE(promotes_in_bulk(many_cards, Tracing::kOptional, heap_of(1000, 995)));
   options.tenure_age = 2;
   EXPECT_FALSE(promotes_in_bulk(many_cards));
+}
+
+TEST_F(YoungPlans, LargeObjectsTakeNothingFromTheTimeForCopies) {
+  const Occupancy heap = heap_of(1000, 500);
+  const std::uint64_t usual_bytes = policy.young_budget_bytes(0, false, heap);
+  for (int i = 0; i < 4; ++i)
+    policy.plan_young(Tracing::kRequired, {.allocated_bytes = kMiB}, heap);
+  EXPECT_GT(policy.young_budget_bytes(0, false, heap), 3 * usual_bytes);
+  policy.plan_young(Tracing::kRequired, {.allocated_bytes = kMiB, .small_young_bytes = kMiB}, heap);
+  EXPECT_EQ(policy.young_budget_bytes(0, false, heap), usual_bytes);
+}
+
+TEST_F(YoungPlans, ThreeMissesInARowMeanThatRankingIsOutrun) {
+  const auto try_to_free = [&](std::uint64_t bytes) {
+    policy.learn_mixed({.duration = milliseconds(1)}, Clock::time_point(), 0, bytes);
+    return policy.mixed.is_outrun();
+  };
+  EXPECT_FALSE(try_to_free(0));
+  EXPECT_FALSE(try_to_free(0));
+  EXPECT_TRUE(try_to_free(0));
+  const Clock::time_point paid_at = policy.share_beside_mixed.paid_at;
+  EXPECT_TRUE(try_to_free(0));
+  EXPECT_EQ(policy.share_beside_mixed.paid_at, paid_at);
+  EXPECT_FALSE(try_to_free(kMiB));
 }
 
 TEST_F(YoungPlans, ManyCardsShrinkTheYoungGenerationAndManyRootsAtMostHalveIt) {

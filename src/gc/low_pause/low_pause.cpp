@@ -77,6 +77,7 @@ void LowPauseCollector::collect_for_room(TimedPause& pause, bool needs_cycle) {
 // core to spare for that, the thread does it itself, and parks so that no pause has to wait.
 void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
+  if (heap_.allocator.is_half_spent()) marking_thread_.start_early();
   const bool has_found =
       heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
   const bool is_background_busy = cycle_.is_active() || !chooser_.is_empty();

@@ -21,6 +21,8 @@ constexpr std::uint32_t kMaxBulkStreak = 16;
 constexpr double kTenureAtOnceRate = 0.5;
 // Old garbage is found beside the mutators, so it costs them less than under a full collection.
 constexpr double kOldGarbageWork = 0.75;
+// Large objects are never copied, so they make the young generation up to four times as large.
+constexpr double kLeastSmallPart = 0.25;
 // This many times the usual cards come from another part of the program, such as a rehash. That may
 // have written every slot of each, so that they cost as many times their usual price.
 constexpr std::uint64_t kCardBurstFactor = 4;
@@ -44,8 +46,9 @@ std::uint64_t LowPausePolicy::young_budget_bytes(std::uint64_t aged_bytes, bool 
       wanted_bytes = std::max(
           wanted_bytes, std::min(bulk_bound_bytes, heap.capacity_bytes / kMaxBulkYoungDivisor));
   } else {
-    const std::uint64_t copy_bound_bytes =
-        excess(as_whole(budget().young_copies.count() / costs.young_copy_ns), aged_bytes);
+    const std::uint64_t copy_bound_bytes = as_whole(
+        as_real(excess(as_whole(budget().young_copies.count() / costs.young_copy_ns), aged_bytes)) /
+        small_part);
     wanted_bytes = std::min(
         wanted_bytes, std::max(std::min(copy_bound_bytes, card_bound_bytes), kMinTimelyYoungBytes));
   }
@@ -75,6 +78,10 @@ YoungPlan LowPausePolicy::plan_young(Tracing tracing, const PauseSurvey& survey,
   if (plan.promotes_in_bulk && (!is_tiny || options.stress.promote_every != 0)) return plan;
   plan.promotes_in_bulk = false;
 
+  if (survey.allocated_bytes >= kMinTimelyYoungBytes) {
+    const double sample = as_real(survey.small_young_bytes) / as_real(survey.allocated_bytes);
+    small_part = std::clamp(std::max(sample, (sample + small_part) / 2), kLeastSmallPart, 1.0);
+  }
   const PauseBudget allowed = budget();
   const Nanoseconds cards_time = costs.time_for({.cards = survey.dirty_cards + 1});
   card_bound_bytes = as_whole(as_real(std::max(survey.allocated_bytes, kMinTimelyYoungBytes)) *

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <utility>
 
 #include "src/base/service_thread.h"
 #include "src/gc/low_pause/concurrent_cycle.h"
@@ -19,6 +20,11 @@ class MarkingThread {
   ~MarkingThread() { end(); }
 
   void wake();
+  // Making a thread may wait for milliseconds while another faults pages in, so it had better not
+  // be done in a pause.
+  void start_early() {
+    if (!std::exchange(was_started_early_, true)) wake();
+  }
   // If the system has refused it, or a fork has left it behind. Meanwhile the cycle advances only
   // in pauses.
   bool needs_waking() const { return needs_waking_.load(std::memory_order_relaxed); }
@@ -40,6 +46,7 @@ class MarkingThread {
   Mutex mutex_;
   std::condition_variable woken_;
   bool has_work_ = false;
+  bool was_started_early_ = false;  // under the heap's lock
   std::atomic<bool> needs_waking_{false};
   std::atomic<bool> is_ending_{false};
 };
