@@ -181,6 +181,7 @@ void Allocator::open_holes_to_all() {
     const Span extent = space_.extent(region);
     if (try_open({region.top, extent.end})) region.top = extent.end;
     if (try_open({extent.begin, region.first})) region.first = region.indexed_top = extent.begin;
+    space_.note_growth(region);
   });
   if (space_.is_by_page() && space_.has_free_region()) keep_ends_of_holes();
 }

@@ -97,7 +97,7 @@ Span Space::take(Region*& open, Generation generation, std::uint64_t min_bytes,
   }
   const Span taken{std::exchange(open->top, end), end};
   if (open->has_anchors) starts_.anchor(taken);
-  if (generation == Generation::kOld) grown_.add(open->index);
+  if (generation == Generation::kOld) note_growth(*open);
   return taken;
 }
 
@@ -170,7 +170,7 @@ void Space::make_old(Region& region) {
   set_state(region, RegionState::kOld);
   region.is_bulk_promoted = region.may_hold_traced = region.has_anchors = false;
   region.indexed_top = region.first;
-  grown_.add(region.index);
+  note_growth(region);
   cards_.fill(extent(region), CardTable::kClean);
   cards_.forget_queued(region.bottom);
 }

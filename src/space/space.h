@@ -97,6 +97,9 @@ class Space {
       if (old_.contains(i)) visit(regions_[i]);
     }
   }
+  void note_growth(const Region& region) { grown_.add(region.index); }
+  // For a pass that reads few of them.
+  const RegionSet& old_regions() const { return old_; }
   bool has_young_region() const { return young_.next(0, open_count_) != RegionSet::kNone; }
 
   // ---- Handing out

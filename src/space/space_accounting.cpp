@@ -128,6 +128,7 @@ void Space::trim_large_objects(const ObjectModel& model) {
       if (region.used().size_bytes() > max_small_bytes()) return;
       region.head = nullptr;
       region.has_anchors = false;
+      note_growth(region);
     });
   }
 }

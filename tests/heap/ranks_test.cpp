@@ -30,6 +30,17 @@ class CandidateWorld : public World {
     const std::uint64_t before = heap.statistics().young_collections;
     while (heap.statistics().young_collections == before) mutator.allocate_array(bytes, 400);
   }
+  // Less than the candidates' copies take.
+  void leave_little_room() {
+    detail::Space& space = heap.runtime().space;
+    const std::uint64_t room_bytes = 2 * space.region_bytes();
+    ASSERT_GT(kNodes / 10 * heap.size_of(get(nodes.ref(), 0)), room_bytes);
+    const std::scoped_lock guard(heap.runtime().lock);
+    while (space.free_bytes() > room_bytes) {
+      detail::Region* fresh = nullptr;
+      space.take(fresh, detail::Generation::kOld, 0, 0, detail::Limit::kCapacity);
+    }
+  }
   void evacuate_all() {
     for (int i = 0; i < 1000 && remembered().is_active(); ++i) {
       cycle.run();
@@ -124,21 +135,25 @@ TEST(Ranks, APauseWithTimeToSpareGoesOnWithFurtherBatches) {
     CandidateWorld world(options, kAmple);
     world.choose_candidates();
     world.cycle.run();
-    detail::Space& space = world.heap.runtime().space;
-    const std::uint64_t room_bytes = 2 * space.region_bytes();
-    {
-      const std::scoped_lock guard(world.heap.runtime().lock);
-      while (space.free_bytes() > room_bytes) {
-        detail::Region* fresh = nullptr;
-        space.take(fresh, detail::Generation::kOld, 0, 0, detail::Limit::kCapacity);
-      }
-    }
-    ASSERT_GT(kNodes / 10 * world.heap.size_of(world.get(world.nodes.ref(), 0)), room_bytes);
+    world.leave_little_room();
     world.heap.collect_young();
     EXPECT_FALSE(world.remembered().is_active());
     EXPECT_EQ(world.heap.statistics().mixed_collections, 1);
     EXPECT_EQ(world.sum(world.nodes.ref()), world.total);
   }
+}
+
+TEST(Ranks, ButNotIfThatWouldRunAWeakTablesHookTwice) {
+  CandidateWorld world(stepped(), kAmple);
+  world.choose_candidates();
+  world.cycle.run();
+  world.leave_little_room();
+  int runs = 0;
+  const Registration table = world.heap.add_weak_table([&](const WeakSweep&) { ++runs; });
+  world.heap.collect_young();
+  EXPECT_EQ(runs, 1);
+  EXPECT_EQ(world.heap.statistics().mixed_collections, 1);
+  EXPECT_TRUE(world.remembered().is_active());
 }
 
 TEST(Ranks, WithNoMarkingThreadPausesRankTheCardsThemselves) {

@@ -167,8 +167,9 @@ TEST_F(YoungPlans, LargeObjectsTakeNothingFromTheTimeForCopies) {
 }
 
 TEST_F(YoungPlans, ThreeMissesInARowMeanThatRankingIsOutrun) {
-  const auto try_to_free = [&](std::uint64_t bytes) {
-    policy.learn_mixed({.duration = milliseconds(1)}, Clock::time_point(), 0, bytes);
+  const auto try_to_free = [&](std::uint64_t bytes, bool has_left_cards = true) {
+    policy.learn_mixed({.duration = milliseconds(1)}, Clock::time_point(), 0, bytes,
+                       has_left_cards);
     return policy.mixed.is_outrun();
   };
   EXPECT_FALSE(try_to_free(0));
@@ -177,6 +178,9 @@ TEST_F(YoungPlans, ThreeMissesInARowMeanThatRankingIsOutrun) {
   const Clock::time_point paid_at = policy.share_beside_mixed.paid_at;
   EXPECT_TRUE(try_to_free(0));
   EXPECT_EQ(policy.share_beside_mixed.paid_at, paid_at);
+  // As when it has scanned opaque cards, which no ranking would have spared it.
+  try_to_free(0, false);
+  EXPECT_GT(policy.share_beside_mixed.paid_at, paid_at);
   EXPECT_FALSE(try_to_free(kMiB));
 }
 

@@ -77,16 +77,17 @@ void LowPauseCollector::collect_for_room(TimedPause& pause, bool needs_cycle) {
 // core to spare for that, the thread does it itself, and parks so that no pause has to wait.
 void LowPauseCollector::populate_ahead(ThreadRecord& thread) {
   std::unique_lock guard(heap_.lock);
-  if (heap_.allocator.is_half_spent()) marking_thread_.start_early();
-  const bool has_found =
-      heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
+  const bool is_pause_near = heap_.allocator.is_half_spent();
+  heap_.space.commit_ahead(policy_.ahead_bytes(heap_.allocator.spent_bytes(), occupancy()));
   const bool is_background_busy = cycle_.is_active() || !chooser_.is_empty();
   const bool has_spare_core = heap_.options.workers > (is_background_busy ? 2U : 1U);
-  if (has_found && has_spare_core) generations_.gang().populate_when_idle();
+  const bool has_pages = heap_.space.populator().has_work();
+  if (has_pages && has_spare_core) generations_.gang().populate_when_idle();
   if (!has_spare_core) generations_.gang().stop_populating();
   if (!cycle_.is_active()) generations_.marker().root_snapshot().populate_some(heap_.roots);
   guard.unlock();
-  if (has_spare_core || !heap_.space.populator().has_work()) return;
+  if (is_pause_near) marking_thread_.start_early();
+  if (has_spare_core || !has_pages) return;
   heap_.safepoints.park(thread);
   heap_.space.populator().step();
   heap_.safepoints.unpark(thread);
@@ -195,7 +196,9 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   const Clock::time_point done = Clock::now();
   outcome.work_duration += done - indexing;
   std::uint64_t freed_bytes = batch.freed_bytes;
-  if (freed_bytes != 0 && mixing != Mixing::kForced && !heap_.space.has_young_region()) {
+  // A further batch would copy the young objects again, and a weak table's hook runs once a pause.
+  if (freed_bytes != 0 && mixing != Mixing::kForced && !heap_.space.has_young_region() &&
+      heap_.weak_tables.hooks.empty()) {
     freed_bytes += evacuate_while_timely(pause, done - evacuating);
     outcome.extra_duration = Clock::now() - done;
   }
@@ -213,7 +216,8 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
   outcome.work.index_bytes = scanned.index_bytes;
   outcome.cards_scanned = excess(outcome.cards_scanned, batch.cards);
   policy_.learn(outcome, end, occupancy());
-  if (may_mix && !begins_cycle) policy_.learn_mixed(outcome, end, batch.live_bytes, freed_bytes);
+  if (may_mix && !begins_cycle)
+    policy_.learn_mixed(outcome, end, batch.live_bytes, freed_bytes, refiner_.has_work());
   policy_.cycles.is_filling = cycle_.is_active() || !chooser_.is_empty();
 
   if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
@@ -223,8 +227,6 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
 // A batch is priced by what was live at the end of marking, of which little may be left. Then the
 // pause goes on with further ones, which need no search of the card table. Gives the bytes freed.
 std::uint64_t LowPauseCollector::evacuate_while_timely(TimedPause& pause, Nanoseconds last_round) {
-  const YoungPlan plan{
-      .promotes_in_bulk = true, .workers = generations_.gang().count(), .scans_cards = true};
   std::uint64_t freed_bytes = 0;
   for (;;) {
     const Clock::time_point start = Clock::now();
@@ -232,7 +234,7 @@ std::uint64_t LowPauseCollector::evacuate_while_timely(TimedPause& pause, Nanose
     if (left < last_round) return freed_bytes;
     const Batch batch = chooser_.take_further_batch(policy_.mixed_costs(), left);
     if (batch.regions.empty()) return freed_bytes;
-    generations_.evacuator().run(pause, plan, batch.regions, heap_.roots, heap_.weak_tables);
+    generations_.evacuate_further(pause, batch.regions);
     index_old_regions(pause);
     freed_bytes += batch.freed_bytes;
     last_round = Clock::now() - start;

@@ -141,11 +141,13 @@ void LowPausePolicy::learn(const YoungOutcome& outcome, Clock::time_point end,
 }
 
 void LowPausePolicy::learn_mixed(const YoungOutcome& outcome, Clock::time_point end,
-                                 std::uint64_t live_bytes, std::uint64_t freed_bytes) {
-  // Such a miss would take from the time that catching up needs.
-  if (freed_bytes != 0 || !mixed.is_outrun())
+                                 std::uint64_t live_bytes, std::uint64_t freed_bytes,
+                                 bool has_left_cards) {
+  const bool is_miss = freed_bytes == 0 && has_left_cards;
+  // Further misses would take the time that catching up needs.
+  if (!is_miss || !mixed.is_outrun())
     share_beside_mixed = after_pause(share_beside_mixed, end, outcome.duration);
-  ++mixed.misses;
+  if (is_miss) ++mixed.misses;
   if (freed_bytes != 0) mixed = after_mixed(mixed, outcome, live_bytes, freed_bytes);
 }
 

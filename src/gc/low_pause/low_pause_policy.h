@@ -55,9 +55,9 @@ struct LowPausePolicy {
   // Of a young or mixed pause, which has ended at `end`.
   void learn(const YoungOutcome& outcome, Clock::time_point end, const Occupancy& heap);
   // Besides, of one that has tried to evacuate regions, which had `live_bytes` and were to free the
-  // rest.
+  // rest. If it `has_left_cards`, the background thread is to rank them.
   void learn_mixed(const YoungOutcome& outcome, Clock::time_point end, std::uint64_t live_bytes,
-                   std::uint64_t freed_bytes);
+                   std::uint64_t freed_bytes, bool has_left_cards);
   // Of any other pause, or a stall.
   void learn_pause(Clock::time_point end, Clock::duration length);
 };

@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <condition_variable>
-#include <utility>
 
 #include "src/base/service_thread.h"
 #include "src/gc/low_pause/concurrent_cycle.h"
@@ -23,7 +22,8 @@ class MarkingThread {
   // Making a thread may wait for milliseconds while another faults pages in, so it had better not
   // be done in a pause.
   void start_early() {
-    if (!std::exchange(was_started_early_, true)) wake();
+    if (!was_started_early_.load(std::memory_order_relaxed) && !was_started_early_.exchange(true))
+      wake();
   }
   // If the system has refused it, or a fork has left it behind. Meanwhile the cycle advances only
   // in pauses.
@@ -46,7 +46,7 @@ class MarkingThread {
   Mutex mutex_;
   std::condition_variable woken_;
   bool has_work_ = false;
-  bool was_started_early_ = false;  // under the heap's lock
+  std::atomic<bool> was_started_early_{false};
   std::atomic<bool> needs_waking_{false};
   std::atomic<bool> is_ending_{false};
 };

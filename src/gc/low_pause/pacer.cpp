@@ -57,14 +57,15 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
 
 bool Pacer::is_outrun() const {
   const std::scoped_lock guard(heap_.lock);
-  return policy_.mixed.is_outrun() && !chooser_.is_empty() && !cycle_.is_active();
+  return policy_.mixed.is_outrun() && !chooser_.is_empty() && !cycle_.is_active() &&
+         refiner_.has_work();
 }
 
 // The program dirties cards about as fast as they are ranked, so no pause would ever find few
 // enough. It gets its share of the time afterwards.
 void Pacer::catch_up(ThreadRecord& thread) {
-  collect(thread, false);
-  for (bool has_time = true; has_time && is_outrun() && refiner_.has_work();) {
+  if (heap_.options.young_bytes == 0) collect(thread, false);
+  for (bool has_time = true; has_time && is_outrun();) {
     const Clock::time_point start = Clock::now();
     help_cycle(thread);
     const Clock::time_point end = Clock::now();

@@ -126,7 +126,8 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
   search.is_sieved = plan.promotes_in_bulk;
   if (plan.promotes_in_bulk && !plan.scans_cards) return;  // they are all clean by now
   CardTable& cards = space_.cards();
-  for (std::uint32_t index = 0; index < space_.open_region_count(); ++index) {
+  const RegionSet& old = space_.old_regions();
+  for (auto index = old.next(0); index != RegionSet::kNone; index = old.next(index + 1)) {
     if (cards.is_queued() && !cards.has_queued(index)) continue;
     Region& region = space_.region(index);
     const Span span = cards_to_search(region);

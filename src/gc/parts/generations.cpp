@@ -63,6 +63,15 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
           .work_duration = counts.work_duration};
 }
 
+void Generations::evacuate_further(Pause& pause, std::span<Region* const> old_regions) {
+  Statistics& statistics = heap_.observer.statistics;
+  const std::pair held(statistics.ambiguous_objects, statistics.ambiguous_bytes);
+  const YoungPlan plan{.promotes_in_bulk = true, .workers = gang_.count(), .scans_cards = true};
+  evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
+  statistics.ambiguous_objects += held.first;
+  statistics.ambiguous_bytes += held.second;
+}
+
 std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
                                         std::uint64_t pending_bytes) {
   evacuator_.close_old_region();

@@ -28,6 +28,8 @@ class Generations {
   // The outcome has only what the collection itself can count.
   YoungOutcome evacuate(Pause& pause, const YoungPlan& plan,
                         std::span<Region* const> old_regions = {});
+  // More of the same collection, once that has left nothing young.
+  void evacuate_further(Pause& pause, std::span<Region* const> old_regions);
   // Gives the live bytes. No marking is under way.
   std::uint64_t mark_compact(Pause& pause, Compaction compaction, std::uint64_t pending_bytes);
   void conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes);

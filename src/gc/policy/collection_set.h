@@ -53,7 +53,7 @@ struct MixedHistory {
   // The copy_work() for each byte that was live at the end of marking. It falls as those die.
   double work_per_live_byte = 1;
   std::uint32_t losses = 0;  // in a row, of those that promoted more than they freed
-  std::uint32_t misses = 0;  // in a row, of pauses that found too many cards to evacuate any
+  std::uint32_t misses = 0;  // pauses since the last, which have left their cards pending instead
   bool is_forced = false;    // none would fit its target, and the heap has no room to wait
 
   // One may have been cut short by the cards that it found.
@@ -72,6 +72,7 @@ constexpr MixedHistory after_mixed(MixedHistory mixed, const YoungOutcome& outco
       outcome.was_traced ? outcome.survived_bytes : outcome.allocated_bytes;
   return {.work_per_live_byte = std::clamp(sample, kLeastWork, 1.0),
           .losses = freed_bytes < promoted_bytes ? mixed.losses + 1 : 0,
+          .misses = 0,
           .is_forced = mixed.is_forced};
 }
 
