@@ -209,6 +209,11 @@ void Allocator::restart(std::uint64_t budget_bytes, std::size_t thread_count) {
       std::clamp(share, kMinTlabBytes, std::min(kMaxTlabBytes, space_.max_small_bytes())));
 }
 
+void Allocator::limit_tlabs(std::uint64_t bytes) {
+  tlab_bytes_ =
+      std::bit_floor(std::clamp(bytes, std::min(kMinTlabBytes, tlab_bytes_), tlab_bytes_));
+}
+
 void Allocator::check() const {
   WEIR_CHECK(eden_ == nullptr || space_.state(*eden_) == RegionState::kYoung, "eden is young");
   for (const Span gap : eden_gaps_) {

@@ -46,6 +46,8 @@ class Allocator {
   void add_eden_gap(Span gap);
   // Starts afresh after the young regions have been collected or promoted.
   void restart(std::uint64_t budget_bytes, std::size_t thread_count);
+  // Until the next restart.
+  void limit_tlabs(std::uint64_t bytes);
   // Makes the next request fail, so that it collects.
   void spend_budget() { budget_bytes_ = spent_bytes_ = std::max<std::uint64_t>(spent_bytes_, 1); }
   bool is_half_spent() const { return spent_bytes_ >= budget_bytes_ / 2; }

@@ -75,7 +75,8 @@ TEST(Pacing, HoldsBackOnlyAHeapNearItsLimitThatIsBehindItsCycle) {
   EXPECT_EQ(lag({}, heap_of(200, 130, 200)), Lag::kSlight);
   EXPECT_EQ(lag({.marked_bytes = 100 * kMiB}, heap_of(200, 130, 200)), Lag::kNone);
   EXPECT_EQ(lag({}, heap_of(200, 180, 200)), Lag::kSevere);
-  EXPECT_EQ(lag({.ranked = 0.1}, heap_of(200, 180, 200)), Lag::kSlight);
+  EXPECT_EQ(lag({.ranked = 0.1}, heap_of(200, 175, 200)), Lag::kSlight);
+  EXPECT_EQ(lag({.ranked = 0.1}, heap_of(200, 180, 200)), Lag::kSevere);
   EXPECT_EQ(lag({.ranked = 1}, heap_of(200, 180, 200)), Lag::kNone);
   // With room to spare, the limit is three times the live size here.
   EXPECT_EQ(lag({.ranked = 0.1}, heap_of(200, 180, 4000)), Lag::kNone);
@@ -164,6 +165,16 @@ TEST_F(YoungPlans, LargeObjectsTakeNothingFromTheTimeForCopies) {
   EXPECT_GT(policy.young_budget_bytes(0, false, heap), 3 * usual_bytes);
   policy.plan_young(Tracing::kRequired, {.allocated_bytes = kMiB, .small_young_bytes = kMiB}, heap);
   EXPECT_EQ(policy.young_budget_bytes(0, false, heap), usual_bytes);
+}
+
+TEST_F(YoungPlans, WhatIsAllocatedBetweenMixedPausesLeavesThemTimeForRegions) {
+  for (const double card_ns : {30.0, 300.0}) {
+    policy.costs.card_ns = card_ns;
+    const std::uint64_t bytes = policy.bytes_between_mixed();
+    EXPECT_GT(bytes, kKiB);
+    const PauseWork worst{.young_copy = bytes, .cards = scattered_card_work(bytes / 16)};
+    EXPECT_LT(policy.costs.time_for(worst), policy.budget().mixed_overhead(0));
+  }
 }
 
 TEST_F(YoungPlans, ThreeMissesInARowMeanThatRankingIsOutrun) {

@@ -222,6 +222,7 @@ void LowPauseCollector::collect_young(TimedPause& pause, Tracing tracing, Snapsh
 
   if (snapshot == Snapshot::kIfDue) probe_live_set(pause);
   generations_.conclude(pause, "after a young collection", young_budget_bytes());
+  if (may_mix && !chooser_.is_empty()) heap_.allocator.limit_tlabs(policy_.bytes_between_mixed());
 }
 
 // A batch is priced by what was live at the end of marking, of which little may be left. Then the

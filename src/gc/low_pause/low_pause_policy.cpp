@@ -57,6 +57,15 @@ std::uint64_t LowPausePolicy::young_budget_bytes(std::uint64_t aged_bytes, bool 
   return detail::young_budget_bytes(wanted_bytes, survival, heap, options);
 }
 
+// At worst all of it survives, and each small object is stored into a card of its own.
+std::uint64_t LowPausePolicy::bytes_between_mixed() const {
+  constexpr std::uint64_t kSmallObjectBytes = 32;
+  constexpr double kPartOfBudget = 0.1;
+  const Nanoseconds each =
+      costs.time_for({.young_copy = kSmallObjectBytes, .cards = scattered_card_work(1)});
+  return kSmallObjectBytes * as_whole(kPartOfBudget * budget().whole / each);
+}
+
 PauseWork LowPausePolicy::scan_work(const PauseSurvey& survey, bool promotes_in_bulk) {
   PauseWork work{.cards = survey.dirty_cards + survey.large_young_cards,
                  .index_bytes = survey.unindexed_bytes};

@@ -42,6 +42,8 @@ struct LowPausePolicy {
   PauseCosts mixed_costs() const;
   std::uint64_t young_budget_bytes(std::uint64_t aged_bytes, bool has_candidates,
                                    const Occupancy& heap) const;
+  // What a thread may allocate between two mixed pauses, so that the second has time for regions.
+  std::uint64_t bytes_between_mixed() const;
   // Promotes in bulk where a trace might not fit, unless it is required. It also learns from the
   // survey how large the next young generation may be, and whether a streak begins.
   YoungPlan plan_young(Tracing tracing, const PauseSurvey& survey, const Occupancy& heap);

@@ -112,7 +112,8 @@ Lag lag_of(const CycleProgress& now, const CycleHistory& cycles, const History& 
   const std::uint64_t free_bytes = excess(cycles.limit_bytes, heap.occupied_bytes) +
                                    as_whole((1 - history.survival.rate) * as_real(now.young_bytes));
   if (free_bytes >= due_bytes) return Lag::kNone;
-  return 2 * free_bytes >= due_bytes ? Lag::kSlight : Lag::kSevere;
+  // The reserve is not there to be used, and to reach it is to wait for the rest of the cycle.
+  return 2 * excess(free_bytes, reserve) >= due_bytes - reserve ? Lag::kSlight : Lag::kSevere;
 }
 
 }  // namespace weir::detail
