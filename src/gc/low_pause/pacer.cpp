@@ -15,6 +15,8 @@ constexpr std::uint64_t kWorthwhileRoom = 2;
 constexpr std::uint64_t kPromisingRoom = 4;
 // The one under way, one that begins during the wait, and one for what other threads took of that.
 constexpr std::uint64_t kMostCyclesAwaited = 3;
+// The most that a thread assists in ranking at a time, and the least that it then runs.
+constexpr std::chrono::milliseconds kMostCatchingUp(10);
 
 }  // namespace
 
@@ -26,7 +28,8 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
     return wait_for_room(thread, request);
   }
 
-  if (is_outrun() && policy_.share_beside_mixed.is_paid(Clock::now())) {
+  if (is_outrun() &&
+      std::max(next_catching_up_, policy_.share_beside_mixed.paid_at) <= Clock::now()) {
     guard.unlock();
     catch_up(thread);
     guard.lock();
@@ -62,17 +65,13 @@ bool Pacer::is_outrun() const {
 }
 
 // The program dirties cards about as fast as they are ranked, so no pause would ever find few
-// enough. It gets its share of the time afterwards.
+// enough. This leaves the mixed pauses their credit, or they could make no use of it.
 void Pacer::catch_up(ThreadRecord& thread) {
   if (heap_.options.young_bytes == 0) collect(thread, false);
-  for (bool has_time = true; has_time && is_outrun();) {
-    const Clock::time_point start = Clock::now();
-    help_cycle(thread);
-    const Clock::time_point end = Clock::now();
-    const std::scoped_lock guard(heap_.lock);
-    policy_.share_beside_mixed = after_pause(policy_.share_beside_mixed, end, end - start);
-    has_time = !policy_.share_beside_mixed.is_overdrawn(end);
-  }
+  const Clock::time_point deadline = Clock::now() + kMostCatchingUp;
+  while (is_outrun() && Clock::now() < deadline) help_cycle(thread);
+  const std::scoped_lock guard(heap_.lock);
+  next_catching_up_ = Clock::now() + kMostCatchingUp;
 }
 
 bool Pacer::collect(ThreadRecord& thread, bool needs_cycle) {

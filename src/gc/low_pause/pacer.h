@@ -51,6 +51,7 @@ class Pacer {
   const CollectionSetChooser& chooser_;
   const Refiner& refiner_;
   Collections& collections_;
+  Clock::time_point next_catching_up_;
   bool is_waiting_futile_ = false;  // a whole cycle has failed to make room
 };
 
