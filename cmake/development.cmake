@@ -1,6 +1,7 @@
 # Settings for working on Weir itself. A project that embeds Weir gets none of them.
 
 set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+set(WEIR_TEST_SHARDS 0 CACHE STRING "Processes for each test program; 0 is one for each case")
 option(WEIR_CHECKS "Assert the invariants of src/base/check.h" OFF)
 option(WEIR_FUZZ "Link the fuzz targets with libFuzzer (needs clang)" OFF)
 

@@ -23,6 +23,22 @@ function(weir_add_library name)
   set_target_properties(weir_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
 endfunction()
 
+# Gives CTest each case of a GoogleTest program, with an optional prefix. Where a process takes longer
+# to start than most cases to run, as under qemu, WEIR_TEST_SHARDS processes share them all instead.
+function(weir_add_test_cases program label)
+  if(NOT WEIR_TEST_SHARDS)
+    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+      TEST_PREFIX "${ARGN}" PROPERTIES LABELS ${label} TIMEOUT 600)
+    return()
+  endif()
+  foreach(shard RANGE 1 ${WEIR_TEST_SHARDS})
+    math(EXPR index "${shard} - 1")
+    add_test(NAME ${program}.${shard} COMMAND ${program} --gtest_brief=1)
+    set_tests_properties(${program}.${shard} PROPERTIES LABELS ${label} TIMEOUT 1200
+      ENVIRONMENT "GTEST_TOTAL_SHARDS=${WEIR_TEST_SHARDS};GTEST_SHARD_INDEX=${index}")
+  endforeach()
+endfunction()
+
 # The test program <name>_test. Test bodies are not optimised, which halves their compile time.
 function(weir_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -30,8 +46,7 @@ function(weir_add_test name)
   weir_target_defaults(${name}_test)
   target_compile_options(${name}_test PRIVATE -O0)
   target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
-  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES LABELS ${name} TIMEOUT 600)
+  weir_add_test_cases(${name}_test ${name})
 endfunction()
 
 # Keeps sources with inner loops out of a target's unity file. A compiler limits how far inlining may

@@ -27,7 +27,7 @@ import layers
 ROOT = Path(__file__).resolve().parent.parent
 STAMPS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "weir" / "lint"
 FORMAT = "clang-format-19"
-TIDY = "clang-tidy-19"
+TIDY = "clang-tidy-22"
 
 
 @dataclass

@@ -16,9 +16,7 @@ function(weir_add_classic_test build programs)
   set_target_properties(classic_${build}_test PROPERTIES LINKER_LANGUAGE CXX)
   target_link_libraries(classic_${build}_test PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,classic_cases>)
   add_dependencies(classic_tests classic_${build}_test)
-  gtest_discover_tests(classic_${build}_test TEST_PREFIX ${build}.
-    DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-    PROPERTIES LABELS conservative TIMEOUT 600)
+  weir_add_test_cases(classic_${build}_test conservative ${build}.)
   if(WEIR_SANITIZE MATCHES address)
     # AddressSanitizer then keeps locals off the stack.
     add_test(NAME ${build}.Classic.OnFakeStacks
