@@ -8,7 +8,7 @@ if(NOT TARGET weir_${assembler})
   message(FATAL_ERROR "The C API needs ${assembler}: install it, or set WEIR_BUILD_C_API=OFF")
 endif()
 
-add_library(weir_c SHARED call_runtime.cpp code.cpp code_space.cpp config.cpp constants.cpp dump.cpp
+add_library(weir_c SHARED code.cpp code_space.cpp config.cpp constants.cpp dump.cpp
   fragment.cpp fragment_links.cpp fragment_unwind.cpp frame_layout.cpp handles.cpp heap.cpp
   heap_options.cpp listener.cpp mutator.cpp objects.cpp roots.cpp slots.cpp stack_frames.cpp
   stacks.cpp status.cpp types.cpp weak.cpp)
@@ -17,7 +17,9 @@ weir_target_defaults(weir_c)
 weir_public_headers(weir_c)
 target_link_libraries(weir_c PRIVATE weir::heap weir::${assembler})
 target_compile_definitions(weir_c PRIVATE WEIR_VERSION="${weir_VERSION}")
-target_link_options(weir_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# weir_call_runtime is in weir::heap, and nothing here calls it.
+target_link_options(weir_c PRIVATE LINKER:--undefined=weir_call_runtime
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(weir_c PROPERTIES
   OUTPUT_NAME weir EXPORT_NAME c VERSION ${weir_VERSION} SOVERSION 0
   INTERFACE_COMPILE_FEATURES "" LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

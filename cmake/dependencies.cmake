@@ -13,6 +13,15 @@ if(NOT TARGET xbyak::xbyak AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   find_package(xbyak CONFIG QUIET)
 endif()
 
+# LLVM is optional too. Its library is not instrumented, and its headers change the layout of some
+# classes under a sanitizer.
+include(CMakeDependentOption)
+cmake_dependent_option(WEIR_BUILD_LLVM "Build weir::llvm, if LLVM is there" ON "NOT WEIR_SANITIZE" OFF)
+if(WEIR_BUILD_LLVM)
+  include(cmake/weirFindLLVM.cmake)
+  weir_find_llvm(19 20 21 22)
+endif()
+
 if(WEIR_BUILD_TOOLS)
   if(NOT TARGET asmjit::asmjit)
     message(FATAL_ERROR "The weir command needs asmjit (Debian: libasmjit-dev)")

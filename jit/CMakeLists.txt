@@ -16,3 +16,7 @@ if(TARGET xbyak::xbyak)
   weir_add_library(xbyak xbyak/encoder.cpp xbyak/owning_emitter.cpp)
   target_link_libraries(weir_xbyak PUBLIC weir::emit xbyak::xbyak)
 endif()
+
+if(TARGET weir::libLLVM)
+  add_subdirectory(llvm)
+endif()

@@ -5,8 +5,8 @@ weir_add_library(heap
   base/byte_scan.cpp base/cores.cpp base/machine.cpp base/mapping.cpp base/service_thread.cpp
   base/word_scan.cpp
   object/field_layout.cpp object/type.cpp object/type_table.cpp
-  code/code_block.cpp code/code_registry.cpp code/enter.cpp code/frame_steps.cpp code/resume.cpp
-  code/stack_roots.cpp code/thread_words.cpp
+  code/call_runtime.cpp code/code_block.cpp code/code_registry.cpp code/enter.cpp
+  code/frame_steps.cpp code/resume.cpp code/stack_roots.cpp code/thread_words.cpp
   space/allocator.cpp space/card_table.cpp space/page_map.cpp space/populator.cpp
   space/reservation.cpp space/space.cpp
   space/space_accounting.cpp

@@ -1,10 +1,10 @@
-// weir_call_runtime: an exit record for code that can only make plain C calls. Its frame is laid
-// out as a thunk's (see SiteArea), from sp upward:
+// weir_call_runtime: an exit record for code that can only make plain C calls, such as LLVM's. Its
+// frame is laid out as a thunk's (see SiteArea), from sp upward:
 //
 //   kept vectors | FrameRecord | general registers | ExitTail | gap | the caller's frame
 //
-// Only the callee-saved registers are filled in. As in src/code/enter.cpp, unwind rows on x86-64
-// start one byte early.
+// Only the callee-saved registers are filled in. As in enter.cpp, unwind rows on x86-64 start one
+// byte early.
 #include <unwind.h>
 
 #include <cstddef>

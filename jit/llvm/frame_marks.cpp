@@ -1,0 +1,175 @@
+#include "jit/llvm/frame_marks.h"
+
+#include <llvm/ADT/SetVector.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InlineAsm.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Statepoint.h>
+#include <llvm/Transforms/Utils/ModuleUtils.h>
+
+#include <string>
+#include <vector>
+
+#include "jit/llvm/object_format.h"
+#include "weir/detail/message.h"
+
+namespace weir::detail {
+namespace {
+
+constexpr const char* kMovableThread = "weir-movable-thread";
+
+[[noreturn]] void refuse_to_mark(const llvm::Instruction& instruction, std::string_view why) {
+  std::string text;
+  llvm::raw_string_ostream(text) << instruction;
+  refuse("in function '", instruction.getFunction()->getName(), "', at '",
+         llvm::StringRef(text).trim(), "': ", why);
+}
+
+// LLVM copies the thread, and addresses within it, to places that no stack map shows. So a movable
+// thread is kept in one word of the frame, and each use computes what it needs from there.
+class ThreadHome {
+ public:
+  explicit ThreadHome(llvm::Argument& thread) : thread_(thread) {}
+
+  llvm::AllocaInst* make() {
+    const std::vector<llvm::Use*> uses = find_final_uses();
+    llvm::BasicBlock& entry = thread_.getParent()->getEntryBlock();
+    llvm::IRBuilder<> b(&entry, entry.begin());
+    home_ = b.CreateAlloca(thread_.getType(), nullptr, "thread.home");
+    b.CreateStore(&thread_, home_, /*isVolatile=*/true);
+    for (llvm::Use* use : uses) {
+      b.SetInsertPoint(llvm::cast<llvm::Instruction>(use->getUser()));
+      use->set(recompute(b, use->get()));
+    }
+    return home_;
+  }
+
+ private:
+  std::vector<llvm::Use*> find_final_uses() {
+    std::vector<llvm::Use*> uses;
+    computed_.insert(&thread_);
+    for (std::size_t i = 0; i < computed_.size(); ++i) {
+      for (llvm::Use& use : computed_[i]->uses()) {
+        auto* const user = llvm::cast<llvm::Instruction>(use.getUser());
+        if (is_arithmetic(*user)) {
+          computed_.insert(user);
+        } else if (llvm::isa<llvm::PHINode>(user)) {
+          refuse_to_mark(*user, "a phi would keep a movable thread where it is not updated");
+        } else {
+          uses.push_back(&use);
+        }
+      }
+    }
+    return uses;
+  }
+
+  static bool is_arithmetic(const llvm::Instruction& instruction) {
+    if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(&instruction))
+      return phi->hasConstantValue() != nullptr;
+    return llvm::isa<llvm::GetElementPtrInst, llvm::CastInst, llvm::BinaryOperator,
+                     llvm::SelectInst, llvm::FreezeInst>(instruction);
+  }
+
+  llvm::Value* recompute(llvm::IRBuilder<>& b, llvm::Value* value) const {
+    if (value == &thread_) return b.CreateLoad(value->getType(), home_, /*isVolatile=*/true);
+    if (!computed_.contains(value)) return value;
+    if (const auto* phi = llvm::dyn_cast<llvm::PHINode>(value))
+      return recompute(b, phi->hasConstantValue());
+    llvm::Instruction* const copy = llvm::cast<llvm::Instruction>(value)->clone();
+    for (llvm::Use& operand : copy->operands()) operand.set(recompute(b, operand.get()));
+    return b.Insert(copy);
+  }
+
+  llvm::Argument& thread_;
+  llvm::AllocaInst* home_ = nullptr;
+  llvm::SetVector<llvm::Value*> computed_;  // the thread, and what is computed from it
+};
+
+llvm::AllocaInst* make_thread_home(llvm::Function& function) {
+  for (llvm::Argument& argument : function.args()) {
+    if (function.getAttributes().hasParamAttr(argument.getArgNo(), kMovableThread))
+      return ThreadHome(argument).make();
+  }
+  return nullptr;
+}
+
+// A stack map gives no place for a constant, and a narrow one for a narrow value. This gives a
+// whole word whose value LLVM does not know.
+llvm::Value* as_opaque_word(llvm::CallBase& statepoint, llvm::Value* value) {
+  llvm::IRBuilder<> b(&statepoint);
+  llvm::Value* word = value;
+  if (const llvm::Type& type = *value->getType(); !type.isPointerTy()) {
+    const unsigned bits = type.getScalarSizeInBits();
+    if (!(type.isIntegerTy() || type.isFloatingPointTy()) || bits > 64)
+      refuse_to_mark(statepoint, "a deopt operand must be a pointer, or a number of up to 64 bits");
+    word = b.CreateZExt(b.CreateBitCast(value, b.getIntNTy(bits)), b.getInt64Ty());
+  }
+  auto* const identity = llvm::FunctionType::get(word->getType(), {word->getType()}, false);
+  llvm::CallInst* const opaque =
+      b.CreateCall(llvm::InlineAsm::get(identity, "", "=r,0", /*hasSideEffects=*/false), {word});
+  // A reference stays in one place, which the collector updates.
+  if (word == value) statepoint.replaceUsesOfWith(value, opaque);
+  return opaque;
+}
+
+void mark_statepoint(llvm::CallBase& statepoint, llvm::AllocaInst* thread_home) {
+  llvm::IRBuilder<> b(&statepoint);
+  std::vector<llvm::Value*> operands{b.getInt32(kStatepointMark), b.getInt32(0)};
+  if (thread_home != nullptr) operands.back() = thread_home;
+  if (const auto deopt = statepoint.getOperandBundle(llvm::LLVMContext::OB_deopt)) {
+    llvm::SmallPtrSet<llvm::Value*, 8> opaque;
+    for (const llvm::Use& operand : deopt->Inputs) {
+      operands.push_back(opaque.contains(operand) ? operand : as_opaque_word(statepoint, operand));
+      opaque.insert(operands.back());
+    }
+  }
+
+  llvm::SmallVector<llvm::OperandBundleDef> bundles;
+  statepoint.getOperandBundlesAsDefs(bundles);
+  llvm::erase_if(bundles, [](const auto& bundle) { return bundle.getTag() == "deopt"; });
+  bundles.emplace_back("deopt", operands);
+  llvm::CallBase* const marked =
+      llvm::CallBase::Create(&statepoint, bundles, statepoint.getIterator());
+  marked->copyMetadata(statepoint);
+  marked->takeName(&statepoint);
+  statepoint.replaceAllUsesWith(marked);
+  statepoint.eraseFromParent();
+}
+
+void mark_function(llvm::Function& function) {
+  // Otherwise a nounwind function has no unwind rows, and those are what describe its frame.
+  if (!function.hasUWTable()) function.setUWTableKind(llvm::UWTableKind::Default);
+
+  std::vector<llvm::CallBase*> statepoints;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    if (auto* statepoint = llvm::dyn_cast<llvm::GCStatepointInst>(&instruction))
+      statepoints.push_back(statepoint);
+  }
+  if (statepoints.empty()) return;
+
+  // A private function has no symbol, and so its frames would have no name.
+  if (function.hasPrivateLinkage()) function.setLinkage(llvm::GlobalValue::InternalLinkage);
+  llvm::AllocaInst* const thread_home = make_thread_home(function);
+  for (llvm::CallBase* statepoint : statepoints) mark_statepoint(*statepoint, thread_home);
+}
+
+void stamp_fingerprint(llvm::Module& module, const VmConfig& config) {
+  llvm::IntegerType* const word = llvm::Type::getInt64Ty(module.getContext());
+  auto* const stamp =
+      new llvm::GlobalVariable(module, word, /*isConstant=*/true, llvm::GlobalValue::PrivateLinkage,
+                               llvm::ConstantInt::get(word, config.fingerprint()), "weir_config");
+  stamp->setSection(kFingerprintSection);
+  llvm::appendToCompilerUsed(module, {stamp});
+}
+
+}  // namespace
+
+void mark_frames(llvm::Module& module, const VmConfig& config) {
+  for (llvm::Function& function : module) {
+    if (!function.isDeclaration()) mark_function(function);
+  }
+  stamp_fingerprint(module, config);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,1 @@
+target_link_libraries(weir_llvm PUBLIC weir::heap)
