@@ -16,7 +16,8 @@ endif()
 # LLVM is optional too. Its library is not instrumented, and its headers change the layout of some
 # classes under a sanitizer.
 include(CMakeDependentOption)
-cmake_dependent_option(WEIR_BUILD_LLVM "Build weir::llvm, if LLVM is there" ON "NOT WEIR_SANITIZE" OFF)
+cmake_dependent_option(WEIR_BUILD_LLVM "Build weir::llvm, if LLVM is there" ${PROJECT_IS_TOP_LEVEL}
+  "NOT WEIR_SANITIZE" OFF)
 if(WEIR_BUILD_LLVM)
   include(cmake/weirFindLLVM.cmake)
   weir_find_llvm(19 20 21 22)

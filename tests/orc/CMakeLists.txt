@@ -1,0 +1,26 @@
+# weir_test_jit compiles textual IR for a heap: see jit.h. A cross build has no LLVM, and leaves
+# that to a program of the native build.
+set(WEIR_CROSS_COMPILER ${weir_SOURCE_DIR}/build/tests/orc/orc_cross_compiler CACHE FILEPATH
+  "The native orc_cross_compiler, for a cross build's tests")
+
+function(weir_add_test_library name)
+  add_library(${name} STATIC ${ARGN})
+  weir_target_defaults(${name})
+  target_compile_options(${name} PRIVATE -O0)
+endfunction()
+
+if(TARGET weir_llvm)
+  weir_add_test_library(weir_test_jit native_jit.cpp session.cpp)
+  target_link_libraries(weir_test_jit PUBLIC weir::llvm)
+
+  add_executable(orc_cross_compiler cross_compiler.cpp)
+  weir_target_defaults(orc_cross_compiler)
+  target_compile_options(orc_cross_compiler PRIVATE -O0)
+  target_link_libraries(orc_cross_compiler PRIVATE weir_test_jit)
+elseif(CMAKE_CROSSCOMPILING AND EXISTS ${WEIR_CROSS_COMPILER})
+  weir_add_test_library(weir_test_jit cross_jit.cpp)
+  target_link_libraries(weir_test_jit PUBLIC weir::heap ${CMAKE_DL_LIBS})
+  target_compile_definitions(weir_test_jit PRIVATE WEIR_CROSS_COMPILER="${WEIR_CROSS_COMPILER}")
+else()
+  return()
+endif()
