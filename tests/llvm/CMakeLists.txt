@@ -1,7 +1,8 @@
-if(NOT TARGET weir_llvm)
+if(NOT TARGET weir_llvm OR NOT TARGET weir::testing)
   return()
 endif()
 
 weir_add_test(llvm
   SOURCES random_control.cpp random_program.cpp random_statements.cpp random_test.cpp
-  LIBRARIES weir_test_jit)
+    recipes_test.cpp stub_text.cpp text_module.cpp
+  LIBRARIES weir_test_jit weir::testing)

@@ -3,14 +3,12 @@
 // WEIR_LLVM_SEEDS=first,count runs that many seeds in each test, and not one.
 #include <gtest/gtest.h>
 
-#include <cstdio>
-#include <cstdlib>
 #include <map>
 
 #include "tests/llvm/random_program.h"
+#include "tests/llvm/seeds.h"
 #include "tests/orc/jit.h"
 #include "verify/random.h"
-#include "weir/detail/message.h"
 
 namespace weir::test {
 namespace {
@@ -164,11 +162,9 @@ void run_random_program(const RandomSetting& setting, std::uint64_t seed) {
 }
 
 std::vector<RandomSetting> random_settings() {
-  using enum RefEncoding;
   std::vector<RandomSetting> settings;
-  for (const Barrier barrier :
-       {Barrier::kCard, Barrier::kCardCond, Barrier::kG1, Barrier::kG1Lean}) {
-    for (const RefEncoding refs : {kRaw, kCompressed, kTagged, kNanBox, kTagged32}) {
+  for (const Barrier barrier : kEveryBarrier) {
+    for (const RefEncoding refs : kEveryEncoding) {
       for (const OptLevel level : {OptLevel::kO0, OptLevel::kO2}) {
         settings.push_back({has_satb(barrier) ? Collector::kLowPause : Collector::kThroughput,
                             barrier, refs, level});
@@ -181,24 +177,18 @@ std::vector<RandomSetting> random_settings() {
 class RandomLlvmPrograms : public ::testing::TestWithParam<std::size_t> {};
 
 TEST_P(RandomLlvmPrograms, MatchTheModel) {
-  unsigned first = 0;
-  unsigned count = 1;
-  if (const char* const seeds = std::getenv("WEIR_LLVM_SEEDS")) {
-    ASSERT_EQ(std::sscanf(seeds, "%u,%u", &first, &count), 2);
-  }
   const std::vector<RandomSetting> settings = random_settings();
-  for (std::uint64_t round = first; round < first + count && !HasFailure(); round++) {
-    SCOPED_TRACE(detail::concat("WEIR_LLVM_SEEDS=", round, ",1"));
+  for (const std::uint64_t round : chosen_seeds()) {
+    if (HasFailure()) return;
+    SCOPED_TRACE(seed_trace(round));
     run_random_program(settings[GetParam()], round * settings.size() + GetParam());
   }
 }
 
 std::string name_of_random_setting(const ::testing::TestParamInfo<std::size_t>& info) {
   const RandomSetting setting = random_settings()[info.param];
-  std::string name = detail::concat(name_of(setting.barrier), "_", name_of(setting.refs),
-                                    setting.level == OptLevel::kO0 ? "_O0" : "_O2");
-  std::ranges::replace(name, '-', '_');
-  return name;
+  return test_name(setting.barrier, setting.refs) +
+         (setting.level == OptLevel::kO0 ? "_O0" : "_O2");
 }
 
 INSTANTIATE_TEST_SUITE_P(Each, RandomLlvmPrograms,
