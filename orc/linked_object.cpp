@@ -30,6 +30,8 @@ std::string_view text_of(const Name& name) {
   }
 }
 
+Address address_of(llvm::orc::ExecutorAddr address) { return Address(address.getValue()); }
+
 std::vector<jitlink::Block*> blocks_of(jitlink::LinkGraph& graph, std::string_view name) {
   jitlink::Section* const section = graph.findSectionByName(name);
   if (section == nullptr) return {};
@@ -61,7 +63,7 @@ struct JoinedSection {
     const jitlink::Section* const section = graph.findSectionByName(name);
     if (section == nullptr) return;
     const jitlink::SectionRange range(*section);
-    address = Address(range.getStart().getValue());
+    address = address_of(range.getStart());
     bytes.resize(range.getSize());
     for (const jitlink::Block* block : section->blocks())
       std::ranges::copy(block->getContent(), &bytes[block->getAddress() - range.getStart()]);
@@ -71,17 +73,36 @@ struct JoinedSection {
   std::string bytes;
 };
 
-// The functions that this object holds, with a name each if there is one.
-std::map<Address, std::string_view> name_functions(jitlink::LinkGraph& graph) {
-  std::map<Address, std::string_view> names;
-  for (const jitlink::Symbol* symbol : graph.defined_symbols()) {
-    if (!symbol->isCallable()) continue;
-    std::string_view& name = names[Address(symbol->getAddress().getValue())];
-    if (symbol->hasName() && (name.empty() || symbol->getScope() != jitlink::Scope::Local))
-      name = text_of(symbol->getName());
+// The code that an object holds.
+class ObjectCode {
+ public:
+  explicit ObjectCode(jitlink::LinkGraph& graph) {
+    for (const jitlink::Section& section : graph.sections()) {
+      const jitlink::SectionRange range(section);
+      if (!range.empty()) ends_[address_of(range.getStart())] = address_of(range.getEnd());
+    }
+    // Of a function's names, one that is exported wins.
+    for (const jitlink::Symbol* symbol : graph.defined_symbols()) {
+      if (!symbol->isCallable() || !symbol->hasName()) continue;
+      std::string_view& name = names_[address_of(symbol->getAddress())];
+      if (name.empty() || symbol->getScope() != jitlink::Scope::Local)
+        name = text_of(symbol->getName());
+    }
   }
-  return names;
-}
+
+  bool contains(Address function) const {
+    const auto after = ends_.upper_bound(function);
+    return after != ends_.begin() && function < std::prev(after)->second;
+  }
+  std::string name_of(Address function) const {
+    const auto found = names_.find(function);
+    return found != names_.end() ? std::string(found->second) : hex(function.bits());
+  }
+
+ private:
+  std::map<Address, Address> ends_;  // of sections, by their starts
+  std::map<Address, std::string_view> names_;
+};
 
 CodeInfo describe_function(const IsaTraits& isa, const UnwindFrames& unwind, Address start,
                            std::string_view name, std::span<const StackMapRecord> statepoints) {
@@ -103,8 +124,13 @@ CodeInfo describe_function(const IsaTraits& isa, const UnwindFrames& unwind, Add
 
 void prepare_object(jitlink::LinkGraph& graph, const CodeHost& host) {
   check_fingerprints(graph, host.fingerprint);
-  for (jitlink::Block* block : blocks_of(graph, kStackMapSection))
+  const std::vector<jitlink::Block*> stack_maps = blocks_of(graph, kStackMapSection);
+  for (jitlink::Block* block : stack_maps)
     graph.addAnonymousSymbol(*block, 0, block->getSize(), /*IsCallable=*/false, /*IsLive=*/true);
+  // Nothing refers to an internal function by its name, which its frames need.
+  for (jitlink::Symbol* symbol : graph.defined_symbols()) {
+    if (!stack_maps.empty() && symbol->isCallable()) symbol->setLive(true);
+  }
 
   // So that no JITDylib has to define it, and no program to export it.
   for (jitlink::Symbol* symbol : graph.external_symbols()) {
@@ -120,7 +146,7 @@ std::vector<LinkedFunction> describe_functions(jitlink::LinkGraph& graph, const 
   const IsaTraits& isa = isa_of(graph);
   const JoinedSection eh_frame(graph, ".eh_frame");
   const UnwindFrames unwind(isa, eh_frame.bytes, eh_frame.address);
-  const std::map<Address, std::string_view> names = name_functions(graph);
+  const ObjectCode code(graph);
 
   std::vector<LinkedFunction> functions;
   for (const jitlink::Block* block : blocks) {
@@ -134,9 +160,9 @@ std::vector<LinkedFunction> describe_functions(jitlink::LinkGraph& graph, const 
       const unsigned first_record = next_record;
       next_record += static_cast<unsigned>(function.getRecordCount());
       // The maps of a weak function point to whichever definition has won.
-      const auto own = names.find(Address(function.getFunctionAddress()));
-      if (own == names.end()) continue;
-      const auto [start, name] = *own;
+      const Address start(function.getFunctionAddress());
+      if (!code.contains(start)) continue;
+      const std::string name = code.name_of(start);
       try {
         std::vector<StackMapRecord> statepoints;
         for (unsigned i = first_record; i < next_record; ++i) {

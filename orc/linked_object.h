@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "orc/plugin.h"
+#include "orc/code_host.h"
 
 namespace weir::detail {
 
