@@ -4,7 +4,7 @@
 usage: parity.py INCLUDE_DIR TABLE      with clang in CLANG
 
 An operation is a public function, constructor or data member in weir/*.h. clang parses those and
-weir/weir.h, and TABLE, whose head describes it, relates the two. Prints those with no C form.
+the C headers, and TABLE, whose head describes it, relates the two. Prints those with no C form.
 """
 
 import json
@@ -19,6 +19,7 @@ from pathlib import Path
 
 # These hold only adapters for C++ assemblers, and need their headers.
 ADAPTERS = {"asmjit.h", "asmjit_compiler.h", "xbyak.h"}
+C_HEADERS = {"weir.h", "weir_llvm.h"}
 MEMBERS = {"FunctionDecl", "FunctionTemplateDecl", "CXXMethodDecl", "CXXConstructorDecl",
            "CXXConversionDecl", "FieldDecl"}
 
@@ -59,7 +60,7 @@ def operations_in(scope: dict, prefix: str) -> Iterator[str]:
 
 def cpp_operations(include: Path) -> set[str]:
     """Such as "Heap::collect", or "Heap::add_roots/2" for a name that has two overloads."""
-    headers = sorted({path.name for path in include.glob("weir/*.h")} - ADAPTERS - {"weir.h"})
+    headers = sorted({path.name for path in include.glob("weir/*.h")} - ADAPTERS - C_HEADERS)
     source = "".join(f'#include "weir/{name}"\n' for name in headers)
     counts = Counter(name for node in parse(source, ["-xc++", "-std=c++20"], include)
                      if node["kind"] == "NamespaceDecl" and node["name"] == "weir"
@@ -69,7 +70,7 @@ def cpp_operations(include: Path) -> set[str]:
 
 def c_names(include: Path) -> set[str]:
     """Functions, types, and members such as "weir_slot.kind"; and the WEIR_ constants."""
-    source = '#include "weir/weir.h"\n'
+    source = "".join(f'#include "weir/{name}"\n' for name in sorted(C_HEADERS))
     names = set()
     for node in parse(source, ["-xc", "-std=c11"], include):
         if "name" not in node:
