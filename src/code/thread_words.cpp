@@ -25,8 +25,9 @@ std::optional<std::string> move_frames(const CodeRegistry& registry, Frames fram
   if (unmovable != nullptr) {
     return concat("'", unmovable->name(),
                   "' does not say where it keeps the Thread: give a CompilerEmitter "
-                  "may_change_threads, and an assembler a callee-saved thread register or "
-                  "Safepoint::thread_copies");
+                  "may_change_threads, an assembler a callee-saved thread register or "
+                  "Safepoint::thread_copies, and an LLVM function's thread parameter the attribute "
+                  "\"weir-movable-thread\"");
   }
 
   // A function that never loaded its thread register still has its caller's value there.

@@ -24,3 +24,27 @@ elseif(CMAKE_CROSSCOMPILING AND EXISTS ${WEIR_CROSS_COMPILER})
 else()
   return()
 endif()
+
+if(NOT TARGET weir::asmjit)
+  return()
+endif()
+weir_add_test(orc
+  SOURCES exceptions_test.cpp exits_test.cpp fixture.cpp frames_test.cpp refusals_test.cpp
+    threads_test.cpp walk_test.cpp
+  LIBRARIES weir_test_jit weir_host_emitter)
+if(NOT TARGET weir_llvm)
+  return()
+endif()
+target_sources(orc_test PRIVATE linking_test.cpp)
+
+add_test(NAME ReferencesInRegisters.orc_test COMMAND orc_test --gtest_filter=*O2-*Refusals*)
+set_tests_properties(ReferencesInRegisters.orc_test PROPERTIES LABELS orc TIMEOUT 600 ENVIRONMENT
+  "WEIR_TEST_LLVM_OPTIONS=-max-registers-for-gc-values=16 -fixup-allow-gcptr-in-csr")
+
+if(TARGET weir::c_llvm)
+  add_executable(orc_from_c from_c.c)
+  weir_target_defaults(orc_from_c)
+  target_link_libraries(orc_from_c PRIVATE weir::c_llvm)
+  add_test(NAME LlvmInC COMMAND orc_from_c)
+  set_tests_properties(LlvmInC PROPERTIES LABELS orc TIMEOUT 600)
+endif()

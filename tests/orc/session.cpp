@@ -165,7 +165,11 @@ std::unique_ptr<orc::LLJIT> make_jit(const SessionOptions& options) {
       return std::make_unique<orc::ObjectLinkingLayer>(
           session, std::make_unique<ForeignMemoryManager>(*options.foreign));
     });
-  } else if (options.uses_runtime_dyld) {
+  } else if (options.linker == Linker::kBareJitLink) {
+    builder.setObjectLinkingLayerCreator([](orc::ExecutionSession& session, const auto&...) {
+      return std::make_unique<orc::ObjectLinkingLayer>(session);
+    });
+  } else if (options.linker == Linker::kRuntimeDyld) {
     builder.setObjectLinkingLayerCreator([](orc::ExecutionSession& session, const auto&...) {
       return std::make_unique<orc::RTDyldObjectLinkingLayer>(
           session, [](const auto&...) { return std::make_unique<llvm::SectionMemoryManager>(); });

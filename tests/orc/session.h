@@ -21,9 +21,15 @@ struct ForeignMemory {
   std::function<void(Address eh_frame)> register_unwind_data;
 };
 
+enum class Linker : std::uint8_t {
+  kDefault,
+  kBareJitLink,  // with none of LLJIT's plugins, so no exception may reach the code
+  kRuntimeDyld,
+};
+
 struct SessionOptions {
   unsigned compile_threads = 0;
-  bool uses_runtime_dyld = false;
+  Linker linker = Linker::kDefault;
   std::optional<ForeignMemory> foreign = {};
 };
 
