@@ -9,6 +9,7 @@ parts:
   code       loading, unloading, patching and throwing among 100,000 functions and among 1,000
   stacks     young pauses beside 100,000 suspended stacks, switches, and exits to landing pads
   tails      objects with a tail against arrays of their size
+  llvm       trees compiled by LLVM against the same program emitted by Weir
   micro      barriers, allocation, emission and collection, each against its baseline
 """
 
@@ -28,6 +29,7 @@ from harness import (
     defaults,
     jobs,
     latency,
+    llvm,
     machine,
     micro,
     stacks,
@@ -37,7 +39,7 @@ from harness import (
 from harness.common import BenchError
 from harness.results import measure
 
-PARTS = ("defaults", "latency", "workloads", "classic", "code", "stacks", "tails", "micro")
+PARTS = ("defaults", "latency", "workloads", "classic", "code", "stacks", "tails", "llvm", "micro")
 WORKLOADS = (*jobs.EIGHT, *jobs.LARGE)
 PEERS = (*contenders.PEERS, *latency.PEERS)
 
@@ -155,6 +157,8 @@ def main() -> None:
             print(stacks.report(tools, arguments.runs), flush=True)
         if "tails" in arguments.parts:
             print(tails.report(tools, arguments.runs), flush=True)
+        if "llvm" in arguments.parts:
+            print(llvm.report(tools, arguments.runs), flush=True)
         if "micro" in arguments.parts:
             print(micro.report(tools, arguments.runs), flush=True)
 

@@ -55,6 +55,13 @@ HeapOptions heap_options_for(const RunOptions& options, std::uint64_t n) {
   return heap;
 }
 
+Program program_for(const RunOptions& options, Heap& heap, const Schema& schema) {
+  if (options.make_program) return options.make_program(heap, schema);
+  const Progress progress = options.measures_latency ? Progress::kReported : Progress::kSilent;
+  if (options.mode == Mode::kInterpreter) return interpreted(options.workload, schema, progress);
+  return compiled(options.workload, schema, heap, {options.assembler, options.stress}, progress);
+}
+
 std::chrono::nanoseconds process_cpu_time() {
   timespec now{};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
@@ -226,11 +233,7 @@ RunResult run(const RunOptions& options) {
   Heap heap(heap_options_for(options, result.n));
   result.heap = heap.options();
   const Schema schema(heap, options.scale);
-  const Progress progress = options.measures_latency ? Progress::kReported : Progress::kSilent;
-  const Program program =
-      options.mode == Mode::kJit
-          ? compiled(options.workload, schema, heap, {options.assembler, options.stress}, progress)
-          : interpreted(options.workload, schema, progress);
+  const Program program = program_for(options, heap, schema);
 
   Team team{options, heap, program, result};
   std::vector<Copy> copies;

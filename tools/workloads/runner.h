@@ -29,6 +29,8 @@ struct RunOptions {
   std::optional<std::filesystem::path> trace_file = {};
   // Runs just after STOP, on one thread, while the others are parked.
   std::function<void(Mutator&)> at_stop = {};
+  // In place of `mode`, for a program that another compiler makes.
+  std::function<Program(Heap&, const Schema&)> make_program = {};
 };
 
 struct Latency {

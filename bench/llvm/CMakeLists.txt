@@ -1,0 +1,6 @@
+add_executable(weir-llvm-trees main.cpp)
+weir_target_defaults(weir-llvm-trees)
+target_link_libraries(weir-llvm-trees PRIVATE weir_workloads weir::llvm)
+target_compile_definitions(weir-llvm-trees PRIVATE WEIR_TREES_IR="${CMAKE_CURRENT_SOURCE_DIR}/trees.ll")
+set_target_properties(weir-llvm-trees PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR}/bench)
+add_dependencies(benchmarks weir-llvm-trees)
