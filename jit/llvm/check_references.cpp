@@ -209,16 +209,18 @@ class ReferenceChecker {
 
   void check_bare_addresses() const {
     // Under tags, the bits of a Value are the only way to read a number.
-    const Instructions addresses = bare_addresses(function_, [&](const llvm::Value& pointer) {
+    const Instructions addresses = bare_addresses(function_, [&](const llvm::Instruction& cast) {
+      const llvm::Value& pointer = *cast.getOperand(0);
       return origins_.may_be(pointer, Origins::kInterior) ||
              origins_.may_be(pointer, Origins::kRef) ||
-             (!refs_.has_tags() && origins_.may_be(pointer, Origins::kValue));
+             ((!refs_.has_tags() || llvm::isa<llvm::AddrSpaceCastInst>(cast)) &&
+              origins_.may_be(pointer, Origins::kValue));
     });
     for (const llvm::Instruction* const address : addresses) check_bare_address(*address, true);
     if (!refs_.has_tags()) return;
     for (const llvm::Instruction* const bits :
-         bare_addresses(function_, [](const llvm::Value&) { return true; })) {
-      check_bare_address(*bits, llvm::isa<llvm::AddrSpaceCastInst>(bits));
+         bare_addresses(function_, [](const llvm::Instruction&) { return true; })) {
+      check_bare_address(*bits, false);
     }
   }
 

@@ -82,11 +82,11 @@ void Origins::spread(const llvm::Value& source, Origin origin) {
 }
 
 Instructions bare_addresses(const llvm::Function& function,
-                            llvm::function_ref<bool(const llvm::Value&)> is_address) {
+                            llvm::function_ref<bool(const llvm::Instruction&)> is_address) {
   Instructions casts;
   for (const llvm::Instruction& cast : llvm::instructions(function)) {
     if (llvm::isa<llvm::CastInst>(cast) && is_reference(cast.getOperand(0)->getType()) &&
-        keeps_address(cast) && is_address(*cast.getOperand(0))) {
+        keeps_address(cast) && is_address(cast)) {
       casts.insert(&cast);
     }
   }

@@ -33,10 +33,10 @@ class Origins {
 
 using Instructions = llvm::SetVector<const llvm::Instruction*>;
 
-// The integers and native pointers that depend on where an object lies, starting from the casts of
-// those references that `is_address` accepts.
+// The integers and native pointers that depend on where an object lies, starting from those casts
+// of references that `is_address` accepts.
 Instructions bare_addresses(const llvm::Function& function,
-                            llvm::function_ref<bool(const llvm::Value&)> is_address);
+                            llvm::function_ref<bool(const llvm::Instruction&)> is_address);
 
 // An instruction that `matches`, and that lies between the definition of `value` and a use of it.
 // Null if there is none.
