@@ -27,18 +27,6 @@ llvm::Value* new_base(llvm::IRBuilder<>& b, llvm::Value* bits) {
   return call;
 }
 
-// The first place at which the result of a call is known.
-llvm::Instruction* place_after(llvm::CallBase& call) {
-  auto* const invoke = llvm::dyn_cast<llvm::InvokeInst>(&call);
-  if (invoke == nullptr) return call.getNextNode();
-  llvm::BasicBlock* const next = invoke->getNormalDest();
-  llvm::BasicBlock* const between =
-      llvm::BasicBlock::Create(call.getContext(), "", call.getFunction(), next);
-  next->replacePhiUsesWith(invoke->getParent(), between);
-  invoke->setNormalDest(between);
-  return llvm::IRBuilder<>(between).CreateBr(next);
-}
-
 Access access_for(const Operation& operation, Facts facts) {
   const bool is_private = (operation.allocates() && !operation.is(Recipe::kClone)) ||
                           (operation.is("store") && facts.any(kFresh));
@@ -65,8 +53,7 @@ class Expansion {
       operation ? replace(*call, *operation) : ready(*call);
     }
     for (llvm::Argument& parameter : function_.args()) {
-      if (is_declared_ref(parameter))
-        rebase(parameter, *function_.getEntryBlock().getFirstInsertionPt());
+      if (is_declared_ref(parameter)) rebase(parameter);
     }
 
     llvm::EliminateUnreachableBlocks(function_);
@@ -92,9 +79,9 @@ class Expansion {
   }
 
   // For a Ref that comes from other code.
-  void rebase(llvm::Value& ref, llvm::Instruction& before) const {
+  void rebase(llvm::Value& ref) const {
     if (tag() == 0 || ref.use_empty()) return;
-    llvm::IRBuilder<> b(&before);
+    llvm::IRBuilder<> b(place_after(ref));
     llvm::Value* const address = b.CreatePtrToInt(&ref, b.getInt64Ty());
     ref.replaceUsesWithIf(new_ref(b, address, true),
                           [&](const llvm::Use& use) { return use.getUser() != address; });
@@ -108,7 +95,7 @@ class Expansion {
       // memcpy.
       mark_as_leaf(call);
     }
-    if (gives_ref(call) && !call.isMustTailCall()) rebase(call, *place_after(call));
+    if (gives_ref(call) && !call.isMustTailCall()) rebase(call);
     if (is_runtime_call(call)) detail::route_through_exit(call, threads_.lookup(&call));
   }
 

@@ -9,6 +9,7 @@
 #include "jit/llvm/analyses.h"
 #include "jit/llvm/checks.h"
 #include "jit/llvm/expansion.h"
+#include "jit/llvm/exposure.h"
 #include "jit/llvm/frame_marks.h"
 #include "jit/llvm/normalize.h"
 #include "jit/llvm/recorder.h"
@@ -120,6 +121,7 @@ void lower(llvm::Module& module, const VmConfig& config, const LowerOptions& opt
   }
 
   for (llvm::Function* const function : functions) {
+    expose_references(*function);
     normalize(*function);
     expand(*function, recorder);
     forget_memory_effects(*function);

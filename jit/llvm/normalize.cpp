@@ -2,33 +2,12 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
-#include <llvm/Transforms/Scalar/ScalarizeMaskedMemIntrin.h>
-#include <llvm/Transforms/Utils/BasicBlockUtils.h>
-#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
-#include "jit/llvm/analyses.h"
 #include "jit/llvm/references.h"
 #include "weir/llvm.h"
 
 namespace weir::ir {
 namespace {
-
-// ---- Exposing
-
-bool is_reference_variable(const llvm::Instruction& instruction) {
-  const auto* const variable = llvm::dyn_cast<llvm::AllocaInst>(&instruction);
-  return variable != nullptr && holds_reference(variable->getAllocatedType()) &&
-         llvm::isAllocaPromotable(variable);
-}
-
-bool is_masked_reference_access(const llvm::Instruction& instruction) {
-  const auto* const call = llvm::dyn_cast<llvm::IntrinsicInst>(&instruction);
-  if (call == nullptr || !call->getCalledFunction()->getName().starts_with("llvm.masked."))
-    return false;
-  const llvm::Value* const data = call->getType()->isVoidTy() ? call->getArgOperand(0) : call;
-  return is_reference(data->getType());
-}
 
 // ---- Writes
 
@@ -49,9 +28,7 @@ void store_parts(llvm::IRBuilder<>& b, const llvm::StoreInst& whole, llvm::Value
       store_parts(b, whole, lane, b.CreateConstGEP1_32(lane->getType(), place, i));
     }
   } else if (type->isAggregateType()) {
-    const std::uint64_t count =
-        type->isStructTy() ? type->getStructNumElements() : type->getArrayNumElements();
-    for (unsigned i = 0; i < count; i++) {
+    for (unsigned i = 0; i < member_count(*type); i++) {
       llvm::Value* const member = b.CreateExtractValue(value, i);
       store_parts(b, whole, member, b.CreateConstGEP2_32(type, place, 0, i));
     }
@@ -109,29 +86,7 @@ void define_references(llvm::Instruction& instruction) {
 
 }  // namespace
 
-bool hides_references(const llvm::Function& function) {
-  return llvm::any_of(function.getEntryBlock(), is_reference_variable) ||
-         llvm::any_of(llvm::instructions(function), is_masked_reference_access);
-}
-
-void expose_references(llvm::Function& function) {
-  if (llvm::any_of(llvm::instructions(function), is_masked_reference_access)) {
-    Analyses analyses(*function.getParent());
-    llvm::ScalarizeMaskedMemIntrinPass().run(function, analyses.of_functions);
-  }
-  std::vector<llvm::AllocaInst*> variables;
-  for (llvm::Instruction& instruction : function.getEntryBlock()) {
-    if (is_reference_variable(instruction))
-      variables.push_back(llvm::cast<llvm::AllocaInst>(&instruction));
-  }
-  if (variables.empty()) return;
-  llvm::DominatorTree dominators(function);
-  llvm::PromoteMemToReg(variables, dominators);
-}
-
 void normalize(llvm::Function& function) {
-  expose_references(function);
-  llvm::EliminateUnreachableBlocks(function);
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
     const llvm::Value* const written = plainly_written_value(instruction);
     if (written != nullptr && holds_reference(written->getType())) replace_plain_write(instruction);

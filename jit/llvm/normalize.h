@@ -7,14 +7,8 @@ class Function;
 
 namespace weir::ir {
 
-// Whether expose_references would change anything.
-bool hides_references(const llvm::Function& function);
-// Moves references from local variables into SSA values, and splits masked loads and stores of
-// them into lanes.
-void expose_references(llvm::Function& function);
-
-// For a function that has passed its checks. Afterwards every write of a reference is a call of one
-// of Weir's functions, and no reference is undefined.
+// For a function whose references are exposed and checked. Afterwards every write of a reference is
+// a call of one of Weir's functions, and no reference is undefined.
 void normalize(llvm::Function& function);
 
 }  // namespace weir::ir

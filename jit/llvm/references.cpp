@@ -36,6 +36,10 @@ bool holds_reference(const llvm::Type* type) {
                                  : is_reference(type);
 }
 
+std::uint64_t member_count(const llvm::Type& type) {
+  return type.isStructTy() ? type.getStructNumElements() : type.getArrayNumElements();
+}
+
 const llvm::Value* plainly_written_value(const llvm::Instruction& instruction) {
   if (const auto* const store = llvm::dyn_cast<llvm::StoreInst>(&instruction))
     return store->getValueOperand();
@@ -82,6 +86,22 @@ bool is_safepoint(const llvm::Instruction& instruction) {
 
 void mark_as_leaf(llvm::CallBase& call) {
   call.addFnAttr(llvm::Attribute::get(call.getContext(), kLeafAttribute));
+}
+
+llvm::Instruction* place_after(llvm::Value& value) {
+  if (auto* const parameter = llvm::dyn_cast<llvm::Argument>(&value))
+    return &parameter->getParent()->getEntryBlock().front();
+  if (auto* const phi = llvm::dyn_cast<llvm::PHINode>(&value))
+    return &*phi->getParent()->getFirstInsertionPt();
+  auto* const invoke = llvm::dyn_cast<llvm::InvokeInst>(&value);
+  if (invoke == nullptr) return llvm::cast<llvm::Instruction>(value).getNextNode();
+
+  llvm::BasicBlock* const next = invoke->getNormalDest();
+  llvm::BasicBlock* const between =
+      llvm::BasicBlock::Create(value.getContext(), "", invoke->getFunction(), next);
+  next->replacePhiUsesWith(invoke->getParent(), between);
+  invoke->setNormalDest(between);
+  return llvm::IRBuilder<>(between).CreateBr(next);
 }
 
 void erase_call(llvm::CallBase& call) {

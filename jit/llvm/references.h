@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -40,6 +41,8 @@ llvm::PointerType* reference_type(llvm::LLVMContext& context);
 bool is_reference(const llvm::Type* type);
 // Also a struct or an array with one inside.
 bool holds_reference(const llvm::Type* type);
+// Of a struct or an array.
+std::uint64_t member_count(const llvm::Type& type);
 
 // What a store, an atomicrmw or a cmpxchg writes. Null for any other instruction.
 const llvm::Value* plainly_written_value(const llvm::Instruction& instruction);
@@ -57,6 +60,9 @@ bool may_collect(const llvm::CallBase& call);
 bool is_safepoint(const llvm::Instruction& instruction);
 void mark_as_leaf(llvm::CallBase& call);
 
+// The first place at which `value`, an instruction or a parameter, is known. An invoke gets a block
+// of its own for that.
+llvm::Instruction* place_after(llvm::Value& value);
 // Removes a call or an invoke whose result has no use.
 void erase_call(llvm::CallBase& call);
 // An alloca at the start of the function.
