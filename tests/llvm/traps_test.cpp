@@ -1,0 +1,441 @@
+// Programs that a lowering in another order, or with other attributes, would corrupt in silence.
+// The heap checks its cards and its snapshot at every pause.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <thread>
+
+#include "tests/llvm/seeds.h"
+#include "tests/llvm/world.h"
+
+namespace weir::test {
+namespace {
+
+using ::testing::ContainsRegex;
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+// Runs `body(world, o2)` in a new world for each pipeline.
+void for_each_pipeline(const HeapOptions& options, const auto& body) {
+  for (const World::O2 o2 : kEveryO2) {
+    SCOPED_TRACE(detail::concat(name_of(options.refs), ", O2 ", static_cast<int>(o2), " times"));
+    World world(options);
+    body(world, o2);
+  }
+}
+
+// A barrier that is there before LICM keeps dirtying the card of the holder's first address.
+TEST(LlvmTraps, TheCardFollowsAHolderThatMoves) {
+  for (const Barrier barrier : kEveryBarrier) {
+    for_each_pipeline(moving_heap(RefEncoding::kRaw, barrier), [](World& w, World::O2 o2) {
+      const Address main = w.compile(R"(
+        define void @main(ptr %thread, REF %holder, i64 %n) {
+        entry:
+          BEGIN
+          %slot = getelementptr i8, REF %holder, i64 FIRST
+          br label %loop
+        loop:
+          %i = phi i64 [0, %entry], [%next, %loop]
+          call void @collect(ptr %thread)
+          %young = call REF @weir.allocate(ptr @Pair)
+          %id = getelementptr i8, REF %young, i64 ID
+          store i64 %i, REF %id
+          store REF %young, REF %slot
+          call void @collect_young(ptr %thread)
+          %next = add i64 %i, 1
+          %more = icmp ult i64 %next, %n
+          br i1 %more, label %loop, label %done
+        done:
+          ret void
+        })",
+                                     o2);
+      const Root holder(w.heap, w.new_pair(0));
+      w.call<void>(main, holder.value(), 4L);
+      EXPECT_EQ(w.id_of(w.mutator.load_ref(holder.ref(), w.first)), 3);
+    });
+  }
+}
+
+// LICM sinks this store out of the loop. A barrier that was a call of its own would stay behind.
+TEST(LlvmTraps, ABarrierGoesWhereItsStoreHasSunk) {
+  HeapOptions options = moving_heap();
+  options.stress.collect_every = 1;
+  options.stress.always_move = false;
+  World w(options);
+  const Address main = w.compile(R"(
+    define void @main(ptr %thread, REF %holder, i64 %n) {
+    entry:
+      BEGIN
+      %slot = getelementptr i8, REF %holder, i64 FIRST
+      br label %loop
+    loop:
+      %i = phi i64 [0, %entry], [%next, %loop]
+      %before = phi REF [null, %entry], [%young, %loop]
+      %young = call REF @weir.allocate(ptr @Pair) nounwind
+      %link = getelementptr i8, REF %young, i64 SECOND
+      store REF %before, REF %link
+      store REF %young, REF %slot
+      %other = call REF @weir.try_allocate_array(ptr @Bytes, i64 1) nounwind
+      %next = add i64 %i, 1
+      %more = icmp ult i64 %next, %n
+      br i1 %more, label %loop, label %done
+    done:
+      ret void
+    })",
+                                 World::O2::kBefore);
+  ASSERT_THAT(w.optimized, ContainsRegex("done:.*store ptr addrspace")) << "LICM has not sunk it";
+  const Root holder(w.heap, w.new_pair(0));
+  w.heap.collect();
+  w.call<void>(main, holder.value(), 5L);
+  w.heap.collect_young();
+  int length = 0;
+  for (Ref at = w.mutator.load_ref(holder.ref(), w.first); at;
+       at = w.mutator.load_ref(at, w.second))
+    length++;
+  EXPECT_EQ(length, 5);
+}
+
+// A narrow word, or the integer that a recipe computed, must not be what lives across a safepoint.
+TEST(LlvmTraps, ALoadedReferenceIsRelocatedBeforeItIsStoredAgain) {
+  for (const RefEncoding refs : kEveryEncoding) {
+    for_each_pipeline(moving_heap(refs), [](World& w, World::O2 o2) {
+      const Address main = w.compile(R"(
+        define internal REF @first(REF %value) alwaysinline {
+          %pair = call REF @weir.unbox(REF %value)
+          %slot = getelementptr i8, REF %pair, i64 FIRST
+          %first = call REF @weir.load(REF %slot)
+          ret REF %first
+        }
+        define void @main(ptr %thread, REF %value) {
+          BEGIN
+          %pair = call REF @weir.unbox(REF %value)
+          %slot = getelementptr i8, REF %pair, i64 SECOND
+          %first = call REF @first(REF %value)
+          call void @collect(ptr %thread)
+          call void @weir.store(REF %slot, REF %first)
+          ret void
+        })",
+                                     o2);
+      const Root holder(w.heap, w.new_pair(0));
+      w.mutator.store(holder, w.first, w.new_pair(7));
+      w.call<void>(main, holder.value());
+      EXPECT_EQ(w.mutator.load(holder.ref(), w.second), w.mutator.load(holder.ref(), w.first));
+      EXPECT_EQ(w.heap.verify(), std::nullopt);
+    });
+  }
+}
+
+// LLVM folds any load from an allocation that is declared "zeroed".
+TEST(LlvmTraps, TheHeaderAndLengthOfANewObjectAreNotZero) {
+  World w;
+  const Address main = w.compile(R"(
+    define i64 @main(ptr %thread, ptr %out) {
+      BEGIN
+      %array = call REF @weir.allocate_array(ptr @Array, i64 5)
+      %header = load i32, REF %array
+      store i32 %header, ptr %out
+      %place = getelementptr i8, REF %array, i64 8
+      %length = load i64, REF %place
+      ret i64 %length
+    })",
+                                 World::O2::kBefore);
+  std::uint32_t header = 0;
+  EXPECT_EQ(w.call(main, &header), 5);
+  EXPECT_EQ(header, w.mutator.allocate_array(w.array, 1).at<std::uint32_t>(0));
+}
+
+// An old array gets young elements from `text`, and keeps those that `is_copied` names.
+void expect_barriers_in_copy(const std::string& text, const char* form, bool (*is_copied)(int)) {
+  constexpr int kLength = 256;  // several cards
+  World w;
+  const Address main = w.compile(text, World::O2::kBefore);
+  ASSERT_THAT(w.optimized, HasSubstr(form));
+  const Root old(w.heap, w.mutator.allocate_array(w.array, kLength));
+  w.heap.collect();
+  Root young(w.heap, w.mutator.allocate_array(w.array, kLength));
+  for (int i = 0; i < kLength; i++)
+    w.mutator.store_element(young, unsigned(i), w.new_pair(unsigned(i)));
+  w.call<void>(main, old.value(), young.value(), std::int64_t{kLength});
+  young.set(Value());
+  w.heap.collect_young();
+  for (int i = 0; i < kLength; i++) {
+    const Ref element = w.mutator.load_ref(w.mutator.element(old.ref(), unsigned(i)));
+    ASSERT_EQ(static_cast<bool>(element), is_copied(i)) << i;
+    if (element) {
+      EXPECT_EQ(w.id_of(element), i);
+    }
+  }
+}
+
+std::string copy_loop(const char* body, int step) {
+  return detail::concat(R"(
+    define void @main(ptr %thread, REF noalias %to, REF noalias %from, i64 %n) {
+    entry:
+      BEGIN
+      %targets = getelementptr inbounds i8, REF %to, i64 16
+      %sources = getelementptr inbounds i8, REF %from, i64 16
+      br label %loop
+    loop:
+      %i = phi i64 [0, %entry], [%next, %loop]
+      %source = getelementptr inbounds REF, REF %sources, i64 %i
+      %target = getelementptr inbounds REF, REF %targets, i64 %i
+      )",
+                        body, R"(
+      %next = add nuw nsw i64 %i, )",
+                        step, R"(
+      %more = icmp ult i64 %next, %n
+      br i1 %more, label %loop, label %done
+    done:
+      ret void
+    })");
+}
+
+// Without ni:1 this is a memcpy, and with it a loop of vector stores.
+TEST(LlvmTraps, EachLaneOfAVectorisedCopyHasItsBarrier) {
+  expect_barriers_in_copy(copy_loop("%v = load REF, REF %source\nstore REF %v, REF %target", 1),
+                          "store <2 x ptr addrspace(1)>", [](int) { return true; });
+}
+
+TEST(LlvmTraps, EachLaneOfAMaskedStoreHasItsBarrier) {
+  const std::string text = copy_loop(R"(
+      %v = load <4 x REF>, REF %source, align 8
+      call void @llvm.masked.store.v4p1.p1(<4 x REF> %v, REF %target, i32 8,
+                                           <4 x i1> <i1 0, i1 1, i1 0, i1 1>))",
+                                     4);
+  expect_barriers_in_copy(
+      text + "\ndeclare void @llvm.masked.store.v4p1.p1(<4 x REF>, REF, i32, <4 x i1>)",
+      "@llvm.masked.store", [](int i) { return i % 2 == 1; });
+}
+
+TEST(LlvmTraps, EachMemberOfAStoredStructHasItsBarrier) {
+  for (const World::O2 o2 : {World::O2::kNever, World::O2::kBefore}) {
+    World w;
+    const Address main = w.compile(R"(
+      define void @main(ptr %thread, REF %old, REF %young) {
+        BEGIN
+        %slots = insertvalue {[3 x REF], i64} {[3 x REF] zeroinitializer, i64 9}, REF %young, 0, 1
+        %place = getelementptr i8, REF %old, i64 FIRST
+        store {[3 x REF], i64} %slots, REF %place
+        ret void
+      })",
+                                   o2);
+    const Root old(w.heap, w.new_pair(0));
+    w.heap.collect();
+    const Ref young = w.new_pair(7);
+    w.call<void>(main, old.value(), young);
+    w.heap.collect_young();
+    EXPECT_EQ(w.id_of(w.mutator.load_ref(old.ref(), w.second)), 7);
+    EXPECT_EQ(w.id_of(old.ref()), 9);
+  }
+}
+
+// LLVM relocates nothing inside a struct.
+TEST(LlvmTraps, AStructThatLivesAcrossASafepointIsTakenApart) {
+  for_each_pipeline(moving_heap(), [](World& w, World::O2 o2) {
+    const Address main = w.compile(R"(
+      %Two = type {i64, [1 x {REF}]}
+      declare i32 @__gxx_personality_v0(...)
+      define %Two @pass(ptr %thread, %Two %two) noinline {
+        BEGIN
+        call void @collect(ptr %thread)
+        ret %Two %two
+      }
+      define REF @main(ptr %thread, REF %pair) personality ptr @__gxx_personality_v0 {
+      entry:
+        BEGIN
+        %made = insertvalue %Two zeroinitializer, REF %pair, 1, 0, 0
+        invoke void @collect(ptr %thread) to label %loop unwind label %pad
+      loop:
+        %two = phi %Two [%made, %entry], [%next, %counted], [%next, %counted]
+        %passed = invoke %Two @pass(ptr %thread, %Two %two) to label %counted unwind label %pad
+      counted:
+        call void @collect(ptr %thread)
+        %count = extractvalue %Two %passed, 0
+        %more = add i64 %count, 1
+        %next = insertvalue %Two %passed, i64 %more, 0
+        call void @collect(ptr %thread)
+        switch i64 %more, label %done [i64 1, label %loop
+                                       i64 2, label %loop]
+      done:
+        %result = extractvalue %Two %two, 1, 0, 0
+        ret REF %result
+      pad:
+        landingpad token cleanup
+        ret REF null
+      })",
+                                   o2);
+    const Root pair(w.heap, w.new_pair(7));
+    const auto result = w.call<Value>(main, pair.value());
+    EXPECT_EQ(result, pair.value());
+  });
+}
+
+// A number, a Value, a Ref and an interior pointer are all live across the same collection.
+TEST(LlvmTraps, UnboxedPointersFollowTheirValue) {
+  for (const RefEncoding refs :
+       {RefEncoding::kTagged, RefEncoding::kNanBox, RefEncoding::kTagged32}) {
+    for_each_pipeline(moving_heap(refs), [](World& w, World::O2 o2) {
+      const Address main = w.compile(R"(
+        define "weir-ref" REF @pass(ptr %thread, REF "weir-ref" %object) noinline {
+          BEGIN
+          call void @collect(ptr %thread)
+          ret REF %object
+        }
+        define i64 @main(ptr %thread, REF %value, REF %number) {
+          BEGIN
+          %object = call REF @weir.unbox(REF %value)
+          %id = getelementptr i8, REF %object, i64 ID
+          %null = call REF @pass(ptr %thread, REF null)
+          %same = call REF @pass(ptr %thread, REF %object)
+          call void @collect(ptr %thread)
+          %a = load i64, REF %id
+          %again = getelementptr i8, REF %same, i64 ID
+          %b = load i64, REF %again
+          %c = ptrtoint REF %number to i64
+          %d = ptrtoint REF %null to i64
+          %ab = mul i64 %a, %b
+          %cd = add i64 %c, %d
+          %sum = add i64 %ab, %cd
+          ret i64 %sum
+        })",
+                                     o2);
+      EXPECT_EQ(w.call(main, w.mutator.box(w.new_pair(7)), Value(1000)), 1049);
+    });
+  }
+}
+
+// An undefined lane holds whatever its register did, and the collector reads it all the same.
+TEST(LlvmTraps, AVectorOfReferencesIsRelocatedWithNoUndefinedLane) {
+  World w;
+  const std::string text = R"(
+    define void @main(ptr %thread, REF %a, REF %b) {
+      BEGIN
+      %one = insertelement <2 x REF> poison, REF %a, i64 0
+      %two = insertelement <2 x REF> %one, REF %b, i64 1
+      %four = shufflevector <2 x REF> %two, <2 x REF> undef, <4 x i32> <i32 1, i32 poison, i32 0, i32 3>
+      call void @collect(ptr %thread)
+      %new.b = extractelement <4 x REF> %four, i64 0
+      %new.a = extractelement <4 x REF> %four, i64 2
+      %slot = getelementptr i8, REF %new.a, i64 FIRST
+      store REF %new.b, REF %slot
+      ret void
+    })";
+  EXPECT_THAT(w.lower(text, World::O2::kNever)->text_of("main"),
+              Not(ContainsRegex("poison|undef")));
+  const Root a(w.heap, w.new_pair(1));
+  const Ref b = w.new_pair(2);
+  w.call<void>(w.compile(text, World::O2::kNever), a.value(), b);
+  EXPECT_EQ(w.id_of(w.mutator.load_ref(a.ref(), w.first)), 2);
+}
+
+// LLVM takes a call of anything that has the name and type of a function of libc for a leaf.
+TEST(LlvmTraps, AFunctionWithANameOfLibcMayCollect) {
+  World w;
+  const Address main = w.compile(R"(
+    define internal i32 @remove(ptr %thread) {
+      BEGIN
+      call void @collect(ptr %thread)
+      ret i32 0
+    }
+    define REF @main(ptr %thread, REF %pair) {
+      call i32 @remove(ptr %thread)
+      ret REF %pair
+    })",
+                                 World::O2::kNever);
+  const Root pair(w.heap, w.new_pair(7));
+  const auto result = w.call<Value>(main, pair.value());
+  EXPECT_EQ(result, pair.value());
+}
+
+// Before lowering nothing reads the thread, so LLVM would drop the parameter.
+TEST(LlvmTraps, AFunctionThatOnlyStoresKeepsItsThreadAndLogs) {
+  for_each_pipeline(moving_heap(RefEncoding::kRaw, Barrier::kG1), [](World& w, World::O2 o2) {
+    const Address main = w.compile(R"(
+      define internal void @clear(ptr %thread, REF %pair) noinline {
+        BEGIN
+        %slot = getelementptr i8, REF %pair, i64 FIRST
+        store REF null, REF %slot
+        ret void
+      }
+      define REF @main(ptr %thread, REF %pair) {
+        %slot = getelementptr i8, REF %pair, i64 FIRST
+        %taken = load REF, REF %slot
+        call void @clear(ptr %thread, REF %pair)
+        ret REF %taken
+      })",
+                                   o2);
+    const Root holder(w.heap, w.new_pair(0));
+    w.mutator.store(holder, w.first, w.new_pair(7));
+    const Root weak(w.heap, w.mutator.make_weak(w.mutator.load(holder.ref(), w.first)));
+    w.heap.start_marking();
+    const Root taken(w.heap, w.call<Value>(main, holder.value()));
+    w.heap.finish_marking();
+    EXPECT_EQ(w.mutator.weak_get(weak.ref()), taken.value());
+  });
+}
+
+// A plain load of the poll word would leave the loop, which then never ends.
+TEST(LlvmTraps, APollStaysInItsLoop) {
+  for_each_pipeline(moving_heap(), [](World& w, World::O2 o2) {
+    const Address main = w.compile(R"(
+      define REF @main(ptr %thread, REF %pair, ptr noalias %started, ptr %stop) {
+      entry:
+        BEGIN
+        store atomic i8 1, ptr %started release, align 1
+        br label %loop
+      loop:
+        call void @weir.poll()
+        %is.done = load i1, ptr %stop
+        br i1 %is.done, label %done, label %loop
+      done:
+        ret REF %pair
+      })",
+                                   o2);
+    std::atomic<bool> has_started = false;
+    bool stop = false;
+    const Root pair(w.heap, w.new_pair(7));
+    const std::jthread other([&] {
+      while (!has_started) std::this_thread::yield();
+      w.heap.collect();
+      w.mutator.interrupt([&](Mutator&) { stop = true; });
+    });
+    const auto result = w.call<Value>(main, pair.value(), &has_started, &stop);
+    EXPECT_EQ(result, pair.value());
+  });
+}
+
+// A weak load that was merged with an earlier one would keep the object, and never see it cleared.
+TEST(LlvmTraps, AWeakLoadIsNotMergedAcrossAnAllocation) {
+  HeapOptions options = moving_heap();
+  options.stress.collect_every = 1;
+  for_each_pipeline(options, [](World& w, World::O2 o2) {
+    const Address main = w.compile(R"(
+      define i64 @main(ptr %thread, REF %holder, REF %dying) {
+        BEGIN
+        %slot = getelementptr i8, REF %holder, i64 WEAK
+        call void @weir.store.weak(REF %slot, REF %dying)
+        call REF @weir.try_allocate_array(ptr @Bytes, i64 1)
+        %before = call REF @weir.load.weak(REF %slot)
+        %was = icmp ne REF %before, null
+        %tens = select i1 %was, i64 10, i64 0
+        store volatile i64 %tens, ptr @seen
+        call void @weir.keep_alive(REF %dying)
+        call REF @weir.try_allocate_array(ptr @Bytes, i64 1)
+        %after = call REF @weir.load.weak(REF %slot)
+        %is = icmp ne REF %after, null
+        %ones = zext i1 %is to i64
+        %seen = load volatile i64, ptr @seen
+        %both = add i64 %seen, %ones
+        ret i64 %both
+      }
+      @seen = global i64 0)",
+                                   o2);
+    const Root holder(w.heap, w.new_pair(0));
+    const Ref dying = w.new_pair(7);
+    EXPECT_EQ(w.call(main, holder.value(), dying), 10);
+  });
+}
+
+}  // namespace
+}  // namespace weir::test
