@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "jit/llvm/checks.h"
+#include "jit/llvm/constants.h"
 #include "jit/llvm/operation_ops.h"
 #include "jit/llvm/references.h"
 #include "jit/llvm/thread_flow.h"

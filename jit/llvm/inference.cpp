@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "jit/llvm/constants.h"
 #include "jit/llvm/references.h"
 
 namespace weir::ir {

@@ -57,6 +57,10 @@ void check_exposed_copy(llvm::Function& function, Recorder& recorder) {
   llvm::ValueToValueMapTy copies;
   llvm::Function* const copy = llvm::CloneFunction(&function, copies);
   copy->takeName(&function);
+  function.replaceUsesWithIf(copy, [&](const llvm::Use& use) {
+    const auto* const user = llvm::dyn_cast<llvm::Instruction>(use.getUser());
+    return user != nullptr && user->getFunction() == copy;
+  });
   const auto erase_copy = [&](llvm::Function* spent) {
     function.takeName(spent);
     spent->eraseFromParent();
@@ -68,12 +72,23 @@ void check_exposed_copy(llvm::Function& function, Recorder& recorder) {
 
 // ---- Rewriting
 
-// A barrier reads and writes more than the store that it came from.
-void forget_memory_effects(llvm::Function& function) {
-  function.removeFnAttr(llvm::Attribute::Memory);
-  for (llvm::User* const user : function.users()) {
-    if (auto* const call = llvm::dyn_cast<llvm::CallBase>(user))
+// A barrier reads and writes more than the store that it came from, and a function that returns its
+// argument may have moved it.
+void forget_false_promises(llvm::Module& module) {
+  const auto forget_returned = [](auto& function_or_call) {
+    for (unsigned i = 0; i < function_or_call.arg_size(); i++)
+      function_or_call.removeParamAttr(i, llvm::Attribute::Returned);
+  };
+  for (llvm::Function& function : module) {
+    if (function.isIntrinsic()) continue;
+    function.removeFnAttr(llvm::Attribute::Memory);
+    forget_returned(function);
+    for (llvm::Instruction& instruction : llvm::instructions(function)) {
+      auto* const call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+      if (call == nullptr) continue;
       call->removeFnAttr(llvm::Attribute::Memory);
+      forget_returned(*call);
+    }
   }
 }
 
@@ -120,11 +135,11 @@ void lower(llvm::Module& module, const VmConfig& config, const LowerOptions& opt
                                 : check_function(*function, recorder);
   }
 
+  forget_false_promises(module);
   for (llvm::Function* const function : functions) {
     expose_references(*function);
     normalize(*function);
     expand(*function, recorder);
-    forget_memory_effects(*function);
     function->setGC(kStrategy);
   }
   Analyses analyses(module);

@@ -2,6 +2,8 @@
 
 #include <llvm/IR/InstrTypes.h>
 
+#include "jit/llvm/constants.h"
+
 namespace weir::ir {
 namespace {
 

@@ -7,6 +7,7 @@
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
 
+#include "jit/llvm/constants.h"
 #include "jit/llvm/references.h"
 #include "jit/llvm/vocabulary.h"
 #include "weir/llvm.h"
@@ -48,6 +49,8 @@ void simplify(llvm::CallInst& call, const Operation& operation, const RefCodec& 
   const llvm::Align align(sizeof(Value));
   if (!refs.has_tags() && (operation.is(Recipe::kBox) || operation.is(Recipe::kUnbox))) {
     call.replaceAllUsesWith(call.getArgOperand(0));
+  } else if (!refs.has_tags() && operation.is(Recipe::kIsRef)) {
+    call.replaceAllUsesWith(b.CreateIsNotNull(call.getArgOperand(0)));
   } else if (!is_plain_access(operation, refs)) {
     return;
   } else if (operation.is("load")) {

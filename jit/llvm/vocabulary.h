@@ -13,10 +13,8 @@
 
 namespace llvm {
 class CallBase;
-class Constant;
 class Function;
 class Instruction;
-class LLVMContext;
 class Module;
 class Value;
 }  // namespace llvm
@@ -106,11 +104,5 @@ std::optional<Operation> operation_of(const llvm::Instruction& instruction);
 std::vector<llvm::Function*> checked_declarations(llvm::Module& module);
 // Gives a checked declaration its attributes.
 void add_attributes(llvm::Function& function);
-
-// A type, as the initializer of the global that stands for it, and back.
-llvm::Constant* type_constant(llvm::LLVMContext& context, const TypeInfo& type);
-std::optional<TypeInfo> type_of(const llvm::Value& global);
-// The bits of an integer constant, or of a pointer that is made of one.
-std::optional<std::uint64_t> constant_bits(const llvm::Value& value);
 
 }  // namespace weir::ir

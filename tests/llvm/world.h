@@ -1,6 +1,8 @@
 // A small heap in which every collection moves and checks all that it can, and code for it.
 #pragma once
 
+#include <gtest/gtest.h>
+
 #include <optional>
 
 #include "tests/llvm/ir_text.h"
@@ -107,5 +109,14 @@ class World {
 };
 
 inline constexpr std::array kEveryO2{World::O2::kNever, World::O2::kBefore, World::O2::kTwice};
+
+// Runs `body(world, o2)` in a new world for each pipeline.
+void for_each_pipeline(const HeapOptions& options, const auto& body) {
+  for (const World::O2 o2 : kEveryO2) {
+    SCOPED_TRACE(detail::concat(name_of(options.refs), ", O2 ", static_cast<int>(o2), " times"));
+    World world(options);
+    body(world, o2);
+  }
+}
 
 }  // namespace weir::test
