@@ -33,6 +33,9 @@ weir_add_test(orc
     threads_test.cpp walk_test.cpp
   LIBRARIES weir_test_jit weir_host_emitter)
 if(NOT TARGET weir_llvm)
+  # The native build has these in llvm_test.
+  file(GLOB random_programs CONFIGURE_DEPENDS ../llvm/random_*.cpp)
+  target_sources(orc_test PRIVATE ${random_programs})
   return()
 endif()
 target_sources(orc_test PRIVATE linking_test.cpp)
