@@ -8,37 +8,30 @@
 #include <llvm/IR/Statepoint.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
-#include <string>
+#include <optional>
 #include <vector>
 
 #include "jit/llvm/object_format.h"
-#include "weir/detail/message.h"
+#include "jit/llvm/references.h"
 
 namespace weir::detail {
 namespace {
 
 constexpr const char* kMovableThread = "weir-movable-thread";
 
-[[noreturn]] void refuse_to_mark(const llvm::Instruction& instruction, std::string_view why) {
-  std::string text;
-  llvm::raw_string_ostream(text) << instruction;
-  refuse("in function '", instruction.getFunction()->getName(), "', at '",
-         llvm::StringRef(text).trim(), "': ", why);
-}
-
 // LLVM copies the thread, and addresses within it, to places that no stack map shows. So a movable
 // thread is kept in one word of the frame, and each use computes what it needs from there.
 class ThreadHome {
  public:
-  explicit ThreadHome(llvm::Argument& thread) : thread_(thread) {}
+  // Changes nothing, and refuses a thread that cannot be followed.
+  explicit ThreadHome(llvm::Argument& thread) : thread_(thread) { find_final_uses(); }
 
   llvm::AllocaInst* make() {
-    const std::vector<llvm::Use*> uses = find_final_uses();
     llvm::BasicBlock& entry = thread_.getParent()->getEntryBlock();
     llvm::IRBuilder<> b(&entry, entry.begin());
     home_ = b.CreateAlloca(thread_.getType(), nullptr, "thread.home");
     b.CreateStore(&thread_, home_, /*isVolatile=*/true);
-    for (llvm::Use* use : uses) {
+    for (llvm::Use* use : final_uses_) {
       b.SetInsertPoint(llvm::cast<llvm::Instruction>(use->getUser()));
       use->set(recompute(b, use->get()));
     }
@@ -46,8 +39,7 @@ class ThreadHome {
   }
 
  private:
-  std::vector<llvm::Use*> find_final_uses() {
-    std::vector<llvm::Use*> uses;
+  void find_final_uses() {
     computed_.insert(&thread_);
     for (std::size_t i = 0; i < computed_.size(); ++i) {
       for (llvm::Use& use : computed_[i]->uses()) {
@@ -55,13 +47,12 @@ class ThreadHome {
         if (is_arithmetic(*user)) {
           computed_.insert(user);
         } else if (llvm::isa<llvm::PHINode>(user)) {
-          refuse_to_mark(*user, "a phi would keep a movable thread where it is not updated");
+          ir::refuse_at(*user, "a phi would keep a movable thread where it is not updated");
         } else {
-          uses.push_back(&use);
+          final_uses_.push_back(&use);
         }
       }
     }
-    return uses;
   }
 
   static bool is_arithmetic(const llvm::Instruction& instruction) {
@@ -84,14 +75,20 @@ class ThreadHome {
   llvm::Argument& thread_;
   llvm::AllocaInst* home_ = nullptr;
   llvm::SetVector<llvm::Value*> computed_;  // the thread, and what is computed from it
+  std::vector<llvm::Use*> final_uses_;      // of those, by anything else
 };
 
-llvm::AllocaInst* make_thread_home(llvm::Function& function) {
+std::optional<ThreadHome> plan_thread_home(llvm::Function& function) {
   for (llvm::Argument& argument : function.args()) {
     if (function.getAttributes().hasParamAttr(argument.getArgNo(), kMovableThread))
-      return ThreadHome(argument).make();
+      return ThreadHome(argument);
   }
-  return nullptr;
+  return std::nullopt;
+}
+
+bool fits_a_word(const llvm::Type& type) {
+  return type.isPointerTy() ||
+         ((type.isIntegerTy() || type.isFloatingPointTy()) && type.getScalarSizeInBits() <= 64);
 }
 
 // A stack map gives no place for a constant, and a narrow one for a narrow value. This gives a
@@ -100,10 +97,8 @@ llvm::Value* as_opaque_word(llvm::CallBase& statepoint, llvm::Value* value) {
   llvm::IRBuilder<> b(&statepoint);
   llvm::Value* word = value;
   if (const llvm::Type& type = *value->getType(); !type.isPointerTy()) {
-    const unsigned bits = type.getScalarSizeInBits();
-    if (!(type.isIntegerTy() || type.isFloatingPointTy()) || bits > 64)
-      refuse_to_mark(statepoint, "a deopt operand must be a pointer, or a number of up to 64 bits");
-    word = b.CreateZExt(b.CreateBitCast(value, b.getIntNTy(bits)), b.getInt64Ty());
+    word = b.CreateZExt(b.CreateBitCast(value, b.getIntNTy(type.getScalarSizeInBits())),
+                        b.getInt64Ty());
   }
   auto* const identity = llvm::FunctionType::get(word->getType(), {word->getType()}, false);
   llvm::CallInst* const opaque =
@@ -150,7 +145,8 @@ void mark_function(llvm::Function& function) {
 
   // A private function has no symbol, and so its frames would have no name.
   if (function.hasPrivateLinkage()) function.setLinkage(llvm::GlobalValue::InternalLinkage);
-  llvm::AllocaInst* const thread_home = make_thread_home(function);
+  std::optional<ThreadHome> plan = plan_thread_home(function);
+  llvm::AllocaInst* const thread_home = plan ? plan->make() : nullptr;
   for (llvm::CallBase* statepoint : statepoints) mark_statepoint(*statepoint, thread_home);
 }
 
@@ -164,6 +160,19 @@ void stamp_fingerprint(llvm::Module& module, const VmConfig& config) {
 }
 
 }  // namespace
+
+void check_frame_marks(llvm::Function& function) {
+  plan_thread_home(function);
+  for (const llvm::Instruction& instruction : llvm::instructions(function)) {
+    const auto* const call = llvm::dyn_cast<llvm::CallBase>(&instruction);
+    const auto deopt = call ? call->getOperandBundle(llvm::LLVMContext::OB_deopt) : std::nullopt;
+    if (!deopt) continue;
+    for (const llvm::Use& operand : deopt->Inputs) {
+      if (!fits_a_word(*operand->getType()))
+        ir::refuse_at(*call, "a deopt operand must be a pointer, or a number of up to 64 bits");
+    }
+  }
+}
 
 void mark_frames(llvm::Module& module, const VmConfig& config) {
   for (llvm::Function& function : module) {

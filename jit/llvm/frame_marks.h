@@ -4,13 +4,17 @@
 #include "weir/vm_config.h"
 
 namespace llvm {
+class Function;
 class Module;
-}
+}  // namespace llvm
 
 namespace weir::detail {
 
-// The last step of lowering. Throws an Error, which names the function and the instruction, for a
-// deopt operand that is wider than a word, or a movable thread that cannot be followed.
+// Refuses a deopt operand that is wider than a word, and a movable thread that cannot be followed.
+// It changes nothing.
+void check_frame_marks(llvm::Function& function);
+
+// The last step of lowering, for a module whose functions have passed that check.
 void mark_frames(llvm::Module& module, const VmConfig& config);
 
 }  // namespace weir::detail

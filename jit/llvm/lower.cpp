@@ -50,6 +50,7 @@ Isa isa_of(const llvm::Module& module) {
 void check_function(llvm::Function& function, Recorder& recorder) {
   check_calls(function, recorder);
   check_references(function, recorder.config()->refs);
+  detail::check_frame_marks(function);
 }
 
 // Exposing changes a function, so a copy stands in for it, under its name.

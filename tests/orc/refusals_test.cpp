@@ -22,52 +22,67 @@ class Refusals : public OrcTest {
     EXPECT_EQ(mutator.call(jit.find("afterwards"), mutator.thread()), 5U);
   }
 
-  // A statepoint as lowering leaves it, with further deopt operands.
-  void link_statepoint(std::string_view function_attributes, std::string_view operands,
-                       int flags = 0) {
-    jit.add(detail::concat(R"(
+  // A function with one statepoint, much as lowering leaves it.
+  struct Odd {
+    std::string attributes = "uwtable";
+    std::string local = "i64";
+    std::string thread_home = "i32 0";
+    std::string data = "ptr %thread";
+    int flags = 0;
+  };
+  // Gives the reason for which it does not link, if any.
+  std::string link(const Odd& odd) {
+    const Unit unit = jit.add(
+        detail::concat(R"(
       declare void @collect(ptr)
       declare token @llvm.experimental.gc.statepoint.p0(i64, i32, ptr, i32, i32, ...)
-      define void @odd(ptr %thread) )",
-                           function_attributes, R"( gc "statepoint-example" {
+      define void @odd(ptr %thread, ptr byval(i64) %passed) )",
+                       odd.attributes, R"( gc "statepoint-example" {
+        %local = alloca )",
+                       odd.local, R"(
+        store volatile i8 0, ptr %local
         call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(
             i64 0, i32 0, ptr elementtype(void (ptr)) @collect, i32 1, i32 )",
-                           flags, R"(, ptr %thread,
-            i32 0, i32 0) [ "deopt"(i32 )",
-                           detail::kStatepointMark, ", i32 0", operands, R"() ]
+                       odd.flags, R"(,
+            ptr %thread, i32 0, i32 0)
+            [ "deopt"(i32 )",
+                       detail::kStatepointMark, ", ", odd.thread_home, ", ", odd.data, R"() ]
         ret void
       })"),
-            OptLevel::kLowered);
-    jit.find("odd");
+        OptLevel::kLowered);
+    std::string reason;
+    try {
+      jit.find("odd");
+    } catch (const Error& error) {
+      reason = error.what();
+    }
+    jit.remove(unit);
+    return reason;
+  }
+  static auto says(const std::string& why) {
+    return testing::HasSubstr("the frame of 'odd' cannot be described: " + why);
   }
 };
 INSTANTIATE_TEST_SUITE_P(Orc, Refusals,
                          testing::Values(std::tuple(Collector::kThroughput, OptLevel::kO2)),
                          name_of_case);
 
-TEST_P(Refusals, NoUnwindData) {
-  EXPECT_THAT([&] { link_statepoint("nounwind", ""); },
-              IsRefusedWith("the frame of 'odd' cannot be described: it has no unwind data"));
-}
+TEST_P(Refusals, EachOddFrameIsNamed) {
+  EXPECT_EQ(link({}), "");
+  EXPECT_THAT(link({.attributes = "nounwind"}), says("it has no unwind data"));
+  EXPECT_THAT(link({.flags = kDeoptLiveIn}), says("it keeps a live value in DWARF register"));
+  EXPECT_THAT(link({.data = "i64 3"}), says("its stack map lists a constant"));
+  EXPECT_EQ(link({.thread_home = "ptr %passed"}), "");
+  EXPECT_THAT(link({.local = "i64, align 64", .thread_home = "ptr %passed"}),
+              says("it reaches its live words from two registers"));
+  if (kHostIsa != Isa::kA64) return;
 
-TEST_P(Refusals, ALiveValueInARegisterThatTheCallClobbers) {
-  EXPECT_THAT([&] { link_statepoint("uwtable", ", ptr %thread", kDeoptLiveIn); },
-              IsRefusedWith("the frame of 'odd' cannot be described: it keeps a live value in"));
-}
-
-TEST_P(Refusals, AConstantForAWordOfData) {
-  EXPECT_THAT(
-      [&] { link_statepoint("uwtable", ", i64 3"); },
-      IsRefusedWith("the frame of 'odd' cannot be described: its stack map lists a constant"));
-}
-
-TEST_P(Refusals, ASignedReturnAddress) {
-  if (kHostIsa != Isa::kA64) {
-    EXPECT_NO_THROW(link_statepoint(R"(uwtable "sign-return-address"="all")", ""));
-    return;
-  }
-  EXPECT_THAT([&] { link_statepoint(R"(uwtable "sign-return-address"="all")", ""); },
-              IsRefusedWith("the frame of 'odd' cannot be described: it signs its return address"));
+  EXPECT_THAT(link({.attributes = R"(uwtable "sign-return-address"="all")"}),
+              says("it signs its return address"));
+  Odd scalable{.attributes = R"(uwtable "target-features"="+sve")", .local = "<vscale x 2 x i64>"};
+  EXPECT_THAT(link(scalable), says("its size is not fixed"));
+  scalable.attributes += R"( "frame-pointer"="all")";
+  EXPECT_EQ(link(scalable), "");
 }
 
 TEST_P(Refusals, ADeoptOperandThatIsWiderThanAWord) {
@@ -79,7 +94,7 @@ TEST_P(Refusals, ADeoptOperandThatIsWiderThanAWord) {
         ret void
       })");
   };
-  EXPECT_THAT(compile_wide, testing::AllOf(IsRefusedWith("'main'"), IsRefusedWith("i128 %wide"),
+  EXPECT_THAT(compile_wide, testing::AllOf(IsRefusedWith("@main"), IsRefusedWith("i128 %wide"),
                                            IsRefusedWith("a number of up to 64 bits")));
 }
 
@@ -102,7 +117,7 @@ TEST_P(Refusals, AMovableThreadInAPhi) {
       })");
   };
   EXPECT_THAT(compile_cursor,
-              testing::AllOf(IsRefusedWith("'main'"), IsRefusedWith("%cursor = phi")));
+              testing::AllOf(IsRefusedWith("@main"), IsRefusedWith("%cursor = phi")));
 }
 
 }  // namespace
