@@ -115,6 +115,27 @@ TEST_F(LlvmShape, OnAArch64TheFenceFollowsTheStoresThatReplaceZeros) {
   EXPECT_EQ(count_of(text.substr(fence), "store "), 0);
 }
 
+// No run on x86-64 shows that LLVM was free to hoist, split or reorder one of these.
+TEST(LlvmSharedMemory, IsReachedOnlyByVolatileAccesses) {
+  World w(moving_heap(RefEncoding::kCompressed, Barrier::kG1));
+  const auto module = w.lower(R"(
+    define void @main(ptr %thread, REF %a, REF %b, i64 %n) {
+      BEGIN
+      call void @weir.poll()
+      %weak = call REF @weir.load.weak(REF %a)
+      call void @weir.store(REF %b, REF %weak)
+      call void @weir.copy_slots(REF %a, REF %b, i64 %n)
+      call void @weir.fill_slots(REF %a, i64 %n, REF %b)
+      %copy = call REF @weir.clone(REF %a)
+      ret void
+    })",
+                              World::O2::kNever);
+  const std::string text = module->text_of("main");
+  EXPECT_GT(count_of(text, "load volatile i8"), 5);
+  EXPECT_EQ(count_of(text, " load "), count_of(text, " load volatile "));
+  EXPECT_EQ(count_of(text, " store "), count_of(text, " store volatile "));
+}
+
 TEST(LlvmOptimizer, RemovesObjectsThatNothingReads) {
   for (const RefEncoding refs : kEveryEncoding) {
     World w(moving_heap(refs));

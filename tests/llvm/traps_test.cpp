@@ -217,7 +217,7 @@ TEST(LlvmTraps, AFunctionThatOnlyStoresKeepsItsThreadAndLogs) {
   });
 }
 
-// A plain load of the poll word would leave the loop, which then never ends.
+// Neither the poll nor the load of what its interrupt writes may leave the loop.
 TEST(LlvmTraps, APollStaysInItsLoop) {
   for_each_pipeline(moving_heap(), [](World& w, World::O2 o2) {
     const Address main = w.compile(R"(
@@ -260,22 +260,21 @@ TEST(LlvmTraps, AWeakLoadIsNotMergedAcrossAnAllocation) {
         call REF @weir.try_allocate_array(ptr @Bytes, i64 1)
         %before = call REF @weir.load.weak(REF %slot)
         %was = icmp ne REF %before, null
-        %tens = select i1 %was, i64 10, i64 0
-        store volatile i64 %tens, ptr @seen
+        br i1 %was, label %drop, label %too.early
+      too.early:
+        ret i64 2
+      drop:
         call void @weir.keep_alive(REF %dying)
         call REF @weir.try_allocate_array(ptr @Bytes, i64 1)
         %after = call REF @weir.load.weak(REF %slot)
         %is = icmp ne REF %after, null
-        %ones = zext i1 %is to i64
-        %seen = load volatile i64, ptr @seen
-        %both = add i64 %seen, %ones
-        ret i64 %both
-      }
-      @seen = global i64 0)",
+        %result = zext i1 %is to i64
+        ret i64 %result
+      })",
                                    o2);
     const Root holder(w.heap, w.new_pair(0));
     const Ref dying = w.new_pair(7);
-    EXPECT_EQ(w.call(main, holder.value(), dying), 10);
+    EXPECT_EQ(w.call(main, holder.value(), dying), 0);
   });
 }
 
