@@ -11,6 +11,7 @@
 #include "jit/llvm/flow.h"
 #include "jit/llvm/references.h"
 #include "jit/llvm/vocabulary.h"
+#include "weir/vm_config.h"
 
 namespace weir::ir {
 namespace {
@@ -24,6 +25,22 @@ bool rules_out_tag(const llvm::KnownBits& known, const RefCodec& refs) {
   const std::uint64_t most = ~word.Zero.getZExtValue() & refs.tag_mask;
   if (refs.tag_range != 0) return most < refs.tag_bits || least > refs.tag_bits + refs.tag_range;
   return (least & ~refs.tag_bits) != 0 || (refs.tag_bits & ~most) != 0;
+}
+
+// LLVM's own analysis looks through only one phi, and an optimiser may have added more.
+bool is_surely_number(const llvm::Value& integer, const RefCodec& refs,
+                      const llvm::DataLayout& layout) {
+  llvm::SetVector<const llvm::Value*> sources;
+  sources.insert(&integer);
+  for (std::size_t i = 0; i < sources.size(); i++) {
+    if (rules_out_tag(llvm::computeKnownBits(sources[i], layout), refs)) continue;
+    if (!llvm::isa<llvm::PHINode, llvm::SelectInst>(sources[i])) return false;
+    const auto& choice = llvm::cast<llvm::User>(*sources[i]);
+    const std::size_t condition_count = llvm::isa<llvm::SelectInst>(choice) ? 1 : 0;
+    for (const llvm::Use& source : llvm::drop_begin(choice.operands(), condition_count))
+      sources.insert(source);
+  }
+  return true;
 }
 
 // LLVM cannot relocate anything for such a pad.
@@ -126,7 +143,7 @@ class ReferenceChecker {
                 "ptr addrspace(1), and derive pointers with getelementptr");
     }
     const llvm::DataLayout& layout = function_.getParent()->getDataLayout();
-    if (rules_out_tag(llvm::computeKnownBits(cast.getOperand(0), layout), refs_)) return;
+    if (is_surely_number(*cast.getOperand(0), refs_, layout)) return;
     refuse_at(cast,
               "a reference that passes through an integer may be stale: use weir.box or "
               "weir.unbox for an object, and weir.number for anything else");

@@ -52,6 +52,7 @@ constexpr auto kRefusals = std::to_array<Refusal>({
   {"Ptrmask", "%x = call REF @llvm.ptrmask.p1.i64(REF %a, i64 -8)", "%x = call", "weir.unbox", kTags},
   {"UnboxingByAMask", "%i = ptrtoint REF %a to i64\n %m = and i64 %i, 281474976710655\n %o = or i64 %m, %n\n %x = inttoptr i64 %o to REF", "%x = inttoptr", "weir.unbox", RefEncoding::kNanBox},
   {"NumberThatMayHaveATag", "%x = inttoptr i64 %n to REF", "%x = inttoptr", "weir.number", kTags},
+  {"NumberThatHasATagOnOnePath", "%even = shl i64 %n, 1\n br label %p1\n p1: %a1 = phi i64 [%even, %0], [%a3, %p3]\n br label %p2\n p2: %a2 = phi i64 [%a1, %p1], [%n, %p2]\n br i1 1, label %p2, label %p3\n p3: %a3 = phi i64 [%a2, %p2]\n %x = inttoptr i64 %a3 to REF\n br i1 1, label %p1, label %e\n e:", "%x = inttoptr", "weir.number", kTags},
   {"NumberWithoutTags", "%x = call REF @weir.number(i64 %n)", "%x = call", "with tags"},
   {"UnboxedArgument", "%o = call REF @weir.unbox(REF %a)\n call void @takes(REF %o)", "@takes", "%o may have no tag", kTags},
   {"UnboxedOnOnePath", "%o = call REF @weir.allocate(ptr @Pair)\n %x = select i1 1, REF %o, REF %a\n store REF %x, REF %b", "store", "%x may have no tag", kTags},
@@ -147,6 +148,7 @@ TEST(LlvmRefusals, SpareWhatCannotGoStale) {
     {RefEncoding::kRaw, "call void asm sideeffect \"\", \"\"()\n call void @takes(REF %a)"},
     {kTags, "%i = ptrtoint REF %a to i64\n COLLECT\n %twice = shl i64 %i, 1\n %x = inttoptr i64 %twice to REF\n call void @takes(REF %x)"},
     {kTags, "%x = getelementptr i8, REF %a, i64 15\n COLLECT\n store REF %b, REF %x"},
+    {kTags, "%even = shl i64 %n, 1\n br label %p1\n p1: %a1 = phi i64 [%even, %0], [%a3, %p3]\n br label %p2\n p2: %a2 = phi i64 [%a1, %p1], [4, %p2]\n br i1 1, label %p2, label %p3\n p3: %a3 = phi i64 [%a2, %p2]\n %x = inttoptr i64 %a3 to REF\n br i1 1, label %p1, label %e\n e:"},
     {RefEncoding::kNanBox, "%w = zext i32 7 to i64\n %x = inttoptr i64 %w to REF"},
   }) {
     // clang-format on
