@@ -75,7 +75,7 @@ bool is_runtime_call(const llvm::CallBase& call) { return call.hasFnAttr(kRuntim
 bool may_collect(const llvm::CallBase& call) {
   if (const auto operation = operation_of(call)) return operation->may_collect();
   const llvm::Function* const callee = call.getCalledFunction();
-  return !call.isInlineAsm() && !(callee != nullptr && callee->isIntrinsic()) &&
+  return !call.isInlineAsm() && (callee == nullptr || !callee->isIntrinsic()) &&
          !call.hasFnAttr(kLeafAttribute);
 }
 

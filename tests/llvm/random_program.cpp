@@ -200,8 +200,8 @@ ModelFunction FunctionWriter::write() {
   text_ += "}\n";
   return [=](Model& model, ModelValue node, ModelValue any, std::uint64_t input) {
     ModelFrame frame{.model = model, .number = input};
-    frame.variables[static_cast<int>(Sort::kNode)].fill(node);
-    frame.variables[static_cast<int>(Sort::kAny)].fill(any);
+    frame.variables[static_cast<std::size_t>(Sort::kNode)].fill(node);
+    frame.variables[static_cast<std::size_t>(Sort::kAny)].fill(any);
     for (const Step& step : steps) step(frame);
     model.sum = model.sum * 33 + frame.number;
     return result.of(frame);

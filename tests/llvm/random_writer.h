@@ -28,7 +28,9 @@ struct ModelFrame {
   std::array<std::array<ModelValue, kVariablesOfSort>, 4> variables = {};
   std::uint64_t number = 0;  // the one integer variable, which takes in all that is read
 
-  ModelValue& operator[](Variable v) { return variables[static_cast<int>(v.sort)][v.index]; }
+  ModelValue& operator[](Variable v) {
+    return variables[static_cast<std::size_t>(v.sort)][v.index];
+  }
   void take_in(std::uint64_t word) { number = number * 31 + word + (number >> 7); }
 };
 

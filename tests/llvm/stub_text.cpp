@@ -55,7 +55,8 @@ StubBody body_of(const Stub& stub, const RefCodec& codec) {
     case kStoreFixedElement: return {"REF %a, HELD %v", fixed + store};
     case kStoreTail: return {"REF %a, i64 %i, HELD %v", tail + store};
     case kElementAddress: return {"REF %a, i64 %i", tail + "%r = ptrtoint REF %s to i64", "i64"};
-    case kStoreOwned:
+    case kStoreOwned:  // the two forms take turns
+      if (stub.index % 2 == 0) return {"OBJECT %a, REF %s, HELD %v", "call void @weir.store_ownedSUFFIX(REF %a, REF %s, REF NEW)"};
       return {"OBJECT %a, ptr %s, HELD %v", "call void @weir.store_ownedSUFFIX.native(REF %a, ptr %s, REF NEW)"};
     case kCompareAndSwap:
       return {"REF %a, HELD %e, HELD %v", field + "%r = call REF @weir.compare_and_swapSUFFIX(REF %s, REF %e, REF NEW)", "HELD"};
@@ -63,7 +64,9 @@ StubBody body_of(const Stub& stub, const RefCodec& codec) {
       return {"REF %a, HELD %v", field + "%r = call REF @weir.exchangeSUFFIX(REF %s, REF NEW)", "HELD"};
     case kCopySlots: return {"REF %a, REF %b, i64 %n", "call void @weir.copy_slotsSUFFIX(REF %a, REF %b, i64 %n)"};
     case kFillSlots: return {"REF %a, i64 %n, HELD %v", "call void @weir.fill_slotsSUFFIX(REF %a, i64 %n, REF NEW)"};
-    case kLoadRoot: return query("", "REF", concat("load_root(ptr ", root, ")"));
+    case kLoadRoot:
+      if (stub.kind == SlotKind::kValue) return query("", "REF", concat("load_root(ptr ", root, ")"));
+      return {"", concat("%r = call REF @weir.loadSUFFIX.native(ptr ", root, ")"), "HELD"};
     case kStoreRoot: return {"REF %v", concat("call void @weir.store_root(ptr ", root, ", REF %v)")};
     case kLoadWeakConstant: return query("", "REF", concat("load_weak_constant(ptr ", cell, ")"));
     case kIsCached: return query("REF %v", "i1", concat("is_cached(REF %v, ptr ", cell, ")"));
@@ -90,8 +93,7 @@ StubBody body_of(const Stub& stub, const RefCodec& codec) {
 }  // namespace
 
 Stub as_ir_can_say(Stub stub, const RefCodec& refs) {
-  if (stub.recipe == Recipe::kLoadRoot || stub.recipe == Recipe::kStoreRoot)
-    stub.kind = SlotKind::kValue;
+  if (stub.recipe == Recipe::kStoreRoot) stub.kind = SlotKind::kValue;
   Facts possible = stub.recipe == Recipe::kLoadTail ? kWeakSlot : Facts();
   if (stores_a_value(stub.recipe)) {
     possible = kNull | (refs.of(stub.kind).has_tags() ? kNotRef : Facts()) |
