@@ -11,6 +11,8 @@
 #define EXPECT_OK(call) EXPECT((call) == WEIR_OK)
 #define EXPECT_REFUSED(call, text) EXPECT((call) == WEIR_INVALID && strstr(weir_last_error(), text))
 
+static LLVMContextRef context;
+
 static void expect(int holds, const char* condition, int line) {
   if (holds) return;
   fprintf(stderr, "from_c.c:%d: %s\nlast error: %s\n", line, condition, weir_last_error());
@@ -25,26 +27,27 @@ static LLVMValueRef call_weir(LLVMBuilderRef b, LLVMModuleRef module, const char
 }
 
 static LLVMValueRef field(LLVMBuilderRef b, LLVMValueRef object, unsigned offset) {
-  LLVMValueRef index = LLVMConstInt(LLVMInt64Type(), offset, 0);
-  return LLVMBuildGEP2(b, LLVMInt8Type(), object, &index, 1, "");
+  LLVMValueRef index = LLVMConstInt(LLVMInt64TypeInContext(context), offset, 0);
+  return LLVMBuildGEP2(b, LLVMInt8TypeInContext(context), object, &index, 1, "");
 }
 
 /* ref pair(thread, n) { a = Cell{number: n}; b = Cell{next: a}; return b; }
  * If it is stale, it keeps `a` as an integer while it allocates `b`. */
 static LLVMModuleRef write_pair(const weir_type* cell, int is_stale) {
-  LLVMModuleRef module = LLVMModuleCreateWithName("pair");
-  LLVMTypeRef ref = LLVMPointerType(LLVMInt8Type(), 1);
-  LLVMTypeRef parameters[] = {LLVMPointerType(LLVMInt8Type(), 0), LLVMInt64Type()};
+  LLVMModuleRef module = LLVMModuleCreateWithNameInContext("pair", context);
+  LLVMTypeRef ref = LLVMPointerTypeInContext(context, 1);
+  LLVMTypeRef parameters[] = {LLVMPointerTypeInContext(context, 0),
+                              LLVMInt64TypeInContext(context)};
   LLVMValueRef pair = LLVMAddFunction(module, "pair", LLVMFunctionType(ref, parameters, 2, 0));
   LLVMValueRef type;
   EXPECT_OK(weir_llvm_define_type(module, "Cell", cell, &type));
 
-  LLVMBuilderRef b = LLVMCreateBuilder();
-  LLVMPositionBuilderAtEnd(b, LLVMAppendBasicBlock(pair, ""));
+  LLVMBuilderRef b = LLVMCreateBuilderInContext(context);
+  LLVMPositionBuilderAtEnd(b, LLVMAppendBasicBlockInContext(context, pair, ""));
   call_weir(b, module, "weir.use_thread", LLVMGetParam(pair, 0));
   LLVMValueRef first = call_weir(b, module, "weir.allocate", type);
   LLVMBuildStore(b, LLVMGetParam(pair, 1), field(b, first, 16));
-  if (is_stale) first = LLVMBuildPtrToInt(b, first, LLVMInt64Type(), "");
+  if (is_stale) first = LLVMBuildPtrToInt(b, first, LLVMInt64TypeInContext(context), "");
   LLVMValueRef second = call_weir(b, module, "weir.allocate", type);
   if (is_stale) first = LLVMBuildIntToPtr(b, first, ref, "");
   LLVMBuildStore(b, first, field(b, second, 8));
@@ -82,6 +85,7 @@ static void run_pair(weir_heap* heap, const weir_type* cell, uint32_t flags) {
   LLVMOrcExecutorAddress pair;
   EXPECT(LLVMOrcCreateLLJIT(&jit, NULL) == NULL);
   EXPECT_OK(weir_llvm_attach(jit, heap));
+  /* Only its lock is used: LLVM-C has no way to share a context that all versions have. */
   LLVMOrcThreadSafeContextRef lock = LLVMOrcCreateNewThreadSafeContext();
   EXPECT(LLVMOrcLLJITAddLLVMIRModule(jit, LLVMOrcLLJITGetMainJITDylib(jit),
                                      LLVMOrcCreateNewThreadSafeModule(module, lock)) == NULL);
@@ -128,7 +132,9 @@ int main(void) {
   LLVMInitializeNativeTarget();
   LLVMInitializeNativeAsmPrinter();
   LLVMInitializeNativeAsmParser();
+  context = LLVMContextCreate();
   check_collector("throughput");
   check_collector("low-pause");
+  LLVMContextDispose(context);
   return 0;
 }
