@@ -8,3 +8,5 @@ weir_compile_alone(weir_orc attach.cpp)
 
 target_sources(weir_llvm PRIVATE $<TARGET_OBJECTS:weir_orc>)
 target_link_libraries(weir_llvm PUBLIC weir::heap)
+# At -O1, g++ 12 takes the operator new of LLVM's values for a mismatch.
+target_compile_options(weir_llvm PRIVATE -Wno-mismatched-new-delete)

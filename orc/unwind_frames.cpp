@@ -70,14 +70,14 @@ FrameLayout FunctionFrames::at_call(Address return_address) const {
                     .cfa_offset = cfa.getOffset(),
                     .return_pc_offset = saved_offset(row, isa_.dwarf.return_address)};
 
-  for (std::uint8_t id = 0; id < isa_.register_count; ++id) {
+  for (std::uint32_t id = 0; id < isa_.register_count; ++id) {
     if (Reg(id) == isa_.sp || Reg(id) == isa_.link) continue;
     if (const auto offset = saved_offset(row, isa_.dwarf.of_general(Reg(id))))
-      frame.spills.push_back({id, false, *offset});
+      frame.spills.push_back({static_cast<std::uint8_t>(id), false, *offset});
   }
-  for (std::uint8_t id = 0; id < isa_.vector_register_count; ++id) {
-    if (const auto offset = saved_offset(row, std::uint32_t{isa_.dwarf.first_vector} + id))
-      frame.spills.push_back({id, true, *offset});
+  for (std::uint32_t id = 0; id < isa_.vector_register_count; ++id) {
+    if (const auto offset = saved_offset(row, isa_.dwarf.first_vector + id))
+      frame.spills.push_back({static_cast<std::uint8_t>(id), true, *offset});
   }
   return frame;
 }

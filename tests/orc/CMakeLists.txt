@@ -28,17 +28,20 @@ endif()
 if(NOT TARGET weir::asmjit)
   return()
 endif()
-weir_add_test(orc
-  SOURCES exceptions_test.cpp exits_test.cpp fixture.cpp frames_test.cpp refusals_test.cpp
-    threads_test.cpp walk_test.cpp
-  LIBRARIES weir_test_jit weir_host_emitter)
-if(NOT TARGET weir_llvm)
-  # The native build has these in llvm_test.
+set(sources exceptions_test.cpp exits_test.cpp fixture.cpp frames_test.cpp refusals_test.cpp
+  threads_test.cpp walk_test.cpp)
+if(CMAKE_CROSSCOMPILING)
+  # The native build has the random programs in llvm_test. One process for all halves qemu's time.
   file(GLOB random_programs CONFIGURE_DEPENDS ../llvm/random_*.cpp)
-  target_sources(orc_test PRIVATE ${random_programs})
+  add_executable(orc_test ${sources} ${random_programs})
+  weir_target_defaults(orc_test)
+  target_compile_options(orc_test PRIVATE -O0)
+  target_link_libraries(orc_test PRIVATE weir_test_jit weir_host_emitter GTest::gmock GTest::gtest_main)
+  add_test(NAME LlvmOnAArch64 COMMAND orc_test --gtest_brief=1)
+  set_tests_properties(LlvmOnAArch64 PROPERTIES LABELS orc TIMEOUT 600)
   return()
 endif()
-target_sources(orc_test PRIVATE linking_test.cpp)
+weir_add_test(orc SOURCES ${sources} linking_test.cpp LIBRARIES weir_test_jit weir_host_emitter)
 
 add_test(NAME ReferencesInRegisters.orc_test COMMAND orc_test --gtest_filter=*O2-*Refusals*)
 set_tests_properties(ReferencesInRegisters.orc_test PROPERTIES LABELS orc TIMEOUT 600 ENVIRONMENT
