@@ -3,8 +3,6 @@
 //   convention, flags, n | n deopt operands: see object_format.h | base, derived | base, derived...
 #include "orc/statepoints.h"
 
-#include <llvm/IR/Statepoint.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -33,8 +31,7 @@ class StatepointReader {
 
   StackMap read(const StackMapRecord& record) {
     map_.return_offset = record.getInstructionOffset();
-    if (record.getID() != llvm::StatepointDirectives::DefaultStatepointID)
-      map_.site_word = record.getID();
+    if (record.getID() != kNoSiteWord) map_.site_word = record.getID();
     if (const RecordLocation home = record.getLocation(kThreadIndex); !is_constant(home))
       map_.thread_copies.push_back(stack_word(home, 0));
 

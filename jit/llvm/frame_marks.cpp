@@ -17,6 +17,8 @@
 namespace weir::detail {
 namespace {
 
+static_assert(kNoSiteWord == llvm::StatepointDirectives::DefaultStatepointID);
+
 constexpr const char* kMovableThread = "weir-movable-thread";
 
 // LLVM copies the thread, and addresses within it, to places that no stack map shows. So a movable

@@ -19,4 +19,7 @@ inline constexpr std::string_view kFingerprintSection = ".weir_config";
 // The mark tells Weir's records from those of llvm.experimental.stackmap and patchpoint.
 inline constexpr std::uint32_t kStatepointMark = 0x5745'4952;  // "WEIR"
 
+// The ID that LLVM gives a statepoint whose call has no "statepoint-id".
+inline constexpr std::uint64_t kNoSiteWord = 0xabcd'ef00;
+
 }  // namespace weir::detail

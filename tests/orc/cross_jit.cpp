@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "tests/orc/jit.h"
 #include "tests/orc/wire.h"
@@ -57,16 +58,16 @@ class Jit::Impl {
   static constexpr std::uint64_t kMemoryBytes = 64 << 20;
 
   void start_compiler() {
+    char* const path = std::getenv("WEIR_CROSS_COMPILER");
+    if (path == nullptr) detail::refuse("set WEIR_CROSS_COMPILER to the native orc_cross_compiler");
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
       detail::refuse("there is no socket for the cross compiler");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO);
-    std::string path = WEIR_CROSS_COMPILER;
-    const std::array<char*, 2> arguments{path.data(), nullptr};
-    const int error =
-        posix_spawn(&compiler_, path.c_str(), &actions, nullptr, arguments.data(), environ);
+    const std::array<char*, 2> arguments{path, nullptr};
+    const int error = posix_spawn(&compiler_, path, &actions, nullptr, arguments.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     wire_.descriptor = ends[0];
