@@ -1,0 +1,14 @@
+// Rewrites of a function that keep its meaning, and leave fewer forms for the later steps.
+#pragma once
+
+namespace llvm {
+class Function;
+}
+
+namespace weir::ir {
+
+// For a function whose references are exposed and checked. Afterwards every write of a reference is
+// a call of one of Weir's functions, and no reference is undefined.
+void normalize(llvm::Function& function);
+
+}  // namespace weir::ir
