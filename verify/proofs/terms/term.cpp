@@ -1,0 +1,287 @@
+#include "verify/proofs/terms/term.h"
+
+#include <algorithm>
+#include <bit>
+#include <unordered_set>
+#include <utility>
+#include <vector>
+
+#include "weir/detail/message.h"
+
+namespace weir::testing::proofs {
+namespace {
+
+using TermOp = Term::Op;
+
+// ---- The pool
+
+struct NodeHash {
+  std::size_t operator()(const Term::Node& node) const noexcept { return node.hash; }
+};
+struct SameNode {
+  bool operator()(const Term::Node& a, const Term::Node& b) const {
+    return a.op == b.op && a.width == b.width && a.number == b.number && a.name == b.name &&
+           std::ranges::equal(a.operands, b.operands);
+  }
+};
+
+Term intern(Term::Node node) {
+  const auto mix = [&node](std::uint64_t bits) {
+    node.hash = (std::rotl(node.hash, 29) ^ bits) * 0x9e37'79b9'7f4a'7c15;
+  };
+  mix(static_cast<std::uint64_t>(node.op) << 8 | static_cast<std::uint64_t>(node.width));
+  mix(node.number);
+  for (const Term operand : node.operands) mix(operand.is_valid() ? operand.hash() : 0);
+  for (const char letter : node.name) mix(static_cast<unsigned char>(letter));
+
+  thread_local std::unordered_set<Term::Node, NodeHash, SameNode> pool;
+  return Term(&*pool.insert(std::move(node)).first);
+}
+
+Term node_of(TermOp op, int width, Term a, Term b = {}, Term c = {}) {
+  return intern({op, width, 0, {a, b, c}});
+}
+
+int common_width(Term a, Term b) {
+  if (a.width() != b.width())
+    detail::fatal("terms of ", a.width(), " and ", b.width(), " bits are combined");
+  return a.width();
+}
+
+// Gives the operands of a commutative operation one order, with any constant last.
+void put_in_order(Term& a, Term& b) {
+  if (a.value() || (!b.value() && b.hash() < a.hash())) std::swap(a, b);
+}
+
+// ---- Sums
+
+// A constant, plus multiples of terms that are no sums.
+class Sum {
+ public:
+  explicit Sum(int width) : width_(width) {}
+
+  Sum& add(Term term, std::uint64_t factor) {
+    if (term.value()) {
+      constant_ += term.number() * factor;
+    } else if (term.op() == TermOp::kAdd) {
+      add(term.operand(0), factor).add(term.operand(1), factor);
+    } else if (term.op() == TermOp::kMultiply && term.operand(1).value()) {
+      add(term.operand(0), factor * term.operand(1).number());
+    } else {
+      auto part = std::ranges::find(parts_, term, &Part::term);
+      if (part == parts_.end()) part = parts_.insert(part, {term, 0});
+      part->factor = (part->factor + factor) & ones(width_);
+      if (part->factor == 0) parts_.erase(part);
+    }
+    return *this;
+  }
+
+  Term term() {
+    sort();
+    Term sum;
+    const auto append = [&](Term next) {
+      sum = sum.is_valid() ? node_of(TermOp::kAdd, width_, sum, next) : next;
+    };
+    for (const auto [term, factor] : parts_) {
+      append(factor == 1 ? term
+                         : node_of(TermOp::kMultiply, width_, term, constant(factor, width_)));
+    }
+    if (parts_.empty() || (constant_ & ones(width_)) != 0) append(constant(constant_, width_));
+    return sum;
+  }
+
+  // Two sides that are equal just if the sum is 0. A constant goes to the right.
+  std::pair<Term, Term> sides() {
+    sort();
+    const auto is_negative = [this](const Part& part) { return part.factor >> (width_ - 1) != 0; };
+    const bool is_flipped = !parts_.empty() && is_negative(parts_.front());
+    const std::uint64_t sign = is_flipped ? ones(64) : 1;
+    Sum left(width_);
+    Sum right(width_);
+    for (const Part& part : parts_) {
+      is_negative(part) == is_flipped ? left.add(part.term, part.factor * sign)
+                                      : right.add(part.term, -part.factor * sign);
+    }
+    right.constant_ = -constant_ * sign;
+    return {left.term(), right.term()};
+  }
+
+ private:
+  struct Part {
+    Term term;
+    std::uint64_t factor;
+  };
+  void sort() {
+    std::ranges::sort(parts_, {}, [](const Part& part) { return part.term.hash(); });
+  }
+
+  int width_;
+  std::uint64_t constant_ = 0;
+  std::vector<Part> parts_;
+};
+
+// ---- Bits
+
+Term bitwise(TermOp op, Term a, Term b) {
+  const int width = common_width(a, b);
+  put_in_order(a, b);
+  if (a.value()) return constant(fold(op, width, a.number(), b.number()), width);
+  if (a == b) return op == TermOp::kXor ? constant(0, width) : a;
+  if (!b.value()) return node_of(op, width, a, b);
+
+  const std::uint64_t mask = b.number();
+  if (mask == 0) return op == TermOp::kAnd ? b : a;
+  if (mask == ones(width) && op != TermOp::kXor) return op == TermOp::kAnd ? a : b;
+  if (a.op() == op && a.operand(1).value())
+    return bitwise(op, a.operand(0), bitwise(op, a.operand(1), b));
+  if (op == TermOp::kAnd && std::has_single_bit(mask + 1))
+    return zero_extend(extract(a, 0, std::countr_one(mask)), width);
+  return node_of(op, width, a, b);
+}
+
+Term shift(TermOp op, Term a, Term count) {
+  const int width = common_width(a, count);
+  if (!count.value()) return node_of(op, width, a, count);
+  if (op == TermOp::kShiftLeft) return a * fold(op, width, 1, count.number());
+
+  const int by = static_cast<int>(std::min<std::uint64_t>(count.number(), 64));
+  if (op == TermOp::kShiftRight)
+    return by >= width ? constant(0, width) : zero_extend(extract(a, by, width - by), width);
+  const int low_bit = std::min(by, width - 1);
+  return sign_extend(extract(a, low_bit, width - low_bit), width);
+}
+
+// One term for two neighbours, if there is one.
+std::optional<Term> merged(Term high, Term low) {
+  const int width = high.width() + low.width();
+  if (high.value() && low.value())
+    return constant(high.number() << low.width() | low.number(), width);
+  const bool are_adjacent = high.op() == TermOp::kExtract && low.op() == TermOp::kExtract &&
+                            high.operand(0) == low.operand(0) &&
+                            high.number() == low.number() + std::uint64_t(low.width());
+  if (are_adjacent) return extract(low.operand(0), static_cast<int>(low.number()), width);
+  return {};
+}
+
+Term equal_to_constant(Term a, std::uint64_t bits) {
+  if (a.value()) return truth(a.number() == bits);
+  if (a.width() == 1) return bits != 0 ? a : ~a;
+  if (a.op() == TermOp::kConcat) {
+    const Term low = a.operand(1);
+    return equal(a.operand(0), bits >> low.width()) & equal(low, bits);
+  }
+  if (a.op() == TermOp::kSelect)
+    return select(a.operand(0), equal(a.operand(1), bits), equal(a.operand(2), bits));
+  return node_of(TermOp::kEqual, 1, a, constant(bits, a.width()));
+}
+
+}  // namespace
+
+Term constant(std::uint64_t bits, int width) {
+  return intern({TermOp::kConstant, width, bits & ones(width)});
+}
+
+Term variable(std::string_view name, int width) {
+  return intern({.op = TermOp::kVariable, .width = width, .name = std::string(name)});
+}
+
+Term operator+(Term a, Term b) { return Sum(common_width(a, b)).add(a, 1).add(b, 1).term(); }
+Term operator-(Term a, Term b) { return Sum(common_width(a, b)).add(a, 1).add(b, ones(64)).term(); }
+
+Term operator*(Term a, Term b) {
+  const int width = common_width(a, b);
+  put_in_order(a, b);
+  if (b.value()) return Sum(width).add(a, b.number()).term();
+  // A product of two unknowns is hard for a solver, and x86-64 code shifts by one.
+  for (const auto& [power, other] : {std::pair(a, b), std::pair(b, a)}) {
+    if (power.op() == TermOp::kShiftLeft && power.operand(0).value() == 1)
+      return other << power.operand(1);
+  }
+  return node_of(TermOp::kMultiply, width, a, b);
+}
+
+Term operator&(Term a, Term b) { return bitwise(TermOp::kAnd, a, b); }
+Term operator|(Term a, Term b) { return bitwise(TermOp::kOr, a, b); }
+Term operator^(Term a, Term b) { return bitwise(TermOp::kXor, a, b); }
+Term operator~(Term a) { return a ^ constant(ones(64), a.width()); }
+Term operator<<(Term a, Term count) { return shift(TermOp::kShiftLeft, a, count); }
+Term operator>>(Term a, Term count) { return shift(TermOp::kShiftRight, a, count); }
+Term shift_right_signed(Term a, Term count) { return shift(TermOp::kShiftRightSigned, a, count); }
+
+Term extract(Term a, int low_bit, int width) {
+  if (low_bit < 0 || width < 1 || low_bit + width > a.width())
+    detail::fatal(width, " bits from bit ", low_bit, " are taken of a term of ", a.width());
+  if (width == a.width()) return a;
+  if (a.value()) return constant(a.number() >> low_bit, width);
+  if (a.op() == TermOp::kExtract)
+    return extract(a.operand(0), static_cast<int>(a.number()) + low_bit, width);
+  if (a.op() != TermOp::kConcat)
+    return intern({TermOp::kExtract, width, static_cast<std::uint64_t>(low_bit), {a}});
+
+  const Term high = a.operand(0);
+  const Term low = a.operand(1);
+  const int in_low = low.width() - low_bit;
+  if (in_low <= 0) return extract(high, -in_low, width);
+  if (in_low >= width) return extract(low, low_bit, width);
+  return concat(extract(high, 0, width - in_low), extract(low, low_bit, in_low));
+}
+
+// A longer chain leans to the low end: concat(a, concat(b, c)).
+Term concat(Term high, Term low) {
+  const int width = high.width() + low.width();
+  if (width > 64) detail::fatal("a term of ", width, " bits is made");
+  if (high.op() == TermOp::kConcat) return concat(high.operand(0), concat(high.operand(1), low));
+  if (const auto whole = merged(high, low)) return *whole;
+  if (low.op() == TermOp::kConcat) {
+    if (const auto head = merged(high, low.operand(0))) return concat(*head, low.operand(1));
+  }
+  return node_of(TermOp::kConcat, width, high, low);
+}
+
+Term zero_extend(Term a, int width) {
+  return width == a.width() ? a : concat(constant(0, width - a.width()), a);
+}
+
+Term sign_extend(Term a, int width) {
+  if (width == a.width()) return a;
+  const Term zeros = constant(0, width - a.width());
+  return concat(select(extract(a, a.width() - 1, 1), ~zeros, zeros), a);
+}
+
+Term select(Term condition, Term if_true, Term if_false) {
+  common_width(condition, truth(true));
+  const int width = common_width(if_true, if_false);
+  if (condition.value()) return condition.number() != 0 ? if_true : if_false;
+  if (if_true == if_false) return if_true;
+  if (width == 1) return (condition & if_true) | (~condition & if_false);
+  if (condition.op() == TermOp::kXor && condition.operand(1).value())
+    return select(condition.operand(0), if_false, if_true);
+  return node_of(TermOp::kSelect, width, condition, if_true, if_false);
+}
+
+Term equal(Term a, Term b) {
+  const auto [left, right] = Sum(common_width(a, b)).add(a, 1).add(b, ones(64)).sides();
+  if (right.value()) return equal_to_constant(left, right.number());
+  return node_of(TermOp::kEqual, 1, left, right);
+}
+
+Term below(Term a, Term b) {
+  const int width = common_width(a, b);
+  if (a.value() && b.value()) return truth(a.number() < b.number());
+  if (a == b || b.value() == 0) return truth(false);
+  if (a.value()) return a.number() == ones(width) ? truth(false) : ~below(b, a + 1);
+  if (b.value() && std::has_single_bit(b.number())) {
+    const int low_bit = std::countr_zero(b.number());
+    return equal(extract(a, low_bit, width - low_bit), 0);
+  }
+  return node_of(TermOp::kBelow, 1, a, b);
+}
+
+Term less(Term a, Term b) {
+  const int sign_bit = common_width(a, b) - 1;
+  if (b.value() == 0) return extract(a, sign_bit, 1);
+  const Term sign = constant(std::uint64_t{1} << sign_bit, a.width());
+  return below(a ^ sign, b ^ sign);
+}
+
+}  // namespace weir::testing::proofs
