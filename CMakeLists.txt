@@ -3,6 +3,7 @@ project(weir VERSION 0.1.0 LANGUAGES C CXX
   DESCRIPTION "A precise, moving garbage collector that emits its own barriers")
 
 option(WEIR_BUILD_TOOLS "Build the weir command and weir::testing" ${PROJECT_IS_TOP_LEVEL})
+option(WEIR_USE_Z3 "Give those two the prover, if Z3 is installed" ON)
 option(WEIR_BUILD_C_API "Build libweir.so" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(WEIR_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

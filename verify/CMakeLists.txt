@@ -20,3 +20,5 @@ if(TARGET weir::xbyak)
   target_compile_definitions(weir_testing PRIVATE WEIR_TESTING_HAS_XBYAK)
   target_link_libraries(weir_testing PRIVATE weir::xbyak)
 endif()
+
+add_subdirectory(proofs)
