@@ -19,3 +19,6 @@ target_link_libraries(weir_testing PRIVATE ${Z3_LIBRARY})
 weir_add_prover_part(weir_terms terms/evaluate.cpp terms/term.cpp)
 
 # ---- The executors, and what is built on the prover
+weir_add_prover_part(weir_executor
+  machine/a64_decode.cpp machine/a64_integer.cpp machine/a64_memory.cpp machine/executor.cpp
+  machine/instruction.cpp machine/x64_decode.cpp machine/x64_integer.cpp machine/x64_vectors.cpp)

@@ -1,11 +1,10 @@
 #include "weir/testing/listing.h"
 
-#include <capstone/capstone.h>
-
 #include <algorithm>
 #include <array>
 #include <cstdio>
 
+#include "verify/report/capstone.h"
 #include "verify/report/describe_specimen.h"
 #include "weir/detail/message.h"
 
@@ -13,35 +12,6 @@ namespace weir::testing {
 namespace {
 
 using detail::concat;
-
-class Capstone {
- public:
-  explicit Capstone(Isa isa) {
-    const bool is_x64 = isa == Isa::kX64;
-    if (cs_open(is_x64 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_x64 ? CS_MODE_64 : CS_MODE_ARM,
-                &handle_) != CS_ERR_OK) {
-      throw Error("this build of capstone lacks the ISA", Error::Kind::kSystem);
-    }
-    decoded_ = cs_malloc(handle_);
-  }
-  Capstone(const Capstone&) = delete;
-  Capstone& operator=(const Capstone&) = delete;
-  ~Capstone() {
-    cs_free(decoded_, 1);
-    cs_close(&handle_);
-  }
-
-  // Null if the bytes start with no instruction.
-  const cs_insn* decode(std::span<const std::uint8_t> bytes, std::uint64_t offset) {
-    const std::uint8_t* data = bytes.data();
-    std::size_t size = bytes.size();
-    return cs_disasm_iter(handle_, &data, &size, &offset, decoded_) ? decoded_ : nullptr;
-  }
-
- private:
-  csh handle_ = 0;
-  cs_insn* decoded_ = nullptr;
-};
 
 bool is_thunk(const CodeRange& range) { return range.name.starts_with("weir_thunk_"); }
 

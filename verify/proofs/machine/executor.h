@@ -1,7 +1,6 @@
 // Runs machine code of either ISA on symbolic words, one instruction at a time.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -23,13 +22,20 @@ struct VectorUnit {
   static VectorUnit of(Isa isa);
 };
 
-// Each is one bit. One that the ISA leaves undefined is a new variable.
+// Each is one bit. One that the ISA leaves undefined is a new variable. One that is not modelled is
+// no term, and an instruction that reads it is refused.
 struct Flags {
+  static Flags of(Term negative, Term zero, Term below, Term overflow);
+
   Term negative;
   Term zero;
-  Term carry;  // as the ISA has it: a borrow on x86-64, and no borrow on AArch64
+  Term below;  // the carry on x86-64, and its inverse on AArch64
   Term overflow;
-  Term less;  // negative != overflow, in the form that the last comparison suggests
+
+  // These follow from the others. After a comparison they are said of its operands, as in C++.
+  Term less;
+  Term greater;
+  Term above;
 };
 
 struct Cpu {
@@ -39,7 +45,9 @@ struct Cpu {
 
   Term& operator[](Reg reg) { return general.at(reg.id()); }
   Term operator[](Reg reg) const { return general.at(reg.id()); }
-  Term& lane(int vector, int index) { return lanes.at(std::size_t(vector * unit.lanes + index)); }
+  Term& lane(int vector, int index) {
+    return lanes.at(std::size_t(vector) * std::size_t(unit.lanes) + std::size_t(index));
+  }
 
   VectorUnit unit;
   std::vector<Term> general;  // by hardware number, the stack pointer included
@@ -49,8 +57,8 @@ struct Cpu {
   Flags flags;
   std::uint64_t pc = 0;  // an address
 
-  Term reservation;            // the address of an exclusive load, until the next exclusive store
-  int reservation_bytes = 0;   // and its size
+  Term reservation;             // the address of an exclusive load, until the next exclusive store
+  int reservation_bytes = 0;    // and its size
   std::uint32_t undefined = 0;  // numbers the variables for undefined flags
 };
 
