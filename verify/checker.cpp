@@ -18,16 +18,6 @@ namespace {
 using detail::concat;
 using detail::refuse;
 
-std::string indented(std::string_view text) {
-  std::string result;
-  for (std::size_t at = 0; at < text.size();) {
-    const std::size_t end = std::min(text.find('\n', at), text.size());
-    result += concat("  ", text.substr(at, end - at), "\n");
-    at = end + 1;
-  }
-  return result;
-}
-
 // Takes away each option that the mismatch does not depend on.
 void shrink_options(Runner& runner, const Sandbox& sandbox, Specimen& specimen,
                     Runner::Finding& finding) {
@@ -79,24 +69,7 @@ void check_request(const Sandbox& sandbox, const Stub& stub) {
 }
 
 void use_convention(Routine& routine, const Convention& convention) {
-  const RecipeInfo& info = info_of(routine.setting.stub.recipe);
-  if (convention.inputs.size() != info.input_count) {
-    refuse("Convention::inputs: ", info.name, " takes ", info.input_count, ", not ",
-           convention.inputs.size());
-  }
-  const auto check_register = [&](const char* role, Reg reg) {
-    if (reg.id() >= kHostAbi.general_count || kHostAbi.reserved.contains(reg) ||
-        reg == kHostAbi.link) {
-      refuse("Convention::", role, " cannot be ", name_of(kHostIsa, reg));
-    }
-  };
-  check_register("thread", convention.thread);
-  if (info.has_result) check_register("result", convention.result);
-  for (const Reg input : convention.inputs) {
-    check_register("inputs", input);
-    if (input == convention.thread) refuse("Convention::inputs holds the thread's register");
-  }
-
+  check_convention(convention, routine.setting.stub.recipe, kHostIsa);
   routine.linkage = Linkage::kCalled;
   routine.thread = convention.thread;
   routine.setting.inputs = convention.inputs;

@@ -16,7 +16,15 @@ set(z3_include ${Z3_INCLUDE_DIR})
 target_link_libraries(weir_testing PRIVATE ${Z3_LIBRARY})
 
 # ---- Terms, the specification and the comparison
-weir_add_prover_part(weir_terms terms/evaluate.cpp terms/term.cpp)
+weir_add_prover_part(weir_terms
+  terms/evaluate.cpp terms/solver.cpp terms/term.cpp terms/z3_solver.cpp)
+weir_add_prover_part(weir_specification spec/specification.cpp)
+weir_add_prover_part(weir_comparison
+  compare/code_run.cpp compare/code_run_calls.cpp compare/code_run_end.cpp
+  compare/interpretation.cpp compare/layout.cpp compare/memory.cpp compare/path.cpp
+  compare/problem.cpp compare/prove.cpp compare/refutation.cpp compare/scenario.cpp
+  compare/scenario_objects.cpp compare/scenario_slots.cpp compare/stack.cpp
+  prover.cpp subject.cpp)
 
 # ---- The executors, and what is built on the prover
 weir_add_prover_part(weir_executor

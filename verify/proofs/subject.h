@@ -31,8 +31,8 @@ struct Subject {
   bool check_facts = false;
 };
 
-// Both throw an Error for a request that makes no sense. An inline specimen has an epilogue of one
-// trap, so that its exit is not also its first cold path, and a failed allocation is marked.
+// Both throw an Error for a request that makes no sense. An inline specimen has an epilogue of
+// traps, so that its exit is not also its first cold path, and a failed allocation is marked.
 Subject subject_of(const VmConfig& config, const Specimen& specimen, const Rewrite& rewrite = {});
 Subject subject_of(const VmConfig& config, const Stub& stub, Isa isa,
                    std::span<const std::uint8_t> bytes, const std::optional<Convention>& registers);

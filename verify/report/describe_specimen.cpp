@@ -75,4 +75,14 @@ std::string describe(const Specimen& specimen) {
   return text;
 }
 
+std::string indented(std::string_view text) {
+  std::string result;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t end = std::min(text.find('\n', at), text.size());
+    result += detail::concat("  ", text.substr(at, end - at), "\n");
+    at = end + 1;
+  }
+  return result;
+}
+
 }  // namespace weir::testing

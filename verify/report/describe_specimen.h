@@ -25,6 +25,9 @@ inline constexpr FactName kFactNames[] = {{kNonNull, "non-null"},
                                           {kRoot, "root"},
                                           {kWeakSlot, "weak-slot"}};
 
+// Each line of `text`, moved right.
+std::string indented(std::string_view text);
+
 // Where the cold paths end, and the thunks that they call begin.
 std::uint32_t thunks_offset(const Sample& sample);
 

@@ -10,6 +10,7 @@
 #include "stubs/op.h"
 #include "verify/generate/case.h"
 #include "weir/code.h"
+#include "weir/testing/checker.h"
 #include "weir/testing/specimen.h"
 
 namespace weir::testing {
@@ -33,6 +34,12 @@ struct Routine {
   RegSet live;
   Code code;
 };
+
+// Both throw an Error for registers that cannot be checked.
+void check_convention(const Convention& convention, Recipe recipe, Isa isa);
+void check_inputs(const Specimen& specimen);
+// What the specimen's inline code may change, besides its result.
+RegSet allowed_clobbers(const Specimen& specimen, const Sample& sample);
 
 // Gives `routine` the registers of a C function of (Thread, inputs...).
 void use_c_convention(Routine& routine);

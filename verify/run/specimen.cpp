@@ -101,6 +101,43 @@ Sample emit_sample(const VmConfig& config, const Specimen& specimen) {
   return emit_sample(config, specimen, {}, {});
 }
 
+void check_convention(const Convention& convention, Recipe recipe, Isa isa) {
+  const RecipeInfo& info = info_of(recipe);
+  const CallingConvention& abi = c_convention(isa);
+  if (convention.inputs.size() != info.input_count) {
+    detail::refuse("Convention::inputs: ", info.name, " takes ", info.input_count, ", not ",
+                   convention.inputs.size());
+  }
+  const auto check_register = [&](const char* role, Reg reg) {
+    if (reg.id() >= abi.general_count || abi.reserved.contains(reg) || reg == abi.link) {
+      detail::refuse("Convention::", role, " cannot be ", name_of(isa, reg));
+    }
+  };
+  check_register("thread", convention.thread);
+  if (info.has_result) check_register("result", convention.result);
+  for (const Reg input : convention.inputs) {
+    check_register("inputs", input);
+    if (input == convention.thread)
+      detail::refuse("Convention::inputs holds the thread's register");
+  }
+}
+
+void check_inputs(const Specimen& specimen) {
+  const auto is_not_an_object = [&](Reg reg) {
+    return reg == specimen.options.thread || reg == c_convention(specimen.isa).sp;
+  };
+  if (!specimen.is_callable && std::ranges::any_of(specimen.inputs, is_not_an_object)) {
+    detail::refuse("the checker cannot put an input in the thread register or the stack pointer");
+  }
+}
+
+// Whatever the Emitter declares, it may change no more than its temporaries.
+RegSet allowed_clobbers(const Specimen& specimen, const Sample& sample) {
+  RegSet allowed = c_convention(specimen.isa).scratch;
+  for (const Reg temp : specimen.options.temps) allowed.add(temp);
+  return RegSet::from_mask(sample.clobbers.mask() & allowed.mask());
+}
+
 void use_c_convention(Routine& routine) {
   const auto inputs =
       std::span(kHostAbi.arguments).subspan(1, info_of(routine.setting.stub.recipe).input_count);
@@ -124,19 +161,10 @@ Routine build_routine(const Sandbox& sandbox, const Machine& machine, const Spec
       .sample = emit_sample(sandbox.config(), specimen, machine.epilogue(), rewrite),
       .live = specimen.live,
   };
-  const auto is_not_an_object = [&](Reg reg) {
-    return reg == options.thread || reg == kHostAbi.sp;
-  };
-  if (!specimen.is_callable && std::ranges::any_of(specimen.inputs, is_not_an_object)) {
-    detail::refuse("the checker cannot put an input in the thread register or the stack pointer");
-  }
+  check_inputs(specimen);
   routine.code = load_bare(routine.sample->bytes);
   routine.entry = routine.code.start();
-
-  // Whatever the Emitter declares, it may change no more than its temporaries.
-  RegSet allowed = kHostAbi.scratch;
-  for (const Reg temp : options.temps) allowed.add(temp);
-  routine.clobbers = RegSet::from_mask(routine.sample->clobbers.mask() & allowed.mask());
+  routine.clobbers = allowed_clobbers(specimen, *routine.sample);
   if (specimen.is_callable) use_c_convention(routine);
   return routine;
 }

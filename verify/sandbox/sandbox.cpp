@@ -48,6 +48,11 @@ std::vector<Span> descriptor_fields(const VmSpec& spec) {
 
 }  // namespace
 
+std::uint32_t header_bytes_of(const VmSpec& spec, bool of_array) {
+  const int length_end = of_array ? spec.array_length_offset + spec.array_length_bytes : 0;
+  return static_cast<std::uint32_t>(std::max({8, spec.type_offset + spec.type_bytes, length_end}));
+}
+
 Sandbox::Sandbox(const VmSpec& spec, WindowAt window_at, const Machine& machine) : spec_(spec) {
   place_heap(window_at);
   place_cards();
@@ -72,12 +77,6 @@ Sandbox::Sandbox(const VmSpec& spec, WindowAt window_at, const Machine& machine)
 Span Sandbox::cards() const {
   const Address first = card_of(window.begin);
   return {first, card_of(window.end() - 1) + 1 - first};
-}
-
-std::uint32_t Sandbox::header_bytes(bool of_array) const {
-  const int length_end = of_array ? spec_.array_length_offset + spec_.array_length_bytes : 0;
-  return static_cast<std::uint32_t>(
-      std::max({8, spec_.type_offset + spec_.type_bytes, length_end}));
 }
 
 TypeInfo Sandbox::type(LayoutHelper layout, bool is_secondary) const {

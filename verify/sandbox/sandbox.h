@@ -27,6 +27,9 @@ struct Span {
   bool contains(Address address) const { return address - begin < size_bytes; }
 };
 
+// The bytes of an object that its header takes.
+std::uint32_t header_bytes_of(const VmSpec& spec, bool of_array);
+
 class Sandbox {
  public:
   static constexpr std::uint64_t kWindowBytes = 8192;
@@ -46,8 +49,7 @@ class Sandbox {
   }
   Span cards() const;
 
-  // The bytes of an object that its header takes.
-  std::uint32_t header_bytes(bool of_array) const;
+  std::uint32_t header_bytes(bool of_array) const { return header_bytes_of(spec_, of_array); }
   TypeInfo type(LayoutHelper layout, bool is_secondary) const;
   WeakConstant weak_constant() const { return WeakConstant(native.begin + kNativeBytes / 2); }
   Address root() const { return native.begin + kNativeBytes / 4; }

@@ -16,15 +16,6 @@
 
 namespace weir::testing {
 
-enum class Verdict : std::uint8_t {
-  kProved,         // for every state that meets the preconditions
-  kProvedBounded,  // for every such state within Proof::bound
-  kRefuted,        // see Proof::counterexample
-  kUnknown,        // see Proof::reason
-};
-// "proved", "proved up to a bound", "refuted", "unknown"
-std::string_view name_of(Verdict verdict);
-
 // A state that meets the preconditions, and from which code and interpreter path disagree.
 struct Counterexample {
   enum class Replay : std::uint8_t {
@@ -41,6 +32,13 @@ struct Counterexample {
 };
 
 struct Proof {
+  enum class Verdict : std::uint8_t {
+    kProved,         // for every state that meets the preconditions
+    kProvedBounded,  // for every such state within `bound`
+    kRefuted,        // see `counterexample`
+    kUnknown,        // see `reason`
+  };
+
   Verdict verdict = Verdict::kUnknown;
   std::string code;                        // what it is about
   std::vector<std::string> preconditions;  // in words
@@ -54,6 +52,8 @@ struct Proof {
   // All of the above, for a person.
   std::string text() const;
 };
+// "proved", "proved up to a bound", "refuted", "unknown"
+std::string_view name_of(Proof::Verdict verdict);
 std::ostream& operator<<(std::ostream& out, const Proof& proof);
 
 struct ProofOptions {
@@ -79,7 +79,8 @@ class Prover {
   // A type for Stub::type, if you have none of your own.
   TypeInfo type(LayoutHelper layout, bool is_secondary = false) const;
 
-  // Both throw an Error for a request that makes no sense.
+  // Both throw an Error for a request that makes no sense. A Specimen that lacks Stub::constant or
+  // Stub::root is given one.
   Proof prove(const Specimen& specimen, const ProofOptions& options = {}) const;
   // The code is called at its first byte, and returns. With no convention it is a C function of
   // (Thread, inputs...). It may lie anywhere, so it must call an entry by its whole address.

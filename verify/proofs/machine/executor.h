@@ -26,6 +26,7 @@ struct VectorUnit {
 // no term, and an instruction that reads it is refused.
 struct Flags {
   static Flags of(Term negative, Term zero, Term below, Term overflow);
+  bool operator==(const Flags&) const = default;
 
   Term negative;
   Term zero;

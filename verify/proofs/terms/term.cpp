@@ -122,6 +122,20 @@ class Sum {
 
 // ---- Bits
 
+// Whether the bits of `mask` in a sum come from its constant alone, as in an aligned address.
+bool has_fixed_bits(Term sum, std::uint64_t mask) {
+  if (sum.op() == TermOp::kAdd)
+    return has_fixed_bits(sum.operand(0), mask) && has_fixed_bits(sum.operand(1), mask);
+  if (sum.op() != TermOp::kMultiply || !sum.operand(1).value()) return sum.value().has_value();
+  return std::countr_zero(sum.operand(1).number()) >= static_cast<int>(std::bit_width(mask));
+}
+
+// Whether `whole` is an OR of `part` and others.
+bool is_united_in(Term part, Term whole) {
+  if (whole.op() != TermOp::kOr) return part == whole;
+  return is_united_in(part, whole.operand(0)) || is_united_in(part, whole.operand(1));
+}
+
 Term bitwise(TermOp op, Term a, Term b) {
   const int width = common_width(a, b);
   put_in_order(a, b);
@@ -134,8 +148,12 @@ Term bitwise(TermOp op, Term a, Term b) {
   if (mask == ones(width) && op != TermOp::kXor) return op == TermOp::kAnd ? a : b;
   if (a.op() == op && a.operand(1).value())
     return bitwise(op, a.operand(0), bitwise(op, a.operand(1), b));
-  if (op == TermOp::kAnd && std::has_single_bit(mask + 1))
+  if (op != TermOp::kAnd) return node_of(op, width, a, b);
+
+  if (std::has_single_bit(mask + 1))
     return zero_extend(extract(a, 0, std::countr_one(mask)), width);
+  if (const std::uint64_t cleared = ~mask & ones(width); has_fixed_bits(a, cleared))
+    return a - (split(a).offset & cleared);
   return node_of(op, width, a, b);
 }
 
@@ -185,6 +203,12 @@ Term variable(std::string_view name, int width) {
   return intern({.op = TermOp::kVariable, .width = width, .name = std::string(name)});
 }
 
+Displaced split(Term sum) {
+  if (sum.value()) return {{}, sum.number()};
+  if (sum.op() != TermOp::kAdd || !sum.operand(1).value()) return {sum, 0};
+  return {sum.operand(0), sum.operand(1).number()};
+}
+
 Term operator+(Term a, Term b) { return Sum(common_width(a, b)).add(a, 1).add(b, 1).term(); }
 Term operator-(Term a, Term b) { return Sum(common_width(a, b)).add(a, 1).add(b, ones(64)).term(); }
 
@@ -212,7 +236,7 @@ Term extract(Term a, int low_bit, int width) {
   if (low_bit < 0 || width < 1 || low_bit + width > a.width())
     detail::fatal(width, " bits from bit ", low_bit, " are taken of a term of ", a.width());
   if (width == a.width()) return a;
-  if (a.value()) return constant(a.number() >> low_bit, width);
+  if (has_fixed_bits(a, ones(low_bit + width))) return constant(split(a).offset >> low_bit, width);
   if (a.op() == TermOp::kExtract)
     return extract(a.operand(0), static_cast<int>(a.number()) + low_bit, width);
   if (a.op() != TermOp::kConcat)
@@ -256,6 +280,11 @@ Term select(Term condition, Term if_true, Term if_false) {
   if (width == 1) return (condition & if_true) | (~condition & if_false);
   if (condition.op() == TermOp::kXor && condition.operand(1).value())
     return select(condition.operand(0), if_false, if_true);
+  // A thunk clears vectors if they are all zero.
+  if (if_true.value() == 0 && condition.op() == TermOp::kEqual && condition.operand(1) == if_true &&
+      is_united_in(if_false, condition.operand(0))) {
+    return if_false;
+  }
   return node_of(TermOp::kSelect, width, condition, if_true, if_false);
 }
 

@@ -37,7 +37,7 @@ class Term {
   Term() = default;  // no term: it can only be assigned to, compared and tested
   explicit Term(const Node* node) : node_(node) {}
 
-  bool is_valid() const { return node_ != nullptr; }
+  constexpr bool is_valid() const { return node_ != nullptr; }
   Op op() const;
   int width() const;
   Term operand(std::size_t index) const;
@@ -115,6 +115,13 @@ Term below(Term a, Term b);  // unsigned
 Term less(Term a, Term b);   // signed
 inline Term equal(Term a, std::uint64_t b) { return equal(a, constant(b, a.width())); }
 inline Term below(Term a, std::uint64_t b) { return below(a, constant(b, a.width())); }
+
+// A term as base + offset. Two with one base lie a known distance apart.
+struct Displaced {
+  Term base;  // not valid for a constant
+  std::uint64_t offset = 0;
+};
+Displaced split(Term sum);
 
 // The number that `op` makes of numbers, for the operations from kAdd to kShiftRightSigned.
 std::uint64_t fold(Term::Op op, int width, std::uint64_t a, std::uint64_t b);

@@ -1,0 +1,15 @@
+// Finds a real state for a path: one whose areas lie apart, which the path's facts do not say.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "verify/proofs/compare/memory.h"
+
+namespace weir::testing::proofs {
+
+// Where it can, the areas are small, and lie where a process can map them. Empty if they cannot
+// lie apart. May throw Undecided.
+std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas);
+
+}  // namespace weir::testing::proofs

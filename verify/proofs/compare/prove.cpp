@@ -1,0 +1,143 @@
+// Follows every path through the interpreter path and the code, and gives the verdict.
+#include <algorithm>
+
+#include "verify/proofs/compare/code_run.h"
+#include "verify/proofs/compare/layout.h"
+#include "verify/proofs/compare/refutation.h"
+#include "verify/run/ordering.h"
+#include "weir/detail/message.h"
+#include "weir/testing/listing.h"
+
+namespace weir::testing::proofs {
+namespace {
+
+using Verdict = Proof::Verdict;
+
+// Once a path is undecided, the search goes on only in the hope of a counterexample.
+constexpr int kMaxUndecidedPaths = 8;
+// As far as the interpreter path can be followed into a list.
+constexpr std::uint32_t kMaxSupertypes = 64;
+
+class Search {
+ public:
+  Search(const VmConfig& config, const Subject& subject, const ProofOptions& options)
+      : problem_(config, subject, options), program_(subject), solver_(options.solver_limit) {
+    proof_.code = subject.description;
+    proof_.preconditions = {"memory that is written overlaps no other that is used, nor the stack"};
+  }
+
+  Outcome run() {
+    Tape tape;
+    std::uint64_t started = 0;
+    do {
+      if (++started > problem_.options.path_limit) {
+        give_up(detail::concat("there are over ", problem_.options.path_limit, " paths"));
+        break;
+      }
+      follow(tape);
+    } while (!proof_.counterexample && undecided_paths_ < kMaxUndecidedPaths && tape.advance());
+
+    if (!proof_.counterexample && proof_.reason.empty()) judge_fences();
+    if (proof_.paths == 0) give_up("no state is within the bound");
+    proof_.verdict = verdict();
+    if (proof_.verdict != Verdict::kUnknown) proof_.reason.clear();
+    if (!proof_.ok()) proof_.bound.clear();
+    return {std::move(proof_), std::move(witness_)};
+  }
+
+ private:
+  Verdict verdict() const {
+    if (proof_.counterexample) return Verdict::kRefuted;
+    if (undecided_paths_ != 0) return Verdict::kUnknown;
+    return proof_.bound.empty() ? Verdict::kProved : Verdict::kProvedBounded;
+  }
+
+  void give_up(const std::string& reason) {
+    if (undecided_paths_++ == 0) proof_.reason = reason;
+  }
+
+  void follow(Tape& tape) {
+    try {
+      Path path(tape, solver_);
+      Scenario scenario(problem_, path, proof_.preconditions);
+      if (!path.is_repeating() && !lay_out(solver_, path.facts(), scenario.areas()))
+        throw Undecided{"the preconditions cannot hold together: some memory must overlap"};
+      const Expected expected = interpret(
+          problem_, path, scenario.areas(), problem_.subject.stub.recipe, scenario.thread(),
+          scenario.input_terms(), [&scenario](Epoch epoch) { scenario.after_call(epoch); });
+      execute_on_any_stack(path, scenario, expected);
+      ++proof_.paths;
+    } catch (const BeyondBound& beyond) {
+      proof_.bound = beyond.bound;
+    } catch (const Undecided& undecided) {
+      give_up(undecided.reason);
+    }
+  }
+
+  // One run covers every stack pointer, unless the code rounds it. Then each alignment gets one.
+  void execute_on_any_stack(Path& path, Scenario& scenario, const Expected& expected) {
+    const Subject& subject = problem_.subject;
+    const bool is_aligned = subject.isa == Isa::kA64 || subject.linkage == Linkage::kCFunction;
+    const std::uint64_t step = is_aligned ? 16 : 8;
+    if (execute(path, scenario, expected, Stack::base() * step)) return;
+    for (std::uint64_t rest = 0; rest < 64 && !proof_.counterexample; rest += step) {
+      if (!execute(path, scenario, expected, Stack::base() * 64 + rest))
+        throw Undecided{"an address on the stack is at no known distance from sp"};
+    }
+  }
+
+  // False if an address depends on more of `sp` than is known.
+  bool execute(Path& path, Scenario& scenario, const Expected& expected, Term sp) {
+    CodeRun run(problem_, program_, path, scenario, expected, sp);
+    try {
+      run.run();
+    } catch (const UnknownStackAddress&) {
+      return false;
+    } catch (const Disagreement& disagreement) {
+      const auto model = lay_out(solver_, path.facts(), scenario.areas());
+      if (!model) throw Undecided{"the two differ only where areas of memory overlap"};
+      const Refutation refutation{problem_, scenario, expected, run.entry_cpu(), *model};
+      witness_ = refutation.witness();
+      refute(refutation.describe(disagreement), refutation.describe_state());
+    }
+    return true;
+  }
+
+  // No state of one thread shows a missing fence, so the checker's patterns stand in.
+  void judge_fences() {
+    const Subject& subject = problem_.subject;
+    const auto fault = subject.is_weirs
+                           ? judge_ordering(problem_.spec, subject.stub, subject.sample)
+                           : judge_ordering(problem_.spec, subject.stub, subject.isa,
+                                            disassemble(subject.sample.bytes, subject.isa));
+    if (!fault) return;
+    refute(*fault, "");
+    proof_.counterexample->replay_note = "only another thread could see it";
+  }
+
+  void refute(std::string difference, std::string state) {
+    const Subject& subject = problem_.subject;
+    proof_.counterexample = {.difference = std::move(difference),
+                             .state = std::move(state),
+                             .listing = subject.is_weirs
+                                            ? listing(subject.sample)
+                                            : listing(subject.sample.bytes, subject.sample.info)};
+  }
+
+  const Problem problem_;
+  Program program_;
+  Solver solver_;
+  Proof proof_;
+  std::optional<Witness> witness_;
+  int undecided_paths_ = 0;
+};
+
+}  // namespace
+
+Outcome prove(const VmConfig& config, const Subject& subject, const ProofOptions& options) {
+  if (options.max_supertypes > kMaxSupertypes)
+    detail::refuse("ProofOptions::max_supertypes must be at most ", kMaxSupertypes);
+  return Search(config, subject, options).run();
+}
+
+}  // namespace weir::testing::proofs
