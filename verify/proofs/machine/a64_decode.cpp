@@ -191,6 +191,8 @@ Decoded decode(Capstone& capstone, std::span<const std::uint8_t> bytes, std::uin
   if (mnemonic.starts_with("stl")) decoded.store_order = Order::kRelease;
   decoded.condition = condition_of(instruction->detail->arm64.cc);
   add_operands(decoded, instruction->detail->arm64);
+  // No such alias exists: Capstone inverts a condition that has no inverse.
+  if (mnemonic == "cset" && decoded.condition == Condition::kAlways) decoded.form += ", always";
   if (is_unpredictable(decoded, word)) decoded.form += ", unpredictable";
   return decoded;
 }

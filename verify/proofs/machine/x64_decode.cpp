@@ -95,6 +95,9 @@ bool has_plain_prefixes(const Decoded& decoded, const cs_insn& instruction) {
   constexpr std::string_view kLegacy = "\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3";
   for (; kLegacy.find(char(*byte)) != std::string_view::npos; byte++) prefixes += char(*byte);
   const bool has_rex = (*byte & 0xf0) == 0x40;
+  // Capstone takes the first to be as wide without REX.W, and the second is one byte or nothing.
+  if (mnemonic == "movsxd" && (*byte & 0xf8) != 0x48) return false;
+  if (mnemonic == "int3" && has_rex) return false;
   if (has_rex) byte++;
   if ((*byte & 0xf0) == 0x40 || kLegacy.find(char(*byte)) != std::string_view::npos) return false;
   if (*byte == 0x62) return false;  // EVEX, with its masks and broadcasts
