@@ -1,5 +1,7 @@
 // Shows that the checker can fail, by giving it recipes with one fault each.
 
+#include "verify/mutants/mutants.h"
+
 #include <algorithm>
 
 #include "stubs/builder.h"
@@ -98,9 +100,10 @@ Stub stub_to_mutate(const Sandbox& sandbox, Recipe recipe) {
 
 class Laboratory {
  public:
-  explicit Laboratory(const MutationOptions& options) : options_(options), random_(options.seed) {}
+  Laboratory(const MutationOptions& options, std::optional<Recipe> recipe)
+      : options_(options), recipe_(recipe), random_(options.seed) {}
 
-  std::vector<Mutant> run() {
+  std::vector<Trial> run() {
     const std::vector<VmSpec> specs =
         options_.config ? std::vector{**options_.config} : specs_to_mutate();
     const std::vector<Assembler> assemblers = assemblers_for(kHostIsa);
@@ -108,16 +111,17 @@ class Laboratory {
     for (const VmSpec& spec : specs) {
       const Sandbox sandbox(spec, WindowAt::kRegionBorder, machine_);
       for (const RecipeInfo& info : all_recipes()) {
+        const Assembler assembler = assemblers[done++ % assemblers.size()];
+        if (recipe_ && info.recipe != recipe_) continue;
         const Stub stub = stub_to_mutate(sandbox, info.recipe);
-        mutate(sandbox, Specimen::of(stub, kHostIsa, assemblers[done % assemblers.size()]));
+        mutate(sandbox, Specimen::of(stub, kHostIsa, assembler));
         for (const detail::IsaTraits& other : detail::kIsaTraits) {
           if (other.isa != kHostIsa) mutate(sandbox, Specimen::of(stub, other.isa));
         }
-        ++done;
         if (options_.on_progress) options_.on_progress(done, specs.size() * all_recipes().size());
       }
     }
-    return std::move(mutants_);
+    return std::move(trials_);
   }
 
  private:
@@ -152,7 +156,7 @@ class Laboratory {
         mutant.fate = Fate::kEquivalent;
         mutant.reason = proof;
       }
-      mutants_.push_back(std::move(mutant));
+      trials_.push_back({sandbox.spec(), specimen, mutation, std::move(mutant)});
     }
   }
 
@@ -175,15 +179,7 @@ class Laboratory {
   // False if the changed op cannot be encoded, which makes no mutant.
   bool try_out(const Sandbox& sandbox, const Specimen& specimen, const Mutation& mutation,
                const Sample& original, Mutant& mutant) {
-    const Rewrite rewrite = [&](detail::Builder& builder, auto& hot, auto& cold) {
-      const std::optional<Op>& op = mutation.replacement;
-      const bool is_wide = op && !op->b.is_reg() && !detail::fits_int32(op->b.imm);
-      if (is_wide && !op->scratch.is_valid() && builder.backend().needs_scratch(*op)) {
-        detail::refuse("the changed op needs one more register");
-      }
-      mutation.apply(hot, cold);
-    };
-
+    const Rewrite rewrite = rewrite_of(mutation);
     std::optional<Routine> routine;
     Sample sample;
     try {
@@ -207,18 +203,36 @@ class Laboratory {
   }
 
   const MutationOptions& options_;
+  std::optional<Recipe> recipe_;
   Random random_;
   Machine machine_;
   Containment containment_{machine_};
   Runner runner_{machine_};
-  std::vector<Mutant> mutants_;
+  std::vector<Trial> trials_;
 };
 
 }  // namespace
 
-std::vector<Mutant> run_mutants(const MutationOptions& options) {
+Rewrite rewrite_of(const Mutation& mutation) {
+  return [mutation](detail::Builder& builder, auto& hot, auto& cold) {
+    const std::optional<Op>& op = mutation.replacement;
+    const bool is_wide = op && !op->b.is_reg() && !detail::fits_int32(op->b.imm);
+    if (is_wide && !op->scratch.is_valid() && builder.backend().needs_scratch(*op)) {
+      detail::refuse("the changed op needs one more register");
+    }
+    mutation.apply(hot, cold);
+  };
+}
+
+std::vector<Trial> try_mutants(const MutationOptions& options, std::optional<Recipe> recipe) {
   if (options.one_in == 0) detail::refuse("MutationOptions::one_in must be at least 1");
-  return std::make_unique<Laboratory>(options)->run();
+  return std::make_unique<Laboratory>(options, recipe)->run();
+}
+
+std::vector<Mutant> run_mutants(const MutationOptions& options) {
+  std::vector<Mutant> mutants;
+  for (Trial& trial : try_mutants(options, {})) mutants.push_back(std::move(trial.mutant));
+  return mutants;
 }
 
 }  // namespace weir::testing
