@@ -30,3 +30,4 @@ weir_add_prover_part(weir_comparison
 weir_add_prover_part(weir_executor
   machine/a64_decode.cpp machine/a64_integer.cpp machine/a64_memory.cpp machine/executor.cpp
   machine/instruction.cpp machine/x64_decode.cpp machine/x64_integer.cpp machine/x64_vectors.cpp)
+weir_add_prover_part(weir_prover_uses replay.cpp)

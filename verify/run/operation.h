@@ -1,6 +1,7 @@
 // Each recipe's twin on the interpreter path. `in` is any form of that path.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "verify/generate/case.h"
@@ -46,9 +47,7 @@ std::uint64_t run_slot_operation(const auto& in, const Stub& stub, const Case& c
   return 0;
 }
 
-std::uint64_t run_tail_operation(const auto& in, const Setting& setting, const Case& c) {
-  const Stub& stub = setting.stub;
-  const Ref object{Address(inputs_of(setting, c)[0])};
+std::uint64_t run_tail_operation(const auto& in, const Stub& stub, const Case& c, Ref object) {
   const TailField field{{.offset = stub.offset, .kind = stub.kind}, stub.stride_bytes};
   if (stub.recipe == Recipe::kElementAddress)
     return Interpreter::element_address(object, field, c.index).bits();
@@ -59,9 +58,8 @@ std::uint64_t run_tail_operation(const auto& in, const Setting& setting, const C
   return 0;
 }
 
-std::uint64_t run_operation(const auto& in, const Setting& setting, const Case& c) {
-  const Sandbox& sandbox = *setting.sandbox;
-  const Stub& stub = setting.stub;
+std::uint64_t run_operation(const auto& in, const Stub& stub, const Case& c,
+                            const std::array<std::uint64_t, 3>& inputs) {
   switch (stub.recipe) {
     case Recipe::kAllocate:
       return in.allocate(stub.type).address().bits();
@@ -76,7 +74,7 @@ std::uint64_t run_operation(const auto& in, const Setting& setting, const Case& 
     case Recipe::kLoadType:
       return in.load_type(c.object).bits();
     case Recipe::kIsSubtype:
-      return in.is_subtype(c.is_same_type ? sandbox.supertype : sandbox.subtype, sandbox.supertype);
+      return in.is_subtype(Address(inputs[0]), Address(inputs[1]));
     case Recipe::kIsInstance:
       return in.is_instance(c.object, stub.type);
     case Recipe::kCanStore:
@@ -96,13 +94,17 @@ std::uint64_t run_operation(const auto& in, const Setting& setting, const Case& 
     case Recipe::kLoadTail:
     case Recipe::kStoreTail:
     case Recipe::kElementAddress:
-      return run_tail_operation(in, setting, c);
+      return run_tail_operation(in, stub, c, Ref(Address(inputs[0])));
     case Recipe::kPoll:
       in.poll();
       return 0;
     default:
       return run_slot_operation(in, stub, c);
   }
+}
+
+std::uint64_t run_operation(const auto& in, const Setting& setting, const Case& c) {
+  return run_operation(in, setting.stub, c, inputs_of(setting, c));
 }
 
 }  // namespace weir::testing

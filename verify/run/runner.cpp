@@ -46,6 +46,11 @@ Span Runner::kept_stack(const Routine& routine) const {
   return {Address(machine_.state().in.general[kHostAbi.sp.id()]) - below, below + kFrameBytes};
 }
 
+void Runner::mark_kept_stack(const Routine& routine) const {
+  const Span stack = kept_stack(routine);
+  std::memset(stack.begin.as<void>(), kStackPattern, stack.size_bytes);
+}
+
 void Runner::load_registers(const Routine& routine, const Case& c) {
   auto& general = machine_.state().in.general;
   // The top bits make an idle register fault if it is used as an address.
@@ -68,8 +73,7 @@ void Runner::load_registers(const Routine& routine, const Case& c) {
 Ending Runner::execute(const Routine& routine, const Case& c, bool cards_are_read_only) {
   const Sandbox& sandbox = *routine.setting.sandbox;
   load_registers(routine, c);
-  const Span stack = kept_stack(routine);
-  std::memset(stack.begin.as<void>(), kStackPattern, stack.size_bytes);
+  mark_kept_stack(routine);
   runtime_.serve(routine, c, actual_);
 
   const Span cards = sandbox.cards();
@@ -126,6 +130,10 @@ Difference Runner::compare_once(const Routine& routine, const Case& c) {
     const std::uint64_t got = machine_.state().out.general[routine.result.id()];
     if (got != result) return describe_result(setting, c, got, result);
   }
+  return compare_kept_state(routine);
+}
+
+Difference Runner::compare_kept_state(const Routine& routine) const {
   if (auto difference = compare_general_registers(routine)) return difference;
   if (auto difference = compare_vectors(routine)) return difference;
   return compare_stack(routine);

@@ -30,6 +30,10 @@ class Runner {
   // Only runs the code, and leaves its effects in the sandbox.
   void run(const Routine& routine, const Case& c);
 
+  // Around a run of the machine: the registers and the stack that the routine must keep.
+  void mark_kept_stack(const Routine& routine) const;
+  Difference compare_kept_state(const Routine& routine) const;
+
   struct Finding {
     Case failing;
     std::string difference;
