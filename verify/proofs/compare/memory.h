@@ -69,6 +69,8 @@ class Areas {
 
   // What a cell holds as an epoch begins.
   Term initial(Place cell, Epoch epoch);
+  // Gives a cell a term in place of its own unknown, before it is first read.
+  void set_initial(Place cell, Term content) { initial_[{0, cell}] = content; }
   // All that have been asked for.
   const std::map<std::pair<Epoch, Place>, Term>& initial_cells() const { return initial_; }
 

@@ -39,7 +39,23 @@ void Path::add_fact(Term fact) {
   if (std::ranges::find(facts_, fact) == facts_.end()) facts_.push_back(fact);
 }
 
+// Whether c + x < c + y is hard for a solver, and whether x < y is easy. Where no sum can wrap, they
+// are the same question.
+Term Path::without_shared_summand(Term condition) {
+  if (condition.op() == Term::Op::kXor && condition.operand(1).value())
+    return ~without_shared_summand(condition.operand(0));
+  if (condition.op() != Term::Op::kBelow) return condition;
+
+  const Term shared = shared_summand(condition.operand(0), condition.operand(1));
+  if (shared.value()) return condition;
+  const Term left = condition.operand(0) - shared;
+  const Term right = condition.operand(1) - shared;
+  const auto is_small = [this](Term part) { return implies(~extract(part, part.width() - 1, 1)); };
+  return is_small(shared) && is_small(left) && is_small(right) ? below(left, right) : condition;
+}
+
 bool Path::decide(Term condition) {
+  condition = without_shared_summand(condition);
   if (condition.value()) return condition.number() != 0;
   if (const auto found = decided_.find(condition); found != decided_.end()) return found->second;
 

@@ -59,6 +59,7 @@ class Path {
   Tape::Answer answer(Term question, const auto& work_out);
   bool is_possible(Term condition) { return solver_.example(facts_, condition) != nullptr; }
   void add_fact(Term fact);
+  Term without_shared_summand(Term condition);
 
   Tape& tape_;
   Solver& solver_;

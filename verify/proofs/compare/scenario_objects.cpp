@@ -58,10 +58,13 @@ void Scenario::add_object() {
 }
 
 void Scenario::add_tlab() {
-  const Term top = thread_word(spec_.tlab_top_offset);
-  const Term end = thread_word(spec_.tlab_end_offset);
+  // In this form the sums of an allocation cancel, and the solver need not see through them.
+  const Term top = variable("the TLAB's top, in units of alignment") * spec_.object_alignment;
+  const Term end = top + variable("the TLAB's room");
+  areas_.set_initial(thread_field(spec_.tlab_top_offset), top);
+  areas_.set_initial(thread_field(spec_.tlab_end_offset), end);
   require("the TLAB's top is aligned, and not above its end",
-          is_aligned(top, spec_.object_alignment) & ~below(end, top));
+          is_aligned(top, spec_.object_alignment) & below(end - top, kAddressLimit));
   Area tlab{"the TLAB", top, end - top, true};
 
   if (stub_.recipe == Recipe::kAllocateArray || stub_.recipe == Recipe::kClone) {

@@ -205,8 +205,9 @@ WEIR_WORD_COMPARISON(<=, !is_less(b, a))
 WEIR_WORD_COMPARISON(>=, !is_less(a, b))
 #undef WEIR_WORD_COMPARISON
 
-template <class T>
-constexpr std::strong_ordering operator<=>(const Word<T>& a, const Word<T>& b) {
+template <class A, class B>
+  requires WordOperands<A, B>
+constexpr std::strong_ordering operator<=>(const A& a, const B& b) {
   if (is_less(a, b)) return std::strong_ordering::less;
   return is_equal(a, b) ? std::strong_ordering::equal : std::strong_ordering::greater;
 }

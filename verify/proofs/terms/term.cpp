@@ -90,6 +90,20 @@ class Sum {
     return sum;
   }
 
+  // Leaves out all that is no multiple of 2 to the power of `bits`.
+  Sum& keep_multiples(int bits) {
+    std::erase_if(parts_, [bits](const Part& part) { return std::countr_zero(part.factor) < bits; });
+    constant_ &= ~ones(bits);
+    return *this;
+  }
+
+  // Leaves out the constant, and all that `other` lacks.
+  Sum& keep_shared_with(const Sum& other) {
+    std::erase_if(parts_, [&](const Part& part) { return std::ranges::count(other.parts_, part) == 0; });
+    constant_ = 0;
+    return *this;
+  }
+
   // Two sides that are equal just if the sum is 0. A constant goes to the right.
   std::pair<Term, Term> sides() {
     sort();
@@ -110,6 +124,8 @@ class Sum {
   struct Part {
     Term term;
     std::uint64_t factor;
+
+    bool operator==(const Part&) const = default;
   };
   void sort() {
     std::ranges::sort(parts_, {}, [](const Part& part) { return part.term.hash(); });
@@ -152,8 +168,10 @@ Term bitwise(TermOp op, Term a, Term b) {
 
   if (std::has_single_bit(mask + 1))
     return zero_extend(extract(a, 0, std::countr_one(mask)), width);
-  if (const std::uint64_t cleared = ~mask & ones(width); has_fixed_bits(a, cleared))
-    return a - (split(a).offset & cleared);
+  // Rounding down leaves alone what is round already.
+  const int cleared_bits = static_cast<int>(std::bit_width(~mask & ones(width)));
+  if (const Term round = Sum(width).add(a, 1).keep_multiples(cleared_bits).term(); round.value() != 0)
+    return round + ((a - round) & b);
   return node_of(op, width, a, b);
 }
 
@@ -207,6 +225,11 @@ Displaced split(Term sum) {
   if (sum.value()) return {{}, sum.number()};
   if (sum.op() != TermOp::kAdd || !sum.operand(1).value()) return {sum, 0};
   return {sum.operand(0), sum.operand(1).number()};
+}
+
+Term shared_summand(Term a, Term b) {
+  const int width = common_width(a, b);
+  return Sum(width).add(a, 1).keep_shared_with(Sum(width).add(b, 1)).term();
 }
 
 Term operator+(Term a, Term b) { return Sum(common_width(a, b)).add(a, 1).add(b, 1).term(); }

@@ -122,6 +122,8 @@ struct Displaced {
   std::uint64_t offset = 0;
 };
 Displaced split(Term sum);
+// What two sums have in common, apart from their constants. It may be 0.
+Term shared_summand(Term a, Term b);
 
 // The number that `op` makes of numbers, for the operations from kAdd to kShiftRightSigned.
 std::uint64_t fold(Term::Op op, int width, std::uint64_t a, std::uint64_t b);
