@@ -13,7 +13,7 @@ set_target_properties(weir PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${weir_BINARY_DIR
 target_sources(weir PRIVATE dump_command.cpp)
 target_link_libraries(weir PRIVATE weir_dump_reader)
 
-target_sources(weir PRIVATE emit_command.cpp verify_command.cpp)
+target_sources(weir PRIVATE emit_command.cpp prove_command.cpp verify_command.cpp)
 target_link_libraries(weir PRIVATE weir::testing nlohmann_json::nlohmann_json)
 
 add_subdirectory(workloads)

@@ -8,6 +8,7 @@ namespace weir::tools {
 void add_config_command(Command& weir);
 void add_emit_command(Command& weir);
 void add_verify_command(Command& weir);
+void add_prove_command(Command& weir);
 void add_run_command(Command& weir);
 void add_dump_command(Command& weir);
 void add_bench_command(Command& weir);

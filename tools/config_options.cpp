@@ -1,6 +1,9 @@
 #include "tools/config_options.h"
 
+#include <algorithm>
+
 #include "weir/detail/barrier_traits.h"
+#include "weir/detail/isa_traits.h"
 #include "weir/detail/message.h"
 #include "weir/heap.h"
 
@@ -34,6 +37,12 @@ VmConfig ConfigOptions::load() const {
   }
   const Heap heap({.barrier = barrier, .refs = refs.value_or(RefEncoding::kRaw), .workers = 1});
   return heap.config();
+}
+
+std::vector<std::string> isa_names() {
+  std::vector<std::string> names(detail::kIsaTraits.size());
+  std::ranges::transform(detail::kIsaTraits, names.begin(), &detail::IsaTraits::name);
+  return names;
 }
 
 }  // namespace weir::tools

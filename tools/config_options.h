@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tools/command.h"
 #include "weir/vm_config.h"
@@ -23,5 +24,8 @@ struct ConfigOptions {
   // The file's config, or that of a default heap. Its addresses are not for running code.
   VmConfig load() const;
 };
+
+// The choices of --isa.
+std::vector<std::string> isa_names();
 
 }  // namespace weir::tools

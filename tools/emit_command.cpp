@@ -152,9 +152,7 @@ void add_emit_command(Command& weir) {
   auto& arguments = command.state<EmitArguments>();
   command.text("stub", "Such as store or alloc", arguments.stub);
   arguments.config.add_to(command);
-  std::vector<std::string> isas(detail::kIsaTraits.size());
-  std::ranges::transform(detail::kIsaTraits, isas.begin(), &detail::IsaTraits::name);
-  command.choice("--isa", "The instruction set", arguments.isa, isas);
+  command.choice("--isa", "The instruction set", arguments.isa, isa_names());
   command.choice("--assembler", "The back end", arguments.assembler, {"asmjit", "xbyak"});
   command.choice("--format", "An annotated listing, the bytes, or their counts", arguments.format,
                  {"text", "bin", "json"});

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   add_dump_command(weir);
   add_emit_command(weir);
   add_verify_command(weir);
+  add_prove_command(weir);
   add_run_command(weir);
   add_bench_command(weir);
   return static_cast<int>(weir.run(argc, argv));

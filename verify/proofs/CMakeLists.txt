@@ -10,6 +10,7 @@ function(weir_add_prover_part name)
 endfunction()
 
 if(NOT WEIR_HAVE_Z3)
+  target_sources(weir_testing PRIVATE without_z3.cpp)
   return()
 endif()
 set(z3_include ${Z3_INCLUDE_DIR})
@@ -30,4 +31,5 @@ weir_add_prover_part(weir_comparison
 weir_add_prover_part(weir_executor
   machine/a64_decode.cpp machine/a64_integer.cpp machine/a64_memory.cpp machine/executor.cpp
   machine/instruction.cpp machine/x64_decode.cpp machine/x64_integer.cpp machine/x64_vectors.cpp)
-weir_add_prover_part(weir_prover_uses replay.cpp)
+weir_add_prover_part(weir_prover_uses
+  examples.cpp replay.cpp suite.cpp order/herd_syntax.cpp order/litmus.cpp order/recorder.cpp)

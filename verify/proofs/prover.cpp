@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ostream>
 
-#include "verify/proofs/subject.h"
+#include "verify/proofs/replay.h"
 #include "verify/report/describe_specimen.h"
 #include "weir/detail/message.h"
 
@@ -23,12 +23,6 @@ VmConfig with_entries(VmSpec spec) {
     stand_in += 4096;
   }
   return VmConfig(spec);
-}
-
-Proof prove_and_replay(const VmConfig& config, const proofs::Subject& subject,
-                       const ProofOptions& options) {
-  proofs::Outcome outcome = proofs::prove(config, subject, options);
-  return std::move(outcome.proof);
 }
 
 std::string replay_in_words(const Counterexample& found) {
@@ -80,14 +74,14 @@ Proof Prover::prove(const Specimen& specimen, const ProofOptions& options) const
   Specimen complete = specimen;
   if (!complete.stub.constant.cell()) complete.stub.constant = kStandInConstant;
   if (!complete.stub.root) complete.stub.root = kStandInRoot;
-  return prove_and_replay(config_, proofs::subject_of(config_, complete), options);
+  return proofs::prove_and_replay(config_, proofs::subject_of(config_, complete), options);
 }
 
 Proof Prover::prove(const Stub& stub, Isa isa, std::span<const std::uint8_t> bytes,
                     const std::optional<Convention>& convention,
                     const ProofOptions& options) const {
-  return prove_and_replay(config_, proofs::subject_of(config_, stub, isa, bytes, convention),
-                          options);
+  return proofs::prove_and_replay(
+      config_, proofs::subject_of(config_, stub, isa, bytes, convention), options);
 }
 
 }  // namespace weir::testing

@@ -298,8 +298,6 @@ class Replay {
   bool is_interpreting_ = false;
 };
 
-}  // namespace
-
 void replay(const VmConfig& config, const Subject& subject, const Witness& witness,
             Counterexample& counterexample) {
   static std::mutex address_space;
@@ -318,6 +316,15 @@ void replay(const VmConfig& config, const Subject& subject, const Witness& witne
     counterexample.replay = Counterexample::Replay::kNotRun;
     counterexample.replay_note = reason.note;
   }
+}
+
+}  // namespace
+
+Proof prove_and_replay(const VmConfig& config, const Subject& subject,
+                       const ProofOptions& options) {
+  Outcome outcome = prove(config, subject, options);
+  if (outcome.witness) replay(config, subject, *outcome.witness, *outcome.proof.counterexample);
+  return std::move(outcome.proof);
 }
 
 }  // namespace weir::testing::proofs
