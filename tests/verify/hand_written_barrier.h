@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "weir/asmjit.h"
@@ -20,7 +21,16 @@ enum class Fault {
   kClobbersRegister,
   kNoFence,
   kLoops,
+
+  // Each shows in too few states for random cases to meet one.
+  kForgetsOneValue,
+  kDoesNotLogOneValue,
+  kTestsHalfOfTheRegion,  // the low 32 bits of the difference
+  kTestsPartOfTheIndex,   // the low 16 bits, so a queue with room for 8,192 seems full
 };
+
+// The value of kForgetsOneValue and kDoesNotLogOneValue.
+inline constexpr std::uint64_t kUnluckyValue = 0x7a5c'3e91'd240;
 
 class HandWrittenBarrier {
  public:
@@ -30,10 +40,12 @@ class HandWrittenBarrier {
     write();
   }
 
-  Code code() const {
+  std::span<const std::uint8_t> bytes() const {
     const asmjit::CodeBuffer& buffer = holder_.textSection()->buffer();
-    return Code({buffer.data(), buffer.size()},
-                {.size_bytes = static_cast<std::uint32_t>(buffer.size())});
+    return {buffer.data(), buffer.size()};
+  }
+  Code code() const {
+    return Code(bytes(), {.size_bytes = static_cast<std::uint32_t>(bytes().size())});
   }
 
   static Convention convention() {
@@ -63,15 +75,18 @@ class HandWrittenBarrier {
     a_.mov(kItem, ptr(kObject, 16));
     a_.test(kItem, kItem);
     a_.jz(store);
+    if (fault_ == Fault::kDoesNotLogOneValue) skip_if_unlucky(kItem, store);
     if (fault_ == Fault::kLogsNewValue) a_.mov(kItem, kValue);
     push(vm_.satb_index_offset, vm_.satb_buffer_offset, vm_.entries.satb_queue_full, store);
 
     a_.bind(store);
     a_.mov(ptr(kObject, 16), kValue);
+    if (fault_ == Fault::kForgetsOneValue) skip_if_unlucky(kValue, done);
     a_.lea(kItem, ptr(kObject, 16));
     a_.mov(kTemp, kItem);
     a_.xor_(kTemp, kValue);
     a_.shr(kTemp, region_shift());
+    if (fault_ == Fault::kTestsHalfOfTheRegion) a_.test(kTemp.r32(), kTemp.r32());
     a_.jz(done);
     a_.test(kValue, kValue);
     a_.jz(done);
@@ -90,6 +105,12 @@ class HandWrittenBarrier {
     a_.ret();
   }
 
+  void skip_if_unlucky(const asmjit::x86::Gp& value, const asmjit::Label& target) {
+    a_.mov(kTemp, kUnluckyValue);
+    a_.cmp(value, kTemp);
+    a_.je(target);
+  }
+
   // fxsave would miss the upper halves of the vectors, so this is xsave, of every part but AMX's.
   void call(const Entry& entry) {
     using namespace asmjit::x86;
@@ -104,13 +125,13 @@ class HandWrittenBarrier {
     a_.and_(rsp, -64);
     for (int offset = 512; offset < 576; offset += 8) a_.mov(qword_ptr(rsp, offset), 0);
     select_parts();
-    a_.xsave(ptr(rsp));
+    a_.xsave64(ptr(rsp));
     a_.mov(rdi, kThread);
     a_.mov(rsi, kItem);
     a_.mov(rax, entry.address.bits());
     a_.call(rax);
     select_parts();
-    a_.xrstor(ptr(rsp));
+    a_.xrstor64(ptr(rsp));
     a_.mov(rsp, rbp);
     for (auto reg = saved.rbegin(); reg != saved.rend(); ++reg) a_.pop(*reg);
     if (fault_ == Fault::kClobbersVector) a_.xorps(xmm5, xmm5);
@@ -122,6 +143,10 @@ class HandWrittenBarrier {
     using namespace asmjit::x86;
     const asmjit::Label full = a_.newLabel();
     a_.mov(kTemp, ptr(kThread, index_offset));
+    if (fault_ == Fault::kTestsPartOfTheIndex) {
+      a_.test(kTemp, 0xffff);
+      a_.jz(full);
+    }
     a_.sub(kTemp, 8);
     a_.jb(full);
     a_.mov(ptr(kThread, index_offset), kTemp);
@@ -148,15 +173,17 @@ class HandWrittenBarrier {
     a_.cbz(kTemp, store);
     a_.ldr(kItem, ptr(kObject, 16));
     a_.cbz(kItem, store);
+    if (fault_ == Fault::kDoesNotLogOneValue) skip_if_unlucky(kItem, store);
     if (fault_ == Fault::kLogsNewValue) a_.mov(kItem, kValue);
     push(vm_.satb_index_offset, vm_.satb_buffer_offset, vm_.entries.satb_queue_full, store);
 
     a_.bind(store);
     a_.str(kValue, ptr(kObject, 16));
+    if (fault_ == Fault::kForgetsOneValue) skip_if_unlucky(kValue, done);
     a_.add(kItem, kObject, 16);
     a_.eor(kTemp, kItem, kValue);
     a_.lsr(kTemp, kTemp, region_shift());
-    a_.cbz(kTemp, done);
+    a_.cbz(fault_ == Fault::kTestsHalfOfTheRegion ? Gp(kTemp.w()) : Gp(kTemp), done);
     a_.cbz(kValue, done);
     a_.lsr(kItem, kItem, vm_.card_shift);
     a_.mov(kTemp, vm_.card_table_base.bits());
@@ -174,6 +201,12 @@ class HandWrittenBarrier {
          done);
     a_.bind(done);
     a_.ret(x30);
+  }
+
+  void skip_if_unlucky(const asmjit::a64::Gp& value, const asmjit::Label& target) {
+    a_.mov(kTemp, kUnluckyValue);
+    a_.cmp(value, kTemp);
+    a_.b_eq(target);
   }
 
   void call(const Entry& entry) {
@@ -201,6 +234,10 @@ class HandWrittenBarrier {
     using namespace asmjit::a64;
     const asmjit::Label full = a_.newLabel();
     a_.ldr(kTemp, ptr(kThread, index_offset));
+    if (fault_ == Fault::kTestsPartOfTheIndex) {
+      a_.tst(kTemp, 0xffff);
+      a_.b_eq(full);
+    }
     a_.cbz(kTemp, full);
     a_.sub(kTemp, kTemp, 8);
     a_.str(kTemp, ptr(kThread, index_offset));

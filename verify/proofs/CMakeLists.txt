@@ -18,7 +18,7 @@ target_link_libraries(weir_testing PRIVATE ${Z3_LIBRARY})
 
 # ---- Terms, the specification and the comparison
 weir_add_prover_part(weir_terms
-  terms/evaluate.cpp terms/solver.cpp terms/term.cpp terms/z3_solver.cpp)
+  terms/evaluate.cpp terms/pool.cpp terms/solver.cpp terms/term.cpp terms/z3_solver.cpp)
 weir_add_prover_part(weir_specification spec/specification.cpp)
 weir_add_prover_part(weir_comparison
   compare/code_run.cpp compare/code_run_calls.cpp compare/code_run_end.cpp

@@ -67,6 +67,8 @@ class CodeRun final : private Environment {
 
   // code_run_calls.cpp
   Term call(Address target);
+  void answer_is_fresh();
+  void compare_arguments(EntryId entry, std::span<const Term> wanted);
   const ExpectedCall& compare_call(Address target);
   Term pop_return_address();
   void trash_registers(EntryId entry);

@@ -1,5 +1,6 @@
 // The code's calls of the runtime, which does all that a C function may.
 #include <algorithm>
+#include <array>
 #include <cstddef>
 
 #include "verify/proofs/compare/code_run.h"
@@ -10,13 +11,10 @@ namespace weir::testing::proofs {
 
 // Gives the address that the entry returns to.
 Term CodeRun::call(Address target) {
-  const bool asks_if_fresh =
-      subject_.check_facts && target && target == spec_.entries.is_fresh.address;
   const Term back = pop_return_address();
-  if (asks_if_fresh) {
-    // The interpreter path checks no facts, so this call is not compared.
-    trash_registers(EntryId::kIsFresh);
-    if (!path_.assume(~equal(cpu_[abi_.result], 0))) throw Undecided{"is_fresh cannot say yes"};
+  if (subject_.check_facts && writes_slot(subject_.stub.recipe) && target &&
+      target == spec_.entries.is_fresh.address) {
+    answer_is_fresh();
     return back;
   }
 
@@ -29,6 +27,23 @@ Term CodeRun::call(Address target) {
   trash_registers(wanted.entry);
   cpu_[abi_.result] = wanted.result;
   return back;
+}
+
+// The interpreter path checks no facts, so it has no such call.
+void CodeRun::answer_is_fresh() {
+  std::array arguments{scenario_.thread(), scenario_.card_place()};
+  if (!spec_.entries.is_fresh.thread_first) std::swap(arguments[0], arguments[1]);
+  compare_arguments(EntryId::kIsFresh, arguments);
+  trash_registers(EntryId::kIsFresh);
+  const Term answer = cpu_[abi_.result];
+  cpu_[abi_.result] = select(equal(answer, 0), constant(1), answer);
+}
+
+void CodeRun::compare_arguments(EntryId entry, std::span<const Term> wanted) {
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    require_equal(cpu_[abi_.arguments.at(i)], wanted[i],
+                  [&] { return detail::concat("argument ", i + 1, " of ", info_of(entry).name); });
+  }
 }
 
 const ExpectedCall& CodeRun::compare_call(Address target) {
@@ -49,10 +64,7 @@ const ExpectedCall& CodeRun::compare_call(Address target) {
         {detail::concat("the code calls ", called->name, ", but should call ", info.name)}};
   }
 
-  for (std::size_t i = 0; i < wanted.arguments.size(); ++i) {
-    require_equal(cpu_[abi_.arguments.at(i)], wanted.arguments[i],
-                  [&] { return detail::concat("argument ", i + 1, " of ", info.name); });
-  }
+  compare_arguments(wanted.entry, wanted.arguments);
   return wanted;
 }
 

@@ -70,7 +70,9 @@ std::string Areas::name_of(Place cell) const {
   const auto size_bytes = area.size_bytes.value();
   if (cell.offset == 0 && size_bytes && *size_bytes <= std::uint64_t(area.cell_bytes))
     return area.name;
-  return detail::concat("offset ", cell.offset, " of ", area.name);
+  if (cell.offset < 0) return detail::concat("the word ", -cell.offset, " bytes below ", area.name);
+  const char* const unit = area.cell_bytes == 1 ? "byte " : "the word at offset ";
+  return detail::concat(unit, cell.offset, " of ", area.name);
 }
 
 Term Areas::initial(Place cell, Epoch epoch) {

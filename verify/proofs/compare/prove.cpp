@@ -23,8 +23,7 @@ class Search {
   Search(const VmConfig& config, const Subject& subject, const ProofOptions& options)
       : problem_(config, subject, options), program_(subject), solver_(options.solver_limit) {
     proof_.code = subject.description;
-    proof_.preconditions = {"memory that is written overlaps no other that is used, nor the stack"};
-  }
+    }
 
   Outcome run() {
     Tape tape;

@@ -10,6 +10,11 @@
 namespace weir::testing::proofs {
 namespace {
 
+constexpr const char* kStandingPreconditions[] = {
+    "memory that is written overlaps no other that is used, and no other thread writes either",
+    "the stack lies apart, has 64 KiB free, and is aligned as the code may expect",
+    "an entry keeps the C convention, and the thread's card_table_base, frame_link and anchor"};
+
 std::array<const char*, 3> input_names(Recipe recipe) {
   using enum Recipe;
   switch (recipe) {
@@ -59,6 +64,8 @@ Scenario::Scenario(const Problem& problem, Path& path, std::vector<std::string>&
     inputs_.push_back({names.at(i), variable(names.at(std::size_t(first)))});
   }
 
+  // These are in the way that memory and calls are modelled, and need no formula.
+  for (const char* words : kStandingPreconditions) require(words, truth(true));
   add_thread();
   if (reads_slot(recipe) || writes_slot(recipe) || reads_weak_constant(recipe)) add_slots();
   if (reads_object(recipe)) add_object();

@@ -19,7 +19,7 @@ class Scenario {
     Term term;
   };
 
-  // Adds to `preconditions` those that it lacks.
+  // Adds to `preconditions` those that it lacks. Throws Undecided if they cannot hold together.
   Scenario(const Problem& problem, Path& path, std::vector<std::string>& preconditions);
 
   // States what the runtime promises once it has answered a call.
@@ -30,6 +30,8 @@ class Scenario {
   std::vector<Term> input_terms() const;
   Areas& areas() { return areas_; }
   const Areas& areas() const { return areas_; }
+  // The address that decides a store's card. Only for a recipe that has a slot.
+  Term card_place() const { return card_place_; }
   Place thread_field(std::int32_t offset);
 
  private:
@@ -48,11 +50,11 @@ class Scenario {
   Term first_slot() const;
   void add_slots();
   void add_slot_areas(Term first);
-  void add_cards(Term first_place, Term last_place);
+  void add_cards(Term last_place);
   void add_queue(const char* name, std::int32_t index_offset, std::int32_t buffer_offset, Epoch);
   void require_of_slots(Epoch epoch);
   void require_of_value(const RefCodec& codec, Term value);
-  void require_facts(Term card_place);
+  void require_facts();
   void require_reference();
 
   // scenario_objects.cpp
@@ -74,6 +76,7 @@ class Scenario {
   std::vector<Input> inputs_;
   Areas areas_;
   std::vector<Term> slots_;  // the address of each that is loaded or replaced
+  Term card_place_;
   bool has_queues_ = false;
 };
 

@@ -57,13 +57,13 @@ void Scenario::add_slots() {
 
   const Term first = first_slot();
   for (std::uint64_t i = 0; i < count; ++i) slots_.push_back(first + i * codec().slot_bytes());
-  const Term card_place = recipe == Recipe::kStoreOwned ? input(0) : first;
+  card_place_ = recipe == Recipe::kStoreOwned ? input(0) : first;
   if (count != 0) {
     add_slot_areas(first);
     if (writes_slot(recipe) && !facts().any(kRoot))
-      add_cards(card_place, is_range(recipe) ? slots_.back() : card_place);
+      add_cards(is_range(recipe) ? slots_.back() : card_place_);
   }
-  require_facts(card_place);
+  require_facts();
 
   has_queues_ = has_satb(spec_.barrier);
   after_call(0);
@@ -96,7 +96,7 @@ void Scenario::add_slot_areas(Term first) {
   add(std::move(target));
 }
 
-void Scenario::add_cards(Term first_place, Term last_place) {
+void Scenario::add_cards(Term last_place) {
   if (codec().encoding == RefEncoding::kNanBox) {
     const int address_bits = static_cast<int>(std::bit_width(codec().address_mask));
     require(detail::concat("the heap lies below 2^", address_bits),
@@ -104,18 +104,18 @@ void Scenario::add_cards(Term first_place, Term last_place) {
   }
   const OptionalOffset in_thread = spec_.card_table_base_offset;
   const Term base = in_thread ? thread_word(*in_thread) : constant(spec_.card_table_base.bits());
-  const Term first = first_place >> spec_.card_shift;
+  const Term first = card_place_ >> spec_.card_shift;
   const std::uint64_t count = path_.pin((last_place >> spec_.card_shift) - first) + 1;
-  add({is_range(stub_.recipe) ? "the target's cards" : "the card", base + first, constant(count),
+  add({is_range(stub_.recipe) ? "the target's cards" : "the slot's card", base + first, constant(count),
        true, 1, Content::kCard});
 }
 
 void Scenario::after_call(Epoch epoch) {
   require_of_slots(epoch);
   if (!has_queues_) return;
-  add_queue("the SATB buffer's end", spec_.satb_index_offset, spec_.satb_buffer_offset, epoch);
+  add_queue("the SATB queue's top", spec_.satb_index_offset, spec_.satb_buffer_offset, epoch);
   if (detail::traits_of(spec_.barrier).has_card_queue && writes_slot(stub_.recipe)) {
-    add_queue("the card buffer's end", spec_.card_queue_index_offset,
+    add_queue("the card queue's top", spec_.card_queue_index_offset,
               spec_.card_queue_buffer_offset, epoch);
   }
 }
@@ -157,7 +157,7 @@ void Scenario::require_of_value(const RefCodec& codec, Term value) {
                      below(distance, std::uint64_t{1} << (32 + codec.shift))));
 }
 
-void Scenario::require_facts(Term card_place) {
+void Scenario::require_facts() {
   const RefCodec slots = codec();
   const Facts claimed = facts();
   if (claimed.any(kNonNull | kNotRef | kNull)) {
@@ -176,7 +176,7 @@ void Scenario::require_facts(Term card_place) {
   }
   if (claimed.any(kFresh)) require("is_fresh changes no memory, and says yes", truth(true));
   if (spec_.heap_bytes == 0) return;
-  const Term is_in_heap = below(card_place - spec_.heap_base.bits(), spec_.heap_bytes);
+  const Term is_in_heap = below(card_place_ - spec_.heap_base.bits(), spec_.heap_bytes);
   claimed.any(kRoot) ? require("the slot lies outside the heap", ~is_in_heap)
                      : require("the slot lies in the heap", is_in_heap);
 }

@@ -1,46 +1,18 @@
+// The rules by which terms are simplified. tests/prove/terms_test.cpp checks them on random terms.
 #include "verify/proofs/terms/term.h"
 
 #include <algorithm>
 #include <bit>
-#include <unordered_set>
 #include <utility>
-#include <vector>
 
+#include "verify/proofs/terms/pool.h"
+#include "verify/proofs/terms/sum.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing::proofs {
 namespace {
 
 using TermOp = Term::Op;
-
-// ---- The pool
-
-struct NodeHash {
-  std::size_t operator()(const Term::Node& node) const noexcept { return node.hash; }
-};
-struct SameNode {
-  bool operator()(const Term::Node& a, const Term::Node& b) const {
-    return a.op == b.op && a.width == b.width && a.number == b.number && a.name == b.name &&
-           std::ranges::equal(a.operands, b.operands);
-  }
-};
-
-Term intern(Term::Node node) {
-  const auto mix = [&node](std::uint64_t bits) {
-    node.hash = (std::rotl(node.hash, 29) ^ bits) * 0x9e37'79b9'7f4a'7c15;
-  };
-  mix(static_cast<std::uint64_t>(node.op) << 8 | static_cast<std::uint64_t>(node.width));
-  mix(node.number);
-  for (const Term operand : node.operands) mix(operand.is_valid() ? operand.hash() : 0);
-  for (const char letter : node.name) mix(static_cast<unsigned char>(letter));
-
-  thread_local std::unordered_set<Term::Node, NodeHash, SameNode> pool;
-  return Term(&*pool.insert(std::move(node)).first);
-}
-
-Term node_of(TermOp op, int width, Term a, Term b = {}, Term c = {}) {
-  return intern({op, width, 0, {a, b, c}});
-}
 
 int common_width(Term a, Term b) {
   if (a.width() != b.width())
@@ -52,91 +24,6 @@ int common_width(Term a, Term b) {
 void put_in_order(Term& a, Term& b) {
   if (a.value() || (!b.value() && b.hash() < a.hash())) std::swap(a, b);
 }
-
-// ---- Sums
-
-// A constant, plus multiples of terms that are no sums.
-class Sum {
- public:
-  explicit Sum(int width) : width_(width) {}
-
-  Sum& add(Term term, std::uint64_t factor) {
-    if (term.value()) {
-      constant_ += term.number() * factor;
-    } else if (term.op() == TermOp::kAdd) {
-      add(term.operand(0), factor).add(term.operand(1), factor);
-    } else if (term.op() == TermOp::kMultiply && term.operand(1).value()) {
-      add(term.operand(0), factor * term.operand(1).number());
-    } else {
-      auto part = std::ranges::find(parts_, term, &Part::term);
-      if (part == parts_.end()) part = parts_.insert(part, {term, 0});
-      part->factor = (part->factor + factor) & ones(width_);
-      if (part->factor == 0) parts_.erase(part);
-    }
-    return *this;
-  }
-
-  Term term() {
-    sort();
-    Term sum;
-    const auto append = [&](Term next) {
-      sum = sum.is_valid() ? node_of(TermOp::kAdd, width_, sum, next) : next;
-    };
-    for (const auto [term, factor] : parts_) {
-      append(factor == 1 ? term
-                         : node_of(TermOp::kMultiply, width_, term, constant(factor, width_)));
-    }
-    if (parts_.empty() || (constant_ & ones(width_)) != 0) append(constant(constant_, width_));
-    return sum;
-  }
-
-  // Leaves out all that is no multiple of 2 to the power of `bits`.
-  Sum& keep_multiples(int bits) {
-    std::erase_if(parts_, [bits](const Part& part) { return std::countr_zero(part.factor) < bits; });
-    constant_ &= ~ones(bits);
-    return *this;
-  }
-
-  // Leaves out the constant, and all that `other` lacks.
-  Sum& keep_shared_with(const Sum& other) {
-    std::erase_if(parts_, [&](const Part& part) { return std::ranges::count(other.parts_, part) == 0; });
-    constant_ = 0;
-    return *this;
-  }
-
-  // Two sides that are equal just if the sum is 0. A constant goes to the right.
-  std::pair<Term, Term> sides() {
-    sort();
-    const auto is_negative = [this](const Part& part) { return part.factor >> (width_ - 1) != 0; };
-    const bool is_flipped = !parts_.empty() && is_negative(parts_.front());
-    const std::uint64_t sign = is_flipped ? ones(64) : 1;
-    Sum left(width_);
-    Sum right(width_);
-    for (const Part& part : parts_) {
-      is_negative(part) == is_flipped ? left.add(part.term, part.factor * sign)
-                                      : right.add(part.term, -part.factor * sign);
-    }
-    right.constant_ = -constant_ * sign;
-    return {left.term(), right.term()};
-  }
-
- private:
-  struct Part {
-    Term term;
-    std::uint64_t factor;
-
-    bool operator==(const Part&) const = default;
-  };
-  void sort() {
-    std::ranges::sort(parts_, {}, [](const Part& part) { return part.term.hash(); });
-  }
-
-  int width_;
-  std::uint64_t constant_ = 0;
-  std::vector<Part> parts_;
-};
-
-// ---- Bits
 
 // Whether the bits of `mask` in a sum come from its constant alone, as in an aligned address.
 bool has_fixed_bits(Term sum, std::uint64_t mask) {
@@ -212,14 +99,6 @@ Term equal_to_constant(Term a, std::uint64_t bits) {
 }
 
 }  // namespace
-
-Term constant(std::uint64_t bits, int width) {
-  return intern({TermOp::kConstant, width, bits & ones(width)});
-}
-
-Term variable(std::string_view name, int width) {
-  return intern({.op = TermOp::kVariable, .width = width, .name = std::string(name)});
-}
 
 Displaced split(Term sum) {
   if (sum.value()) return {{}, sum.number()};
