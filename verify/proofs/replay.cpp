@@ -21,10 +21,14 @@ namespace {
 // Of a larger area, only this much is mapped at each end and round each word of the witness.
 constexpr std::uint64_t kMappedBytes = 32 << 10;
 
+constexpr std::uint64_t kNeverMappedBytes = 64 << 10;
+
 // Thrown with the reason.
 struct CannotReplay {
   std::string note;
 };
+
+constexpr const char* kLacksMemory = "the state needs memory that is not mapped for it";
 
 void put_bytes(std::uint8_t* place, std::uint64_t bits, std::size_t size_bytes) {
   std::memcpy(place, &bits, size_bytes);
@@ -82,6 +86,8 @@ class Replay {
     for (const Witness::Answer& answer : witness_.answers)
       words.insert(words.end(), answer.memory.begin(), answer.memory.end());
     for (const Span& area : witness_.areas) {
+      // Such as the card of a low slot. Nothing else is there, and the path may not need it.
+      if (area.end().bits() <= kNeverMappedBytes) continue;
       const auto claim_round = [&](Address at) {
         claim(at - std::min(kMappedBytes, at - area.begin),
               at + std::min(kMappedBytes, area.end() - at));
@@ -174,7 +180,7 @@ class Replay {
     const Ending ending = machine_.call(Address::of(&interpret_witness));
     toggle_fast_paths();
     if (ending == Ending::kFaulted || ending == Ending::kTimedOut) {
-      throw CannotReplay{"the state needs more memory than is mapped for it"};
+      throw CannotReplay{kLacksMemory};
     }
     return {ending, state.call, state.out.general[kHostAbi.result.id()]};
   }
@@ -213,6 +219,9 @@ class Replay {
     if (got.ending == Ending::kFaulted) {
       const MachineState& state = machine_.state();
       const bool is_access = state.signal == SIGSEGV || state.signal == SIGBUS;
+      const auto is_missed = [&](const Span& area) { return area.contains(state.fault_address); };
+      if (is_access && std::ranges::any_of(witness_.areas, is_missed))
+        throw CannotReplay{kLacksMemory};
       return is_access ? "the code faults on " + detail::hex(state.fault_address.bits())
                        : "the code traps";
     }
