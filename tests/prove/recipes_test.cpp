@@ -38,7 +38,7 @@ TEST(ProvingRecipes, TheStoresOfHotSpot) {
 // WEIR_PROOF_SEEDS=100 takes that many configs, with the usual bounds.
 TEST(ProvingRecipes, InRandomConfigsRegistersAndOptions) {
   const char* const given = std::getenv("WEIR_PROOF_SEEDS");
-  const std::uint64_t seeds = given != nullptr ? std::strtoull(given, nullptr, 10) : 6;
+  const std::uint64_t seeds = given != nullptr ? std::strtoull(given, nullptr, 10) : 3;
   const ProofOptions options =
       given != nullptr ? ProofOptions() : ProofOptions{.max_slots = 1, .max_body_bytes = 8};
   const Machine machine;

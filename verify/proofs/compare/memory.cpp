@@ -32,7 +32,19 @@ std::size_t Areas::add(Area area) {
   if (std::ranges::any_of(areas_, is_namesake)) detail::fatal("two areas are ", area.name);
   if (!area.origin.is_valid()) area.origin = area.begin;
   areas_.push_back(std::move(area));
+  known_bytes_.push_back(0);
   return areas_.size() - 1;
+}
+
+// Once an area is known to reach some way, no access below that needs the solver.
+bool Areas::holds(std::size_t area, Term address, Term size_bytes) {
+  const auto offset = (address - areas_[area].begin).value();
+  const bool is_known = offset && size_bytes.value() && (*offset | size_bytes.number()) >> 32 == 0;
+  const std::uint64_t end = is_known ? *offset + size_bytes.number() : 0;
+  if (is_known && end != 0 && end <= known_bytes_[area]) return true;
+  if (!path_.implies(is_inside(areas_[area], address, size_bytes))) return false;
+  known_bytes_[area] = std::max(known_bytes_[area], end);
+  return true;
 }
 
 std::optional<std::size_t> Areas::find(Term address, Term size_bytes, Epoch epoch) {
@@ -41,7 +53,7 @@ std::optional<std::size_t> Areas::find(Term address, Term size_bytes, Epoch epoc
     for (std::size_t i = 0; i < areas_.size(); ++i) {
       const Area& area = areas_[i];
       if (!exists(area) || distance_in_form(area, address) != distance) continue;
-      if (path_.implies(is_inside(area, address, size_bytes))) return i;
+      if (holds(i, address, size_bytes)) return i;
     }
   }
 

@@ -75,8 +75,11 @@ class Areas {
   const std::map<std::pair<Epoch, Place>, Term>& initial_cells() const { return initial_; }
 
  private:
+  bool holds(std::size_t area, Term address, Term size_bytes);
+
   Path& path_;
   std::vector<Area> areas_;
+  std::vector<std::uint64_t> known_bytes_;  // that each area has at least
   std::map<std::pair<Epoch, Place>, Term> initial_;
 };
 
