@@ -88,7 +88,7 @@ Counterexample counterexample_that_cases_miss(Fault fault) {
 
 TEST(PlantedFault, OneValueGetsNoPostBarrier) {
   EXPECT_THAT(counterexample_that_cases_miss(Fault::kForgetsOneValue).state,
-              HasSubstr("the value is 0x7a5c3e91d240\n"));
+              AllOf(HasSubstr("the value is 0x7a5c3e91d240\n"), HasSubstr("marking is off"), HasSubstr("is clean (0xff)")));
 }
 
 TEST(PlantedFault, OneOldValueIsNotLogged) {

@@ -43,7 +43,7 @@ std::optional<Model> separate(Solver& solver, std::vector<Term> facts,
 
 }  // namespace
 
-std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas) {
+std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas, std::span<const Term> wishes) {
   std::vector<Term> wished(facts.begin(), facts.end());
   const auto grant = [&](Term wish) {
     if (wish.value()) return wish.number() != 0;
@@ -52,6 +52,7 @@ std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const 
     return true;
   };
 
+  for (const Term wish : wishes) grant(wish);
   std::vector<Term> placed;
   for (const Area& area : areas.all()) {
     grant(below(area.size_bytes, kSmallAreaBytes));

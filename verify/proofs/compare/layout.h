@@ -8,8 +8,8 @@
 
 namespace weir::testing::proofs {
 
-// Where it can, the areas are small, and lie where a process can map them. Empty if they cannot
-// lie apart. May throw Undecided.
-std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas);
+// Where it can, the areas are small and lie where a process can map them, and each of `wishes`
+// holds. Empty if the areas cannot lie apart. May throw Undecided.
+std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas, std::span<const Term> wishes = {});
 
 }  // namespace weir::testing::proofs

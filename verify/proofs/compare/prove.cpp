@@ -93,7 +93,7 @@ class Search {
     } catch (const UnknownStackAddress&) {
       return false;
     } catch (const Disagreement& disagreement) {
-      const auto model = lay_out(solver_, path.facts(), scenario.areas());
+      const auto model = lay_out(solver_, path.facts(), scenario.areas(), wishes_for_plain_state(problem_.spec, scenario.areas()));
       if (!model) throw Undecided{"the two differ only where areas of memory overlap"};
       const Refutation refutation{problem_, scenario, expected, run.entry_cpu(), *model};
       witness_ = refutation.witness();

@@ -16,6 +16,16 @@ const char* card_name(const VmSpec& spec, std::uint64_t card) {
 
 }  // namespace
 
+std::vector<Term> wishes_for_plain_state(const VmSpec& spec, const Areas& areas) {
+  std::vector<Term> wishes;
+  for (const auto& [key, bits] : areas.initial_cells()) {
+    const Content content = areas.all()[key.second.area].content;
+    if (content == Content::kCard) wishes.push_back(equal(bits, spec.clean_card));
+    if (content == Content::kMarking) wishes.insert(wishes.end(), {equal(bits, 0), equal(bits, 1)});
+  }
+  return wishes;
+}
+
 Witness Refutation::witness() const {
   const Areas& areas = scenario.areas();
   const Reg sp = c_convention(problem.subject.isa).sp;
@@ -75,6 +85,7 @@ std::string Refutation::describe_state() const {
   const auto say = [&text](const auto&... pieces) { text += detail::concat(pieces..., "\n"); };
   for (const Scenario::Input& input : scenario.inputs())
     say(input.name, " is ", detail::hex(value_of(input.term)));
+  if (!scenario.slots().empty()) say("the slot is at ", detail::hex(value_of(scenario.slots()[0])));
   say("the thread is at ", detail::hex(value_of(scenario.thread())));
 
   const Areas& areas = scenario.areas();

@@ -7,6 +7,9 @@
 
 namespace weir::testing::proofs {
 
+// What makes a state easy to read: clean cards, and no marking.
+std::vector<Term> wishes_for_plain_state(const VmSpec& spec, const Areas& areas);
+
 struct Refutation {
   const Problem& problem;
   const Scenario& scenario;

@@ -30,6 +30,8 @@ class Scenario {
   std::vector<Term> input_terms() const;
   Areas& areas() { return areas_; }
   const Areas& areas() const { return areas_; }
+  // The address of each that is loaded or replaced.
+  const std::vector<Term>& slots() const { return slots_; }
   // The address that decides a store's card. Only for a recipe that has a slot.
   Term card_place() const { return card_place_; }
   Place thread_field(std::int32_t offset);
@@ -75,7 +77,7 @@ class Scenario {
   Term thread_ = variable("the thread");
   std::vector<Input> inputs_;
   Areas areas_;
-  std::vector<Term> slots_;  // the address of each that is loaded or replaced
+  std::vector<Term> slots_;
   Term card_place_;
   bool has_queues_ = false;
 };
