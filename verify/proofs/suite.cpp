@@ -59,12 +59,33 @@ std::vector<Result> prove_recipe(const Prover& prover, Recipe recipe, const Suit
   return results;
 }
 
+// Most mutants fail on the smallest input, and need no hard question. A few fail only beyond the
+// usual bounds.
+Result refute_mutant(const VmConfig& config, const Subject& subject, ProofOptions options) {
+  constexpr int kMaxDoublings = 3;
+  const ProofOptions least{.max_slots = 1,
+                           .max_body_bytes = 8,
+                           .max_supertypes = 1,
+                           .solver_limit = options.solver_limit / 50 + 1};
+  Result result = result_of(config, subject, least);
+  if (result.proof.verdict != Proof::Verdict::kRefuted)
+    result = result_of(config, subject, options);
+  for (int i = 0; i < kMaxDoublings && result.proof.verdict == Proof::Verdict::kProvedBounded;
+       i++) {
+    options.max_slots *= 2;
+    options.max_body_bytes *= 2;
+    options.max_supertypes = std::min(2 * options.max_supertypes, 64U);
+    result = result_of(config, subject, options);
+  }
+  return result;
+}
+
 std::vector<Result> refute_mutants(std::span<const Trial> trials, const ProofOptions& options) {
   const VmConfig config = with_free_entries(VmConfig(trials.front().spec));
   std::vector<Result> results;
   for (const Trial& trial : trials) {
-    results.push_back(
-        result_of(config, subject_of(config, trial.specimen, rewrite_of(trial.mutation)), options));
+    results.push_back(refute_mutant(
+        config, subject_of(config, trial.specimen, rewrite_of(trial.mutation)), options));
     results.back().change = trial.mutant.change;
   }
   return results;
