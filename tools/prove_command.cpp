@@ -204,15 +204,13 @@ Exit run_prove(ProveArguments& arguments) {
     findings.litmus_files =
         write_litmus_files(*arguments.litmus, proofs::litmus_files(configs, suite.isas));
   Progress progress("prove");
-  const char* note = "of the recipes";
-  suite.on_progress = [&](std::uint64_t done, std::uint64_t total) {
+  suite.on_progress = [&](std::uint64_t done, std::uint64_t total, const char* note) {
     progress.update(done, total, note);
   };
   findings.proofs = proofs::prove_recipes(configs, suite);
   const std::size_t refuted = count_of(findings.proofs, Verdict::kRefuted);
   // If an original failed, each of its mutants would seem refuted.
   if (arguments.mutants && refuted == 0) {
-    note = "of the mutants";
     findings.mutants = proofs::prove_mutants(
         arguments.config.is_given() ? std::optional(configs.front()) : std::nullopt, suite);
   }

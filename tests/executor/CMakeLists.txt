@@ -3,7 +3,7 @@ if(NOT WEIR_HAVE_Z3 OR CMAKE_CROSSCOMPILING)
 endif()
 
 weir_add_test(executor SOURCES agreement_test.cpp forms_test.cpp litmus_test.cpp
-  LIBRARIES weir::testing)
+  replay_test.cpp LIBRARIES weir::testing)
 
 # A stepper runs instructions for the test: the host's natively, and the other under qemu.
 function(weir_add_stepper isa processor cpu)

@@ -32,4 +32,5 @@ weir_add_prover_part(weir_executor
   machine/a64_decode.cpp machine/a64_integer.cpp machine/a64_memory.cpp machine/executor.cpp
   machine/instruction.cpp machine/x64_decode.cpp machine/x64_integer.cpp machine/x64_vectors.cpp)
 weir_add_prover_part(weir_prover_uses
-  examples.cpp replay.cpp suite.cpp order/herd_syntax.cpp order/litmus.cpp order/recorder.cpp)
+  examples.cpp replay.cpp stand_in_entries.cpp suite.cpp
+  order/herd_syntax.cpp order/litmus.cpp order/recorder.cpp)

@@ -1,13 +1,11 @@
 #include "verify/proofs/replay.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <mutex>
 
+#include "verify/proofs/stand_in_entries.h"
 #include "verify/run/oracle.h"
 #include "verify/run/runner.h"
 #include "verify/sandbox/barrier_promises.h"
@@ -23,10 +21,9 @@ constexpr std::uint64_t kMappedBytes = 32 << 10;
 
 constexpr std::uint64_t kNeverMappedBytes = 64 << 10;
 
-// Thrown with the reason.
-struct CannotReplay {
-  std::string note;
-};
+[[noreturn]] void cannot_replay(const std::string& reason) {
+  throw Error(reason, Error::Kind::kSystem);
+}
 
 constexpr const char* kLacksMemory = "the state needs memory that is not mapped for it";
 
@@ -40,14 +37,6 @@ void put_near_jump(std::uint8_t* place, std::uint64_t distance) {
   put_bytes(place, (distance - 5) << 8 | 0xe9, 5);
 }
 
-// `jmp [rip]`, or `ldr x16, 8` and `br x16`; then the target.
-void put_far_jump(Address place, Address target) {
-  const bool is_x64 = kHostIsa == Isa::kX64;
-  put_bytes(place.as<std::uint8_t>(), is_x64 ? 0x25ff : 0xd61f'0200'5800'0050, 8);
-  put_bytes(place.as<std::uint8_t>() + (is_x64 ? 6 : 8), target.bits(), 8);
-}
-constexpr std::uint64_t kFarJumpBytes = 16;
-
 // How one side ended: at its return, or at the call where it was stopped.
 struct Halfway {
   Ending ending = Ending::kFinished;
@@ -60,7 +49,6 @@ class Replay {
   Replay(const VmConfig& config, const Subject& subject, const Witness& witness)
       : config_(config), subject_(subject), witness_(witness), failing_(*config, witness.thread) {
     map_memory();
-    map_entries();
     load_code();
     machine_.set_handler([this](const NativeCall& call) { return on_call(call); });
   }
@@ -78,7 +66,7 @@ class Replay {
 
   void claim(Address begin, Address end) {
     if (begin < end && arena_.claim(begin, end - begin)) return;
-    throw CannotReplay{"this process cannot map " + detail::hex(begin.bits())};
+    cannot_replay("this process cannot map " + detail::hex(begin.bits()));
   }
 
   void map_memory() {
@@ -101,31 +89,6 @@ class Replay {
     for (const Witness::Word& word : words) claim(word.address, word.address + word.size_bytes);
     write(witness_.memory);
     arena_.seal();
-  }
-
-  // The code has the entries' addresses in it, so a jump to a gate goes at each.
-  void map_entries() {
-    std::vector<Address> placed;
-    for (std::size_t gate = 0; gate < kEntryInfos.size(); ++gate) {
-      const Address entry = (config_->entries.*kEntryInfos[gate].entry).address;
-      if (!entry || std::ranges::count(placed, entry) != 0) continue;
-      const auto overlaps = [&](Address other) {
-        return std::min(entry - other, other - entry) < kFarJumpBytes;
-      };
-      if (std::ranges::any_of(placed, overlaps) || !entries_.claim(entry, kFarJumpBytes)) {
-        throw CannotReplay{detail::concat("this process cannot put a stand-in at the entry ",
-                                          kEntryInfos[gate].name)};
-      }
-      put_far_jump(entry, machine_.gate(static_cast<int>(gate)));
-      placed.push_back(entry);
-    }
-    for (const Address entry : placed) {
-      const Address page(align_down(entry.bits(), static_cast<std::uint64_t>(getpagesize())));
-      if (mprotect(page.as<void>(), entry + kFarJumpBytes - page, PROT_READ | PROT_EXEC) != 0) {
-        throw CannotReplay{"this process cannot make its memory executable"};
-      }
-      __builtin___clear_cache(entry.as<char>(), (entry + kFarJumpBytes).as<char>());
-    }
   }
 
   void load_code() {
@@ -180,7 +143,7 @@ class Replay {
     const Ending ending = machine_.call(Address::of(&interpret_witness));
     toggle_fast_paths();
     if (ending == Ending::kFaulted || ending == Ending::kTimedOut) {
-      throw CannotReplay{kLacksMemory};
+      cannot_replay(kLacksMemory);
     }
     return {ending, state.call, state.out.general[kHostAbi.result.id()]};
   }
@@ -220,8 +183,7 @@ class Replay {
       const MachineState& state = machine_.state();
       const bool is_access = state.signal == SIGSEGV || state.signal == SIGBUS;
       const auto is_missed = [&](const Span& area) { return area.contains(state.fault_address); };
-      if (is_access && std::ranges::any_of(witness_.areas, is_missed))
-        throw CannotReplay{kLacksMemory};
+      if (is_access && std::ranges::any_of(witness_.areas, is_missed)) cannot_replay(kLacksMemory);
       return is_access ? "the code faults on " + detail::hex(state.fault_address.bits())
                        : "the code traps";
     }
@@ -296,8 +258,8 @@ class Replay {
   const Subject& subject_;
   const Witness& witness_;
   Arena arena_;
-  Arena entries_;
   Machine machine_;
+  StandInEntries entries_{*config_, machine_};
   Containment containment_{machine_};
   Runner runner_{machine_};
   Routine routine_;
@@ -307,13 +269,14 @@ class Replay {
   bool is_interpreting_ = false;
 };
 
+}  // namespace
+
 void replay(const VmConfig& config, const Subject& subject, const Witness& witness,
             Counterexample& counterexample) {
   static std::mutex address_space;
   const std::scoped_lock turn(address_space);
   try {
-    if (subject.isa != kHostIsa)
-      throw CannotReplay{"this machine cannot run code for the other ISA"};
+    if (subject.isa != kHostIsa) cannot_replay("this machine cannot run code for the other ISA");
     const Difference difference =
         std::make_unique<Replay>(config, subject, witness)->first_difference();
     counterexample.replay =
@@ -321,13 +284,11 @@ void replay(const VmConfig& config, const Subject& subject, const Witness& witne
     counterexample.replay_note = difference.value_or(
         "a run shows no difference: it cannot see a stray read, nor choose what a call leaves "
         "behind");
-  } catch (const CannotReplay& reason) {
+  } catch (const Error& error) {
     counterexample.replay = Counterexample::Replay::kNotRun;
-    counterexample.replay_note = reason.note;
+    counterexample.replay_note = error.what();
   }
 }
-
-}  // namespace
 
 Proof prove_and_replay(const VmConfig& config, const Subject& subject,
                        const ProofOptions& options) {

@@ -5,7 +5,10 @@
 
 namespace weir::testing::proofs {
 
-// As prove(), and then replays any counterexample. Replays on several threads take turns.
+// Sets the counterexample's `replay` and `replay_note`. Replays on several threads take turns.
+void replay(const VmConfig& config, const Subject& subject, const Witness& witness,
+            Counterexample& counterexample);
+// As prove(), and then replays any counterexample.
 Proof prove_and_replay(const VmConfig& config, const Subject& subject, const ProofOptions& options);
 
 }  // namespace weir::testing::proofs

@@ -16,16 +16,22 @@ namespace {
 // A job's proofs ask the solver much the same, and a thread remembers its answers.
 using Job = std::function<std::vector<Result>()>;
 
-std::vector<Result> run_jobs(const std::vector<Job>& jobs, const SuiteOptions& options) {
+std::vector<Result> run_jobs(const std::vector<Job>& jobs, const SuiteOptions& options,
+                             const char* of_what) {
   std::vector<std::vector<Result>> results(jobs.size());
   std::atomic<std::size_t> next = 0;
   std::mutex progress;
   std::uint64_t done = 0;
   const auto work = [&] {
     for (std::size_t i = next++; i < jobs.size(); i = next++) {
-      results[i] = jobs[i]();
+      try {
+        results[i] = jobs[i]();
+      } catch (...) {
+        next = jobs.size();
+        throw;
+      }
       const std::scoped_lock lock(progress);
-      if (options.on_progress) options.on_progress(++done, jobs.size());
+      if (options.on_progress) options.on_progress(++done, jobs.size(), of_what);
     }
   };
   std::vector<std::future<void>> workers(
@@ -103,12 +109,16 @@ std::vector<Result> prove_recipes(const std::vector<VmConfig>& configs,
           [&, recipe = info.recipe] { return prove_recipe(Prover(config), recipe, options); });
     }
   }
-  return run_jobs(jobs, options);
+  return run_jobs(jobs, options, "of the recipes");
 }
 
 std::vector<Result> prove_mutants(const std::optional<VmConfig>& config,
                                   const SuiteOptions& options) {
-  std::vector<Trial> trials = try_mutants({.config = config}, options.recipe);
+  const auto on_progress = [&](std::uint64_t done, std::uint64_t total) {
+    if (options.on_progress) options.on_progress(done, total, "of the checker's mutants");
+  };
+  std::vector<Trial> trials =
+      try_mutants({.config = config, .on_progress = on_progress}, options.recipe);
   std::erase_if(trials, [&](const Trial& trial) {
     return trial.mutant.fate != Mutant::Fate::kCaught ||
            std::ranges::count(options.isas, trial.specimen.isa) == 0;
@@ -123,7 +133,7 @@ std::vector<Result> prove_mutants(const std::optional<VmConfig>& config,
         [&options, first, end] { return refute_mutants({first, end}, options.proof); });
     first = end;
   }
-  return run_jobs(jobs, options);
+  return run_jobs(jobs, options, "of the mutants");
 }
 
 VmConfig with_free_entries(const VmConfig& config) {

@@ -22,7 +22,8 @@ struct SuiteOptions {
   ProofOptions proof = {};
   std::uint32_t threads = 1;
   // Called by one thread at a time.
-  std::function<void(std::uint64_t done, std::uint64_t total)> on_progress = {};
+  std::function<void(std::uint64_t done, std::uint64_t total, const char* of_what)> on_progress =
+      {};
 };
 
 struct Result {

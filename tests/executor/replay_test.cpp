@@ -1,0 +1,108 @@
+// A replay confirms a counterexample for the code that it refutes, and not for sound code.
+#include "verify/proofs/replay.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "verify/generate/random_config.h"
+#include "verify/mutants/mutants.h"
+#include "verify/proofs/examples.h"
+
+namespace weir::executor_test {
+namespace {
+
+using namespace testing::proofs;
+using testing::Counterexample;
+using testing::Prover;
+using testing::Specimen;
+
+Counterexample replayed(const VmConfig& config, const Subject& subject, const Witness& witness) {
+  Counterexample counterexample;
+  replay(config, subject, witness, counterexample);
+  return counterexample;
+}
+
+Prover g1_prover() {
+  return Prover(VmConfig({.barrier = Barrier::kG1,
+                          .card_table_base = Address(0x3000'0000'0000),
+                          .frame_link_offset = 64}));
+}
+
+// Mutants of the specimen, each with a state that refutes it.
+std::vector<std::pair<Subject, Witness>> refuted_mutants(const VmConfig& config,
+                                                         const Specimen& specimen,
+                                                         std::size_t count) {
+  std::vector<detail::Op> ops;
+  subject_of(config, specimen, [&](detail::Builder&, auto& hot, auto& cold) {
+    ops = hot;
+    ops.insert(ops.end(), cold.begin(), cold.end());
+  });
+  std::vector<testing::Mutation> mutations = testing::mutations_of(ops);
+  std::erase_if(mutations,
+                [](const testing::Mutation& one) { return one.replacement.has_value(); });
+
+  std::vector<std::pair<Subject, Witness>> found;
+  for (testing::Random random(1); found.size() < count && !mutations.empty();) {
+    const Subject mutant =
+        subject_of(config, specimen, testing::rewrite_of(random.take(mutations)));
+    const Outcome outcome = prove(
+        config, mutant,
+        {.max_slots = 1, .max_body_bytes = 8, .max_supertypes = 1, .solver_limit = 1'000'000});
+    if (outcome.witness) found.emplace_back(mutant, *outcome.witness);
+  }
+  return found;
+}
+
+TEST(Replay, TellsAMutantFromItsOriginal) {
+  const Prover prover = g1_prover();
+  const VmConfig& config = prover.config();
+  for (const RecipeInfo& info : all_recipes()) {
+    Specimen specimen = Specimen::of(example_stubs(prover, info.recipe).front());
+    specimen.options.force_slow_paths = info.recipe == Recipe::kStoreRelease;
+    specimen.is_callable = info.recipe == Recipe::kExchange;
+    SCOPED_TRACE(info.name);
+    int confirmed = 0;
+    for (const auto& [mutant, witness] : refuted_mutants(config, specimen, 3)) {
+      confirmed +=
+          replayed(config, mutant, witness).replay == Counterexample::Replay::kConfirmed ? 1 : 0;
+      const Counterexample sound = replayed(config, subject_of(config, specimen), witness);
+      EXPECT_NE(sound.replay, Counterexample::Replay::kConfirmed) << sound.replay_note;
+    }
+    EXPECT_GT(confirmed, 0);
+  }
+}
+
+TEST(Replay, SaysWhyItDoesNotRun) {
+  const Prover prover = g1_prover();
+  const Specimen load = Specimen::of({.recipe = Recipe::kLoad});
+  auto [mutant, witness] = refuted_mutants(prover.config(), load, 1).at(0);
+  const auto expect_not_run = [&](const VmConfig& config, const char* why) {
+    const Counterexample counterexample = replayed(config, mutant, witness);
+    EXPECT_EQ(counterexample.replay, Counterexample::Replay::kNotRun);
+    EXPECT_THAT(counterexample.replay_note, ::testing::HasSubstr(why));
+  };
+
+  VmSpec with_own_entry = *prover.config();
+  with_own_entry.entries.clone.address = Address::of(&g1_prover);
+  expect_not_run(VmConfig(with_own_entry), "at the entry clone");
+  witness.areas.push_back({Address::of(&witness), 8});
+  expect_not_run(prover.config(), "cannot map");
+  mutant.isa = kHostIsa == Isa::kX64 ? Isa::kA64 : Isa::kX64;
+  expect_not_run(prover.config(), "the other ISA");
+}
+
+TEST(Examples, CanBeEmittedForAnyConfig) {
+  testing::Random random(1);
+  for (int i = 0; i < 40; i++) {
+    const Prover prover{VmConfig(testing::random_spec(random))};
+    for (const RecipeInfo& info : all_recipes()) {
+      for (const Stub& stub : example_stubs(prover, info.recipe)) {
+        EXPECT_NO_THROW(
+            subject_of(prover.config(), Specimen::of(stub, i % 2 == 0 ? Isa::kX64 : Isa::kA64)));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace weir::executor_test
