@@ -49,17 +49,20 @@ class ProvingACommonFault : public ::testing::TestWithParam<CommonFault> {};
 INSTANTIATE_TEST_SUITE_P(
     , ProvingACommonFault,
     ::testing::Values(
-        CommonFault{"RegionShiftTooLarge", Fault::kRegionShiftTooLarge, "does not call card_queue_full|card"},
+        CommonFault{"RegionShiftTooLarge", Fault::kRegionShiftTooLarge,
+                    "does not call card_queue_full|card"},
         CommonFault{"RegionShiftTooSmall", Fault::kRegionShiftTooSmall, "card"},
         CommonFault{"WrongYoungValue", Fault::kWrongYoungValue, "card"},
-        CommonFault{"LogsNewValue", Fault::kLogsNewValue, "(SATB queue's top|satb_queue_full) is .* .the value., but"},
+        CommonFault{"LogsNewValue", Fault::kLogsNewValue,
+                    "(SATB queue's top|satb_queue_full) is .* .the value., but"},
         CommonFault{"ClobbersVector", Fault::kClobbersVector, "of vector register 5 is 0x0, but"},
         CommonFault{"ClobbersRegister", Fault::kClobbersRegister, "^register [rx]8 is"},
         CommonFault{"Loops", Fault::kLoops, "loops for ever"}),
     [](const auto& info) { return info.param.name; });
 
 TEST_P(ProvingACommonFault, IsRefutedAndReplayed) {
-  EXPECT_THAT(replayed_counterexample(GetParam().fault).difference, ContainsRegex(GetParam().difference));
+  EXPECT_THAT(replayed_counterexample(GetParam().fault).difference,
+              ContainsRegex(GetParam().difference));
 }
 
 TEST(ProvingOwnBarrier, AMissingFenceIsNoProof) {
@@ -88,7 +91,8 @@ Counterexample counterexample_that_cases_miss(Fault fault) {
 
 TEST(PlantedFault, OneValueGetsNoPostBarrier) {
   EXPECT_THAT(counterexample_that_cases_miss(Fault::kForgetsOneValue).state,
-              AllOf(HasSubstr("the value is 0x7a5c3e91d240\n"), HasSubstr("marking is off"), HasSubstr("is clean (0xff)")));
+              AllOf(HasSubstr("the value is 0x7a5c3e91d240\n"), HasSubstr("marking is off"),
+                    HasSubstr("is clean (0xff)")));
 }
 
 TEST(PlantedFault, OneOldValueIsNotLogged) {

@@ -16,9 +16,15 @@
 namespace weir::testing {
 namespace {
 
-bool may_loop(Recipe recipe) {
-  return is_range(recipe) || is_type_check(recipe) || recipe == Recipe::kAllocateArray ||
-         recipe == Recipe::kClone;
+bool is_as_far_as_proofs_go(const Proof& proof, const Stub& stub) {
+  const Recipe recipe = stub.recipe;
+  if (proof.verdict == Proof::Verdict::kUnknown) {
+    return recipe == Recipe::kAllocateFixedArray && stub.length > 256 &&
+           proof.reason == "the object has over 65536 bytes";
+  }
+  const bool may_loop = is_range(recipe) || is_type_check(recipe) ||
+                        recipe == Recipe::kAllocateArray || recipe == Recipe::kClone;
+  return may_loop ? proof.ok() : proof.verdict == Proof::Verdict::kProved;
 }
 
 TEST(ProvingRecipes, TheStoresOfHotSpot) {
@@ -57,8 +63,8 @@ TEST(ProvingRecipes, InRandomConfigsRegistersAndOptions) {
       other.options.far_branches = random.one_in(2);
       for (const Specimen& specimen : {own, other}) {
         const Proof proof = prover.prove(specimen, options);
-        const bool is_enough = may_loop(info.recipe) ? proof.ok() : proof.verdict == Proof::Verdict::kProved;
-        EXPECT_TRUE(is_enough) << "seed " << seed << ": " << proof << prover.config().to_json();
+        EXPECT_TRUE(is_as_far_as_proofs_go(proof, specimen.stub))
+            << "seed " << seed << ": " << proof << prover.config().to_json();
       }
     }
   }
@@ -76,10 +82,22 @@ TEST(ProvingRecipes, ALoopStatesItsBound) {
   EXPECT_EQ(bound_of({.recipe = Recipe::kFillSlots}), "at most 2 slots");
   EXPECT_EQ(bound_of({.recipe = Recipe::kAllocateArray, .type = array}),
             "at most 32 bytes in an object that is made inline");
-  EXPECT_EQ(bound_of({.recipe = Recipe::kIsSubtype}), "at most 3 in a list of supertypes that is searched");
+  EXPECT_EQ(bound_of({.recipe = Recipe::kIsSubtype}),
+            "at most 3 in a list of supertypes that is searched");
   // The one loops a known number of times, and the other not at all.
   EXPECT_EQ(bound_of({.recipe = Recipe::kAllocateFixedArray, .type = array, .length = 100}), "");
   EXPECT_EQ(bound_of({.recipe = Recipe::kIsInstance, .type = array}), "");
+}
+
+TEST(ProvingRecipes, AHugeConstantSizeIsUnknown) {
+  const Prover prover{VmConfig({})};
+  const Stub stub{.recipe = Recipe::kAllocateFixedArray,
+                  .type = prover.type(LayoutHelper::array(true, 16, 3)),
+                  .length = 8190};
+  EXPECT_EQ(prover.prove(Specimen::of(stub)).verdict, Proof::Verdict::kProved);
+  Stub longer = stub;
+  ++longer.length;
+  EXPECT_EQ(prover.prove(Specimen::of(longer)).reason, "the object has over 65536 bytes");
 }
 
 // ---- A collection. Each test changes what a poll promises, so that its code breaks the promise.

@@ -28,15 +28,19 @@ class TwinMaker {
   Twin any(int width, int depth) {
     std::vector<Twin>& made = made_[width];
     if (!made.empty() && random_.one_in(3)) return made[random_.below(made.size())];
-    Twin twin = depth == 0 ? leaf(width) : width == 1 ? condition(depth - 1) : word(width, depth - 1);
+    Twin twin = depth == 0   ? leaf(width)
+                : width == 1 ? condition(depth - 1)
+                             : word(width, depth - 1);
     twin.bits &= ones(width);
     return made.emplace_back(twin);
   }
 
  private:
   std::uint64_t number() {
-    const std::uint64_t power = std::uint64_t{1} << random_.pick({random_.below(7), random_.below(64)});
-    return random_.pick<std::uint64_t>({0, 1, power, power - 1, -power, random_.below(70), random_.bits()});
+    const std::uint64_t power = std::uint64_t{1}
+                                << random_.pick({random_.below(7), random_.below(64)});
+    return random_.pick<std::uint64_t>(
+        {0, 1, power, power - 1, -power, random_.below(70), random_.bits()});
   }
   int some_width() { return random_.pick({1, 8, 32, 64, 64}); }
 
@@ -59,11 +63,16 @@ class TwinMaker {
     const Twin a = any(width, depth);
     const Twin b = any(width, random_.pick({0, depth}));
     switch (random_.below(5)) {
-      case 0: return {equal(a.term, b.term), a.bits == b.bits};
-      case 1: return {below(a.term, b.term), a.bits < b.bits};
-      case 2: return {below(b.term, a.term), b.bits < a.bits};
-      case 3: return {less(a.term, b.term), as_signed(a) < as_signed(b)};
-      default: return word(1, depth);
+      case 0:
+        return {equal(a.term, b.term), a.bits == b.bits};
+      case 1:
+        return {below(a.term, b.term), a.bits < b.bits};
+      case 2:
+        return {below(b.term, a.term), b.bits < a.bits};
+      case 3:
+        return {less(a.term, b.term), as_signed(a) < as_signed(b)};
+      default:
+        return word(1, depth);
     }
   }
 
@@ -72,15 +81,25 @@ class TwinMaker {
     const Twin b = any(width, random_.pick({0, depth}));
     const bool is_out = b.bits >= std::uint64_t(width);
     switch (random_.below(16)) {
-      case 0: return {a.term + b.term, a.bits + b.bits};
-      case 1: return {a.term - b.term, a.bits - b.bits};
-      case 2: return {a.term * b.term, a.bits * b.bits};
-      case 3: return {a.term & b.term, a.bits & b.bits};
-      case 4: return {a.term | b.term, a.bits | b.bits};
-      case 5: return {~a.term ^ b.term, ~a.bits ^ b.bits};
-      case 6: return {a.term << b.term, is_out ? 0 : a.bits << b.bits};
-      case 7: return {a.term >> b.term, is_out ? 0 : a.bits >> b.bits};
-      case 8: return {shift_right_signed(a.term, b.term), std::uint64_t(as_signed(a) >> (is_out ? 63 : b.bits))};
+      case 0:
+        return {a.term + b.term, a.bits + b.bits};
+      case 1:
+        return {a.term - b.term, a.bits - b.bits};
+      case 2:
+        return {a.term * b.term, a.bits * b.bits};
+      case 3:
+        return {a.term & b.term, a.bits & b.bits};
+      case 4:
+        return {a.term | b.term, a.bits | b.bits};
+      case 5:
+        return {~a.term ^ b.term, ~a.bits ^ b.bits};
+      case 6:
+        return {a.term << b.term, is_out ? 0 : a.bits << b.bits};
+      case 7:
+        return {a.term >> b.term, is_out ? 0 : a.bits >> b.bits};
+      case 8:
+        return {shift_right_signed(a.term, b.term),
+                std::uint64_t(as_signed(a) >> (is_out ? 63 : b.bits))};
       case 9: {
         const Twin test = any(1, depth);
         return {select(test.term, a.term, b.term), test.bits != 0 ? a.bits : b.bits};
@@ -91,7 +110,8 @@ class TwinMaker {
         return {extract(wide.term, low_bit, width), wide.bits >> low_bit};
       }
       // The shapes that one rule each waits for.
-      case 11: return {a.term * (constant(1, width) << b.term), is_out ? 0 : a.bits << b.bits};
+      case 11:
+        return {a.term * (constant(1, width) << b.term), is_out ? 0 : a.bits << b.bits};
       case 12: {
         const std::uint64_t step = std::uint64_t{1} << random_.below(7);
         const std::uint64_t mask = random_.pick({-step, step - 1, ~step});
@@ -99,9 +119,11 @@ class TwinMaker {
       }
       case 13: {
         const Twin c = random_.pick({a, b, any(width, depth)});
-        return {select(equal(a.term | b.term, 0), constant(0, width), c.term), (a.bits | b.bits) == 0 ? 0 : c.bits};
+        return {select(equal(a.term | b.term, 0), constant(0, width), c.term),
+                (a.bits | b.bits) == 0 ? 0 : c.bits};
       }
-      default: return width == 1 ? a : from_parts(a, b, depth);
+      default:
+        return width == 1 ? a : from_parts(a, b, depth);
     }
   }
 
@@ -110,11 +132,15 @@ class TwinMaker {
     const int cut = random_.between(1, width - 1);
     const Twin low = any(cut, depth);
     switch (random_.below(4)) {
-      case 0: return {zero_extend(low.term, width), low.bits};
-      case 1: return {sign_extend(low.term, width), std::uint64_t(as_signed(low))};
-      case 2: return {concat(extract(a.term, 0, width - cut), low.term), a.bits << cut | low.bits};
+      case 0:
+        return {zero_extend(low.term, width), low.bits};
+      case 1:
+        return {sign_extend(low.term, width), std::uint64_t(as_signed(low))};
+      case 2:
+        return {concat(extract(a.term, 0, width - cut), low.term), a.bits << cut | low.bits};
       default:
-        return {concat(extract(a.term, cut, width - cut), extract(b.term, 0, cut)), (a.bits & ~ones(cut)) | (b.bits & ones(cut))};
+        return {concat(extract(a.term, cut, width - cut), extract(b.term, 0, cut)),
+                (a.bits & ~ones(cut)) | (b.bits & ones(cut))};
     }
   }
 

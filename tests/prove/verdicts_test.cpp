@@ -60,7 +60,8 @@ TEST(Verdicts, ACounterexampleIsStillSoughtOnTheOtherPaths) {
   const Bytes skip_unless_42{0x48, 0x83, 0xf8, 0x2a, 0x75, 0x02};
   const Bytes clear{0x31, 0xc0};  // xor eax, eax
   for (const Bytes& skip : {skip_if_42, skip_unless_42})
-    EXPECT_THAT(prove_load({kLoadField, skip, {0x0f, 0x31}, clear, kRet}), IsRefuted("the result is 0x0"));
+    EXPECT_THAT(prove_load({kLoadField, skip, {0x0f, 0x31}, clear, kRet}),
+                IsRefuted("the result is 0x0"));
 }
 
 TEST(Verdicts, BytesThatDoNotReturnAreRefuted) {
@@ -73,7 +74,8 @@ TEST(Verdicts, BytesThatDoNotReturnAreRefuted) {
 TEST(Verdicts, ALoopThatIsCutShortIsNoPass) {
   const Bytes count_down{0x48, 0x83, 0xe9, 0x01, 0x75, 0xfa};  // sub rcx, 1; jne -6
   const Bytes from_a_million{0xb9, 0x40, 0x42, 0x0f, 0x00};    // mov ecx, 1000000
-  EXPECT_THAT(prove_load({from_a_million, count_down, kLoadField, kRet}), IsUnknown("has not returned"));
+  EXPECT_THAT(prove_load({from_a_million, count_down, kLoadField, kRet}),
+              IsUnknown("has not returned"));
   EXPECT_THAT(prove_load({count_down, kLoadField, kRet}), IsUnknown("conditions"));
 }
 
@@ -89,7 +91,8 @@ TEST(Verdicts, AnAccessOutsideTheAreasIsRefutedThoughItChangesNoResult) {
 TEST(Verdicts, TheCallersRegistersAndStackAreKept) {
   EXPECT_THAT(prove_load({kLoadField, {0x48, 0x89, 0xc3}, kRet}), IsRefuted("register rbx"));
   const Bytes write_above{0x48, 0x89, 0x44, 0x24, 0x08};  // mov [rsp + 8], rax
-  EXPECT_THAT(prove_load({kLoadField, write_above, kRet}), IsRefuted("the caller's stack at sp + 0"));
+  EXPECT_THAT(prove_load({kLoadField, write_above, kRet}),
+              IsRefuted("the caller's stack at sp + 0"));
 }
 
 TEST(Verdicts, OnlyTheRedZoneOutlastsASignal) {
@@ -105,7 +108,8 @@ TEST(Verdicts, OnlyTheRedZoneOutlastsASignal) {
 
 TEST(Verdicts, EveryStackPointerIsCovered) {
   const Bytes skip_unless_bit_20{0x48, 0xf7, 0xc4, 0, 0, 0x10, 0, 0x74, 0x02};  // test rsp; je +2
-  EXPECT_THAT(prove_load({kLoadField, skip_unless_bit_20, {0x31, 0xc0}, kRet}), IsRefuted("the result"));
+  EXPECT_THAT(prove_load({kLoadField, skip_unless_bit_20, {0x31, 0xc0}, kRet}),
+              IsRefuted("the result"));
 }
 
 // ---- An exchange for AArch64, of a root so that it has no barrier
@@ -113,7 +117,8 @@ TEST(Verdicts, EveryStackPointerIsCovered) {
 Proof prove_exchange(std::initializer_list<std::uint32_t> instructions) {
   Bytes bytes(4 * instructions.size());
   std::memcpy(bytes.data(), instructions.begin(), bytes.size());
-  return card_prover().prove({.recipe = Recipe::kExchange, .offset = 0, .facts = kRoot}, Isa::kA64, bytes);
+  return card_prover().prove({.recipe = Recipe::kExchange, .offset = 0, .facts = kRoot}, Isa::kA64,
+                             bytes);
 }
 
 TEST(Verdicts, AnExclusiveStoreMayFail) {
@@ -127,7 +132,8 @@ TEST(Verdicts, AnExclusiveStoreMayFail) {
   ASSERT_THAT(careless, IsRefuted("the slot is"));
   EXPECT_NE(careless.counterexample->replay, Counterexample::Replay::kConfirmed);
   // Two tries are not enough either.
-  EXPECT_THAT(prove_exchange({kLoad, kStore, 0x34000063, kLoad, kStore, kReturn}), IsRefuted("the slot is"));
+  EXPECT_THAT(prove_exchange({kLoad, kStore, 0x34000063, kLoad, kStore, kReturn}),
+              IsRefuted("the slot is"));
 }
 
 // ---- Limits, bounds and preconditions
@@ -136,7 +142,8 @@ TEST(Verdicts, AnExhaustedLimitIsNoPass) {
   const Prover prover{VmConfig({.barrier = Barrier::kG1})};
   const Specimen store = Specimen::of({.recipe = Recipe::kStore});
   EXPECT_THAT(prover.prove(store), IsProved());
-  EXPECT_THAT(prover.prove(store, {.solver_limit = 10}), IsUnknown("the solver reached its limit of 10"));
+  EXPECT_THAT(prover.prove(store, {.solver_limit = 10}),
+              IsUnknown("the solver reached its limit of 10"));
   EXPECT_THAT(prover.prove(store, {.solver_limit = 0}), IsUnknown("the solver reached its limit"));
   EXPECT_THAT(prover.prove(store, {.path_limit = 23}), IsUnknown("over 23 paths"));
   EXPECT_THAT(prover.prove(store, {.path_limit = 24}), IsProved());
@@ -164,9 +171,9 @@ TEST(Verdicts, NorAreAreasThatMustOverlap) {
 
 TEST(Verdicts, AFaultBeyondTheBoundIsFoundOnceThatIsRaised) {
   const Bytes fill = joined({
-      {0x48, 0x83, 0xfa, 0x03, 0x74, 0x11},  // cmp rdx, 3; je done
-      {0x48, 0x83, 0xea, 0x01, 0x72, 0x0b},  // next: sub rdx, 1; jb done
-      {0x48, 0x89, 0x0c, 0xd6},              // mov [rsi + rdx * 8], rcx
+      {0x48, 0x83, 0xfa, 0x03, 0x74, 0x11},        // cmp rdx, 3; je done
+      {0x48, 0x83, 0xea, 0x01, 0x72, 0x0b},        // next: sub rdx, 1; jb done
+      {0x48, 0x89, 0x0c, 0xd6},                    // mov [rsi + rdx * 8], rcx
       {0xeb, 0xf4, 0xcc, 0xcc, 0xcc, 0xcc, 0xcc},  // jmp next
       kRet,
   });
@@ -180,6 +187,16 @@ TEST(Verdicts, AFaultBeyondTheBoundIsFoundOnceThatIsRaised) {
   EXPECT_THAT(further.counterexample->state, ::testing::HasSubstr("the count is 0x3\n"));
 }
 
+// The first path that shows this fault has a null value in the slot's region, which is at 0.
+TEST(Verdicts, ACounterexampleThatCanBeMappedIsPreferred) {
+  const Prover prover{VmConfig({.barrier = Barrier::kG1Lean, .region_shift = 12})};
+  const Stub store{.recipe = Recipe::kStore, .facts = kUninitialized};
+  const Proof proof = prover.prove(store, Isa::kX64, kRet);
+  ASSERT_THAT(proof, IsRefuted("the slot is"));
+  EXPECT_THAT(proof.counterexample->state,
+              ::testing::ContainsRegex("the slot is at 0x[0-9a-f]{6,12}\n"));
+}
+
 TEST(Verdicts, ARequestThatMakesNoSenseIsRefused) {
   const auto refuses = [](const char* words) {
     return ::testing::ThrowsMessage<Error>(::testing::HasSubstr(words));
@@ -187,9 +204,12 @@ TEST(Verdicts, ARequestThatMakesNoSenseIsRefused) {
   const Prover& prover = card_prover();
   const Stub load{.recipe = Recipe::kLoad};
   EXPECT_THAT([&] { prover.prove(load, Isa::kX64, {}); }, refuses("no bytes"));
-  EXPECT_THAT([&] { prover.prove(load, Isa::kA64, kRet, Convention{Reg(28)}); }, refuses("load takes 1, not 0"));
-  EXPECT_THAT([&] { prover.prove({.recipe = Recipe::kLoadRoot}, Isa::kX64, kRet); }, refuses("root"));
-  EXPECT_THAT([&] { prover.prove(Specimen::of(load), {.max_supertypes = 65}); }, refuses("max_supertypes"));
+  EXPECT_THAT([&] { prover.prove(load, Isa::kA64, kRet, Convention{Reg(28)}); },
+              refuses("load takes 1, not 0"));
+  EXPECT_THAT([&] { prover.prove({.recipe = Recipe::kLoadRoot}, Isa::kX64, kRet); },
+              refuses("root"));
+  EXPECT_THAT([&] { prover.prove(Specimen::of(load), {.max_supertypes = 65}); },
+              refuses("max_supertypes"));
 }
 
 }  // namespace

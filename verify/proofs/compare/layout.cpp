@@ -15,7 +15,7 @@ std::vector<Term> wishes_for_place(Term begin, std::uint64_t index) {
   const std::uint64_t high = 0x2000'0000'0000 + (index << 32);
   const std::uint64_t low = 0x1000'0000 + (index << 22);
   return {equal(begin, high), lies_in(high, 1 << 21), lies_in(low, 1 << 21),
-          lies_in(0x1000'0000, std::uint64_t{1} << 46), lies_in(1 << 16, 0x7fff'0000'0000)};
+          lies_in(0x1000'0000, std::uint64_t{1} << 46), lies_in(kFirstMappable, kMappableEnd - kFirstMappable)};
 }
 
 Term lie_apart(const Area& a, const Area& b) {

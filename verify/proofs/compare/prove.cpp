@@ -15,8 +15,19 @@ using Verdict = Proof::Verdict;
 
 // Once a path is undecided, the search goes on only in the hope of a counterexample.
 constexpr int kMaxUndecidedPaths = 8;
+// How many more are tried for a counterexample that can be replayed, once there is one that cannot.
+constexpr int kMaxPathsAfterRefutation = 64;
 // As far as the interpreter path can be followed into a list.
 constexpr std::uint32_t kMaxSupertypes = 64;
+
+// Ends a path once its counterexample has been noted.
+struct Refuted {};
+
+bool can_be_mapped(const Witness& witness) {
+  return std::ranges::all_of(witness.areas, [](Span area) {
+    return area.begin >= Address(kFirstMappable) && area.end() <= Address(kMappableEnd);
+  });
+}
 
 class Search {
  public:
@@ -34,7 +45,7 @@ class Search {
         break;
       }
       follow(tape);
-    } while (!proof_.counterexample && undecided_paths_ < kMaxUndecidedPaths && tape.advance());
+    } while (should_go_on() && tape.advance());
 
     if (!proof_.counterexample && proof_.reason.empty()) judge_fences();
     if (proof_.paths == 0) give_up("no state is within the bound");
@@ -45,6 +56,11 @@ class Search {
   }
 
  private:
+  bool should_go_on() {
+    if (undecided_paths_ >= kMaxUndecidedPaths) return false;
+    return !witness_ || (!can_be_mapped(*witness_) && ++paths_after_refutation_ <= kMaxPathsAfterRefutation);
+  }
+
   Verdict verdict() const {
     if (proof_.counterexample) return Verdict::kRefuted;
     if (undecided_paths_ != 0) return Verdict::kUnknown;
@@ -66,6 +82,8 @@ class Search {
           scenario.input_terms(), [&scenario](Epoch epoch) { scenario.after_call(epoch); });
       execute_on_any_stack(path, scenario, expected);
       ++proof_.paths;
+    } catch (const Refuted&) {
+      return;
     } catch (const BeyondBound& beyond) {
       proof_.bound = beyond.bound;
     } catch (const Undecided& undecided) {
@@ -79,7 +97,7 @@ class Search {
     const bool is_aligned = subject.isa == Isa::kA64 || subject.linkage == Linkage::kCFunction;
     const std::uint64_t step = is_aligned ? 16 : 8;
     if (execute(path, scenario, expected, Stack::base() * step)) return;
-    for (std::uint64_t rest = 0; rest < 64 && !proof_.counterexample; rest += step) {
+    for (std::uint64_t rest = 0; rest < 64; rest += step) {
       if (!execute(path, scenario, expected, Stack::base() * 64 + rest))
         throw Undecided{"an address on the stack is at no known distance from sp"};
     }
@@ -98,6 +116,7 @@ class Search {
       const Refutation refutation{problem_, scenario, expected, run.entry_cpu(), *model};
       witness_ = refutation.witness();
       refute(refutation.describe(disagreement), refutation.describe_state());
+      throw Refuted();
     }
     return true;
   }
@@ -129,6 +148,7 @@ class Search {
   Proof proof_;
   std::optional<Witness> witness_;
   int undecided_paths_ = 0;
+  int paths_after_refutation_ = 0;
 };
 
 }  // namespace

@@ -21,6 +21,7 @@ std::vector<Term> wishes_for_plain_state(const VmSpec& spec, const Areas& areas)
   for (const auto& [key, bits] : areas.initial_cells()) {
     const Content content = areas.all()[key.second.area].content;
     if (content == Content::kCard) wishes.push_back(equal(bits, spec.clean_card));
+    if (content == Content::kQueueIndex) wishes.push_back(equal(bits, 128));
     if (content == Content::kMarking) wishes.insert(wishes.end(), {equal(bits, 0), equal(bits, 1)});
   }
   return wishes;

@@ -7,7 +7,7 @@
 
 namespace weir::testing::proofs {
 
-// What makes a state easy to read: clean cards, and no marking.
+// What makes a state easy to read: clean cards, queues with room, and no marking.
 std::vector<Term> wishes_for_plain_state(const VmSpec& spec, const Areas& areas);
 
 struct Refutation {
