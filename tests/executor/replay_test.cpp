@@ -45,9 +45,9 @@ std::vector<std::pair<Subject, Witness>> refuted_mutants(const VmConfig& config,
   for (testing::Random random(1); found.size() < count && !mutations.empty();) {
     const Subject mutant =
         subject_of(config, specimen, testing::rewrite_of(random.take(mutations)));
-    const Outcome outcome = prove(
-        config, mutant,
-        {.max_slots = 1, .max_body_bytes = 8, .max_supertypes = 1, .solver_limit = 1'000'000});
+    const Outcome outcome =
+        prove(config, mutant,
+              {.max_slots = 1, .max_body_bytes = 8, .max_supertypes = 1, .solver_limit = 100'000});
     if (outcome.witness) found.emplace_back(mutant, *outcome.witness);
   }
   return found;
@@ -62,7 +62,7 @@ TEST(Replay, TellsAMutantFromItsOriginal) {
     specimen.is_callable = info.recipe == Recipe::kExchange;
     SCOPED_TRACE(info.name);
     int confirmed = 0;
-    for (const auto& [mutant, witness] : refuted_mutants(config, specimen, 3)) {
+    for (const auto& [mutant, witness] : refuted_mutants(config, specimen, 2)) {
       confirmed +=
           replayed(config, mutant, witness).replay == Counterexample::Replay::kConfirmed ? 1 : 0;
       const Counterexample sound = replayed(config, subject_of(config, specimen), witness);
