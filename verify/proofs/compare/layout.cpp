@@ -15,7 +15,8 @@ std::vector<Term> wishes_for_place(Term begin, std::uint64_t index) {
   const std::uint64_t high = 0x2000'0000'0000 + (index << 32);
   const std::uint64_t low = 0x1000'0000 + (index << 22);
   return {equal(begin, high), lies_in(high, 1 << 21), lies_in(low, 1 << 21),
-          lies_in(0x1000'0000, std::uint64_t{1} << 46), lies_in(kFirstMappable, kMappableEnd - kFirstMappable)};
+          lies_in(0x1000'0000, std::uint64_t{1} << 46),
+          lies_in(kFirstMappable, kMappableEnd - kFirstMappable)};
 }
 
 Term lie_apart(const Area& a, const Area& b) {
@@ -43,7 +44,8 @@ std::optional<Model> separate(Solver& solver, std::vector<Term> facts,
 
 }  // namespace
 
-std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas, std::span<const Term> wishes) {
+std::optional<Model> lay_out(Solver& solver, std::span<const Term> facts, const Areas& areas,
+                             std::span<const Term> wishes) {
   std::vector<Term> wished(facts.begin(), facts.end());
   const auto grant = [&](Term wish) {
     if (wish.value()) return wish.number() != 0;

@@ -14,7 +14,7 @@ constexpr int kMaxPinnedValues = 128;
 }  // namespace
 
 bool Tape::advance() {
-  while (!answers_.empty() && !(answers_.back().is_fork && answers_.back().value == 1))
+  while (!answers_.empty() && (!answers_.back().is_fork || answers_.back().value == 0))
     answers_.pop_back();
   if (answers_.empty()) return false;
   answers_.back().value = 0;
@@ -39,8 +39,8 @@ void Path::add_fact(Term fact) {
   if (std::ranges::find(facts_, fact) == facts_.end()) facts_.push_back(fact);
 }
 
-// Whether c + x < c + y is hard for a solver, and whether x < y is easy. Where no sum can wrap, they
-// are the same question.
+// Whether c + x < c + y is hard for a solver, and whether x < y is easy. Where no sum can wrap,
+// they are the same question.
 Term Path::without_shared_summand(Term condition) {
   if (condition.op() == Term::Op::kXor && condition.operand(1).value())
     return ~without_shared_summand(condition.operand(0));

@@ -34,7 +34,7 @@ class Search {
   Search(const VmConfig& config, const Subject& subject, const ProofOptions& options)
       : problem_(config, subject, options), program_(subject), solver_(options.solver_limit) {
     proof_.code = subject.description;
-    }
+  }
 
   Outcome run() {
     Tape tape;
@@ -58,7 +58,8 @@ class Search {
  private:
   bool should_go_on() {
     if (undecided_paths_ >= kMaxUndecidedPaths) return false;
-    return !witness_ || (!can_be_mapped(*witness_) && ++paths_after_refutation_ <= kMaxPathsAfterRefutation);
+    return !witness_ ||
+           (!can_be_mapped(*witness_) && ++paths_after_refutation_ <= kMaxPathsAfterRefutation);
   }
 
   Verdict verdict() const {
@@ -111,7 +112,8 @@ class Search {
     } catch (const UnknownStackAddress&) {
       return false;
     } catch (const Disagreement& disagreement) {
-      const auto model = lay_out(solver_, path.facts(), scenario.areas(), wishes_for_plain_state(problem_.spec, scenario.areas()));
+      const auto model = lay_out(solver_, path.facts(), scenario.areas(),
+                                 wishes_for_plain_state(problem_.spec, scenario.areas()));
       if (!model) throw Undecided{"the two differ only where areas of memory overlap"};
       const Refutation refutation{problem_, scenario, expected, run.entry_cpu(), *model};
       witness_ = refutation.witness();

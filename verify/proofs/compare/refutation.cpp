@@ -54,7 +54,7 @@ Witness Refutation::witness() const {
 
 std::string Refutation::describe(const Disagreement::Number& number) const {
   const std::uint64_t bits = value_of(number.term);
-  const std::string digits = detail::hex(bits);
+  std::string digits = detail::hex(bits);
   switch (number.content) {
     case Content::kCard:
       return detail::concat(card_name(problem.spec, bits), " (", digits, ")");

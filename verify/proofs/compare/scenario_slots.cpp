@@ -106,8 +106,8 @@ void Scenario::add_cards(Term last_place) {
   const Term base = in_thread ? thread_word(*in_thread) : constant(spec_.card_table_base.bits());
   const Term first = card_place_ >> spec_.card_shift;
   const std::uint64_t count = path_.pin((last_place >> spec_.card_shift) - first) + 1;
-  add({is_range(stub_.recipe) ? "the target's cards" : "the slot's card", base + first, constant(count),
-       true, 1, Content::kCard});
+  add({is_range(stub_.recipe) ? "the target's cards" : "the slot's card", base + first,
+       constant(count), true, 1, Content::kCard});
 }
 
 void Scenario::after_call(Epoch epoch) {
@@ -115,8 +115,8 @@ void Scenario::after_call(Epoch epoch) {
   if (!has_queues_) return;
   add_queue("the SATB queue's top", spec_.satb_index_offset, spec_.satb_buffer_offset, epoch);
   if (detail::traits_of(spec_.barrier).has_card_queue && writes_slot(stub_.recipe)) {
-    add_queue("the card queue's top", spec_.card_queue_index_offset,
-              spec_.card_queue_buffer_offset, epoch);
+    add_queue("the card queue's top", spec_.card_queue_index_offset, spec_.card_queue_buffer_offset,
+              epoch);
   }
 }
 

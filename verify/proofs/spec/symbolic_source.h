@@ -3,7 +3,8 @@
 // programs run, and they pay nothing for it.
 //
 // This redefines keywords, which is not conforming C++. Only specification.cpp includes it, and
-// nothing may follow it there. Source that reaches memory in some other way does not compile.
+// no other header may follow it there. Source that reaches memory in some other way does not
+// compile.
 #pragma once
 
 // Every standard header of that source comes first, to be read as it is.
@@ -100,11 +101,10 @@ namespace detail {
 }  // namespace detail
 }  // namespace weir_symbolic
 
-// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses)
+// That source is linted as what it really is. Here a linter would take its words for large objects.
+#pragma GCC system_header
+
 // clang-format off
-#if defined(__clang__)
-#pragma clang diagnostic ignored "-Wkeyword-macro"
-#endif
 #define weir weir_symbolic
 #define reinterpret_cast symbolic_pointer
 #define sizeof(T) sizeof(proofs::Native<T>)
@@ -163,4 +163,3 @@ inline void atomic_write(Address card, std::uint8_t bits) { atomic_write<std::wo
 #undef __atomic_exchange_n
 #undef __atomic_compare_exchange_n
 // clang-format on
-// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)

@@ -137,7 +137,7 @@ constexpr auto on_terms(const A& a, const B& b, Operation operation) {
 #define WEIR_WORD_OPERATOR(op)                                                                    \
   template <class A, class B>                                                                     \
     requires WordOperands<A, B>                                                                   \
-  constexpr Promoted<A, B> operator op(const A & a, const B & b) {                                \
+  constexpr auto operator op(const A& a, const B& b) {                                            \
     return Promoted<A, B>(on_terms<Promoted<A, B>>(a, b, [](Term x, Term y) { return x op y; })); \
   }
 WEIR_WORD_OPERATOR(+)
@@ -149,7 +149,7 @@ WEIR_WORD_OPERATOR(^)
 #undef WEIR_WORD_OPERATOR
 
 template <class T>
-constexpr Promoted<T, T> operator~(const Word<T>& a) {
+constexpr auto operator~(const Word<T>& a) {
   return a ^ Promoted<T, T>(-1);
 }
 
@@ -164,14 +164,14 @@ Term shift_count(const Count& count) {
 
 template <class A, class B>
   requires WordOperands<A, B>
-constexpr Promoted<A, A> operator<<(const A& a, const B& count) {
+constexpr auto operator<<(const A& a, const B& count) {
   using Result = Promoted<A, A>;
   return Result(Result(a).term() << shift_count<Result>(count));
 }
 
 template <class A, class B>
   requires WordOperands<A, B>
-constexpr Promoted<A, A> operator>>(const A& a, const B& count) {
+constexpr auto operator>>(const A& a, const B& count) {
   using Result = Promoted<A, A>;
   const Term bits = Result(a).term();
   const Term by = shift_count<Result>(count);

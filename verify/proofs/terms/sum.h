@@ -48,14 +48,16 @@ class Sum {
 
   // Leaves out all that is no multiple of 2 to the power of `bits`.
   Sum& keep_multiples(int bits) {
-    std::erase_if(parts_, [bits](const Part& part) { return std::countr_zero(part.factor) < bits; });
+    std::erase_if(parts_,
+                  [bits](const Part& part) { return std::countr_zero(part.factor) < bits; });
     constant_ &= ~ones(bits);
     return *this;
   }
 
   // Leaves out the constant, and all that `other` lacks.
   Sum& keep_shared_with(const Sum& other) {
-    std::erase_if(parts_, [&](const Part& part) { return std::ranges::count(other.parts_, part) == 0; });
+    std::erase_if(parts_,
+                  [&](const Part& part) { return std::ranges::count(other.parts_, part) == 0; });
     constant_ = 0;
     return *this;
   }

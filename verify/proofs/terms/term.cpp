@@ -57,7 +57,8 @@ Term bitwise(TermOp op, Term a, Term b) {
     return zero_extend(extract(a, 0, std::countr_one(mask)), width);
   // Rounding down leaves alone what is round already.
   const int cleared_bits = static_cast<int>(std::bit_width(~mask & ones(width)));
-  if (const Term round = Sum(width).add(a, 1).keep_multiples(cleared_bits).term(); round.value() != 0)
+  if (const Term round = Sum(width).add(a, 1).keep_multiples(cleared_bits).term();
+      round.value() != 0)
     return round + ((a - round) & b);
   return node_of(op, width, a, b);
 }
