@@ -11,10 +11,10 @@ using Path = detail::BasicInterpreter<detail::AnyVm>;
 // ---- Calls
 
 Bits bits_of(const Bits& bits) { return bits; }
-Bits bits_of(Address address) { return address.bits(); }
-Bits bits_of(Value value) { return value.bits(); }
-Bits bits_of(Ref object) { return object.address().bits(); }
-Bits bits_of(Thread thread) { return thread.address().bits(); }
+Bits bits_of(const Address& address) { return address.bits(); }
+Bits bits_of(const Value& value) { return value.bits(); }
+Bits bits_of(const Ref& object) { return object.address().bits(); }
+Bits bits_of(const Thread& thread) { return thread.address().bits(); }
 
 // ---- Constants
 
@@ -113,6 +113,7 @@ thread_local detail::Shortcuts given_shortcuts;
 }  // namespace
 
 template <class Result, class... Arguments>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it has the type of the entry
 Result SymbolicEntry<Result(Arguments...)>::call(Arguments... arguments) {
   const proofs::Term terms[] = {bits_of(arguments).term()...};
   const Bits result(proofs::word_context.world->call(proofs::word_context.callee, terms));

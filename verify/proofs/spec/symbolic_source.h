@@ -63,7 +63,7 @@ template <class Function>
 struct SymbolicEntry;
 template <class Result, class... Arguments>
 struct SymbolicEntry<Result(Arguments...)> {
-  static Result call(Arguments... arguments);
+  static Result call(Arguments... arguments);  // NOLINT(performance-unnecessary-value-param)
 };
 
 template <class Pointer>
