@@ -99,7 +99,8 @@ class Comparison {
 
   // No register can steer an address that is relative to pc.
   Bytes aimed_at_data(const std::string& form, Bytes instruction) {
-    const auto distance = std::uint32_t(kDataPage - kStart + 16 * random_.between(8U, 32U));
+    const auto distance =
+        std::uint32_t(kDataPage - kStart + 16 * random_.between<std::uint64_t>(8, 32));
     if (form == "ldr w, i" || form == "ldr x, i")
       return bytes_of((word_of(instruction) & 0xff00'001f) | distance / 4 << 5);
     const auto text_of = [](const Bytes& bytes) {
@@ -151,8 +152,8 @@ class Comparison {
 
   // Changes one register so that `address` lies in the data page.
   bool steer(Snapshot& state, Term address, Model model) {
-    const std::uint64_t wanted =
-        kDataPage + 64 * random_.between(2U, 16U) + (random_.one_in(4) ? random_.below(64) : 0);
+    const std::uint64_t wanted = kDataPage + 64 * random_.between<std::uint64_t>(2, 16) +
+                                 (random_.one_in(4) ? random_.below(64) : 0);
     const std::uint64_t distance = wanted - evaluate(address, model);
     for (int shift = 0; shift <= 4; shift++) {
       for (std::size_t i = 0; i < unknowns_.general.size(); i++) {

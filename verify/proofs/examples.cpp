@@ -30,7 +30,7 @@ std::vector<Stub> example_stubs(const Prover& prover, Recipe recipe) {
       .root = kExampleRoot,
       .index = 3,
   }};
-  const auto another = [&stubs]() -> Stub& { return stubs.emplace_back(Stub(stubs.front())); };
+  const auto another = [&stubs]() -> Stub& { return stubs.emplace_back(stubs.front()); };
 
   if (recipe == Recipe::kStore) {
     for (const Facts facts : {kNonNull, kNull, kNotRef, kFresh, kUninitialized, kRoot})

@@ -1,7 +1,7 @@
 // Changes that take the order out of a thread, to show that a litmus test can fail.
 #pragma once
 
-#include <algorithm>
+#include <functional>
 #include <string>
 #include <utility>
 
@@ -37,17 +37,24 @@ inline void drop_address_dependencies(Events& events) {
   }
 }
 
+// Keeps the order within each of the two groups.
+void put_first(Events& events, const auto& is_early) {
+  Events late = events;
+  std::erase_if(late, is_early);
+  std::erase_if(events, std::not_fn(is_early));
+  events.insert(events.end(), late.begin(), late.end());
+}
+
 // Puts the stores to `location` before all else, with the loads that are atomic with them.
 inline void hoist_stores(Events& events, const std::string& location) {
-  std::ranges::stable_partition(events, [&](const Event& event) {
+  put_first(events, [&](const Event& event) {
     return event.location == location &&
            (event.kind == Event::Kind::kStore || event.atomicity != Atomicity::kNone);
   });
 }
 
 inline void sink_stores(Events& events, const std::string& location) {
-  std::ranges::stable_partition(
-      events, [&](const Event& event) { return !event.is(Event::Kind::kStore, location); });
+  put_first(events, [&](const Event& event) { return !event.is(Event::Kind::kStore, location); });
 }
 
 }  // namespace weir::testing::proofs
