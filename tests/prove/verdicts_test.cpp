@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <vector>
 
+#include "tests/prove/matchers.h"
 #include "weir/error.h"
 #include "weir/testing/prover.h"
 
@@ -18,16 +19,6 @@ const Prover& card_prover() {
   static const Prover prover{VmConfig({.barrier = Barrier::kCard})};
   return prover;
 }
-
-MATCHER_P(IsUnknown, reason, "") {
-  return arg.verdict == Proof::Verdict::kUnknown && !arg.ok() && !arg.counterexample &&
-         arg.reason.find(reason) != std::string::npos;
-}
-MATCHER_P(IsRefuted, difference, "") {
-  return arg.verdict == Proof::Verdict::kRefuted && !arg.ok() &&
-         arg.counterexample->difference.find(difference) != std::string::npos;
-}
-MATCHER(IsProved, "") { return arg.verdict == Proof::Verdict::kProved && arg.bound.empty(); }
 
 // ---- A load, as a C function for x86-64
 
@@ -204,12 +195,36 @@ TEST(Verdicts, ARequestThatMakesNoSenseIsRefused) {
   const Prover& prover = card_prover();
   const Stub load{.recipe = Recipe::kLoad};
   EXPECT_THAT([&] { prover.prove(load, Isa::kX64, {}); }, refuses("no bytes"));
-  EXPECT_THAT([&] { prover.prove(load, Isa::kA64, kRet, Convention{Reg(28)}); },
+  EXPECT_THAT([&] { prover.prove(load, Isa::kX64, kRet, Convention{Reg(15)}); },
               refuses("load takes 1, not 0"));
   EXPECT_THAT([&] { prover.prove({.recipe = Recipe::kLoadRoot}, Isa::kX64, kRet); },
               refuses("root"));
-  EXPECT_THAT([&] { prover.prove(Specimen::of(load), {.max_supertypes = 65}); },
-              refuses("max_supertypes"));
+  EXPECT_THAT([&] { prover.prove(load, Isa::kA64, kRet); }, refuses("is it for x86-64?"));
+  const auto within = [&](const ProofOptions& options) {
+    return [&, options] { prover.prove(Specimen::of(load), options); };
+  };
+  EXPECT_THAT(within({.max_supertypes = 65}), refuses("max_supertypes must be from 1 to 64"));
+  EXPECT_THAT(within({.max_slots = 0}), refuses("max_slots must be from 1 to 64"));
+  EXPECT_THAT(within({.max_slots = ~0U}), refuses("max_slots"));
+  EXPECT_THAT(within({.max_body_bytes = ~0U}), refuses("max_body_bytes"));
+}
+
+TEST(Verdicts, CodeForTheOtherIsaIsNoPass) {
+  const Stub load{.recipe = Recipe::kLoad};
+  const Bytes for_a64{0x20, 0x08, 0x40, 0xf9, 0xc0, 0x03, 0x5f, 0xd6};  // ldr x0, [x1, 16]; ret
+  EXPECT_THAT(card_prover().prove(load, Isa::kA64, for_a64), IsProved());
+  EXPECT_FALSE(card_prover().prove(load, Isa::kX64, for_a64).ok());
+  EXPECT_FALSE(card_prover().prove(load, Isa::kA64, joined({kLoadField, {0xc3, 0, 0, 0}})).ok());
+}
+
+TEST(Verdicts, WhatNarrowsAProofIsAmongItsPreconditions) {
+  const Bytes store_in_itself{0x48, 0x89, 0x76, 0x10, 0xc3};  // mov [rsi + 16], rsi; ret
+  const Proof proof =
+      card_prover().prove({.recipe = Recipe::kStore, .facts = kRoot}, Isa::kX64, store_in_itself,
+                          Convention{.thread = Reg(15), .inputs = {Reg(6), Reg(6)}});
+  EXPECT_THAT(proof, IsProved());
+  EXPECT_THAT(proof.text(), ::testing::HasSubstr("the value is the object, in one register"));
+  EXPECT_THAT(proof.text(), ::testing::ContainsRegex("the CPU has (16|32) vector registers"));
 }
 
 }  // namespace

@@ -51,6 +51,10 @@ Subject subject_of(const VmConfig& config, const Stub& stub, Isa isa,
                    std::span<const std::uint8_t> bytes,
                    const std::optional<Convention>& registers) {
   if (bytes.empty()) detail::refuse("the candidate has no bytes");
+  if (isa == Isa::kA64 && bytes.size() % 4 != 0) {
+    detail::refuse("the candidate has ", bytes.size(),
+                   " bytes, but AArch64's instructions have 4 each: is it for x86-64?");
+  }
   // The Emitter knows which stubs make sense.
   emit_sample(config, Specimen::of(stub, isa));
 

@@ -61,6 +61,11 @@ struct Witness {
   std::vector<Answer> answers;              // to the interpreter path's calls, in their order
 };
 
+// The largest bounds in ProofOptions: as far as a path can be followed into a loop.
+inline constexpr std::uint32_t kMaxSlots = 64;
+inline constexpr std::uint32_t kMaxBodyBytes = 4096;
+inline constexpr std::uint32_t kMaxSupertypes = 64;
+
 struct Outcome {
   Proof proof;  // a counterexample has its difference, state and listing, and is not replayed
   std::optional<Witness> witness;

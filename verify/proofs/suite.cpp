@@ -78,9 +78,9 @@ Result refute_mutant(const VmConfig& config, const Subject& subject, ProofOption
     result = result_of(config, subject, options);
   for (int i = 0; i < kMaxDoublings && result.proof.verdict == Proof::Verdict::kProvedBounded;
        i++) {
-    options.max_slots *= 2;
-    options.max_body_bytes *= 2;
-    options.max_supertypes = std::min(2 * options.max_supertypes, 64U);
+    options.max_slots = std::min(2 * options.max_slots, kMaxSlots);
+    options.max_body_bytes = std::min(2 * options.max_body_bytes, kMaxBodyBytes);
+    options.max_supertypes = std::min(2 * options.max_supertypes, kMaxSupertypes);
     result = result_of(config, subject, options);
   }
   return result;

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "verify/proofs/compare/cells.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing::proofs {
@@ -36,7 +37,8 @@ CodeRun::CodeRun(const Problem& problem, Program& program, Path& path, Scenario&
       expected_(expected),
       entry_(program.unknown_cpu(0)),
       memory_(areas_),
-      stack_(entry_sp, subject_.linkage == Linkage::kInline ? abi_.red_zone_bytes : 0) {
+      stack_(entry_sp, subject_.linkage == Linkage::kInline ? abi_.red_zone_bytes : 0),
+      order_(problem) {
   entry_.pc = Program::kOrigin;
   entry_[abi_.sp] = entry_sp;
   if (subject_.thread.is_valid()) entry_[subject_.thread] = scenario.thread();
@@ -67,6 +69,7 @@ void CodeRun::run() {
     if (step.kind == Step::Kind::kTrap || step.kind == Step::Kind::kFault)
       throw Disagreement{{"the code does not return: " + step.reason}};
     follow_sp();
+    check_x87();
     if (step.kind != Step::Kind::kNext && has_returned_after(step.target)) return compare_end();
     if (cpu_.pc <= instruction_pc_ && is_repeat()) return;
   }
@@ -88,7 +91,17 @@ void CodeRun::follow_sp() {
   const std::int64_t spared = sp_offset() - std::int64_t{abi_.red_zone_bytes};
   if (spared > stack_.kept_offset())
     throw Disagreement{{here() + " moves the stack pointer above the caller's data"}};
+  if (!Stack::is_mapped(sp_offset(), 0))
+    throw Disagreement{{here() + " moves the stack pointer below the free stack"}};
   if (stack_.forget_below(spared)) ++changes_;
+}
+
+// It is opaque, so any but a saved state may fault, or change how the caller's numbers are rounded.
+void CodeRun::check_x87() {
+  for (std::size_t calls = 0; calls <= call_count_; ++calls) {
+    if (cpu_.x87 == program_.unknown_cpu(calls).x87) return;
+  }
+  throw Disagreement{{here() + " restores an x87 and MXCSR state that was not saved"}};
 }
 
 // Control goes to `target`, and through any entries that it leads to.
@@ -108,9 +121,9 @@ bool CodeRun::has_returned_after(Term target) {
 // way on from there is then some other path's. With no such failure it would never end.
 bool CodeRun::is_repeat() {
   const auto last = visits_.find(cpu_.pc);
-  if (last == visits_.end() || last->second.changes != changes_ ||
+  if (last == visits_.end() || last->second.changes != changes_ || last->second.order != order_ ||
       !is_same_state(last->second.cpu, cpu_)) {
-    visits_[cpu_.pc] = {cpu_, changes_, exclusive_failures_};
+    visits_.insert_or_assign(cpu_.pc, Visit{cpu_, order_, changes_, exclusive_failures_});
     return false;
   }
   if (last->second.exclusive_failures == exclusive_failures_)
@@ -149,7 +162,37 @@ Place CodeRun::locate(const Access& access, const char* verb) {
   return areas_.place_in(*area, access.address);
 }
 
+// A load that may pass the slot's store can miss that a refining thread has cleaned the card, or
+// find whatever else it was before. Only a young card stays as it is.
+Term CodeRun::stale_card(Place place, Term current) {
+  const Term earlier =
+      variable(detail::concat("card ", place.offset, " before the fence@", memory_.epoch()),
+               current.width());
+  saw_current_cards_ = saw_current_cards_ & equal(earlier, current);
+  if (current.width() != 8) return earlier;
+  const std::uint64_t young = spec_.young_card;
+  return select(equal(current, young) | equal(earlier, young), current, earlier);
+}
+
+// The last value of a cell is compared later. Another thread could also see one before it.
+void CodeRun::check_shared_store(Place place, int bytes) {
+  const Memory& wanted = memory_.epoch() < expected_.calls.size()
+                             ? expected_.calls[memory_.epoch()].memory
+                             : expected_.memory;
+  const auto check_cell = [&](std::int64_t offset, int, int, int) {
+    const Place cell{place.area, offset};
+    if (!wanted.written().contains(cell)) {
+      order_.note_fault("the code writes back what it read, which can undo another thread's store");
+    } else if (memory_.written().contains(cell) &&
+               !path_.implies(equal(memory_.cell(cell), wanted.cell(cell)))) {
+      order_.note_fault("a slot, card or cache holds a wrong value before it gets the right one");
+    }
+  };
+  for_each_cell(place.offset, bytes, areas_[place.area].cell_bytes, check_cell);
+}
+
 Term CodeRun::load(const Access& access) {
+  order_.on_any_access(access);
   if (const auto offset = stack_offset(access, "reads")) return stack_.load(*offset, access.bytes);
 
   // A constant among the instructions.
@@ -160,18 +203,28 @@ Term CodeRun::load(const Access& access) {
     std::memcpy(&bits, &code[offset], std::size_t(access.bytes));
     return constant(bits, 8 * access.bytes);
   }
-  return memory_.load(locate(access, "reads"), access.bytes);
+
+  const Place place = locate(access, "reads");
+  const Area& area = areas_[place.area];
+  order_.on_load(area, place, access);
+  const Term value = memory_.load(place, access.bytes);
+  const bool is_stale = area.sharing == Sharing::kCards && order_.may_load_stale_card();
+  return is_stale ? stale_card(place, value) : value;
 }
 
 void CodeRun::store(const Access& access, Term value) {
   if (const auto offset = stack_offset(access, "writes")) {
     if (stack_.store(*offset, value)) ++changes_;
-    return;
+    return order_.on_any_access(access);
   }
   const Place place = locate(access, "writes");
-  if (!areas_[place.area].is_writable)
+  const Area& area = areas_[place.area];
+  if (!area.is_writable)
     throw Disagreement{{here() + " writes " + areas_.name_of(place) + ", which it may only read"}};
+  order_.on_store(area, place, access);
+  if (area.is_shared()) check_shared_store(place, access.bytes);
   if (memory_.store(place, value)) ++changes_;
+  order_.on_any_access(access);
 }
 
 }  // namespace weir::testing::proofs

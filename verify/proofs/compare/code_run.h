@@ -8,6 +8,7 @@
 #include <string>
 
 #include "verify/proofs/compare/interpretation.h"
+#include "verify/proofs/compare/order_rules.h"
 #include "verify/proofs/compare/scenario.h"
 #include "verify/proofs/compare/stack.h"
 #include "verify/proofs/machine/executor.h"
@@ -42,10 +43,15 @@ class CodeRun final : private Environment {
   const Cpu& entry_cpu() const { return entry_; }
   // Returns if the two agree. Throws Disagreement, Undecided or UnknownStackAddress.
   void run();
+  // What only another thread could see.
+  std::optional<std::string_view> order_fault() const { return order_.fault(); }
+  // Holds if no card was changed by another thread between an unfenced load and the fence.
+  Term saw_current_cards() const { return saw_current_cards_; }
 
  private:
   struct Visit {
     Cpu cpu;
+    OrderRules order;
     std::uint64_t changes;
     std::uint64_t exclusive_failures;
   };
@@ -53,15 +59,18 @@ class CodeRun final : private Environment {
   // code_run.cpp
   Term load(const Access& access) override;
   void store(const Access& access, Term value) override;
-  void fence(Fence /*fence*/) override {}
+  void fence(Fence fence) override { order_.on_fence(fence); }
   bool decide(Term condition) override { return path_.decide(condition); }
   bool exclusive_store_succeeds() override;
   std::optional<std::int64_t> stack_offset(const Access& access, const char* verb) const;
   Place locate(const Access& access, const char* verb);
+  Term stale_card(Place place, Term current);
+  void check_shared_store(Place place, int bytes);
   [[noreturn]] void stray(const Access& access, const char* verb) const;
   std::string here() const;
   std::int64_t sp_offset() const;
   void follow_sp();
+  void check_x87();
   bool has_returned_after(Term target);
   bool is_repeat();
 
@@ -73,13 +82,15 @@ class CodeRun final : private Environment {
   Term pop_return_address();
   void trash_registers(EntryId entry);
   void collect();
-  void check_frame_sp(Term sp, const char* where);
+  void check_foreign_frame();
+  void check_frame_sp(Term sp, const char* name);
   void check_stack_map(Term pc, const char* where);
 
   // code_run_end.cpp
   void require_equal(Term got, Term wanted, const auto& name, Content content = Content::kNumber);
   void compare_memory(const Memory& wanted, const std::string& when, bool may_locate_frame);
   void compare_end();
+  void compare_callers_stack(const std::string& when);
   void compare_general_registers();
   void compare_vectors();
 
@@ -98,6 +109,8 @@ class CodeRun final : private Environment {
   std::vector<Term> kept_;  // what each general register must hold in the end
   Memory memory_;
   Stack stack_;
+  OrderRules order_;
+  Term saw_current_cards_ = truth(true);
   std::uint64_t instruction_pc_ = Program::kOrigin;
   std::size_t call_count_ = 0;  // with those of is_fresh
   std::uint64_t changes_ = 0;   // of memory

@@ -11,6 +11,10 @@ namespace weir::testing::proofs {
 
 // Gives the address that the entry returns to.
 Term CodeRun::call(Address target) {
+  // Such a branch gets there only from where the code is taken to lie.
+  if (program_.executor().form_at(instruction_pc_).ends_with(" i"))
+    throw Disagreement{{here() + " leaves the code by a relative branch"}};
+
   const Term back = pop_return_address();
   if (subject_.check_facts && writes_slot(subject_.stub.recipe) && target &&
       target == spec_.entries.is_fresh.address) {
@@ -20,9 +24,10 @@ Term CodeRun::call(Address target) {
 
   const ExpectedCall& wanted = compare_call(target);
   const EntryInfo& info = info_of(wanted.entry);
-  if (info.may_collect && subject_.is_weirs) collect();
-  compare_memory(wanted.memory, detail::concat("at the call of ", info.name, ", "),
-                 info.may_collect);
+  if (info.may_collect) subject_.is_weirs ? collect() : check_foreign_frame();
+  const std::string when = detail::concat("at the call of ", info.name, ", ");
+  compare_memory(wanted.memory, when, info.may_collect);
+  compare_callers_stack(when);
   memory_.begin_next_epoch();
   trash_registers(wanted.entry);
   cpu_[abi_.result] = wanted.result;
@@ -101,11 +106,11 @@ void CodeRun::trash_registers(EntryId entry) {
 
 // ---- A collection
 
-void CodeRun::check_frame_sp(Term sp, const char* where) {
+void CodeRun::check_frame_sp(Term sp, const char* name) {
   if (subject_.linkage == Linkage::kInline)
-    return require_equal(sp, entry_[abi_.sp], [&] { return detail::concat("the sp in ", where); });
+    return require_equal(sp, entry_[abi_.sp], [name] { return name; });
   if (const auto offset = stack_.offset_of(sp); !offset || *offset < sp_offset() || *offset > 0)
-    throw Disagreement{{detail::concat("the sp in ", where, " is not in the code's frame")}};
+    throw Disagreement{{detail::concat(name, " is not in the code's frame")}};
 }
 
 void CodeRun::check_stack_map(Term pc, const char* where) {
@@ -120,12 +125,34 @@ void CodeRun::check_stack_map(Term pc, const char* where) {
       {detail::concat("the pc in ", where, " has no stack map of the live registers")}};
 }
 
+// A user's code need not show its frame, and the interpreter path does not. If it does, it has no
+// stack map to be judged by.
+void CodeRun::check_foreign_frame() {
+  const auto changed = [&](OptionalOffset offset) -> std::optional<Term> {
+    if (!offset) return {};
+    const Place field = scenario_.thread_field(*offset);
+    const Term word = memory_.cell(field);
+    if (path_.implies(equal(word, areas_.initial(field, 0)))) return {};
+    return word;
+  };
+  if (const auto sp = changed(spec_.anchor_sp_offset)) check_frame_sp(*sp, "the sp in the anchor");
+  if (const auto fp = changed(spec_.anchor_fp_offset); fp && *fp != entry_[abi_.fp])
+    check_frame_sp(*fp, "the frame pointer in the anchor");
+  if (const auto pc = changed(spec_.anchor_pc_offset); pc && *pc != return_address_) {
+    if (path_.decide(~below(*pc - Program::kOrigin, subject_.sample.bytes.size())))
+      throw Disagreement{{"the pc in the anchor is neither in the code nor its return address"}};
+  }
+  if (changed(spec_.frame_link_offset))
+    throw Undecided{"the code links a frame record, which only its stack map could justify"};
+}
+
 // Finds the emitted frame as a collector would, and moves what is live in it to anywhere.
 void CodeRun::collect() {
   const auto thread_word = [&](std::int32_t offset) {
     return memory_.cell(scenario_.thread_field(offset));
   };
-  if (spec_.anchor_sp_offset) check_frame_sp(thread_word(*spec_.anchor_sp_offset), "the anchor");
+  if (spec_.anchor_sp_offset)
+    check_frame_sp(thread_word(*spec_.anchor_sp_offset), "the sp in the anchor");
   if (spec_.anchor_pc_offset) check_stack_map(thread_word(*spec_.anchor_pc_offset), "the anchor");
   const bool keeps_fp = subject_.linkage == Linkage::kInline && subject_.result != abi_.fp &&
                         !subject_.clobbers.contains(abi_.fp);
@@ -145,7 +172,7 @@ void CodeRun::collect() {
   require_equal(word(offsetof(FrameRecord, previous)),
                 areas_.initial(scenario_.thread_field(*spec_.frame_link_offset), 0),
                 [] { return "the link in the frame record"; });
-  check_frame_sp(word(offsetof(FrameRecord, sp)), "the frame record");
+  check_frame_sp(word(offsetof(FrameRecord, sp)), "the sp in the frame record");
   check_stack_map(word(offsetof(FrameRecord, pc)), "the frame record");
   for (const Reg reg : members_of(subject_.live)) {
     const std::size_t offset = sizeof(FrameRecord) + std::size_t{8} * reg.id();

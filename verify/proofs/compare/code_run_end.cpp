@@ -42,13 +42,17 @@ void CodeRun::compare_end() {
   }
   compare_general_registers();
   compare_vectors();
+  compare_callers_stack("");
+  order_.on_return();
+}
 
+void CodeRun::compare_callers_stack(const std::string& when) {
   for (auto cell = stack_.cells().lower_bound(stack_.kept_offset()); cell != stack_.cells().end();
        ++cell) {
     const std::int64_t offset = cell->first;
-    require_equal(cell->second, Stack::kept_cell(offset), [offset] {
-      return offset < 0 ? detail::concat("the red zone at sp - ", -offset)
-                        : detail::concat("the caller's stack at sp + ", offset);
+    require_equal(cell->second, Stack::kept_cell(offset), [&] {
+      return offset < 0 ? detail::concat(when, "the red zone at sp - ", -offset)
+                        : detail::concat(when, "the caller's stack at sp + ", offset);
     });
   }
 }

@@ -21,6 +21,9 @@ namespace weir::testing::proofs {
 // Says how a number is put in words.
 enum class Content : std::uint8_t { kNumber, kCard, kMarking, kQueueIndex };
 
+// What other threads may see of an area while the code runs.
+enum class Sharing : std::uint8_t { kNone, kSlots, kCards, kCache, kOncePublished };
+
 // The number of calls that the runtime has answered. Each gives memory a new, unknown content.
 using Epoch = std::uint32_t;
 
@@ -38,12 +41,15 @@ struct Area {
   bool is_writable = false;
   int cell_bytes = 8;
   Content content = Content::kNumber;
+  Sharing sharing = Sharing::kNone;
   Term origin = {};  // of the offsets, if that is not `begin`
 
   bool survives_calls = false;
   bool locates_frame = false;       // the code may set it for the length of a call that collects
   std::optional<Epoch> epoch = {};  // the only one in which it exists
   std::optional<AreaBound> bound = {};
+
+  bool is_shared() const { return sharing != Sharing::kNone && sharing != Sharing::kOncePublished; }
 };
 
 struct Place {

@@ -4,7 +4,6 @@
 #include "verify/proofs/compare/code_run.h"
 #include "verify/proofs/compare/layout.h"
 #include "verify/proofs/compare/refutation.h"
-#include "verify/run/ordering.h"
 #include "weir/detail/message.h"
 #include "weir/testing/listing.h"
 
@@ -17,8 +16,6 @@ using Verdict = Proof::Verdict;
 constexpr int kMaxUndecidedPaths = 8;
 // How many more are tried for a counterexample that can be replayed, once there is one that cannot.
 constexpr int kMaxPathsAfterRefutation = 64;
-// As far as the interpreter path can be followed into a list.
-constexpr std::uint32_t kMaxSupertypes = 64;
 
 // Ends a path once its counterexample has been noted.
 struct Refuted {};
@@ -47,7 +44,11 @@ class Search {
       follow(tape);
     } while (should_go_on() && tape.advance());
 
-    if (!proof_.counterexample && proof_.reason.empty()) judge_fences();
+    // A fault that one thread shows comes first, since it can be replayed.
+    if (!proof_.counterexample && order_fault_) {
+      refute(std::string(*order_fault_), "");
+      proof_.counterexample->replay_note = "only another thread could see it";
+    }
     if (proof_.paths == 0) give_up("no state is within the bound");
     proof_.verdict = verdict();
     if (proof_.verdict != Verdict::kUnknown) proof_.reason.clear();
@@ -109,9 +110,16 @@ class Search {
     CodeRun run(problem_, program_, path, scenario, expected, sp);
     try {
       run.run();
+      if (!order_fault_) order_fault_ = run.order_fault();
     } catch (const UnknownStackAddress&) {
       return false;
     } catch (const Disagreement& disagreement) {
+      if (!path.assume(run.saw_current_cards())) {
+        order_fault_ =
+            "the code goes by a load of the card that no StoreLoad fence keeps after "
+            "the store of the slot";
+        throw Refuted();
+      }
       const auto model = lay_out(solver_, path.facts(), scenario.areas(),
                                  wishes_for_plain_state(problem_.spec, scenario.areas()));
       if (!model) throw Undecided{"the two differ only where areas of memory overlap"};
@@ -121,18 +129,6 @@ class Search {
       throw Refuted();
     }
     return true;
-  }
-
-  // No state of one thread shows a missing fence, so the checker's patterns stand in.
-  void judge_fences() {
-    const Subject& subject = problem_.subject;
-    const auto fault = subject.is_weirs
-                           ? judge_ordering(problem_.spec, subject.stub, subject.sample)
-                           : judge_ordering(problem_.spec, subject.stub, subject.isa,
-                                            disassemble(subject.sample.bytes, subject.isa));
-    if (!fault) return;
-    refute(*fault, "");
-    proof_.counterexample->replay_note = "only another thread could see it";
   }
 
   void refute(std::string difference, std::string state) {
@@ -149,6 +145,7 @@ class Search {
   Solver solver_;
   Proof proof_;
   std::optional<Witness> witness_;
+  std::optional<std::string_view> order_fault_;
   int undecided_paths_ = 0;
   int paths_after_refutation_ = 0;
 };
@@ -156,8 +153,13 @@ class Search {
 }  // namespace
 
 Outcome prove(const VmConfig& config, const Subject& subject, const ProofOptions& options) {
-  if (options.max_supertypes > kMaxSupertypes)
-    detail::refuse("ProofOptions::max_supertypes must be at most ", kMaxSupertypes);
+  const auto check_bound = [](const char* name, std::uint32_t bound, std::uint32_t most) {
+    if (bound == 0 || bound > most)
+      detail::refuse("ProofOptions::", name, " must be from 1 to ", most, ", not ", bound);
+  };
+  check_bound("max_slots", options.max_slots, kMaxSlots);
+  check_bound("max_body_bytes", options.max_body_bytes, kMaxBodyBytes);
+  check_bound("max_supertypes", options.max_supertypes, kMaxSupertypes);
   return Search(config, subject, options).run();
 }
 

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "verify/proofs/machine/executor.h"
 #include "weir/detail/barrier_traits.h"
 #include "weir/detail/message.h"
 
@@ -13,7 +14,15 @@ namespace {
 constexpr const char* kStandingPreconditions[] = {
     "memory that is written overlaps no other that is used, and no other thread writes either",
     "the stack lies apart, has 64 KiB free, and is aligned as the code may expect",
-    "an entry keeps the C convention, and the thread's card_table_base, frame_link and anchor"};
+    "an entry keeps the C convention, and the thread's card_table_base, frame_link and anchor",
+    "the code does the same at any address as at the start of a page"};
+
+// Code that saves too little of a larger vector unit is right only on a smaller one.
+std::string describe_vectors(Isa isa) {
+  const VectorUnit unit = VectorUnit::of(isa);
+  return detail::concat("the CPU has ", unit.count, " vector registers of ", 64 * unit.lanes,
+                        " bits");
+}
 
 std::array<const char*, 3> input_names(Recipe recipe) {
   using enum Recipe;
@@ -61,11 +70,15 @@ Scenario::Scenario(const Problem& problem, Path& path, std::vector<std::string>&
   const auto names = input_names(recipe);
   for (std::size_t i = 0; i < registers.size(); ++i) {
     const auto first = std::ranges::find(registers, registers[i]) - registers.begin();
-    inputs_.push_back({names.at(i), variable(names.at(std::size_t(first)))});
+    const char* const first_name = names.at(std::size_t(first));
+    inputs_.push_back({names.at(i), variable(first_name)});
+    if (std::size_t(first) != i)
+      require(detail::concat(names.at(i), " is ", first_name, ", in one register"), truth(true));
   }
 
   // These are in the way that memory and calls are modelled, and need no formula.
   for (const char* words : kStandingPreconditions) require(words, truth(true));
+  require(describe_vectors(problem.subject.isa), truth(true));
   add_thread();
   if (reads_slot(recipe) || writes_slot(recipe) || reads_weak_constant(recipe)) add_slots();
   if (reads_object(recipe)) add_object();

@@ -60,12 +60,19 @@ void Scenario::add_object() {
 void Scenario::add_tlab() {
   // In this form the sums of an allocation cancel, and the solver need not see through them.
   const Term top = variable("the TLAB's top, in units of alignment") * spec_.object_alignment;
-  const Term end = top + variable("the TLAB's room");
+  // A runtime may put the end below the top, to make every allocation call it. Weir's heap does.
+  const bool is_open = path_.choose();
+  const Term room = is_open ? variable("the TLAB's room") : constant(0);
+  const Term end = is_open ? top + room : variable("the TLAB's end");
   areas_.set_initial(thread_field(spec_.tlab_top_offset), top);
   areas_.set_initial(thread_field(spec_.tlab_end_offset), end);
-  require("the TLAB's top is aligned, and not above its end",
-          is_aligned(top, spec_.object_alignment) & below(end - top, kAddressLimit));
-  Area tlab{"the TLAB", top, end - top, true};
+  require("the TLAB's top is aligned, and all from there to its end, if any, is free",
+          is_open ? truth(true) : below(end, top));
+  Area tlab{.name = "the TLAB",
+            .begin = top,
+            .size_bytes = room,
+            .is_writable = true,
+            .sharing = Sharing::kOncePublished};
 
   if (stub_.recipe == Recipe::kAllocateArray || stub_.recipe == Recipe::kClone) {
     const TypeInfo& type = stub_.type;
@@ -114,7 +121,11 @@ void Scenario::add_subtype(Term subtype, Term check_offset) {
     add_readable("the word in the subtype's display", subtype + check_offset, 8);
     return;
   }
-  add({"the subtype's cache", subtype + cache_offset, constant(8), true});
+  add({.name = "the subtype's cache",
+       .begin = subtype + cache_offset,
+       .size_bytes = constant(8),
+       .is_writable = true,
+       .sharing = Sharing::kCache});
 
   const Term list_at = at_offset(subtype, spec_.secondary_supers_offset);
   add_readable("the address of the secondary supertypes", list_at, 8);

@@ -74,7 +74,11 @@ void Scenario::add_slot_areas(Term first) {
   const std::uint64_t size_bytes = slots_.size() * slot_bytes;
   const auto slots_at = [&](const char* name, Term begin) {
     require("a slot is aligned to its size", is_aligned(begin, slot_bytes));
-    return Area{name, begin, constant(size_bytes), false, static_cast<int>(slot_bytes)};
+    return Area{.name = name,
+                .begin = begin,
+                .size_bytes = constant(size_bytes),
+                .cell_bytes = static_cast<int>(slot_bytes),
+                .sharing = Sharing::kSlots};
   };
   Area target = slots_at(is_range(stub_.recipe) ? "the target" : "the slot", first);
   target.is_writable = writes_slot(stub_.recipe);
@@ -107,7 +111,7 @@ void Scenario::add_cards(Term last_place) {
   const Term first = card_place_ >> spec_.card_shift;
   const std::uint64_t count = path_.pin((last_place >> spec_.card_shift) - first) + 1;
   add({is_range(stub_.recipe) ? "the target's cards" : "the slot's card", base + first,
-       constant(count), true, 1, Content::kCard});
+       constant(count), true, 1, Content::kCard, Sharing::kCards});
 }
 
 void Scenario::after_call(Epoch epoch) {

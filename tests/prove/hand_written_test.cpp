@@ -1,0 +1,352 @@
+// Code that is right for one thread in the usual state, and wrong all the same. Each test proves
+// the right code beside it. Both ISAs run on any host.
+
+#include <functional>
+#include <vector>
+
+#include "tests/prove/matchers.h"
+#include "weir/asmjit.h"
+
+namespace weir::testing {
+namespace {
+
+namespace a64 = asmjit::a64;
+namespace x86 = asmjit::x86;
+
+template <class Assembler>
+std::vector<std::uint8_t> assemble(asmjit::Arch arch, const auto& write) {
+  asmjit::CodeHolder holder;
+  holder.init(asmjit::Environment(arch));
+  Assembler a(&holder);
+  write(a, a.newLabel());
+  const asmjit::CodeBuffer& buffer = holder.textSection()->buffer();
+  return {buffer.data(), buffer.data() + buffer.size()};
+}
+
+// Each is a C function. `write` gets a label to use.
+using WriteX64 = std::function<void(x86::Assembler&, asmjit::Label)>;
+using WriteA64 = std::function<void(a64::Assembler&, asmjit::Label)>;
+
+Proof prove_x64(const Prover& prover, const Stub& stub, const WriteX64& write) {
+  return prover.prove(stub, Isa::kX64, assemble<x86::Assembler>(asmjit::Arch::kX64, write));
+}
+Proof prove_a64(const Prover& prover, const Stub& stub, const WriteA64& write) {
+  return prover.prove(stub, Isa::kA64, assemble<a64::Assembler>(asmjit::Arch::kAArch64, write));
+}
+
+const Prover& plain_prover() {
+  static const Prover prover{VmConfig({})};
+  return prover;
+}
+
+void dmb(a64::Assembler& a, std::uint32_t kind) { a.dmb(asmjit::Imm(kind)); }
+
+// ---- Allocation
+
+constexpr std::uint64_t kTypeAddress = 0x1000;
+const Stub kAllocate16{.recipe = Recipe::kAllocate,
+                       .type = {Address(kTypeAddress), LayoutHelper::instance(16)}};
+
+// Weir's heap sets the end to 0, so that the next allocation calls it.
+TEST(HandWritten, ATlabMayEndBelowItsTop) {
+  const VmSpec& vm = *plain_prover().config();
+  const auto allocate = [&](bool subtracts) {
+    return prove_x64(plain_prover(), kAllocate16, [&](x86::Assembler& a, asmjit::Label slow) {
+      a.mov(x86::rax, x86::ptr(x86::rdi, vm.tlab_top_offset));
+      a.mov(x86::rdx, x86::ptr(x86::rdi, vm.tlab_end_offset));
+      a.lea(x86::rcx, x86::ptr(x86::rax, 16));
+      if (subtracts) a.sub(x86::rdx, x86::rax);
+      subtracts ? a.cmp(x86::rdx, 16) : a.cmp(x86::rdx, x86::rcx);
+      a.jb(slow);
+      a.mov(x86::ptr(x86::rdi, vm.tlab_top_offset), x86::rcx);
+      a.mov(x86::qword_ptr(x86::rax), kTypeAddress);
+      a.mov(x86::qword_ptr(x86::rax, 8), 0);
+      a.ret();
+      a.bind(slow);
+      a.mov(x86::esi, kTypeAddress);
+      a.mov(x86::rax, vm.entries.allocate_instance.address.bits());
+      a.jmp(x86::rax);
+    });
+  };
+  EXPECT_THAT(allocate(false), IsProved());
+  EXPECT_THAT(allocate(true), IsRefuted("outside the memory"));
+}
+
+// The slow path comes first, and its fence does nothing for the fast one.
+TEST(HandWritten, ANewObjectIsFencedOnItsOwnPath) {
+  const VmSpec& vm = *plain_prover().config();
+  const auto allocate = [&](std::uint32_t slow_fence, std::uint32_t fast_fence) {
+    return prove_a64(plain_prover(), kAllocate16, [&](a64::Assembler& a, asmjit::Label fast) {
+      a.mov(a64::x1, kTypeAddress);
+      a.ldp(a64::x2, a64::x3, a64::ptr(a64::x0, vm.tlab_top_offset));
+      a.add(a64::x4, a64::x2, 16);
+      a.cmp(a64::x4, a64::x3);
+      a.b_ls(fast);
+      a.stp(a64::x29, a64::x30, a64::ptr_pre(a64::sp, -16));
+      a.mov(a64::x2, vm.entries.allocate_instance.address.bits());
+      a.blr(a64::x2);
+      a.ldp(a64::x29, a64::x30, a64::ptr_post(a64::sp, 16));
+      dmb(a, slow_fence);
+      a.ret(a64::x30);
+      a.bind(fast);
+      a.str(a64::x4, a64::ptr(a64::x0, vm.tlab_top_offset));
+      a.stp(a64::x1, a64::xzr, a64::ptr(a64::x2));
+      dmb(a, fast_fence);
+      a.mov(a64::x0, a64::x2);
+      a.ret(a64::x30);
+    });
+  };
+  using namespace a64::Predicate::DB;
+  EXPECT_THAT(allocate(kISHLD, kISHST), IsProved());
+  EXPECT_THAT(allocate(kISHST, kISHLD), IsRefuted("no StoreStore fence"));
+}
+
+// ---- The g1 post-barrier
+
+enum class Slip : std::uint8_t {
+  kNone,
+  kStoresLate,
+  kKeepsFirstLoad,
+  kJumpsOverFence,
+  kCleansCard
+};
+
+Proof prove_post_barrier(Slip slip) {
+  static const Prover prover{VmConfig({.barrier = Barrier::kG1})};
+  const VmSpec& vm = *prover.config();
+  const Stub store{.recipe = Recipe::kStore, .offset = 0, .facts = kUninitialized | kNonNull};
+  return prove_x64(prover, store, [&](x86::Assembler& a, asmjit::Label done) {
+    using namespace x86;
+    const asmjit::Label unfenced = a.newLabel();
+    const asmjit::Label fenced = a.newLabel();
+    const asmjit::Label full = a.newLabel();
+    if (slip != Slip::kStoresLate) a.mov(ptr(rsi), rdx);
+    a.mov(rax, rsi);
+    a.xor_(rax, rdx);
+    a.shr(rax, vm.region_shift);
+    a.jz(unfenced);
+    a.mov(r8, rsi);
+    a.shr(r8, vm.card_shift);
+    a.mov(rax, vm.card_table_base.bits());
+    a.add(r8, rax);
+    a.movzx(eax, byte_ptr(r8));
+    a.cmp(eax, vm.young_card);
+    a.je(unfenced);
+    if (slip == Slip::kJumpsOverFence) a.jmp(fenced);
+    a.lock().add(dword_ptr(rsp, -8), 0);
+    a.bind(fenced);
+    a.movzx(slip == Slip::kKeepsFirstLoad ? ecx : eax, byte_ptr(r8));
+    if (slip == Slip::kStoresLate) a.mov(ptr(rsi), rdx);
+    a.cmp(eax, vm.dirty_card);
+    a.je(done);
+    if (slip == Slip::kCleansCard) a.mov(byte_ptr(r8), vm.young_card);
+    a.mov(byte_ptr(r8), vm.dirty_card);
+    a.mov(rax, ptr(rdi, vm.card_queue_index_offset));
+    a.sub(rax, 8);
+    a.jb(full);
+    a.mov(ptr(rdi, vm.card_queue_index_offset), rax);
+    a.add(rax, ptr(rdi, vm.card_queue_buffer_offset));
+    a.mov(ptr(rax), r8);
+    a.ret();
+    a.bind(full);
+    a.mov(rsi, r8);
+    a.mov(rax, vm.entries.card_queue_full.address.bits());
+    a.jmp(rax);
+    a.bind(unfenced);
+    if (slip == Slip::kStoresLate) a.mov(ptr(rsi), rdx);
+    a.bind(done);
+    a.ret();
+  });
+}
+
+TEST(HandWritten, TheFenceLiesBetweenTheSlotAndTheLoadThatCounts) {
+  EXPECT_THAT(prove_post_barrier(Slip::kNone), IsProved());
+  for (const Slip slip : {Slip::kStoresLate, Slip::kKeepsFirstLoad, Slip::kJumpsOverFence})
+    EXPECT_THAT(prove_post_barrier(slip), IsRefuted("StoreLoad fence")) << int(slip);
+}
+
+// ---- What other threads see of a slot. A root has no barrier.
+
+Stub on_root(Recipe recipe) { return {.recipe = recipe, .offset = 0, .facts = kRoot}; }
+
+TEST(HandWritten, NoWrongValueIsStoredOnTheWay) {
+  const auto store_twice = [](const x86::Gp& first) {
+    return prove_x64(plain_prover(), on_root(Recipe::kStore), [&](x86::Assembler& a, auto) {
+      a.mov(x86::ptr(x86::rsi), first);
+      a.mov(x86::ptr(x86::rsi), x86::rdx);
+      a.ret();
+    });
+  };
+  EXPECT_THAT(store_twice(x86::rdx), IsProved());
+  EXPECT_THAT(store_twice(x86::rdi), IsRefuted("holds a wrong value before"));
+  EXPECT_THAT(prove_post_barrier(Slip::kCleansCard), IsRefuted("holds a wrong value before"));
+}
+
+TEST(HandWritten, ASlotIsNotTorn) {
+  const WriteA64 store = [](a64::Assembler& a, auto) {
+    a.lsr(a64::x3, a64::x2, 32);
+    a.stp(a64::w2, a64::w3, a64::ptr(a64::x1));
+    a.ret(a64::x30);
+  };
+  const WriteA64 load = [](a64::Assembler& a, auto) {
+    a.ldp(a64::w0, a64::w3, a64::ptr(a64::x1));
+    a.orr(a64::x0, a64::x0, a64::x3, a64::lsl(32));
+    a.ret(a64::x30);
+  };
+  EXPECT_THAT(prove_a64(plain_prover(), on_root(Recipe::kStore), store), IsRefuted("in parts"));
+  EXPECT_THAT(prove_a64(plain_prover(), {.recipe = Recipe::kLoad, .offset = 0}, load),
+              IsRefuted("in parts"));
+}
+
+TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
+  const auto swap = [](bool locks_slot) {
+    const Stub stub = on_root(Recipe::kCompareAndSwap);
+    return prove_x64(plain_prover(), stub, [&](x86::Assembler& a, auto) {
+      a.lock().cmpxchg(x86::ptr(x86::rsp, -8), x86::rax);
+      a.mov(x86::rax, x86::rdx);
+      if (locks_slot) a.lock();
+      a.cmpxchg(x86::ptr(x86::rsi), x86::rcx);
+      a.ret();
+    });
+  };
+  EXPECT_THAT(swap(true), IsProved());
+  EXPECT_THAT(swap(false), IsRefuted("not updated atomically"));
+}
+
+TEST(HandWritten, ACopyDoesNotWriteItsSourceBack) {
+  const auto copy = [](bool writes_back) {
+    const std::vector<std::uint8_t> bytes =
+        assemble<x86::Assembler>(asmjit::Arch::kX64, [&](x86::Assembler& a, asmjit::Label done) {
+          using namespace x86;
+          const asmjit::Label far = a.newLabel();
+          a.test(rcx, rcx);
+          a.jz(done);
+          a.mov(rax, ptr(rdx));
+          a.mov(r8, ptr(rdx, rcx, 3, -8));
+          a.lea(r9, ptr(rsi, 8));
+          a.cmp(r9, rdx);
+          a.jne(far);
+          a.cmp(rcx, 2);
+          a.jne(far);
+          if (writes_back) a.mov(ptr(rdx, 8), r8);
+          a.bind(far);
+          a.mov(ptr(rsi), rax);
+          a.mov(ptr(rsi, rcx, 3, -8), r8);
+          a.bind(done);
+          a.ret();
+        });
+    return plain_prover().prove(on_root(Recipe::kCopySlots), Isa::kX64, bytes);
+  };
+  EXPECT_EQ(copy(false).verdict, Proof::Verdict::kProvedBounded);
+  EXPECT_THAT(copy(true), IsRefuted("writes back"));
+}
+
+TEST(HandWritten, AFenceGivesAcquireAndReleaseOnlyFromItsOwnSide) {
+  const auto fenced = [](const Stub& stub, bool is_before) {
+    return prove_a64(plain_prover(), stub, [&](a64::Assembler& a, auto) {
+      if (is_before) dmb(a, a64::Predicate::DB::kISH);
+      stub.recipe == Recipe::kLoadAcquire ? a.ldr(a64::x0, a64::ptr(a64::x1))
+                                          : a.str(a64::x2, a64::ptr(a64::x1));
+      if (!is_before) dmb(a, a64::Predicate::DB::kISH);
+      a.ret(a64::x30);
+    });
+  };
+  const Stub load{.recipe = Recipe::kLoadAcquire, .offset = 0};
+  EXPECT_THAT(fenced(load, false), IsProved());
+  EXPECT_THAT(fenced(load, true), IsRefuted("no acquire order"));
+  EXPECT_THAT(fenced(on_root(Recipe::kStoreRelease), true), IsProved());
+  EXPECT_THAT(fenced(on_root(Recipe::kStoreRelease), false), IsRefuted("no release order"));
+}
+
+// ---- What the runtime finds at a call
+
+constexpr std::int32_t kLink = 64, kAnchorSp = 72, kAnchorPc = 80;
+
+// `before` and `after` lie round the call. The thread is in rbx.
+Proof prove_poll(const std::function<void(x86::Assembler&)>& before,
+                 const std::function<void(x86::Assembler&)>& after) {
+  static const Prover prover{VmConfig(
+      {.frame_link_offset = kLink, .anchor_sp_offset = kAnchorSp, .anchor_pc_offset = kAnchorPc})};
+  const VmSpec& vm = *prover.config();
+  return prove_x64(prover, {.recipe = Recipe::kPoll}, [&](x86::Assembler& a, asmjit::Label done) {
+    a.test(x86::byte_ptr(x86::rdi, vm.poll_offset), 1);
+    a.jz(done);
+    a.push(x86::rbx);
+    a.mov(x86::rbx, x86::rdi);
+    before(a);
+    a.mov(x86::rax, vm.entries.safepoint.address.bits());
+    a.call(x86::rax);
+    after(a);
+    a.pop(x86::rbx);
+    a.bind(done);
+    a.ret();
+  });
+}
+
+TEST(HandWritten, ACollectorFindsNoWrongFrame) {
+  const auto showing = [](std::int32_t offset, const x86::Mem& address) {
+    const auto show = [&](x86::Assembler& a) {
+      for (int i = 0; i < 2; ++i) a.push(x86::qword_ptr(x86::rbx, offset));
+      a.lea(x86::rax, address);
+      a.mov(x86::ptr(x86::rbx, offset), x86::rax);
+    };
+    return prove_poll(show, [&](x86::Assembler& a) {
+      for (int i = 0; i < 2; ++i) a.pop(x86::qword_ptr(x86::rbx, offset));
+    });
+  };
+  EXPECT_THAT(showing(kAnchorSp, x86::ptr(x86::rsp)), IsProved());
+  EXPECT_THAT(showing(kAnchorSp, x86::ptr(x86::rsp, -64)), IsRefuted("the sp in the anchor"));
+  EXPECT_THAT(showing(kAnchorPc, x86::ptr(x86::rsp)), IsRefuted("the pc in the anchor"));
+  EXPECT_THAT(showing(kLink, x86::ptr(x86::rsp)), IsUnknown("frame record"));
+}
+
+TEST(HandWritten, TheCallersFrameIsNotBorrowedForACall) {
+  const auto flip = [](x86::Assembler& a) { a.not_(x86::qword_ptr(x86::rsp, 16)); };
+  EXPECT_THAT(prove_poll(flip, flip), IsRefuted("at the call of safepoint, the caller's stack"));
+}
+
+TEST(HandWritten, ACFunctionKeepsTheRoundingMode) {
+  const auto save = [](x86::Assembler& a) {
+    a.sub(x86::rsp, 1024);
+    a.fxsave64(x86::ptr(x86::rsp));
+  };
+  const auto restoring_from = [&](std::int32_t offset) {
+    return prove_poll(save, [&](x86::Assembler& a) {
+      a.fxrstor64(x86::ptr(x86::rsp, offset));
+      a.add(x86::rsp, 1024);
+    });
+  };
+  EXPECT_THAT(restoring_from(0), IsProved());
+  EXPECT_THAT(restoring_from(512), IsRefuted("MXCSR state that was not saved"));
+}
+
+// On AArch64 a call writes nothing to the stack, so no access shows this.
+TEST(HandWritten, TheStackPointerStaysInTheFreeStack) {
+  const auto moving_by = [](std::uint32_t bytes) {
+    return prove_a64(plain_prover(), on_root(Recipe::kStore), [&](a64::Assembler& a, auto) {
+      a.sub(a64::sp, a64::sp, bytes);
+      a.str(a64::x2, a64::ptr(a64::x1));
+      a.add(a64::sp, a64::sp, bytes);
+      a.ret(a64::x30);
+    });
+  };
+  EXPECT_THAT(moving_by(0x10000), IsProved());
+  EXPECT_THAT(moving_by(0x11000), IsRefuted("below the free stack"));
+}
+
+// The entry is where this branch leads from the prover's own place for the code.
+TEST(HandWritten, ARelativeBranchReachesNoEntry) {
+  const Prover prover{VmConfig({.entries = {.safepoint = {Address(0x2e00'0000'1000)}}})};
+  const WriteX64 poll = [&](x86::Assembler& a, asmjit::Label done) {
+    a.test(x86::byte_ptr(x86::rdi, prover.config()->poll_offset), 1);
+    a.jz(done);
+    a.db(0xe9);
+    a.dd(static_cast<std::uint32_t>(0x1000 - a.offset() - 4));
+    a.bind(done);
+    a.ret();
+  };
+  EXPECT_THAT(prove_x64(prover, {.recipe = Recipe::kPoll}, poll), IsRefuted("relative branch"));
+}
+
+}  // namespace
+}  // namespace weir::testing
