@@ -198,6 +198,41 @@ TEST(HandWritten, ASlotIsNotTorn) {
               IsRefuted("in parts"));
 }
 
+// It could return one value, and keep another alive.
+TEST(HandWritten, AWeakLoadLogsWhatItReturns) {
+  const Prover prover{VmConfig({.barrier = Barrier::kG1})};
+  const VmSpec& vm = *prover.config();
+  const auto load_weak = [&](bool loads_again) {
+    const Stub stub{.recipe = Recipe::kLoadWeak, .offset = 0};
+    return prove_x64(prover, stub, [&](x86::Assembler& a, asmjit::Label done) {
+      using namespace x86;
+      const asmjit::Label full = a.newLabel();
+      a.mov(rax, ptr(rsi));
+      a.cmp(byte_ptr(rdi, vm.satb_active_offset), 0);
+      a.je(done);
+      loads_again ? a.mov(rsi, ptr(rsi)) : a.mov(rsi, rax);
+      a.test(rsi, rsi);
+      a.jz(done);
+      a.mov(rcx, ptr(rdi, vm.satb_index_offset));
+      a.sub(rcx, 8);
+      a.jb(full);
+      a.mov(ptr(rdi, vm.satb_index_offset), rcx);
+      a.add(rcx, ptr(rdi, vm.satb_buffer_offset));
+      a.mov(ptr(rcx), rsi);
+      a.ret();
+      a.bind(full);
+      a.push(rax);
+      a.mov(rax, vm.entries.satb_queue_full.address.bits());
+      a.call(rax);
+      a.pop(rax);
+      a.bind(done);
+      a.ret();
+    });
+  };
+  EXPECT_THAT(load_weak(false), IsProved());
+  EXPECT_THAT(load_weak(true), IsRefuted("loaded twice"));
+}
+
 TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
   const auto swap = [](bool locks_slot) {
     const Stub stub = on_root(Recipe::kCompareAndSwap);

@@ -49,15 +49,25 @@ Result result_of(const VmConfig& config, const Subject& subject, const ProofOpti
           prove_and_replay(config, subject, options)};
 }
 
+// In all that a proof reads of them.
+bool are_alike(const Sample& a, const Sample& b) {
+  const auto is_same_map = [](const StackMap& x, const StackMap& y) {
+    return x.return_offset == y.return_offset &&
+           std::ranges::equal(x.refs, y.refs, {}, &Location::reg, &Location::reg);
+  };
+  return a.bytes == b.bytes && a.hot_bytes == b.hot_bytes && a.clobbers == b.clobbers &&
+         std::ranges::equal(a.info.stack_maps, b.info.stack_maps, is_same_map);
+}
+
 std::vector<Result> prove_recipe(const Prover& prover, Recipe recipe, const SuiteOptions& options) {
   std::vector<Result> results;
   for (const Stub& stub : example_stubs(prover, recipe)) {
     for (const Isa isa : options.isas) {
-      std::vector<std::uint8_t> proved;
+      Sample proved;
       for (const Assembler assembler : assemblers_for(isa)) {
         const Subject subject = subject_of(prover.config(), Specimen::of(stub, isa, assembler));
-        if (subject.sample.bytes == proved) continue;
-        proved = subject.sample.bytes;
+        if (are_alike(subject.sample, proved)) continue;
+        proved = subject.sample;
         results.push_back(result_of(prover.config(), subject, options.proof));
       }
     }

@@ -25,7 +25,7 @@ struct Counterexample {
   };
 
   std::string difference;  // the first one, in words
-  std::string state;       // one fact a line
+  std::string state;       // one fact a line; empty if only another thread could see the fault
   Replay replay = Replay::kNotRun;
   std::string replay_note;  // what the CPU did, or why it was not asked
   std::string listing;
@@ -57,7 +57,7 @@ std::string_view name_of(Proof::Verdict verdict);
 std::ostream& operator<<(std::ostream& out, const Proof& proof);
 
 struct ProofOptions {
-  // The bounds, for the recipes that loop.
+  // The bounds, for the recipes that loop. Each is at least 1, and at most 64, 4096 and 64.
   std::uint32_t max_slots = 2;        // that are copied or filled
   std::uint32_t max_body_bytes = 32;  // after the header of an array or a clone, if made inline
   std::uint32_t max_supertypes = 3;   // in a list of secondary supertypes

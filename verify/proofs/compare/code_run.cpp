@@ -136,6 +136,7 @@ bool CodeRun::exclusive_store_succeeds() {
   if (path_.choose()) return true;
   if (++exclusive_failures_ > kMaxFailures)
     throw Undecided{here() + " comes to a new state each time that an exclusive store fails"};
+  order_.on_retry();
   return false;
 }
 

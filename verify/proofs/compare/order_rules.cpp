@@ -1,5 +1,8 @@
 #include "verify/proofs/compare/order_rules.h"
 
+#include <utility>
+
+#include "verify/generate/case.h"
 #include "verify/sandbox/barrier_promises.h"
 
 namespace weir::testing::proofs {
@@ -7,8 +10,9 @@ namespace weir::testing::proofs {
 OrderRules::OrderRules(const Problem& problem) {
   const Recipe recipe = problem.subject.stub.recipe;
   orders_cards_ = promises_of(problem.spec.barrier).orders_card_load;
+  has_one_slot_ = !is_range(recipe);
   is_atomic_ = recipe == Recipe::kCompareAndSwap || recipe == Recipe::kExchange;
-  is_weakly_ordered_ = problem.subject.isa == Isa::kA64;
+  is_weakly_ordered_ = problem.subject.isa != Isa::kX64;
   acquires_ = is_weakly_ordered_ && (is_atomic_ || recipe == Recipe::kLoadAcquire);
   releases_ = is_weakly_ordered_ && (is_atomic_ || recipe == Recipe::kStoreRelease);
 }
@@ -25,6 +29,11 @@ void OrderRules::on_load(const Area& area, Place place, const Access& access) {
   if (area.sharing != Sharing::kSlots) return;
   check_slot_access(area, place, access);
   if (acquires_ && access.order == Order::kPlain) owes_acquire_ = true;
+
+  // A store may be made by an exchange, for its fence.
+  const bool is_half_of_store = !is_atomic_ && access.atomicity != Atomicity::kNone;
+  if (has_one_slot_ && !is_half_of_store && std::exchange(has_loaded_slot_, true))
+    note_fault("the slot is loaded twice, and another thread may store between the two");
 }
 
 void OrderRules::on_store(const Area& area, Place place, const Access& access) {

@@ -20,6 +20,7 @@ class OrderRules {
   void on_fence(Fence fence);
   // Also for an access to the stack: on x86-64 each atomic instruction is a full fence.
   void on_any_access(const Access& access);
+  void on_retry() { has_loaded_slot_ = false; }  // after an exclusive store has failed
   void on_return();
 
   // Whether a load of a card could still pass the store of its slot.
@@ -34,12 +35,14 @@ class OrderRules {
 
   // What the preset and the recipe promise, and the ISA does not give for free.
   bool orders_cards_;
+  bool has_one_slot_;
   bool is_atomic_;
   bool is_weakly_ordered_;
   bool acquires_;
   bool releases_;
 
   bool is_fenced_ = false;  // a full fence has come, and no store of a slot since
+  bool has_loaded_slot_ = false;
   bool has_treated_card_ = false;
   bool owes_acquire_ = false;
   bool owes_publication_ = false;
