@@ -24,8 +24,8 @@ std::vector<std::uint8_t> assemble(asmjit::Arch arch, const auto& write) {
 }
 
 // Each is a C function. `write` gets a label to use.
-using WriteX64 = std::function<void(x86::Assembler&, asmjit::Label)>;
-using WriteA64 = std::function<void(a64::Assembler&, asmjit::Label)>;
+using WriteX64 = std::function<void(x86::Assembler&, const asmjit::Label&)>;
+using WriteA64 = std::function<void(a64::Assembler&, const asmjit::Label&)>;
 
 Proof prove_x64(const Prover& prover, const Stub& stub, const WriteX64& write) {
   return prover.prove(stub, Isa::kX64, assemble<x86::Assembler>(asmjit::Arch::kX64, write));
@@ -51,22 +51,23 @@ const Stub kAllocate16{.recipe = Recipe::kAllocate,
 TEST(HandWritten, ATlabMayEndBelowItsTop) {
   const VmSpec& vm = *plain_prover().config();
   const auto allocate = [&](bool subtracts) {
-    return prove_x64(plain_prover(), kAllocate16, [&](x86::Assembler& a, asmjit::Label slow) {
-      a.mov(x86::rax, x86::ptr(x86::rdi, vm.tlab_top_offset));
-      a.mov(x86::rdx, x86::ptr(x86::rdi, vm.tlab_end_offset));
-      a.lea(x86::rcx, x86::ptr(x86::rax, 16));
-      if (subtracts) a.sub(x86::rdx, x86::rax);
-      subtracts ? a.cmp(x86::rdx, 16) : a.cmp(x86::rdx, x86::rcx);
-      a.jb(slow);
-      a.mov(x86::ptr(x86::rdi, vm.tlab_top_offset), x86::rcx);
-      a.mov(x86::qword_ptr(x86::rax), kTypeAddress);
-      a.mov(x86::qword_ptr(x86::rax, 8), 0);
-      a.ret();
-      a.bind(slow);
-      a.mov(x86::esi, kTypeAddress);
-      a.mov(x86::rax, vm.entries.allocate_instance.address.bits());
-      a.jmp(x86::rax);
-    });
+    return prove_x64(plain_prover(), kAllocate16,
+                     [&](x86::Assembler& a, const asmjit::Label& slow) {
+                       a.mov(x86::rax, x86::ptr(x86::rdi, vm.tlab_top_offset));
+                       a.mov(x86::rdx, x86::ptr(x86::rdi, vm.tlab_end_offset));
+                       a.lea(x86::rcx, x86::ptr(x86::rax, 16));
+                       if (subtracts) a.sub(x86::rdx, x86::rax);
+                       subtracts ? a.cmp(x86::rdx, 16) : a.cmp(x86::rdx, x86::rcx);
+                       a.jb(slow);
+                       a.mov(x86::ptr(x86::rdi, vm.tlab_top_offset), x86::rcx);
+                       a.mov(x86::qword_ptr(x86::rax), kTypeAddress);
+                       a.mov(x86::qword_ptr(x86::rax, 8), 0);
+                       a.ret();
+                       a.bind(slow);
+                       a.mov(x86::esi, kTypeAddress);
+                       a.mov(x86::rax, vm.entries.allocate_instance.address.bits());
+                       a.jmp(x86::rax);
+                     });
   };
   EXPECT_THAT(allocate(false), IsProved());
   EXPECT_THAT(allocate(true), IsRefuted("outside the memory"));
@@ -76,25 +77,26 @@ TEST(HandWritten, ATlabMayEndBelowItsTop) {
 TEST(HandWritten, ANewObjectIsFencedOnItsOwnPath) {
   const VmSpec& vm = *plain_prover().config();
   const auto allocate = [&](std::uint32_t slow_fence, std::uint32_t fast_fence) {
-    return prove_a64(plain_prover(), kAllocate16, [&](a64::Assembler& a, asmjit::Label fast) {
-      a.mov(a64::x1, kTypeAddress);
-      a.ldp(a64::x2, a64::x3, a64::ptr(a64::x0, vm.tlab_top_offset));
-      a.add(a64::x4, a64::x2, 16);
-      a.cmp(a64::x4, a64::x3);
-      a.b_ls(fast);
-      a.stp(a64::x29, a64::x30, a64::ptr_pre(a64::sp, -16));
-      a.mov(a64::x2, vm.entries.allocate_instance.address.bits());
-      a.blr(a64::x2);
-      a.ldp(a64::x29, a64::x30, a64::ptr_post(a64::sp, 16));
-      dmb(a, slow_fence);
-      a.ret(a64::x30);
-      a.bind(fast);
-      a.str(a64::x4, a64::ptr(a64::x0, vm.tlab_top_offset));
-      a.stp(a64::x1, a64::xzr, a64::ptr(a64::x2));
-      dmb(a, fast_fence);
-      a.mov(a64::x0, a64::x2);
-      a.ret(a64::x30);
-    });
+    return prove_a64(plain_prover(), kAllocate16,
+                     [&](a64::Assembler& a, const asmjit::Label& fast) {
+                       a.mov(a64::x1, kTypeAddress);
+                       a.ldp(a64::x2, a64::x3, a64::ptr(a64::x0, vm.tlab_top_offset));
+                       a.add(a64::x4, a64::x2, 16);
+                       a.cmp(a64::x4, a64::x3);
+                       a.b_ls(fast);
+                       a.stp(a64::x29, a64::x30, a64::ptr_pre(a64::sp, -16));
+                       a.mov(a64::x2, vm.entries.allocate_instance.address.bits());
+                       a.blr(a64::x2);
+                       a.ldp(a64::x29, a64::x30, a64::ptr_post(a64::sp, 16));
+                       dmb(a, slow_fence);
+                       a.ret(a64::x30);
+                       a.bind(fast);
+                       a.str(a64::x4, a64::ptr(a64::x0, vm.tlab_top_offset));
+                       a.stp(a64::x1, a64::xzr, a64::ptr(a64::x2));
+                       dmb(a, fast_fence);
+                       a.mov(a64::x0, a64::x2);
+                       a.ret(a64::x30);
+                     });
   };
   using namespace a64::Predicate::DB;
   EXPECT_THAT(allocate(kISHLD, kISHST), IsProved());
@@ -115,7 +117,7 @@ Proof prove_post_barrier(Slip slip) {
   static const Prover prover{VmConfig({.barrier = Barrier::kG1})};
   const VmSpec& vm = *prover.config();
   const Stub store{.recipe = Recipe::kStore, .offset = 0, .facts = kUninitialized | kNonNull};
-  return prove_x64(prover, store, [&](x86::Assembler& a, asmjit::Label done) {
+  return prove_x64(prover, store, [&](x86::Assembler& a, const asmjit::Label& done) {
     using namespace x86;
     const asmjit::Label unfenced = a.newLabel();
     const asmjit::Label fenced = a.newLabel();
@@ -171,7 +173,7 @@ Stub on_root(Recipe recipe) { return {.recipe = recipe, .offset = 0, .facts = kR
 
 TEST(HandWritten, NoWrongValueIsStoredOnTheWay) {
   const auto store_twice = [](const x86::Gp& first) {
-    return prove_x64(plain_prover(), on_root(Recipe::kStore), [&](x86::Assembler& a, auto) {
+    return prove_x64(plain_prover(), on_root(Recipe::kStore), [&](x86::Assembler& a, const auto&) {
       a.mov(x86::ptr(x86::rsi), first);
       a.mov(x86::ptr(x86::rsi), x86::rdx);
       a.ret();
@@ -183,12 +185,12 @@ TEST(HandWritten, NoWrongValueIsStoredOnTheWay) {
 }
 
 TEST(HandWritten, ASlotIsNotTorn) {
-  const WriteA64 store = [](a64::Assembler& a, auto) {
+  const WriteA64 store = [](a64::Assembler& a, const auto&) {
     a.lsr(a64::x3, a64::x2, 32);
     a.stp(a64::w2, a64::w3, a64::ptr(a64::x1));
     a.ret(a64::x30);
   };
-  const WriteA64 load = [](a64::Assembler& a, auto) {
+  const WriteA64 load = [](a64::Assembler& a, const auto&) {
     a.ldp(a64::w0, a64::w3, a64::ptr(a64::x1));
     a.orr(a64::x0, a64::x0, a64::x3, a64::lsl(32));
     a.ret(a64::x30);
@@ -204,7 +206,7 @@ TEST(HandWritten, AWeakLoadLogsWhatItReturns) {
   const VmSpec& vm = *prover.config();
   const auto load_weak = [&](bool loads_again) {
     const Stub stub{.recipe = Recipe::kLoadWeak, .offset = 0};
-    return prove_x64(prover, stub, [&](x86::Assembler& a, asmjit::Label done) {
+    return prove_x64(prover, stub, [&](x86::Assembler& a, const asmjit::Label& done) {
       using namespace x86;
       const asmjit::Label full = a.newLabel();
       a.mov(rax, ptr(rsi));
@@ -236,7 +238,7 @@ TEST(HandWritten, AWeakLoadLogsWhatItReturns) {
 TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
   const auto swap = [](bool locks_slot) {
     const Stub stub = on_root(Recipe::kCompareAndSwap);
-    return prove_x64(plain_prover(), stub, [&](x86::Assembler& a, auto) {
+    return prove_x64(plain_prover(), stub, [&](x86::Assembler& a, const auto&) {
       a.lock().cmpxchg(x86::ptr(x86::rsp, -8), x86::rax);
       a.mov(x86::rax, x86::rdx);
       if (locks_slot) a.lock();
@@ -250,8 +252,8 @@ TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
 
 TEST(HandWritten, ACopyDoesNotWriteItsSourceBack) {
   const auto copy = [](bool writes_back) {
-    const std::vector<std::uint8_t> bytes =
-        assemble<x86::Assembler>(asmjit::Arch::kX64, [&](x86::Assembler& a, asmjit::Label done) {
+    const std::vector<std::uint8_t> bytes = assemble<x86::Assembler>(
+        asmjit::Arch::kX64, [&](x86::Assembler& a, const asmjit::Label& done) {
           using namespace x86;
           const asmjit::Label far = a.newLabel();
           a.test(rcx, rcx);
@@ -278,7 +280,7 @@ TEST(HandWritten, ACopyDoesNotWriteItsSourceBack) {
 
 TEST(HandWritten, AFenceGivesAcquireAndReleaseOnlyFromItsOwnSide) {
   const auto fenced = [](const Stub& stub, bool is_before) {
-    return prove_a64(plain_prover(), stub, [&](a64::Assembler& a, auto) {
+    return prove_a64(plain_prover(), stub, [&](a64::Assembler& a, const auto&) {
       if (is_before) dmb(a, a64::Predicate::DB::kISH);
       stub.recipe == Recipe::kLoadAcquire ? a.ldr(a64::x0, a64::ptr(a64::x1))
                                           : a.str(a64::x2, a64::ptr(a64::x1));
@@ -303,19 +305,20 @@ Proof prove_poll(const std::function<void(x86::Assembler&)>& before,
   static const Prover prover{VmConfig(
       {.frame_link_offset = kLink, .anchor_sp_offset = kAnchorSp, .anchor_pc_offset = kAnchorPc})};
   const VmSpec& vm = *prover.config();
-  return prove_x64(prover, {.recipe = Recipe::kPoll}, [&](x86::Assembler& a, asmjit::Label done) {
-    a.test(x86::byte_ptr(x86::rdi, vm.poll_offset), 1);
-    a.jz(done);
-    a.push(x86::rbx);
-    a.mov(x86::rbx, x86::rdi);
-    before(a);
-    a.mov(x86::rax, vm.entries.safepoint.address.bits());
-    a.call(x86::rax);
-    after(a);
-    a.pop(x86::rbx);
-    a.bind(done);
-    a.ret();
-  });
+  return prove_x64(prover, {.recipe = Recipe::kPoll},
+                   [&](x86::Assembler& a, const asmjit::Label& done) {
+                     a.test(x86::byte_ptr(x86::rdi, vm.poll_offset), 1);
+                     a.jz(done);
+                     a.push(x86::rbx);
+                     a.mov(x86::rbx, x86::rdi);
+                     before(a);
+                     a.mov(x86::rax, vm.entries.safepoint.address.bits());
+                     a.call(x86::rax);
+                     after(a);
+                     a.pop(x86::rbx);
+                     a.bind(done);
+                     a.ret();
+                   });
 }
 
 TEST(HandWritten, ACollectorFindsNoWrongFrame) {
@@ -358,7 +361,7 @@ TEST(HandWritten, ACFunctionKeepsTheRoundingMode) {
 // On AArch64 a call writes nothing to the stack, so no access shows this.
 TEST(HandWritten, TheStackPointerStaysInTheFreeStack) {
   const auto moving_by = [](std::uint32_t bytes) {
-    return prove_a64(plain_prover(), on_root(Recipe::kStore), [&](a64::Assembler& a, auto) {
+    return prove_a64(plain_prover(), on_root(Recipe::kStore), [&](a64::Assembler& a, const auto&) {
       a.sub(a64::sp, a64::sp, bytes);
       a.str(a64::x2, a64::ptr(a64::x1));
       a.add(a64::sp, a64::sp, bytes);
@@ -372,7 +375,7 @@ TEST(HandWritten, TheStackPointerStaysInTheFreeStack) {
 // The entry is where this branch leads from the prover's own place for the code.
 TEST(HandWritten, ARelativeBranchReachesNoEntry) {
   const Prover prover{VmConfig({.entries = {.safepoint = {Address(0x2e00'0000'1000)}}})};
-  const WriteX64 poll = [&](x86::Assembler& a, asmjit::Label done) {
+  const WriteX64 poll = [&](x86::Assembler& a, const asmjit::Label& done) {
     a.test(x86::byte_ptr(x86::rdi, prover.config()->poll_offset), 1);
     a.jz(done);
     a.db(0xe9);
