@@ -2,6 +2,7 @@
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/Module.h>
 
 #include <cstddef>
 
@@ -67,6 +68,36 @@ bool pops_arguments(const llvm::CallBase& call, Isa isa) {
   return words > word_registers || floats > kFloatRegisters;
 }
 
+struct RegisterCounts {
+  std::uint64_t words = 0;
+  std::uint64_t vectors = 0;  // floats too
+};
+
+RegisterCounts registers_for(llvm::Type* type, const llvm::DataLayout& layout) {
+  if (type->isVoidTy()) return {};
+  if (!type->isAggregateType()) {
+    const std::uint64_t bits = layout.getTypeSizeInBits(type).getKnownMinValue();
+    if (type->isIntOrPtrTy()) return {.words = llvm::divideCeil(bits, 64)};
+    return {.vectors = llvm::divideCeil(bits, 128)};
+  }
+  const std::uint64_t repeats = type->isArrayTy() ? type->getArrayNumElements() : 1;
+  RegisterCounts sum;
+  for (llvm::Type* const member : type->subtypes()) {
+    const RegisterCounts counts = registers_for(member, layout);
+    sum.words += repeats * counts.words;
+    sum.vectors += repeats * counts.vectors;
+  }
+  return sum;
+}
+
+// LLVM would return it through a hidden pointer, and its code generator aborts on such a
+// statepoint.
+bool has_result_in_memory(const llvm::CallBase& call, Isa isa) {
+  const RegisterCounts counts = registers_for(call.getType(), call.getModule()->getDataLayout());
+  return isa == Isa::kX64 ? counts.words > 3 || counts.vectors > 4
+                          : counts.words > 8 || counts.vectors > 8;
+}
+
 void check_plain_call(const llvm::CallBase& call, Isa isa) {
   const llvm::Function* const callee = call.getCalledFunction();
   if (callee != nullptr && llvm::any_of(kForeignIntrinsics, [&](llvm::StringRef prefix) {
@@ -86,6 +117,8 @@ void check_plain_call(const llvm::CallBase& call, Isa isa) {
   }
   if (pops_arguments(call, isa))
     refuse_at(call, "a frame cannot be described if its callee pops arguments from the stack");
+  if (is_safepoint(call) && has_result_in_memory(call, isa))
+    refuse_at(call, "a statepoint's result must fit in registers: return data through a pointer");
   if (is_safepoint(call) && call.getFunctionType()->isVarArg() && !call.getType()->isVoidTy()) {
     refuse_at(call,
               "a statepoint cannot have both variable arguments and a result: mark the callee "

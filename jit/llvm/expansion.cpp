@@ -27,6 +27,22 @@ llvm::Value* new_base(llvm::IRBuilder<>& b, llvm::Value* bits) {
   return call;
 }
 
+// A direct call passes its arguments as its callee's attributes say, but a statepoint heeds only
+// those of the call.
+void adopt_passing_attributes(llvm::CallBase& call) {
+  const llvm::Function* const callee = call.getCalledFunction();
+  if (callee == nullptr) return;
+  using enum llvm::Attribute::AttrKind;
+  for (unsigned i = 0; i < callee->arg_size(); i++) {
+    for (const llvm::Attribute::AttrKind kind :
+         {SExt, ZExt, InReg, ByVal, StructRet, Nest, SwiftSelf, SwiftAsync, SwiftError}) {
+      const llvm::Attribute declared = callee->getAttributes().getParamAttr(i, kind);
+      if (declared.isValid() && !call.getAttributes().hasParamAttr(i, kind))
+        call.addParamAttr(i, declared);
+    }
+  }
+}
+
 Access access_for(const Operation& operation, Facts facts) {
   const bool is_private = (operation.allocates() && !operation.is(Recipe::kClone)) ||
                           (operation.is("store") && facts.any(kFresh));
@@ -94,6 +110,8 @@ class Expansion {
       // LLVM would make a statepoint of a musttail call, of inline assembly, and of an atomic
       // memcpy.
       mark_as_leaf(call);
+    } else {
+      adopt_passing_attributes(call);
     }
     if (gives_ref(call) && !call.isMustTailCall()) rebase(call);
     if (is_runtime_call(call)) detail::route_through_exit(call, threads_.lookup(&call));

@@ -3,6 +3,8 @@
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 
+#include <algorithm>
+
 #include "jit/llvm/references.h"
 #include "weir/llvm.h"
 
@@ -32,12 +34,28 @@ void store_parts(llvm::IRBuilder<>& b, const llvm::StoreInst& whole, llvm::Value
       llvm::Value* const member = b.CreateExtractValue(value, i);
       store_parts(b, whole, member, b.CreateConstGEP2_32(type, place, 0, i));
     }
-  } else if (whole.getOrdering() == llvm::AtomicOrdering::SequentiallyConsistent) {
-    call_weir(b, "weir.exchange", {place, value});
   } else {
-    const bool releases = whole.getOrdering() == llvm::AtomicOrdering::Release;
-    call_weir(b, releases ? "weir.store_release" : "weir.store", {place, value});
+    b.CreateAlignedStore(value, place, std::min(whole.getAlign(), llvm::Align(sizeof(Value))),
+                         whole.isVolatile());
   }
+}
+
+void split_stores(llvm::Function& function, bool (*matches)(const llvm::StoreInst&)) {
+  for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto* const store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+    if (store == nullptr || !holds_reference(store->getValueOperand()->getType()) ||
+        !matches(*store)) {
+      continue;
+    }
+    llvm::IRBuilder<> b(store);
+    store_parts(b, *store, store->getValueOperand(), store->getPointerOperand());
+    store->eraseFromParent();
+  }
+}
+
+std::string_view store_with(llvm::AtomicOrdering order) {
+  if (order == llvm::AtomicOrdering::SequentiallyConsistent) return "weir.exchange";
+  return order == llvm::AtomicOrdering::Release ? "weir.store_release" : "weir.store";
 }
 
 llvm::Value* swap_if_equal(llvm::IRBuilder<>& b, llvm::AtomicCmpXchgInst& swap) {
@@ -51,7 +69,8 @@ llvm::Value* swap_if_equal(llvm::IRBuilder<>& b, llvm::AtomicCmpXchgInst& swap) 
 void replace_plain_write(llvm::Instruction& write) {
   llvm::IRBuilder<> b(&write);
   if (auto* const store = llvm::dyn_cast<llvm::StoreInst>(&write)) {
-    store_parts(b, *store, store->getValueOperand(), store->getPointerOperand());
+    call_weir(b, store_with(store->getOrdering()),
+              {store->getPointerOperand(), store->getValueOperand()});
   } else if (auto* const swap = llvm::dyn_cast<llvm::AtomicCmpXchgInst>(&write)) {
     write.replaceAllUsesWith(swap_if_equal(b, *swap));
   } else {
@@ -64,18 +83,27 @@ void replace_plain_write(llvm::Instruction& write) {
 
 // ---- Undefined references
 
+llvm::Constant* with_null_for_undefined(llvm::Constant* constant) {
+  llvm::Type* const type = constant->getType();
+  if (!holds_reference(type)) return constant;
+  if (llvm::isa<llvm::UndefValue>(constant)) return llvm::Constant::getNullValue(type);
+  if (!llvm::isa<llvm::ConstantAggregate>(constant)) return constant;
+
+  llvm::SmallVector<llvm::Constant*> parts;
+  for (llvm::Value* const part : constant->operand_values())
+    parts.push_back(with_null_for_undefined(llvm::cast<llvm::Constant>(part)));
+  if (auto* const record = llvm::dyn_cast<llvm::StructType>(type))
+    return llvm::ConstantStruct::get(record, parts);
+  if (auto* const array = llvm::dyn_cast<llvm::ArrayType>(type))
+    return llvm::ConstantArray::get(array, parts);
+  return llvm::ConstantVector::get(parts);
+}
+
 // The collector reads every live reference, even one that the program never will.
 void define_references(llvm::Instruction& instruction) {
   for (llvm::Use& operand : instruction.operands()) {
-    auto* const constant = llvm::dyn_cast<llvm::Constant>(operand.get());
-    if (constant == nullptr || !holds_reference(constant->getType())) continue;
-    if (llvm::isa<llvm::UndefValue>(constant)) {
-      operand.set(llvm::Constant::getNullValue(constant->getType()));
-    } else if (constant->getType()->isVectorTy()) {
-      llvm::Constant* const null =
-          llvm::Constant::getNullValue(constant->getType()->getScalarType());
-      operand.set(llvm::Constant::replaceUndefsWith(constant, null));
-    }
+    if (auto* const constant = llvm::dyn_cast<llvm::Constant>(operand.get()))
+      operand.set(with_null_for_undefined(constant));
   }
   auto* const shuffle = llvm::dyn_cast<llvm::ShuffleVectorInst>(&instruction);
   if (shuffle == nullptr || !is_reference(shuffle->getType())) return;
@@ -86,7 +114,18 @@ void define_references(llvm::Instruction& instruction) {
 
 }  // namespace
 
+void split_struct_stores(llvm::Function& function) {
+  split_stores(function, [](const llvm::StoreInst& store) {
+    // A local variable can leave its alloca only if it is stored whole.
+    return store.getValueOperand()->getType()->isAggregateType() &&
+           !llvm::isa<llvm::AllocaInst>(store.getPointerOperand());
+  });
+}
+
 void normalize(llvm::Function& function) {
+  split_stores(function, [](const llvm::StoreInst& store) {
+    return !store.getValueOperand()->getType()->isPointerTy();
+  });
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
     const llvm::Value* const written = plainly_written_value(instruction);
     if (written != nullptr && holds_reference(written->getType())) replace_plain_write(instruction);

@@ -8,6 +8,7 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include "jit/llvm/constants.h"
+#include "jit/llvm/normalize.h"
 #include "jit/llvm/references.h"
 #include "jit/llvm/vocabulary.h"
 #include "weir/llvm.h"
@@ -97,6 +98,7 @@ void prepare(llvm::Module& module, const VmConfig& config) {
   // Without it LLVM may treat a reference as an integer, and make a memcpy of a loop of stores.
   if (!module.getDataLayout().isNonIntegralAddressSpace(kHeapAddressSpace))
     module.setDataLayout(module.getDataLayoutStr() + "-ni:1");
+  for (llvm::Function& function : module) split_struct_stores(function);
 
   for (llvm::Function* const function : declarations) {
     add_attributes(*function);

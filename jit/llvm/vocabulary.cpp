@@ -20,7 +20,7 @@ constexpr auto kVerbs = [] {
   constexpr std::string_view kOrWeak = ".raw.value.weak";
   return std::to_array<Verb>({
     {"use_thread",         kNone,   {kNative},                kMarksPlace},
-    {"keep_alive",         kNone,   {kAnyPointer},            kMarksPlace},
+    {"keep_alive",         kNone,   {kAnyPointer},            kKeeps},
     {"poll",               kNone,   {},                       kPolls,       Recipe::kPoll},
 
     {"allocate",           kObject, {kType},                  kAllocates,   Recipe::kAllocate},
@@ -90,7 +90,7 @@ llvm::MemoryEffects memory_of(const Operation& operation) {
     case Effect::kReadsWeakly: return reads | collector;
     case Effect::kAllocates: return operation.is(Recipe::kClone) ? reads | collector : collector;
     case Effect::kMarksPlace: case Effect::kPolls: return collector;
-    case Effect::kOrders: break;
+    case Effect::kOrders: case Effect::kKeeps: break;
   }
   // clang-format on
   return MemoryEffects::unknown();

@@ -47,6 +47,7 @@ enum class Effect : std::uint8_t {
   kCopies,       // both
   kReadsWeakly,  // what a collection may clear; it stays on its side of every safepoint
   kOrders,       // nothing moves across it
+  kKeeps,        // nor across this, since a finaliser may free what an access reaches
   kMarksPlace,   // it stays, but loads and stores move across it
   // These may collect.
   kAllocates,

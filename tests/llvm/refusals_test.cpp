@@ -69,6 +69,8 @@ constexpr auto kRefusals = std::to_array<Refusal>({
   {"VariableArguments", "%x = call i32 (ptr, ...) @printf(ptr %p)", "@printf", "\"gc-leaf-function\""},
   {"ReferenceAmongVariableArguments", "%x = va_arg ptr %p, REF", "%x = va_arg", "no collection has updated"},
   {"CalleeThatPops", "call tailcc void %p(i64 1, i64 2, i64 3, i64 4, i64 5, i64 6, i64 7, i64 8, i64 9)", "call tailcc", "cannot be described"},
+  {"ResultInMemory", "%x = call {REF, [8 x i64]} %p()", "%x = call", "must fit in registers"},
+  {"FloatResultInMemory", "%x = call [9 x double] %p()", "%x = call", "must fit in registers"},
   {"LeafThatCollects", "call REF @bad(ptr %thread, REF %a, REF %b, ptr %p, i64 %n) \"gc-leaf-function\"\n COLLECT", "@bad", "the callee may collect"},
   {"RuntimeLeaf", "COLLECT \"gc-leaf-function\"", "@collect", "cannot be a leaf"},
   {"RuntimeTailCall", "%x = musttail call REF %p(ptr %thread, REF %a, REF %b, ptr %p, i64 %n) \"weir-runtime\"\n ret REF %x\n e:", "musttail", "cannot be musttail"},
