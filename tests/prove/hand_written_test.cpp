@@ -41,6 +41,21 @@ const Prover& plain_prover() {
 
 void dmb(a64::Assembler& a, std::uint32_t kind) { a.dmb(asmjit::Imm(kind)); }
 
+// Falls through if the queue is full. It changes rcx.
+void push_and_return(x86::Assembler& a, std::int32_t index_offset, std::int32_t buffer_offset,
+                     const x86::Gp& item) {
+  using namespace x86;
+  const asmjit::Label full = a.newLabel();
+  a.mov(rcx, ptr(rdi, index_offset));
+  a.sub(rcx, 8);
+  a.jb(full);
+  a.mov(ptr(rdi, index_offset), rcx);
+  a.add(rcx, ptr(rdi, buffer_offset));
+  a.mov(ptr(rcx), item);
+  a.ret();
+  a.bind(full);
+}
+
 // ---- Allocation
 
 constexpr std::uint64_t kTypeAddress = 0x1000;
@@ -121,7 +136,6 @@ Proof prove_post_barrier(Slip slip) {
     using namespace x86;
     const asmjit::Label unfenced = a.newLabel();
     const asmjit::Label fenced = a.newLabel();
-    const asmjit::Label full = a.newLabel();
     if (slip != Slip::kStoresLate) a.mov(ptr(rsi), rdx);
     a.mov(rax, rsi);
     a.xor_(rax, rdx);
@@ -143,14 +157,7 @@ Proof prove_post_barrier(Slip slip) {
     a.je(done);
     if (slip == Slip::kCleansCard) a.mov(byte_ptr(r8), vm.young_card);
     a.mov(byte_ptr(r8), vm.dirty_card);
-    a.mov(rax, ptr(rdi, vm.card_queue_index_offset));
-    a.sub(rax, 8);
-    a.jb(full);
-    a.mov(ptr(rdi, vm.card_queue_index_offset), rax);
-    a.add(rax, ptr(rdi, vm.card_queue_buffer_offset));
-    a.mov(ptr(rax), r8);
-    a.ret();
-    a.bind(full);
+    push_and_return(a, vm.card_queue_index_offset, vm.card_queue_buffer_offset, r8);
     a.mov(rsi, r8);
     a.mov(rax, vm.entries.card_queue_full.address.bits());
     a.jmp(rax);
@@ -208,21 +215,13 @@ TEST(HandWritten, AWeakLoadLogsWhatItReturns) {
     const Stub stub{.recipe = Recipe::kLoadWeak, .offset = 0};
     return prove_x64(prover, stub, [&](x86::Assembler& a, const asmjit::Label& done) {
       using namespace x86;
-      const asmjit::Label full = a.newLabel();
       a.mov(rax, ptr(rsi));
       a.cmp(byte_ptr(rdi, vm.satb_active_offset), 0);
       a.je(done);
       loads_again ? a.mov(rsi, ptr(rsi)) : a.mov(rsi, rax);
       a.test(rsi, rsi);
       a.jz(done);
-      a.mov(rcx, ptr(rdi, vm.satb_index_offset));
-      a.sub(rcx, 8);
-      a.jb(full);
-      a.mov(ptr(rdi, vm.satb_index_offset), rcx);
-      a.add(rcx, ptr(rdi, vm.satb_buffer_offset));
-      a.mov(ptr(rcx), rsi);
-      a.ret();
-      a.bind(full);
+      push_and_return(a, vm.satb_index_offset, vm.satb_buffer_offset, rsi);
       a.push(rax);
       a.mov(rax, vm.entries.satb_queue_full.address.bits());
       a.call(rax);
