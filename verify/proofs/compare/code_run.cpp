@@ -175,11 +175,24 @@ Term CodeRun::stale_card(Place place, Term current) {
   return select(equal(current, young) | equal(earlier, young), current, earlier);
 }
 
+const Memory& CodeRun::wanted_memory() const {
+  return memory_.epoch() < expected_.calls.size() ? expected_.calls[memory_.epoch()].memory
+                                                  : expected_.memory;
+}
+
+// The bound on an object's size limits only the interpreter path. This ends a loop that goes
+// further.
+void CodeRun::check_tlab_store(Place place, int bytes) const {
+  const auto check_cell = [&](std::int64_t offset, int, int, int) {
+    if (wanted_memory().written().contains({place.area, offset})) return;
+    throw Disagreement{{here() + " writes " + areas_.name_of(place) + ", which is not allocated"}};
+  };
+  for_each_cell(place.offset, bytes, areas_[place.area].cell_bytes, check_cell);
+}
+
 // The last value of a cell is compared later. Another thread could also see one before it.
 void CodeRun::check_shared_store(Place place, int bytes) {
-  const Memory& wanted = memory_.epoch() < expected_.calls.size()
-                             ? expected_.calls[memory_.epoch()].memory
-                             : expected_.memory;
+  const Memory& wanted = wanted_memory();
   const auto check_cell = [&](std::int64_t offset, int, int, int) {
     const Place cell{place.area, offset};
     if (!wanted.written().contains(cell)) {
@@ -223,6 +236,7 @@ void CodeRun::store(const Access& access, Term value) {
   if (!area.is_writable)
     throw Disagreement{{here() + " writes " + areas_.name_of(place) + ", which it may only read"}};
   order_.on_store(area, place, access);
+  if (area.sharing == Sharing::kOncePublished) check_tlab_store(place, access.bytes);
   if (area.is_shared()) check_shared_store(place, access.bytes);
   if (memory_.store(place, value)) ++changes_;
   order_.on_any_access(access);

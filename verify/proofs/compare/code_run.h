@@ -65,6 +65,8 @@ class CodeRun final : private Environment {
   std::optional<std::int64_t> stack_offset(const Access& access, const char* verb) const;
   Place locate(const Access& access, const char* verb);
   Term stale_card(Place place, Term current);
+  const Memory& wanted_memory() const;  // at the next call, or at the end
+  void check_tlab_store(Place place, int bytes) const;
   void check_shared_store(Place place, int bytes);
   [[noreturn]] void stray(const Access& access, const char* verb) const;
   std::string here() const;
