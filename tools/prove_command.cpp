@@ -11,6 +11,7 @@
 #include "tools/config_options.h"
 #include "tools/progress.h"
 #include "verify/proofs/order/litmus.h"
+#include "verify/proofs/subject.h"
 #include "verify/proofs/suite.h"
 #include "weir/detail/barrier_traits.h"
 #include "weir/detail/isa_traits.h"
@@ -247,11 +248,12 @@ void add_prove_command(Command& weir) {
                  });
 
   testing::ProofOptions& proof = arguments.suite.proof;
-  command.number("--max-slots", "The bound on a copy or a fill", proof.max_slots, 1);
+  command.number("--max-slots", "The bound on a copy or a fill", proof.max_slots, 1,
+                 proofs::kMaxSlots);
   command.number("--max-body-bytes", "The bound on an array or a clone, after its header",
-                 proof.max_body_bytes, 1);
+                 proof.max_body_bytes, 1, proofs::kMaxBodyBytes);
   command.number("--max-supertypes", "The bound on a list of secondary supertypes",
-                 proof.max_supertypes, 1, 64);
+                 proof.max_supertypes, 1, proofs::kMaxSupertypes);
   command.number("--solver-limit", "For one question, in Z3's units of resource",
                  proof.solver_limit, 1);
   arguments.suite.threads = detail::usable_cores();

@@ -16,6 +16,7 @@ TEST(ProveCommand, RefusesBadUsage) {
   expect_error("prove --stub stor", 2, "unknown stub 'stor'");
   expect_error("prove --isa riscv", 2, "--isa");
   expect_error("prove --litmus ''", 2, "--litmus");
+  expect_error("prove --max-slots 65", 2, "--max-slots");
   expect_error("prove --threads 0", 2, "--threads");
   expect_error("prove --config no-such.json", 2, "cannot be read");
 }

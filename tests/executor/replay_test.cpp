@@ -91,6 +91,20 @@ TEST(Replay, SaysWhyItDoesNotRun) {
   expect_not_run(prover.config(), "the other ISA");
 }
 
+// The one length that tells has millions of elements, which the code must not be followed through.
+TEST(Mutants, OneThatMakesALongArrayInlineIsRefuted) {
+  const Prover prover = g1_prover();
+  const Specimen specimen = Specimen::of(example_stubs(prover, Recipe::kAllocateArray).front());
+  const auto raise_limit = [](detail::Builder&, auto& hot, auto&) {
+    ++std::ranges::find(hot, detail::OpCode::kBranch, &detail::Op::code)->b.imm;
+  };
+  const Outcome outcome =
+      prove(prover.config(), subject_of(prover.config(), specimen, raise_limit), {});
+  ASSERT_TRUE(outcome.proof.counterexample);
+  EXPECT_THAT(outcome.proof.counterexample->difference,
+              ::testing::HasSubstr("which is not allocated"));
+}
+
 TEST(Examples, CanBeEmittedForAnyConfig) {
   testing::Random random(1);
   for (int i = 0; i < 40; i++) {
