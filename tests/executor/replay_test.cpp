@@ -28,10 +28,10 @@ Prover g1_prover() {
                           .frame_link_offset = 64}));
 }
 
-// Mutants of the specimen, each with a state that refutes it.
-std::vector<std::pair<Subject, Witness>> refuted_mutants(const VmConfig& config,
-                                                         const Specimen& specimen,
-                                                         std::size_t count) {
+// Drops one op after another, and gives the first refuted mutant that `accept` takes.
+std::optional<std::pair<Subject, Witness>> find_mutant(
+    const VmConfig& config, const Specimen& specimen,
+    const std::function<bool(const Subject&, const Witness&)>& accept) {
   std::vector<detail::Op> ops;
   subject_of(config, specimen, [&](detail::Builder&, auto& hot, auto& cold) {
     ops = hot;
@@ -41,16 +41,15 @@ std::vector<std::pair<Subject, Witness>> refuted_mutants(const VmConfig& config,
   std::erase_if(mutations,
                 [](const testing::Mutation& one) { return one.replacement.has_value(); });
 
-  std::vector<std::pair<Subject, Witness>> found;
-  for (testing::Random random(1); found.size() < count && !mutations.empty();) {
+  for (testing::Random random(1); !mutations.empty();) {
     const Subject mutant =
         subject_of(config, specimen, testing::rewrite_of(random.take(mutations)));
     const Outcome outcome =
         prove(config, mutant,
               {.max_slots = 1, .max_body_bytes = 8, .max_supertypes = 1, .solver_limit = 100'000});
-    if (outcome.witness) found.emplace_back(mutant, *outcome.witness);
+    if (outcome.witness && accept(mutant, *outcome.witness)) return {{mutant, *outcome.witness}};
   }
-  return found;
+  return {};
 }
 
 TEST(Replay, TellsAMutantFromItsOriginal) {
@@ -61,21 +60,20 @@ TEST(Replay, TellsAMutantFromItsOriginal) {
     specimen.options.force_slow_paths = info.recipe == Recipe::kStoreRelease;
     specimen.is_callable = info.recipe == Recipe::kExchange;
     SCOPED_TRACE(info.name);
-    int confirmed = 0;
-    for (const auto& [mutant, witness] : refuted_mutants(config, specimen, 2)) {
-      confirmed +=
-          replayed(config, mutant, witness).replay == Counterexample::Replay::kConfirmed ? 1 : 0;
+    // A run cannot show every difference: a stray read may stay within a mapped page.
+    EXPECT_TRUE(find_mutant(config, specimen, [&](const Subject& mutant, const Witness& witness) {
       const Counterexample sound = replayed(config, subject_of(config, specimen), witness);
       EXPECT_NE(sound.replay, Counterexample::Replay::kConfirmed) << sound.replay_note;
-    }
-    EXPECT_GT(confirmed, 0);
+      return replayed(config, mutant, witness).replay == Counterexample::Replay::kConfirmed;
+    }));
   }
 }
 
 TEST(Replay, SaysWhyItDoesNotRun) {
   const Prover prover = g1_prover();
   const Specimen load = Specimen::of({.recipe = Recipe::kLoad});
-  auto [mutant, witness] = refuted_mutants(prover.config(), load, 1).at(0);
+  auto [mutant, witness] =
+      find_mutant(prover.config(), load, [](const auto&...) { return true; }).value();
   const auto expect_not_run = [&](const VmConfig& config, const char* why) {
     const Counterexample counterexample = replayed(config, mutant, witness);
     EXPECT_EQ(counterexample.replay, Counterexample::Replay::kNotRun);
