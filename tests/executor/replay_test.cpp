@@ -44,9 +44,9 @@ std::optional<std::pair<Subject, Witness>> find_mutant(
   for (testing::Random random(1); !mutations.empty();) {
     const Subject mutant =
         subject_of(config, specimen, testing::rewrite_of(random.take(mutations)));
-    const Outcome outcome =
-        prove(config, mutant,
-              {.max_slots = 1, .max_body_bytes = 8, .max_supertypes = 1, .solver_limit = 100'000});
+    const Outcome outcome = prove(
+        config, mutant,
+        {.max_slots = 1, .max_body_bytes = 8, .max_supertypes = 1, .solver_limit = 1'000'000});
     if (outcome.witness && accept(mutant, *outcome.witness)) return {{mutant, *outcome.witness}};
   }
   return {};
