@@ -3,9 +3,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <numeric>
+#include <sstream>
 #include <string>
 #include <vector>
 
@@ -30,9 +30,11 @@ inline std::string test_name(Barrier barrier, RefEncoding encoding) {
 inline std::vector<std::uint64_t> chosen_seeds() {
   unsigned first = 0;
   unsigned count = 1;
-  const char* const chosen = std::getenv("WEIR_LLVM_SEEDS");
-  if (chosen != nullptr && std::sscanf(chosen, "%u,%u", &first, &count) != 2)
-    detail::refuse("WEIR_LLVM_SEEDS must be first,count");
+  if (const char* const chosen = std::getenv("WEIR_LLVM_SEEDS")) {
+    char comma = 0;
+    if (!(std::istringstream(chosen) >> first >> comma >> count) || comma != ',')
+      detail::refuse("WEIR_LLVM_SEEDS must be first,count");
+  }
   std::vector<std::uint64_t> seeds(count);
   std::iota(seeds.begin(), seeds.end(), first);
   return seeds;
