@@ -7,6 +7,7 @@
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Statepoint.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include <optional>
 #include <vector>
@@ -50,11 +51,20 @@ class ThreadHome {
           computed_.insert(user);
         } else if (llvm::isa<llvm::PHINode>(user)) {
           ir::refuse_at(*user, "a phi would keep a movable thread where it is not updated");
+        } else if (sets_local_variable(*user)) {
+          ir::refuse_at(*user, "a variable would keep a movable thread stale: run mem2reg first");
         } else {
           final_uses_.push_back(&use);
         }
       }
     }
+  }
+
+  static bool sets_local_variable(const llvm::Instruction& instruction) {
+    const auto* const store = llvm::dyn_cast<llvm::StoreInst>(&instruction);
+    const auto* const variable =
+        store != nullptr ? llvm::dyn_cast<llvm::AllocaInst>(store->getPointerOperand()) : nullptr;
+    return variable != nullptr && llvm::isAllocaPromotable(variable);
   }
 
   static bool is_arithmetic(const llvm::Instruction& instruction) {

@@ -2,6 +2,7 @@
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include <algorithm>
 
@@ -117,8 +118,9 @@ void define_references(llvm::Instruction& instruction) {
 void split_struct_stores(llvm::Function& function) {
   split_stores(function, [](const llvm::StoreInst& store) {
     // A local variable can leave its alloca only if it is stored whole.
+    const auto* const variable = llvm::dyn_cast<llvm::AllocaInst>(store.getPointerOperand());
     return store.getValueOperand()->getType()->isAggregateType() &&
-           !llvm::isa<llvm::AllocaInst>(store.getPointerOperand());
+           (variable == nullptr || !llvm::isAllocaPromotable(variable));
   });
 }
 

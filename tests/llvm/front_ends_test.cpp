@@ -32,28 +32,6 @@ TEST(LlvmFrontEnds, ACopiedStructKeepsItsBarriers) {
   });
 }
 
-// Likewise a memset, which would hide the old value from the marker.
-TEST(LlvmFrontEnds, AClearedStructKeepsItsBarriers) {
-  for_each_pipeline(moving_heap(RefEncoding::kRaw, Barrier::kG1), [](World& w, World::O2 o2) {
-    const Address main = w.compile(R"(
-      define REF @main(ptr %thread, REF %pair) {
-        BEGIN
-        %slot = getelementptr i8, REF %pair, i64 FIRST
-        %taken = load REF, REF %slot
-        store {REF, REF, REF, i32} zeroinitializer, REF %slot
-        ret REF %taken
-      })",
-                                   o2);
-    const Root holder(w.heap, w.new_pair(0));
-    w.mutator.store(holder, w.first, w.new_pair(7));
-    const Root weak(w.heap, w.mutator.make_weak(w.mutator.load(holder.ref(), w.first)));
-    w.heap.start_marking();
-    const Root taken(w.heap, w.call<Value>(main, holder.value()));
-    w.heap.finish_marking();
-    EXPECT_EQ(w.mutator.weak_get(weak.ref()), taken.value());
-  });
-}
-
 // The reference of an empty optional is whatever the register held, unless it is made null.
 TEST(LlvmFrontEnds, AnUnsetMemberOfAStructIsNoGarbageToTheCollector) {
   for_each_pipeline(moving_heap(), [](World& w, World::O2 o2) {
@@ -104,6 +82,76 @@ TEST(LlvmFrontEnds, ACallPassesArgumentsAsOnlyItsCalleeSays) {
     std::int32_t word = 10;
     EXPECT_EQ(w.call<std::int32_t>(main, 0x12ffL, &word), 9);
   });
+}
+
+TEST(LlvmFrontEnds, StructsCrossASafepointInMemoryAndInRegisters) {
+  for_each_pipeline(moving_heap(), [](World& w, World::O2 o2) {
+    const Address main = w.compile(R"(
+      define weak {REF, i64, i64} @swap(ptr %out, ptr %thread, REF %pair,
+                                        ptr byval([4 x i64]) %in) noinline {
+        BEGIN
+        call void @collect(ptr %thread)
+        %words = load [4 x i64], ptr %in
+        store [4 x i64] %words, ptr %out
+        store [4 x i64] zeroinitializer, ptr %in
+        %result = insertvalue {REF, i64, i64} {REF poison, i64 5, i64 6}, REF %pair, 0
+        ret {REF, i64, i64} %result
+      }
+      define REF @main(ptr %thread, REF %pair, ptr %out, ptr %in) {
+        %result = call {REF, i64, i64} @swap(ptr %out, ptr %thread, REF %pair, ptr %in)
+        %same = extractvalue {REF, i64, i64} %result, 0
+        %last = extractvalue {REF, i64, i64} %result, 2
+        %id = getelementptr i8, REF %pair, i64 ID
+        store i64 %last, REF %id
+        ret REF %same
+      })",
+                                   o2);
+    const Root pair(w.heap, w.new_pair(0));
+    std::array<std::uint64_t, 4> in{1, 2, 3, 4};
+    std::array<std::uint64_t, 4> out{};
+    const auto result = w.call<Value>(main, pair.value(), out.data(), in.data());
+    EXPECT_EQ(result, pair.value());
+    EXPECT_EQ(w.id_of(pair.ref()), 6);
+    EXPECT_THAT(in, ::testing::ElementsAre(1, 2, 3, 4));
+    EXPECT_EQ(out, in);
+  });
+}
+
+// As a memcpy, this store would escape the checks.
+TEST(LlvmFrontEnds, AStructCopiedToTheStackIsRefusedAfterOptimisationToo) {
+  World w;
+  const auto lower = [&] {
+    w.lower(R"(
+      declare void @opaque(ptr)
+      define void @main(ptr %thread, REF %from) {
+        %copy = alloca {REF, i32}
+        BEGIN
+        %fields = load {REF, i32}, REF %from
+        store {REF, i32} %fields, ptr %copy
+        call void @opaque(ptr %copy)
+        ret void
+      })",
+            World::O2::kBefore);
+  };
+  EXPECT_THAT(lower, ::testing::ThrowsMessage<Error>(::testing::HasSubstr("in an alloca")));
+}
+
+// Unoptimised, the variable would give the old thread after the stack had moved to another.
+TEST(LlvmFrontEnds, AMovableThreadInAVariableIsRefused) {
+  World w;
+  const std::string text = R"(
+    define void @main(ptr "weir-movable-thread" %parameter) {
+      %variable = alloca ptr
+      store ptr %parameter, ptr %variable
+      %thread = load ptr, ptr %variable
+      BEGIN
+      call void @collect(ptr %thread)
+      call void @weir.poll()
+      ret void
+    })";
+  EXPECT_THAT([&] { w.lower(text, World::O2::kNever); },
+              ::testing::ThrowsMessage<Error>(::testing::HasSubstr("run mem2reg")));
+  EXPECT_NO_THROW(w.lower(text, World::O2::kBefore));
 }
 
 // If the store sank out of the loop, the buffer's owner could be finalised before it.

@@ -190,23 +190,10 @@ TEST(LlvmTraps, EachMemberOfAStoredStructHasItsBarrier) {
   }
 }
 
-// Before lowering nothing reads the thread, so LLVM would drop the parameter.
-TEST(LlvmTraps, AFunctionThatOnlyStoresKeepsItsThreadAndLogs) {
-  for_each_pipeline(moving_heap(RefEncoding::kRaw, Barrier::kG1), [](World& w, World::O2 o2) {
-    const Address main = w.compile(R"(
-      define internal void @clear(ptr %thread, REF %pair) noinline {
-        BEGIN
-        %slot = getelementptr i8, REF %pair, i64 FIRST
-        store REF null, REF %slot
-        ret void
-      }
-      define REF @main(ptr %thread, REF %pair) {
-        %slot = getelementptr i8, REF %pair, i64 FIRST
-        %taken = load REF, REF %slot
-        call void @clear(ptr %thread, REF %pair)
-        ret REF %taken
-      })",
-                                   o2);
+// `text` takes a pair's first reference and clears its slot, while marking runs.
+void expect_old_value_is_logged(const std::string& text) {
+  for_each_pipeline(moving_heap(RefEncoding::kRaw, Barrier::kG1), [&](World& w, World::O2 o2) {
+    const Address main = w.compile(text, o2);
     const Root holder(w.heap, w.new_pair(0));
     w.mutator.store(holder, w.first, w.new_pair(7));
     const Root weak(w.heap, w.mutator.make_weak(w.mutator.load(holder.ref(), w.first)));
@@ -215,6 +202,35 @@ TEST(LlvmTraps, AFunctionThatOnlyStoresKeepsItsThreadAndLogs) {
     w.heap.finish_marking();
     EXPECT_EQ(w.mutator.weak_get(weak.ref()), taken.value());
   });
+}
+
+// Before lowering nothing reads the thread, so LLVM would drop the parameter.
+TEST(LlvmTraps, AFunctionThatOnlyStoresKeepsItsThreadAndLogs) {
+  expect_old_value_is_logged(R"(
+    define internal void @clear(ptr %thread, REF %pair) noinline {
+      BEGIN
+      %slot = getelementptr i8, REF %pair, i64 FIRST
+      store REF null, REF %slot
+      ret void
+    }
+    define REF @main(ptr %thread, REF %pair) {
+      %slot = getelementptr i8, REF %pair, i64 FIRST
+      %taken = load REF, REF %slot
+      call void @clear(ptr %thread, REF %pair)
+      ret REF %taken
+    })");
+}
+
+// LLVM makes a memset of this store, in spite of ni:1, since the struct has padding.
+TEST(LlvmTraps, AClearedStructKeepsItsBarriers) {
+  expect_old_value_is_logged(R"(
+    define REF @main(ptr %thread, REF %pair) {
+      BEGIN
+      %slot = getelementptr i8, REF %pair, i64 FIRST
+      %taken = load REF, REF %slot
+      store {REF, REF, REF, i32} zeroinitializer, REF %slot
+      ret REF %taken
+    })");
 }
 
 // Neither the poll nor the load of what its interrupt writes may leave the loop.
