@@ -75,7 +75,10 @@ TEST(Ranks, OnlyCardsThatReferToTheCandidatesAreScanned) {
     SCOPED_TRACE(setup_name(options));
     CandidateWorld world(options, kAmple);
     // Its cards refer to other regions too, but those are full.
-    const Root list = world.make_list(100'000);
+    const Root list = [&] {
+      const NoCollectScope spares_verifying(world.mutator);
+      return world.make_list(100'000);
+    }();
     world.choose_candidates();
     const Ref before = world.get(world.nodes.ref(), kNodes / 2);
     const std::uint64_t scanned = world.heap.statistics().cards_scanned;
