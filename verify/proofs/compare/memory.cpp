@@ -62,7 +62,11 @@ std::optional<std::size_t> Areas::find(Term address, Term size_bytes, Epoch epoc
   for (const Area& area : areas_) {
     if (exists(area)) misses_all = misses_all & ~is_inside(area, address, size_bytes);
   }
-  if (path_.decide(misses_all)) return {};
+  // Whether it can also hit one is a hard question, which a counterexample here spares the search.
+  if (!path_.implies(~misses_all)) {
+    const bool misses = path_.choose();
+    if (!path_.assume(misses ? misses_all : ~misses_all) || misses) return {};
+  }
   for (std::size_t i = 0; i < areas_.size(); ++i) {
     if (exists(areas_[i]) && path_.decide(is_inside(areas_[i], address, size_bytes))) return i;
   }

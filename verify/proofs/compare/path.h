@@ -23,6 +23,8 @@ class Tape {
  public:
   // False once every path has been taken.
   bool advance();
+  // Gives up the other ways of the forks after the first `count` answers.
+  void prune(std::size_t count) { answers_.resize(count); }
 
  private:
   friend class Path;
@@ -52,6 +54,7 @@ class Path {
   [[nodiscard]] bool assume(Term condition);
 
   std::span<const Term> facts() const { return facts_; }
+  std::size_t answer_count() const { return at_; }
   // Whether an earlier path came this far.
   bool is_repeating() const { return at_ < tape_.answers_.size(); }
 

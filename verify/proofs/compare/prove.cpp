@@ -74,6 +74,7 @@ class Search {
   }
 
   void follow(Tape& tape) {
+    std::size_t interpreted_answers = 0;
     try {
       Path path(tape, solver_);
       Scenario scenario(problem_, path, proof_.preconditions);
@@ -82,10 +83,13 @@ class Search {
       const Expected expected = interpret(
           problem_, path, scenario.areas(), problem_.subject.stub.recipe, scenario.thread(),
           scenario.input_terms(), [&scenario](Epoch epoch) { scenario.after_call(epoch); });
+      interpreted_answers = path.answer_count();
       execute_on_any_stack(path, scenario, expected);
       ++proof_.paths;
     } catch (const Refuted&) {
-      return;
+      // The verdict stands. A state that can be replayed is likelier on another path of the
+      // interpreter than where wrong code happens to hit other memory, which is hard to solve for.
+      if (witness_) tape.prune(interpreted_answers);
     } catch (const BeyondBound& beyond) {
       proof_.bound = beyond.bound;
     } catch (const Undecided& undecided) {
