@@ -16,7 +16,8 @@
 namespace weir::detail {
 
 // A pause begins when no thread is counted as running. Would-be pausers take turns, and every
-// waiting thread gets to run between two pauses, so nobody starves.
+// waiting thread gets to run between two pauses, so nobody starves. One that stands aside may miss
+// a few turns first.
 class Safepoints {
  public:
   using ThreadList = std::list<ThreadRecord>;

@@ -277,10 +277,10 @@ LowPauseCollector::Batch LowPauseCollector::choose_batch(const PauseSurvey& surv
       costs.time_for(LowPausePolicy::scan_work(survey, plan.promotes_in_bulk));
   const bool is_refiner_at_work = refiner_.has_work() && marking_thread_.is_running();
   // A heap that is stuck at its limit has to free more than is promoted, however slow the machine.
-  const Nanoseconds catching_up =
+  const Nanoseconds least_copying =
       costs.time_for({.old_copy = policy_.mixed.is_forced ? survey.allocated_bytes : 0});
   return mixing == Mixing::kForced
-             ? chooser_.force_batch(costs, policy_.budget(), std::max(overhead, catching_up))
+             ? chooser_.force_batch(costs, policy_.budget(), std::max(overhead, least_copying))
              : chooser_.take_batch(costs, policy_.budget(), overhead, !is_refiner_at_work);
 }
 

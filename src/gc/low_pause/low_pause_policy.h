@@ -32,7 +32,7 @@ struct LowPausePolicy {
   std::uint64_t bulk_bound_bytes = 0;
   // The young generation beside which the program dirties as many cards as a pause has time for.
   std::uint64_t card_bound_bytes = ~std::uint64_t{0};
-  // The part of it that small objects have had of late. It rises at once, and falls by halves.
+  // Small objects' part of recent young generations. It rises at once, and falls by halves.
   double small_part = 1;
   // What the last pause that had a choice found to scan.
   std::uint64_t usual_cards = 0;
