@@ -249,6 +249,38 @@ TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
   EXPECT_THAT(swap(false), IsRefuted("not updated atomically"));
 }
 
+// It gives the right card, and g1-lean promises not to write one that is marked already.
+TEST(HandWritten, ACompareAndSwapThatFailsIsAWrite) {
+  const Prover prover{VmConfig({.barrier = Barrier::kG1Lean})};
+  const VmSpec& vm = *prover.config();
+  const auto mark = [&](bool tests_first, bool is_locked) {
+    const Stub store{.recipe = Recipe::kStore, .offset = 0, .facts = kUninitialized | kNonNull};
+    return prove_x64(prover, store, [&](x86::Assembler& a, const asmjit::Label& done) {
+      using namespace x86;
+      a.mov(ptr(rsi), rdx);
+      a.xor_(rdx, rsi);
+      a.shr(rdx, vm.region_shift);
+      a.jz(done);
+      a.shr(rsi, vm.card_shift);
+      a.mov(rdx, vm.card_table_base.bits());
+      a.mov(eax, vm.clean_card);
+      a.mov(ecx, vm.dirty_card);
+      if (tests_first) {
+        a.cmp(byte_ptr(rsi, rdx), al);
+        a.jne(done);
+      }
+      if (is_locked) a.lock();
+      a.cmpxchg(byte_ptr(rsi, rdx), cl);
+      a.bind(done);
+      a.ret();
+    });
+  };
+  for (const bool is_locked : {false, true}) {
+    EXPECT_THAT(mark(true, is_locked), IsProved());
+    EXPECT_THAT(mark(false, is_locked), IsRefuted("writes a card that it should only read"));
+  }
+}
+
 TEST(HandWritten, ACopyDoesNotWriteItsSourceBack) {
   const auto copy = [](bool writes_back) {
     const std::vector<std::uint8_t> bytes = assemble<x86::Assembler>(

@@ -79,6 +79,14 @@ TEST(Verdicts, AnAccessOutsideTheAreasIsRefutedThoughItChangesNoResult) {
   EXPECT_THAT(prove_load({kLoadField, write_back, kRet}), IsRefuted("may only read"));
 }
 
+TEST(Verdicts, ACompareAndSwapThatNeverSucceedsNeedsWritableMemory) {
+  const Bytes clear{0x31, 0xc0};                                       // xor eax, eax
+  const Bytes swap_in_code{0xf0, 0x0f, 0xb0, 0x0d, 0, 0, 0, 0};        // lock cmpxchg [rip], cl
+  const Bytes swap_on_stack{0xf0, 0x0f, 0xb0, 0x4c, 0x24, 0xf8};       // lock cmpxchg [rsp - 8], cl
+  EXPECT_THAT(prove_load({clear, swap_on_stack, kLoadField, kRet}), IsProved());
+  EXPECT_THAT(prove_load({clear, swap_in_code, kLoadField, kRet}), IsRefuted("writes 1 byte"));
+}
+
 TEST(Verdicts, TheCallersRegistersAndStackAreKept) {
   EXPECT_THAT(prove_load({kLoadField, {0x48, 0x89, 0xc3}, kRet}), IsRefuted("register rbx"));
   const Bytes write_above{0x48, 0x89, 0x44, 0x24, 0x08};  // mov [rsp + 8], rax

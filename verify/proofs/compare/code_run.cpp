@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "verify/proofs/compare/cells.h"
+#include "verify/sandbox/barrier_promises.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing::proofs {
@@ -163,6 +164,14 @@ Place CodeRun::locate(const Access& access, const char* verb) {
   return areas_.place_in(*area, access.address);
 }
 
+Place CodeRun::locate_writable(const Access& access) {
+  const Place place = locate(access, "writes");
+  const Area& area = areas_[place.area];
+  if (!area.is_writable)
+    throw Disagreement{{here() + " writes " + areas_.name_of(place) + ", which it may only read"}};
+  return place;
+}
+
 // A load that may pass the slot's store can miss that a refining thread has cleaned the card, or
 // find whatever else it was before. Only a young card stays as it is.
 Term CodeRun::stale_card(Place place, Term current) {
@@ -205,9 +214,21 @@ void CodeRun::check_shared_store(Place place, int bytes) {
   for_each_cell(place.offset, bytes, areas_[place.area].cell_bytes, check_cell);
 }
 
+// For a write that the interpreter path does not make. Even if no card changes, it costs the line.
+void CodeRun::check_spared_card(Place place) const {
+  if (areas_[place.area].content == Content::kCard && promises_of(spec_.barrier).spares_marked_cards)
+    throw Disagreement{{"the code writes a card that it should only read"}};
+}
+
 Term CodeRun::load(const Access& access) {
   order_.on_any_access(access);
   if (const auto offset = stack_offset(access, "reads")) return stack_.load(*offset, access.bytes);
+
+  // A compare-and-swap that fails still faults on read-only memory, and takes the cache line.
+  if (access.atomicity == Atomicity::kInstruction) {
+    const Place place = locate_writable(access);
+    if (!wanted_memory().written().contains(place)) check_spared_card(place);
+  }
 
   // A constant among the instructions.
   const std::vector<std::uint8_t>& code = subject_.sample.bytes;
@@ -231,10 +252,8 @@ void CodeRun::store(const Access& access, Term value) {
     if (stack_.store(*offset, value)) ++changes_;
     return order_.on_any_access(access);
   }
-  const Place place = locate(access, "writes");
+  const Place place = locate_writable(access);
   const Area& area = areas_[place.area];
-  if (!area.is_writable)
-    throw Disagreement{{here() + " writes " + areas_.name_of(place) + ", which it may only read"}};
   order_.on_store(area, place, access);
   if (area.sharing == Sharing::kOncePublished) check_tlab_store(place, access.bytes);
   if (area.is_shared()) check_shared_store(place, access.bytes);

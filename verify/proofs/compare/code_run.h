@@ -64,10 +64,12 @@ class CodeRun final : private Environment {
   bool exclusive_store_succeeds() override;
   std::optional<std::int64_t> stack_offset(const Access& access, const char* verb) const;
   Place locate(const Access& access, const char* verb);
+  Place locate_writable(const Access& access);
   Term stale_card(Place place, Term current);
   const Memory& wanted_memory() const;  // at the next call, or at the end
   void check_tlab_store(Place place, int bytes) const;
   void check_shared_store(Place place, int bytes);
+  void check_spared_card(Place place) const;
   [[noreturn]] void stray(const Access& access, const char* verb) const;
   std::string here() const;
   std::int64_t sp_offset() const;

@@ -1,6 +1,5 @@
 // What is compared once the code has returned.
 #include "verify/proofs/compare/code_run.h"
-#include "verify/sandbox/barrier_promises.h"
 #include "weir/detail/message.h"
 
 namespace weir::testing::proofs {
@@ -15,12 +14,7 @@ void CodeRun::compare_memory(const Memory& wanted, const std::string& when, bool
       require_equal(
           memory_.cell(cell), wanted.cell(cell), [&] { return when + areas_.name_of(cell); },
           area.content);
-
-      // A write that changes no card still costs its cache line.
-      if (area.content == Content::kCard && promises_of(spec_.barrier).spares_marked_cards &&
-          !wanted.written().contains(cell)) {
-        throw Disagreement{{"the code writes a card that it should only read"}};
-      }
+      if (!wanted.written().contains(cell)) check_spared_card(cell);
     }
   }
 }

@@ -166,11 +166,12 @@ void exchange_and_add(Execution& x) {
   write(x, x[1], old);
 }
 
-// One that fails writes the old value back, which no thread can see.
+// One that fails writes the old value back. No thread can see that if it is locked.
 void compare_and_exchange(Execution& x) {
   const Term old = read(x, x[0]);
   x.cpu.flags = flags_of_subtraction(extract(x.cpu[kAccumulator], 0, x.width()), old);
   if (x.decide(x.cpu.flags.zero)) return write(x, x[0], read(x, x[1]));
+  if (!x.in.is_locked) write(x, x[0], old);
   write(x, kAccumulator, old);
 }
 
