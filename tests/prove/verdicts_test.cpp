@@ -120,11 +120,12 @@ Proof prove_exchange(std::initializer_list<std::uint32_t> instructions) {
                              bytes);
 }
 
+constexpr std::uint32_t kLoad = 0xc85ffc20;   // ldaxr x0, [x1]
+constexpr std::uint32_t kStore = 0xc803fc22;  // stlxr w3, x2, [x1]
+constexpr std::uint32_t kRetry = 0x35ffffc3;  // cbnz w3, -8
+constexpr std::uint32_t kReturn = 0xd65f03c0;
+
 TEST(Verdicts, AnExclusiveStoreMayFail) {
-  constexpr std::uint32_t kLoad = 0xc85ffc20;   // ldaxr x0, [x1]
-  constexpr std::uint32_t kStore = 0xc803fc22;  // stlxr w3, x2, [x1]
-  constexpr std::uint32_t kRetry = 0x35ffffc3;  // cbnz w3, -8
-  constexpr std::uint32_t kReturn = 0xd65f03c0;
   EXPECT_THAT(prove_exchange({kLoad, kStore, kRetry, kReturn}), IsProved());
 
   const Proof careless = prove_exchange({kLoad, kStore, kReturn});
@@ -133,6 +134,27 @@ TEST(Verdicts, AnExclusiveStoreMayFail) {
   // Two tries are not enough either.
   EXPECT_THAT(prove_exchange({kLoad, kStore, 0x34000063, kLoad, kStore, kReturn}),
               IsRefuted("the slot is"));
+}
+
+TEST(Verdicts, AnExclusiveStoreAfterAnotherAccessMayNeverSucceed) {
+  const auto with = [](std::uint32_t between) {
+    constexpr std::uint32_t kGrow = 0xd10043ff;     // sub sp, sp, 16
+    constexpr std::uint32_t kShrink = 0x910043ff;   // add sp, sp, 16
+    constexpr std::uint32_t kRetryAll = 0x35ffffa3;  // cbnz w3, -12
+    return prove_exchange({kGrow, kLoad, between, kStore, kRetryAll, kShrink, kReturn});
+  };
+  EXPECT_THAT(with(0xd503201f), IsProved());                      // nop
+  EXPECT_THAT(with(0xf90003e0), IsUnknown("the last access"));  // str x0, [sp]
+  EXPECT_THAT(with(0xf94003e4), IsUnknown("the last access"));  // ldr x4, [sp]
+  EXPECT_THAT(with(0xf9800020), IsUnknown("the last access"));  // prfm pldl1keep, [x1]
+}
+
+// It returns what its first try saw, whatever the one that succeeds has replaced.
+TEST(Verdicts, AFailedExclusiveStoreStartsAfresh) {
+  constexpr std::uint32_t kSkipIfStored = 0x34000083;  // cbz w3, +16
+  constexpr std::uint32_t kLoadElsewhere = 0xc85ffc24;  // ldaxr x4, [x1]
+  EXPECT_THAT(prove_exchange({kLoad, kStore, kSkipIfStored, kLoadElsewhere, kStore, kRetry, kReturn}),
+              IsRefuted("does not lead back to its own load"));
 }
 
 // ---- Limits, bounds and preconditions

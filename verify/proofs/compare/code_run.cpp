@@ -220,7 +220,13 @@ void CodeRun::check_spared_card(Place place) const {
     throw Disagreement{{"the code writes a card that it should only read"}};
 }
 
+// Any other access between an exclusive load and its store may make that fail at every try.
+void CodeRun::disturb_reservation(const Access& access) {
+  if (access.atomicity != Atomicity::kExclusive) cpu_.reservation = {};
+}
+
 Term CodeRun::load(const Access& access) {
+  disturb_reservation(access);
   order_.on_any_access(access);
   if (const auto offset = stack_offset(access, "reads")) return stack_.load(*offset, access.bytes);
 
@@ -241,13 +247,14 @@ Term CodeRun::load(const Access& access) {
 
   const Place place = locate(access, "reads");
   const Area& area = areas_[place.area];
-  order_.on_load(area, place, access);
+  order_.on_load(area, place, access, instruction_pc_);
   const Term value = memory_.load(place, access.bytes);
   const bool is_stale = area.sharing == Sharing::kCards && order_.may_load_stale_card();
   return is_stale ? stale_card(place, value) : value;
 }
 
 void CodeRun::store(const Access& access, Term value) {
+  disturb_reservation(access);
   if (const auto offset = stack_offset(access, "writes")) {
     if (stack_.store(*offset, value)) ++changes_;
     return order_.on_any_access(access);

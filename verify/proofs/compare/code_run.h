@@ -70,6 +70,7 @@ class CodeRun final : private Environment {
   void check_tlab_store(Place place, int bytes) const;
   void check_shared_store(Place place, int bytes);
   void check_spared_card(Place place) const;
+  void disturb_reservation(const Access& access);
   [[noreturn]] void stray(const Access& access, const char* verb) const;
   std::string here() const;
   std::int64_t sp_offset() const;

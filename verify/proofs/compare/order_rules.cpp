@@ -24,7 +24,7 @@ void OrderRules::check_slot_access(const Area& area, Place place, const Access& 
     note_fault("the slot is not updated atomically");
 }
 
-void OrderRules::on_load(const Area& area, Place place, const Access& access) {
+void OrderRules::on_load(const Area& area, Place place, const Access& access, std::uint64_t pc) {
   if (area.sharing == Sharing::kCards && is_fenced_) has_treated_card_ = true;
   if (area.sharing != Sharing::kSlots) return;
   check_slot_access(area, place, access);
@@ -32,8 +32,12 @@ void OrderRules::on_load(const Area& area, Place place, const Access& access) {
 
   // A store may be made by an exchange, for its fence.
   const bool is_half_of_store = !is_atomic_ && access.atomicity != Atomicity::kNone;
-  if (has_one_slot_ && !is_half_of_store && std::exchange(has_loaded_slot_, true))
+  if (!has_one_slot_ || is_half_of_store) return;
+  if (std::exchange(has_loaded_slot_, true))
     note_fault("the slot is loaded twice, and another thread may store between the two");
+  // Other code could go by what the first try saw, and no state of one thread would show it.
+  if (std::exchange(slot_load_pc_, pc).value_or(pc) != pc)
+    note_fault("an exclusive store that fails does not lead back to its own load");
 }
 
 void OrderRules::on_store(const Area& area, Place place, const Access& access) {

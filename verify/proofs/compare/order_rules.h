@@ -2,6 +2,7 @@
 // watch the accesses and fences of each path.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -15,7 +16,8 @@ class OrderRules {
   explicit OrderRules(const Problem& problem);
   bool operator==(const OrderRules&) const = default;
 
-  void on_load(const Area& area, Place place, const Access& access);
+  // `pc` tells the instructions apart.
+  void on_load(const Area& area, Place place, const Access& access, std::uint64_t pc);
   void on_store(const Area& area, Place place, const Access& access);
   void on_fence(Fence fence);
   // Also for an access to the stack: on x86-64 each atomic instruction is a full fence.
@@ -43,6 +45,7 @@ class OrderRules {
 
   bool is_fenced_ = false;  // a full fence has come, and no store of a slot since
   bool has_loaded_slot_ = false;
+  std::optional<std::uint64_t> slot_load_pc_;
   bool has_treated_card_ = false;
   bool owes_acquire_ = false;
   bool owes_publication_ = false;

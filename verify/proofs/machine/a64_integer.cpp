@@ -214,7 +214,7 @@ void accept_integer_forms(Forms& forms) {
   forms.accept("tbz", "#, i, i", kBoth, branch_on_value<true>);
   forms.accept("tbnz", "#, i, i", kBoth, branch_on_value<false>);
   forms.accept("brk i|udf", "", "", trap);
-  forms.accept("nop|prfm", "", "", do_nothing);
+  forms.accept("nop", "", "", do_nothing);
 }
 
 }  // namespace weir::testing::proofs::a64

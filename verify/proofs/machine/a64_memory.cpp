@@ -84,7 +84,7 @@ void store_exclusive(Execution& x) {
   const Term reserved = std::exchange(x.cpu.reservation, {});
   if (!reserved.is_valid() || x.cpu.reservation_bytes != access.bytes ||
       !x.decide(equal(reserved, access.address))) {
-    throw Halt{Step::Kind::kRefused, "no exclusive load of the same bytes comes before"};
+    throw Halt{Step::Kind::kRefused, "no exclusive load of the same bytes is the last access before"};
   }
   const bool succeeds = x.environment.exclusive_store_succeeds();
   if (succeeds) x.environment.store(access, read(x, x[1], x[1].width));
@@ -153,7 +153,7 @@ void accept_memory_forms(Forms& forms) {
   forms.accept("stlrb", "w, [x]", "", store<1>);
   forms.accept("ldxr|ldaxr", "#, [x]", kBoth, load_exclusive);
   forms.accept("stxr|stlxr", "w, #, [x]", kBoth, store_exclusive);
-  forms.accept("clrex", "", "", clear_exclusive);
+  forms.accept("clrex|prfm", "", "", clear_exclusive);  // a prefetch may evict the reserved line
   forms.accept("cas|casa|casl|casal", "#, #, [x]", kBoth, compare_and_swap);
   forms.accept("swp|swpa|swpl|swpal", "#, #, [x]", kBoth, swap_or_add<false>);
   forms.accept("ldadd|ldadda|ldaddl|ldaddal", "#, #, [x]", kBoth, swap_or_add<true>);
