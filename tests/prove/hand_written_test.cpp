@@ -234,6 +234,132 @@ TEST(HandWritten, AWeakLoadLogsWhatItReturns) {
   EXPECT_THAT(load_weak(true), IsRefuted("loaded twice"));
 }
 
+// It could find a reference, and log the null that another thread stores next.
+TEST(HandWritten, AFillLogsWhatItTested) {
+  const Prover prover{VmConfig({.barrier = Barrier::kG1})};
+  const VmSpec& vm = *prover.config();
+  const auto clear = [&](bool loads_again) {
+    const auto write = [&](x86::Assembler& a, const asmjit::Label& done) {
+      using namespace x86;
+      const asmjit::Label full = a.newLabel();
+      const asmjit::Label store = a.newLabel();
+      a.test(rdx, rdx);
+      a.jz(done);
+      a.cmp(byte_ptr(rdi, vm.satb_active_offset), 0);
+      a.je(store);
+      a.mov(rax, ptr(rsi));
+      a.test(rax, rax);
+      a.jz(store);
+      if (loads_again) a.mov(rax, ptr(rsi));
+      a.mov(rcx, ptr(rdi, vm.satb_index_offset));
+      a.sub(rcx, 8);
+      a.jb(full);
+      a.mov(ptr(rdi, vm.satb_index_offset), rcx);
+      a.add(rcx, ptr(rdi, vm.satb_buffer_offset));
+      a.mov(ptr(rcx), rax);
+      a.jmp(store);
+      a.bind(full);
+      a.push(rsi);
+      a.mov(rsi, rax);
+      a.mov(rax, vm.entries.satb_queue_full.address.bits());
+      a.call(rax);
+      a.pop(rsi);
+      a.bind(store);
+      a.mov(qword_ptr(rsi), 0);
+      a.bind(done);
+      a.ret();
+    };
+    return prover.prove({.recipe = Recipe::kFillSlots, .facts = kNull}, Isa::kX64,
+                        assemble<x86::Assembler>(asmjit::Arch::kX64, write), {}, {.max_slots = 1});
+  };
+  EXPECT_EQ(clear(false).verdict, Proof::Verdict::kProvedBounded);
+  EXPECT_THAT(clear(true), IsRefuted("loaded twice"));
+}
+
+TEST(HandWritten, AnExclusiveLoadIsASecondLoadToo) {
+  const auto load = [](const a64::Gp& high_half) {
+    const Stub stub{.recipe = Recipe::kLoad, .offset = 0};
+    return prove_a64(plain_prover(), stub, [&](a64::Assembler& a, const auto&) {
+      a.ldr(a64::x2, a64::ptr(a64::x1));
+      a.ldxr(a64::x3, a64::ptr(a64::x1));
+      a.mov(a64::x0, high_half);
+      a.bfxil(a64::x0, a64::x2, 0, 32);
+      a.ret(a64::x30);
+    });
+  };
+  EXPECT_THAT(load(a64::x2), IsProved());
+  EXPECT_THAT(load(a64::x3), IsRefuted("loaded twice"));
+}
+
+// `load` puts the source's word in rcx. It may change r9.
+Proof prove_clone(const std::function<void(x86::Assembler&, const x86::Mem&)>& load) {
+  const VmSpec& vm = *plain_prover().config();
+  const auto write = [&](x86::Assembler& a, const asmjit::Label& done) {
+    using namespace x86;
+    const asmjit::Label array = a.newLabel();
+    const asmjit::Label sized = a.newLabel();
+    const asmjit::Label next = a.newLabel();
+    const asmjit::Label slow = a.newLabel();
+    a.mov(r8d, ptr(rsi));
+    a.mov(ecx, ptr(r8, vm.layout_helper_offset));
+    a.test(ecx, ecx);
+    a.js(array);
+    a.jz(slow);
+    a.test(cl, 1);
+    a.jnz(slow);
+    a.mov(edx, ecx);
+    a.jmp(sized);
+    a.bind(array);
+    a.mov(rdx, ptr(rsi, vm.array_length_offset));
+    a.shl(rdx, cl);
+    a.shr(ecx, LayoutHelper::kHeaderBytesShift);
+    a.movzx(ecx, cl);
+    a.add(rdx, rcx);
+    a.bind(sized);
+    a.add(rdx, 7);
+    a.and_(rdx, -8);
+    a.mov(rax, ptr(rdi, vm.tlab_top_offset));
+    a.lea(rcx, ptr(rax, rdx));
+    a.cmp(rcx, ptr(rdi, vm.tlab_end_offset));
+    a.ja(slow);
+    a.mov(ptr(rdi, vm.tlab_top_offset), rcx);
+    a.mov(ptr(rax), r8);
+    a.bind(next);
+    a.sub(rdx, 8);
+    a.jz(done);
+    load(a, ptr(rsi, rdx));
+    a.mov(ptr(rax, rdx), rcx);
+    a.jmp(next);
+    a.bind(slow);
+    a.mov(rax, vm.entries.clone.address.bits());
+    a.jmp(rax);
+    a.bind(done);
+    a.ret();
+  };
+  return plain_prover().prove({.recipe = Recipe::kClone}, Isa::kX64,
+                              assemble<x86::Assembler>(asmjit::Arch::kX64, write), {},
+                              {.max_body_bytes = 8});
+}
+
+TEST(HandWritten, ACloneTearsNoSlot) {
+  using namespace x86;
+  const auto whole = [](x86::Assembler& a, const x86::Mem& word) { a.mov(rcx, word); };
+  const auto by_halves = [](x86::Assembler& a, const x86::Mem& word) {
+    a.mov(ecx, word);
+    a.mov(r9d, word.cloneAdjusted(4));
+    a.shl(r9, 32);
+    a.or_(rcx, r9);
+  };
+  const auto by_two_loads = [](x86::Assembler& a, const x86::Mem& word) {
+    a.mov(rcx, word);
+    a.mov(r9, word);
+    a.mov(cl, r9b);
+  };
+  EXPECT_EQ(prove_clone(whole).verdict, Proof::Verdict::kProvedBounded);
+  EXPECT_THAT(prove_clone(by_halves), IsRefuted("read in parts"));
+  EXPECT_THAT(prove_clone(by_two_loads), IsRefuted("loaded twice"));
+}
+
 TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
   const auto swap = [](bool locks_slot) {
     const Stub stub = on_root(Recipe::kCompareAndSwap);

@@ -24,8 +24,8 @@ weir_add_prover_part(weir_comparison
   compare/code_run.cpp compare/code_run_calls.cpp compare/code_run_end.cpp
   compare/interpretation.cpp compare/layout.cpp compare/memory.cpp compare/order_rules.cpp
   compare/path.cpp compare/problem.cpp compare/prove.cpp compare/refutation.cpp
-  compare/scenario.cpp compare/scenario_objects.cpp compare/scenario_slots.cpp compare/stack.cpp
-  prover.cpp subject.cpp)
+  compare/reloads.cpp compare/scenario.cpp compare/scenario_objects.cpp compare/scenario_slots.cpp
+  compare/stack.cpp prover.cpp subject.cpp)
 
 # ---- The executors, and what is built on the prover
 weir_add_prover_part(weir_executor

@@ -138,6 +138,7 @@ bool CodeRun::exclusive_store_succeeds() {
   if (++exclusive_failures_ > kMaxFailures)
     throw Undecided{here() + " comes to a new state each time that an exclusive store fails"};
   order_.on_retry();
+  reloads_.start_afresh();
   return false;
 }
 
@@ -250,7 +251,7 @@ Term CodeRun::load(const Access& access) {
   order_.on_load(area, place, access, instruction_pc_);
   const Term value = memory_.load(place, access.bytes);
   const bool is_stale = area.sharing == Sharing::kCards && order_.may_load_stale_card();
-  return is_stale ? stale_card(place, value) : value;
+  return is_stale ? stale_card(place, value) : reloads_.load(area, place, value);
 }
 
 void CodeRun::store(const Access& access, Term value) {
@@ -264,6 +265,8 @@ void CodeRun::store(const Access& access, Term value) {
   order_.on_store(area, place, access);
   if (area.sharing == Sharing::kOncePublished) check_tlab_store(place, access.bytes);
   if (area.is_shared()) check_shared_store(place, access.bytes);
+  if (area.sharing == Sharing::kSlots || area.sharing == Sharing::kOncePublished)
+    value = reloads_.as_copied(value);
   if (memory_.store(place, value)) ++changes_;
   order_.on_any_access(access);
 }

@@ -9,6 +9,7 @@
 
 #include "verify/proofs/compare/interpretation.h"
 #include "verify/proofs/compare/order_rules.h"
+#include "verify/proofs/compare/reloads.h"
 #include "verify/proofs/compare/scenario.h"
 #include "verify/proofs/compare/stack.h"
 #include "verify/proofs/machine/executor.h"
@@ -47,6 +48,8 @@ class CodeRun final : private Environment {
   std::optional<std::string_view> order_fault() const { return order_.fault(); }
   // Holds if no card was changed by another thread between an unfenced load and the fence.
   Term saw_current_cards() const { return saw_current_cards_; }
+  // The same for a slot, between two loads of it.
+  Term saw_current_slots() const { return reloads_.saw_current(); }
 
  private:
   struct Visit {
@@ -115,6 +118,7 @@ class CodeRun final : private Environment {
   Memory memory_;
   Stack stack_;
   OrderRules order_;
+  Reloads reloads_;
   Term saw_current_cards_ = truth(true);
   std::uint64_t instruction_pc_ = Program::kOrigin;
   std::size_t call_count_ = 0;  // with those of is_fresh

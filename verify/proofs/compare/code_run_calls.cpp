@@ -29,6 +29,7 @@ Term CodeRun::call(Address target) {
   compare_memory(wanted.memory, when, info.may_collect);
   compare_callers_stack(when);
   memory_.begin_next_epoch();
+  reloads_.start_afresh();
   trash_registers(wanted.entry);
   cpu_[abi_.result] = wanted.result;
   return back;

@@ -22,7 +22,14 @@ namespace weir::testing::proofs {
 enum class Content : std::uint8_t { kNumber, kCard, kMarking, kQueueIndex };
 
 // What other threads may see of an area while the code runs.
-enum class Sharing : std::uint8_t { kNone, kSlots, kCards, kCache, kOncePublished };
+enum class Sharing : std::uint8_t {
+  kNone,
+  kSlots,
+  kFields,  // of an object that is cloned. Any word after its header may be a slot
+  kCards,
+  kCache,
+  kOncePublished,
+};
 
 // The number of calls that the runtime has answered. Each gives memory a new, unknown content.
 using Epoch = std::uint32_t;
@@ -43,6 +50,7 @@ struct Area {
   Content content = Content::kNumber;
   Sharing sharing = Sharing::kNone;
   Term origin = {};  // of the offsets, if that is not `begin`
+  std::int64_t header_bytes = 0;  // with Sharing::kFields
 
   bool survives_calls = false;
   bool locates_frame = false;       // the code may set it for the length of a call that collects

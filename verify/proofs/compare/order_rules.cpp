@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "verify/generate/case.h"
+#include "verify/proofs/compare/cells.h"
 #include "verify/sandbox/barrier_promises.h"
 
 namespace weir::testing::proofs {
@@ -24,17 +25,31 @@ void OrderRules::check_slot_access(const Area& area, Place place, const Access& 
     note_fault("the slot is not updated atomically");
 }
 
+// What shares a word with the header has at most 4 bytes.
+void OrderRules::check_field_load(const Area& area, Place place, const Access& access) {
+  const auto check_word = [&](std::int64_t offset, int low_bit, int, int width) {
+    if (offset + (low_bit + width) / 8 <= area.header_bytes) return;
+    const int field_width = offset < area.header_bytes ? 32 : 64;
+    if (low_bit % field_width != 0 || width % field_width != 0)
+      note_fault("a word of the object, which may be a slot, is read in parts");
+  };
+  for_each_cell(place.offset, access.bytes, 8, check_word);
+}
+
 void OrderRules::on_load(const Area& area, Place place, const Access& access, std::uint64_t pc) {
   if (area.sharing == Sharing::kCards && is_fenced_) has_treated_card_ = true;
+  if (area.sharing == Sharing::kFields) check_field_load(area, place, access);
+  if (area.sharing == Sharing::kCache && access.bytes != area.cell_bytes)
+    note_fault("the subtype's cache is read in parts");
   if (area.sharing != Sharing::kSlots) return;
   check_slot_access(area, place, access);
   if (acquires_ && access.order == Order::kPlain) owes_acquire_ = true;
 
-  // A store may be made by an exchange, for its fence.
+  // A store may be made by an exchange, for its fence. Reloads sees to that, and to a range.
   const bool is_half_of_store = !is_atomic_ && access.atomicity != Atomicity::kNone;
   if (!has_one_slot_ || is_half_of_store) return;
   if (std::exchange(has_loaded_slot_, true))
-    note_fault("the slot is loaded twice, and another thread may store between the two");
+    note_fault(kLoadedTwice);
   // Other code could go by what the first try saw, and no state of one thread would show it.
   if (std::exchange(slot_load_pc_, pc).value_or(pc) != pc)
     note_fault("an exclusive store that fails does not lead back to its own load");

@@ -13,6 +13,9 @@ namespace weir::testing::proofs {
 
 class OrderRules {
  public:
+  static constexpr std::string_view kLoadedTwice =
+      "a slot is loaded twice, and another thread may store between the two";
+
   explicit OrderRules(const Problem& problem);
   bool operator==(const OrderRules&) const = default;
 
@@ -34,6 +37,7 @@ class OrderRules {
 
  private:
   void check_slot_access(const Area& area, Place place, const Access& access);
+  void check_field_load(const Area& area, Place place, const Access& access);
 
   // What the preset and the recipe promise, and the ISA does not give for free.
   bool orders_cards_;

@@ -118,12 +118,10 @@ class Search {
     } catch (const UnknownStackAddress&) {
       return false;
     } catch (const Disagreement& disagreement) {
-      if (!path.assume(run.saw_current_cards())) {
-        order_fault_ =
-            "the code goes by a load of the card that no StoreLoad fence keeps after "
-            "the store of the slot";
-        throw Refuted();
-      }
+      assume_no_race(path, run.saw_current_cards(),
+                     "the code goes by a load of the card that no StoreLoad fence keeps after "
+                     "the store of the slot");
+      assume_no_race(path, run.saw_current_slots(), OrderRules::kLoadedTwice);
       const auto model = lay_out(solver_, path.facts(), scenario.areas(),
                                  wishes_for_plain_state(problem_.spec, scenario.areas()));
       if (!model) throw Undecided{"the two differ only where areas of memory overlap"};
@@ -133,6 +131,13 @@ class Search {
       throw Refuted();
     }
     return true;
+  }
+
+  // A disagreement that needs another thread has no state to replay. `fault` must be a literal.
+  void assume_no_race(Path& path, Term is_undisturbed, std::string_view fault) {
+    if (path.assume(is_undisturbed)) return;
+    order_fault_ = fault;
+    throw Refuted();
   }
 
   void refute(std::string difference, std::string state) {

@@ -43,6 +43,8 @@ void Scenario::add_object() {
   const Term header_bytes = constant(align_up(header_bytes_of(spec_, is_array), 8));
   areas_[area].size_bytes = header_bytes;
   if (recipe != Recipe::kClone) return;
+  areas_[area].sharing = Sharing::kFields;
+  areas_[area].header_bytes = header_bytes_of(spec_, is_array);
   if (!is_array && path_.decide(equal(layout, 0) | extract(layout, 0, 1))) return;
 
   if (const int width = 8 * spec_.type_bytes - spec_.type_bit_offset;
