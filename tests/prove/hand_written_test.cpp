@@ -88,6 +88,33 @@ TEST(HandWritten, ATlabMayEndBelowItsTop) {
   EXPECT_THAT(allocate(true), IsRefuted("outside the memory"));
 }
 
+// A collection may have given the old TLAB's pages back.
+TEST(HandWritten, ATlabDoesNotOutlastACall) {
+  const VmSpec& vm = *plain_prover().config();
+  const auto allocate = [&](bool reads_after) {
+    const Stub stub{.recipe = Recipe::kAllocate,
+                    .type = {Address(kTypeAddress), LayoutHelper::instance(16, true)}};
+    return prove_x64(plain_prover(), stub, [&](x86::Assembler& a, const asmjit::Label& chosen) {
+      using namespace x86;
+      a.push(rbx);
+      a.mov(rbx, ptr(rdi, vm.tlab_top_offset));
+      a.cmp(rbx, ptr(rdi, vm.tlab_end_offset));
+      a.jb(chosen);
+      a.mov(rbx, rsp);
+      a.bind(chosen);
+      if (!reads_after) a.mov(cl, ptr(rbx));
+      a.mov(esi, kTypeAddress);
+      a.mov(rax, vm.entries.allocate_instance.address.bits());
+      a.call(rax);
+      if (reads_after) a.mov(cl, ptr(rbx));
+      a.pop(rbx);
+      a.ret();
+    });
+  };
+  EXPECT_THAT(allocate(false), IsProved());
+  EXPECT_THAT(allocate(true), IsRefuted("outside the memory"));
+}
+
 // The slow path comes first, and its fence does nothing for the fast one.
 TEST(HandWritten, ANewObjectIsFencedOnItsOwnPath) {
   const VmSpec& vm = *plain_prover().config();

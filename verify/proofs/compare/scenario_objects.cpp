@@ -43,6 +43,7 @@ void Scenario::add_object() {
   const Term header_bytes = constant(align_up(header_bytes_of(spec_, is_array), 8));
   areas_[area].size_bytes = header_bytes;
   if (recipe != Recipe::kClone) return;
+  areas_[area].epoch = 0;  // a collection may move it
   areas_[area].sharing = Sharing::kFields;
   areas_[area].header_bytes = header_bytes_of(spec_, is_array);
   if (!is_array && path_.decide(equal(layout, 0) | extract(layout, 0, 1))) return;
@@ -74,7 +75,8 @@ void Scenario::add_tlab() {
             .begin = top,
             .size_bytes = room,
             .is_writable = true,
-            .sharing = Sharing::kOncePublished};
+            .sharing = Sharing::kOncePublished,
+            .epoch = 0};  // the runtime may retire it
 
   if (stub_.recipe == Recipe::kAllocateArray || stub_.recipe == Recipe::kClone) {
     const TypeInfo& type = stub_.type;
