@@ -105,6 +105,15 @@ TEST(Verdicts, OnlyTheRedZoneOutlastsASignal) {
   EXPECT_THAT(via_stack(0x78), IsRefuted("the result"));
 }
 
+TEST(Verdicts, AFlagThatOneMakerLeavesUndefinedMayBeAnything) {
+  const Bytes clear{0x31, 0xc9};                    // xor ecx, ecx
+  const Bytes test_bit{0x0f, 0xba, 0xe1, 0x00};     // bt ecx, 0
+  const Bytes trap_if_carry{0x73, 0x01, 0xcc};      // jae +1; int3
+  const Bytes trap_unless_zero{0x74, 0x01, 0xcc};   // je +1; int3
+  EXPECT_THAT(prove_load({clear, test_bit, trap_if_carry, kLoadField, kRet}), IsProved());
+  EXPECT_THAT(prove_load({clear, test_bit, trap_unless_zero, kLoadField, kRet}), IsRefuted("int3"));
+}
+
 TEST(Verdicts, EveryStackPointerIsCovered) {
   const Bytes skip_unless_bit_20{0x48, 0xf7, 0xc4, 0, 0, 0x10, 0, 0x74, 0x02};  // test rsp; je +2
   EXPECT_THAT(prove_load({kLoadField, skip_unless_bit_20, {0x31, 0xc0}, kRet}),

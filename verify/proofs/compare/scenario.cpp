@@ -15,6 +15,7 @@ constexpr const char* kStandingPreconditions[] = {
     "memory that is written overlaps no other that is used, and no other thread writes either",
     "the stack lies apart, has 64 KiB free, and is aligned as the code may expect",
     "an entry keeps the C convention, and the thread's card_table_base, frame_link and anchor",
+    "the CPU has each instruction that the code uses",
     "the code does the same at any address as at the start of a page"};
 
 // Code that saves too little of a larger vector unit is right only on a smaller one.

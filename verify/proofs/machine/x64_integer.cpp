@@ -125,13 +125,13 @@ void shift(Execution& x) {
   write(x, x[0], result);
 }
 
-// Returns the first argument, and the bit.
+// Returns the first argument, and the bit. Intel keeps the zero flag, but AMD leaves it undefined.
 std::pair<Term, Term> test_bit(Execution& x) {
   const Term a = read(x, x[0]);
   const Term number = bit_number(x);
   const Term negative = x.undefined_flag();
-  x.cpu.flags =
-      Flags::of(negative, x.cpu.flags.zero, extract(a >> number, 0, 1), x.undefined_flag());
+  const Term zero = x.undefined_flag();
+  x.cpu.flags = Flags::of(negative, zero, extract(a >> number, 0, 1), x.undefined_flag());
   return {a, constant(1, x.width()) << number};
 }
 
