@@ -318,8 +318,19 @@ TEST(HandWritten, AnExclusiveLoadIsASecondLoadToo) {
   EXPECT_THAT(load(a64::x3), IsRefuted("loaded twice"));
 }
 
-// `load` puts the source's word in rcx. It may change r9.
-Proof prove_clone(const std::function<void(x86::Assembler&, const x86::Mem&)>& load) {
+// Each puts a word in rcx, and may change r9.
+using LoadWord = void (*)(x86::Assembler&, const x86::Mem&);
+
+void load_whole(x86::Assembler& a, const x86::Mem& word) { a.mov(x86::rcx, word); }
+
+void load_by_halves(x86::Assembler& a, const x86::Mem& word) {
+  a.mov(x86::ecx, word);
+  a.mov(x86::r9d, word.cloneAdjusted(4));
+  a.shl(x86::r9, 32);
+  a.or_(x86::rcx, x86::r9);
+}
+
+Proof prove_clone(LoadWord load) {
   const VmSpec& vm = *plain_prover().config();
   const auto write = [&](x86::Assembler& a, const asmjit::Label& done) {
     using namespace x86;
@@ -369,22 +380,50 @@ Proof prove_clone(const std::function<void(x86::Assembler&, const x86::Mem&)>& l
 }
 
 TEST(HandWritten, ACloneTearsNoSlot) {
-  using namespace x86;
-  const auto whole = [](x86::Assembler& a, const x86::Mem& word) { a.mov(rcx, word); };
-  const auto by_halves = [](x86::Assembler& a, const x86::Mem& word) {
-    a.mov(ecx, word);
-    a.mov(r9d, word.cloneAdjusted(4));
-    a.shl(r9, 32);
-    a.or_(rcx, r9);
-  };
   const auto by_two_loads = [](x86::Assembler& a, const x86::Mem& word) {
-    a.mov(rcx, word);
-    a.mov(r9, word);
-    a.mov(cl, r9b);
+    a.mov(x86::rcx, word);
+    a.mov(x86::r9, word);
+    a.mov(x86::cl, x86::r9b);
   };
-  EXPECT_EQ(prove_clone(whole).verdict, Proof::Verdict::kProvedBounded);
-  EXPECT_THAT(prove_clone(by_halves), IsRefuted("read in parts"));
+  EXPECT_EQ(prove_clone(load_whole).verdict, Proof::Verdict::kProvedBounded);
+  EXPECT_THAT(prove_clone(load_by_halves), IsRefuted("read in parts"));
   EXPECT_THAT(prove_clone(by_two_loads), IsRefuted("loaded twice"));
+}
+
+// The halves of two supertypes could make a third.
+TEST(HandWritten, ASubtypesCacheIsNotTorn) {
+  const VmSpec& vm = *plain_prover().config();
+  const Stub stub{.recipe = Recipe::kIsInstance,
+                  .type = plain_prover().type(LayoutHelper::instance(16), true)};
+  const auto is_instance = [&](LoadWord load) {
+    return prove_x64(plain_prover(), stub, [&](x86::Assembler& a, const asmjit::Label& done) {
+      using namespace x86;
+      const asmjit::Label next = a.newLabel();
+      const asmjit::Label yes = a.newLabel();
+      a.xor_(eax, eax);
+      a.mov(r8d, ptr(rsi));
+      a.mov(rdx, stub.type.descriptor.bits());
+      load(a, ptr(r8, vm.secondary_cache_offset));
+      for (const Gpq& known : {rcx, r8}) {
+        a.cmp(known, rdx);
+        a.je(yes);
+      }
+      a.mov(r9, ptr(r8, vm.secondary_supers_offset));
+      a.mov(ecx, ptr(r9, vm.secondary_length_offset));
+      a.bind(next);
+      a.sub(rcx, 1);
+      a.jb(done);
+      a.cmp(ptr(r9, rcx, 3, vm.secondary_data_offset), rdx);
+      a.jne(next);
+      a.mov(ptr(r8, vm.secondary_cache_offset), rdx);
+      a.bind(yes);
+      a.inc(eax);
+      a.bind(done);
+      a.ret();
+    });
+  };
+  EXPECT_EQ(is_instance(load_whole).verdict, Proof::Verdict::kProvedBounded);
+  EXPECT_THAT(is_instance(load_by_halves), IsRefuted("cache is read in parts"));
 }
 
 TEST(HandWritten, TheAtomicInstructionIsTheOneOnTheSlot) {
