@@ -59,7 +59,7 @@ void Pacer::pace(ThreadRecord& thread, const AllocationRequest& request) {
 }
 
 bool Pacer::is_outrun() const {
-  const std::scoped_lock guard(heap_.lock);
+  WEIR_CHECK(heap_.lock.is_held(), "the policy is read under the heap's lock");
   return policy_.mixed.is_outrun() && !chooser_.is_empty() && !cycle_.is_active() &&
          refiner_.has_work();
 }
@@ -69,8 +69,12 @@ bool Pacer::is_outrun() const {
 void Pacer::catch_up(ThreadRecord& thread) {
   if (heap_.options.young_bytes == 0) collect(thread, false);
   const Clock::time_point deadline = Clock::now() + kMostCatchingUp;
-  while (is_outrun() && Clock::now() < deadline) help_cycle(thread);
-  const std::scoped_lock guard(heap_.lock);
+  std::unique_lock guard(heap_.lock);
+  while (is_outrun() && Clock::now() < deadline) {
+    guard.unlock();
+    help_cycle(thread);
+    guard.lock();
+  }
   next_catching_up_ = Clock::now() + kMostCatchingUp;
 }
 

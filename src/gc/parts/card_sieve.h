@@ -40,8 +40,9 @@ class CardSieve {
   [[gnu::noinline, gnu::no_sanitize_thread]] static void copy_racing(
       std::array<std::uint64_t, kScannedWords>& words, Address card) {
     using Pair = std::uint64_t __attribute__((vector_size(16), may_alias));
-    for (std::size_t i = 0; i < kScannedWords / 2; ++i)
-      Address::of(words.data()).as<Pair>()[i] = card.as<const volatile Pair>()[i];
+    auto* const to = Address::of(words.data()).as<Pair>();
+    const auto* const from = card.as<const volatile Pair>();
+    for (std::size_t i = 0; i < kScannedWords / 2; ++i) to[i] = from[i];
   }
 
   // Raw slots occur under every encoding, and a tag never hides one.

@@ -35,8 +35,10 @@ struct EvacuationCounts {
   std::uint64_t young_copy_bytes = 0;
   std::uint64_t old_copy_bytes = 0;
   std::uint64_t kept_bytes = 0;
-  std::uint64_t tenured_bytes = 0;    // of those three, what was old already
-  std::uint64_t root_work_bytes = 0;  // see RootWork
+  std::uint64_t tenured_bytes = 0;      // of those three, what was old already
+  std::uint64_t root_work_bytes = 0;    // see RootWork
+  std::uint64_t ambiguous_objects = 0;  // that ambiguous roots have held in place
+  std::uint64_t ambiguous_bytes = 0;
   std::chrono::nanoseconds work_duration{};
 };
 

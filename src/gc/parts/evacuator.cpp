@@ -146,13 +146,12 @@ void Evacuator::plan_card_search(const YoungPlan& plan) {
 // Before anything is copied.
 RootWork Evacuator::pin_objects(Pause& pause, RootSet& roots) {
   pinned_.clear();
-  Statistics& statistics = observer_.statistics;
-  statistics.ambiguous_objects = statistics.ambiguous_bytes = 0;
   if (collection_set_.empty()) return {};
+  EvacuationCounts& counts = workers_[0].counts;
   const auto pin_and_count = [&](const RootGroup&, Ref object) {
     if (!pin(object)) return;
-    ++statistics.ambiguous_objects;
-    statistics.ambiguous_bytes += model_.size(object);
+    ++counts.ambiguous_objects;
+    counts.ambiguous_bytes += model_.size(object);
   };
   const RootWork work = roots.ambiguous.for_each_pinned(pause, AmbiguousRoots::Within::kFromSpace,
                                                         ages(), pin_and_count);
@@ -366,6 +365,8 @@ EvacuationCounts Evacuator::count_work() {
     total.old_copy_bytes += worker.counts.old_copy_bytes;
     total.kept_bytes += worker.counts.kept_bytes;
     total.tenured_bytes += worker.counts.tenured_bytes;
+    total.ambiguous_objects += worker.counts.ambiguous_objects;
+    total.ambiguous_bytes += worker.counts.ambiguous_bytes;
   }
   Statistics& statistics = observer_.statistics;
   statistics.cards_searched += total.cards_searched;

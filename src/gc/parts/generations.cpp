@@ -45,8 +45,11 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
   history_.external.after_any_bytes = external_bytes();
   history_.shrink =
       after_allocating(history_.shrink, heap_.allocator.spent_bytes(), heap_.space.occupancy());
-  ++heap_.observer.statistics.young_collections;
-  heap_.observer.statistics.mixed_collections += old_regions.empty() ? 0 : 1;
+  Statistics& statistics = heap_.observer.statistics;
+  ++statistics.young_collections;
+  statistics.mixed_collections += old_regions.empty() ? 0 : 1;
+  statistics.ambiguous_objects = counts.ambiguous_objects;
+  statistics.ambiguous_bytes = counts.ambiguous_bytes;
 
   // The workers do not count old and young objects apart.
   const std::uint64_t copied_bytes = counts.young_copy_bytes + counts.old_copy_bytes;
@@ -64,12 +67,11 @@ YoungOutcome Generations::evacuate(Pause& pause, const YoungPlan& plan,
 }
 
 void Generations::evacuate_further(Pause& pause, std::span<Region* const> old_regions) {
-  Statistics& statistics = heap_.observer.statistics;
-  const std::pair held(statistics.ambiguous_objects, statistics.ambiguous_bytes);
   const YoungPlan plan{.promotes_in_bulk = true, .workers = gang_.count(), .scans_cards = true};
-  evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
-  statistics.ambiguous_objects += held.first;
-  statistics.ambiguous_bytes += held.second;
+  const EvacuationCounts counts =
+      evacuator_.run(pause, plan, old_regions, heap_.roots, heap_.weak_tables);
+  heap_.observer.statistics.ambiguous_objects += counts.ambiguous_objects;
+  heap_.observer.statistics.ambiguous_bytes += counts.ambiguous_bytes;
 }
 
 std::uint64_t Generations::mark_compact(Pause& pause, Compaction compaction,
@@ -106,11 +108,7 @@ void Generations::move_everything(Pause& pause) {
     if (region.can_be_evacuated()) return movable.push_back(&region);
     heap_.space.cards().dirty_in_pause(region.used());
   });
-  // The compaction has counted what is held in place among all regions, and not only these.
-  Statistics& statistics = heap_.observer.statistics;
-  const std::pair held(statistics.ambiguous_objects, statistics.ambiguous_bytes);
   evacuator_.run(pause, {}, movable, heap_.roots, heap_.weak_tables);
-  std::tie(statistics.ambiguous_objects, statistics.ambiguous_bytes) = held;
 }
 
 void Generations::conclude(Pause& pause, std::string_view when, std::uint64_t young_budget_bytes) {
