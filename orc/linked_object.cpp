@@ -104,6 +104,13 @@ class ObjectCode {
   std::map<Address, std::string_view> names_;
 };
 
+// The IR is gone by now.
+std::string name_of_call(const StackMapRecord& record) {
+  return concat(
+      "the call that returns to offset ", record.getInstructionOffset(),
+      record.getID() != kNoSiteWord ? concat(", with the statepoint-id ", record.getID()) : "");
+}
+
 CodeInfo describe_function(const IsaTraits& isa, const UnwindFrames& unwind, Address start,
                            std::string_view name, std::span<const StackMapRecord> statepoints) {
   const FunctionFrames frames = unwind.of_function(start);
@@ -112,9 +119,13 @@ CodeInfo describe_function(const IsaTraits& isa, const UnwindFrames& unwind, Add
   for (const StackMapRecord& record : statepoints) {
     const std::uint32_t end = record.getInstructionOffset();
     if (end > info.size_bytes) refuse("it has been split between sections");
-    FrameLayout frame = frames.at_call(start + end);
-    info.stack_maps.push_back(read_statepoint(isa, record, frame));
-    info.ranges.push_back({std::string(name), begin, begin, end, std::move(frame), true});
+    try {
+      FrameLayout frame = frames.at_call(start + end);
+      info.stack_maps.push_back(read_statepoint(isa, record, frame));
+      info.ranges.push_back({std::string(name), begin, begin, end, std::move(frame), true});
+    } catch (const Error& error) {
+      refuse(error.what(), "; at ", name_of_call(record));
+    }
     begin = end;
   }
   return info;

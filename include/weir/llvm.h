@@ -40,7 +40,7 @@ void prepare(llvm::Module& module, const VmConfig& config);
 // Stress modes, as in EmitterOptions.
 struct LowerOptions {
   bool force_slow_paths = false;  // allocations, polls and enqueues always call the runtime
-  bool check_facts = false;       // a false fact, claimed or inferred, calls Entries::fail
+  bool check_facts = false;       // a false fact, or a false weir.number, calls Entries::fail
 };
 
 // The last step before code generation: adds the barriers, expands Weir's functions, and makes a

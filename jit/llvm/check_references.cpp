@@ -2,8 +2,10 @@
 // point at an object. Anything else goes stale in silence, so it is refused here.
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/CFG.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/Instructions.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/Support/KnownBits.h>
 
@@ -11,6 +13,7 @@
 #include "jit/llvm/flow.h"
 #include "jit/llvm/references.h"
 #include "jit/llvm/vocabulary.h"
+#include "jit/llvm/whole_bits.h"
 #include "weir/vm_config.h"
 
 namespace weir::ir {
@@ -21,6 +24,7 @@ using detail::concat;
 // Whether no word that has these bits is a reference.
 bool rules_out_tag(const llvm::KnownBits& known, const RefCodec& refs) {
   const llvm::KnownBits word = known.zextOrTrunc(64);
+  if (word.isZero()) return true;
   const std::uint64_t least = word.One.getZExtValue() & refs.tag_mask;
   const std::uint64_t most = ~word.Zero.getZExtValue() & refs.tag_mask;
   if (refs.tag_range != 0) return most < refs.tag_bits || least > refs.tag_bits + refs.tag_range;
@@ -56,6 +60,17 @@ bool returns_twice(const llvm::Instruction& instruction) {
   return call != nullptr && call->hasFnAttr(llvm::Attribute::ReturnsTwice);
 }
 
+// Whether it is an operand of a call that still has it after objects have moved.
+bool is_kept_by_call(const llvm::Use& use) {
+  const auto* const call = llvm::dyn_cast<llvm::CallBase>(use.getUser());
+  if (call == nullptr || !may_collect(*call)) return false;
+  if (call->isBundleOperand(&use)) return true;
+  const llvm::Function* const callee = call->getCalledFunction();
+  return callee != nullptr && use.getOperandNo() < callee->arg_size() &&
+         !call->isByValArgument(use.getOperandNo()) &&
+         find_while_live(*callee->getArg(use.getOperandNo()), is_safepoint) != nullptr;
+}
+
 std::string name_in_listing(const llvm::Value& value) {
   std::string name;
   llvm::raw_string_ostream out(name);
@@ -65,7 +80,7 @@ std::string name_in_listing(const llvm::Value& value) {
 
 class ReferenceChecker {
  public:
-  ReferenceChecker(const llvm::Function& function, const RefCodec& refs)
+  ReferenceChecker(llvm::Function& function, const RefCodec& refs)
       : function_(function),
         refs_(refs),
         origins_(function),
@@ -77,11 +92,13 @@ class ReferenceChecker {
     for (const llvm::Argument& parameter : function_.args()) check_life(parameter);
     for (const llvm::Instruction& instruction : llvm::instructions(function_)) {
       check_memory(instruction);
+      check_copy(instruction);
       check_source(instruction);
       check_operands(instruction);
       check_life(instruction);
     }
     check_bare_addresses();
+    check_whole_bits();
   }
 
  private:
@@ -92,8 +109,8 @@ class ReferenceChecker {
     if (written == nullptr && !llvm::isa<llvm::LoadInst>(access)) return;
     if (!holds_reference((written != nullptr ? written : &access)->getType())) return;
 
-    const llvm::Value* const place = access.getOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0);
-    if (!is_reference(place->getType())) return check_outside_heap(access, *place);
+    const llvm::Value& place = place_of(access);
+    if (!is_reference(place.getType())) return check_outside_heap(access, place);
     if (refs_.slot_bytes() != sizeof(Value)) {
       refuse_at(access, concat("a slot has 4 bytes under the encoding ", name_of(refs_.encoding),
                                ": use weir.load, weir.store and their kin"));
@@ -114,6 +131,23 @@ class ReferenceChecker {
                                                                   : "memory outside the heap";
     refuse_at(access, concat("a reference in ", where, " would go stale: keep it in an SSA value, ",
                              "or in a root with weir.load_root and weir.store_root"));
+  }
+
+  // Front ends copy a struct in this way, and then no load or store shows its references.
+  void check_copy(const llvm::Instruction& instruction) const {
+    const auto* const copy = llvm::dyn_cast<llvm::MemTransferInst>(&instruction);
+    const auto* const bytes = copy ? llvm::dyn_cast<llvm::ConstantInt>(copy->getLength()) : nullptr;
+    if (bytes == nullptr) return;
+    for (const llvm::Value* const end : {copy->getDest(), copy->getSource()}) {
+      const auto* const variable = llvm::dyn_cast<llvm::AllocaInst>(end);
+      if (variable != nullptr && holds_reference(variable->getAllocatedType()) &&
+          variable->getAllocationSize(layout()) ==
+              llvm::TypeSize::getFixed(bytes->getZExtValue())) {
+        refuse_at(*copy,
+                  "a reference in an alloca would go stale: copy the variable with a load and a "
+                  "store of its type");
+      }
+    }
   }
 
   // ---- Where references come from
@@ -142,8 +176,7 @@ class ReferenceChecker {
                 "a reference that passes through an integer may be stale: keep it as a "
                 "ptr addrspace(1), and derive pointers with getelementptr");
     }
-    const llvm::DataLayout& layout = function_.getParent()->getDataLayout();
-    if (is_surely_number(*cast.getOperand(0), refs_, layout)) return;
+    if (is_surely_number(*cast.getOperand(0), refs_, layout())) return;
     refuse_at(cast,
               "a reference that passes through an integer may be stale: use weir.box or "
               "weir.unbox for an object, and weir.number for anything else");
@@ -224,6 +257,8 @@ class ReferenceChecker {
       refuse_at(*place, concat(name_in_listing(value), fault));
   }
 
+  // ---- Their bits
+
   void check_bare_addresses() const {
     // Under tags, the bits of a Value are the only way to read a number.
     const Instructions addresses = bare_addresses(function_, [&](const llvm::Instruction& cast) {
@@ -250,13 +285,53 @@ class ReferenceChecker {
       }
     }
     if (!is_surely_address) return;
-    if (const llvm::Instruction* const safepoint = find_while_live(address, is_safepoint)) {
-      refuse_at(address, concat("this address would go stale at `", text_of(*safepoint),
-                                "`: only a ptr addrspace(1) may live across a safepoint"));
+    if (const llvm::Instruction* const safepoint = find_while_live(address, is_safepoint))
+      refuse_stale(address, "this address", *safepoint);
+    for (const llvm::Use& use : address.uses()) {
+      if (is_kept_by_call(use))
+        refuse_stale(address, "this address", llvm::cast<llvm::Instruction>(*use.getUser()));
     }
   }
 
-  const llvm::Function& function_;
+  [[noreturn]] static void refuse_stale(const llvm::Instruction& place, std::string_view what,
+                                        const llvm::Instruction& safepoint) {
+    refuse_at(place, concat(what, " would go stale at `", text_of(safepoint),
+                            "`: only a ptr addrspace(1) may live across a safepoint"));
+  }
+
+  // What cannot be shown wrong here is tested at run time.
+  void check_whole_bits() const {
+    const std::vector<WholeBitsUse> uses = whole_bits_uses(function_, refs_);
+    if (uses.empty()) return;
+    const llvm::DominatorTree dominators(function_);
+    for (const WholeBitsUse& use : uses) {
+      const bool is_of_references =
+          !use.has_other_sources && llvm::all_of(use.casts, [&](const llvm::Instruction* cast) {
+            return is_shown_reference(*cast->getOperand(0), *use.user, dominators);
+          });
+      if (!use.makes_number && is_of_references)
+        refuse_stale(*use.user, "the address in " + name_in_listing(*use.bits), *use.safepoint);
+      if (use.makes_number && (is_of_references || tags_an_address(use)) &&
+          !is_surely_number(*use.bits, refs_, layout())) {
+        refuse_at(*use.user, concat(name_in_listing(*use.bits),
+                                    " has the bits of a reference: keep a Value as a ",
+                                    "ptr addrspace(1), and tag a Ref with weir.box"));
+      }
+    }
+  }
+
+  bool tags_an_address(const WholeBitsUse& use) const {
+    return llvm::any_of(use.casts, [&](const llvm::Instruction* cast) {
+      const llvm::Value& pointer = *cast->getOperand(0);
+      return origins_.may_be(pointer, Origins::kInterior) ||
+             (origins_.may_be(pointer, Origins::kRef) &&
+              (use.has_arithmetic || refs_.tag_bits == 0));
+    });
+  }
+
+  const llvm::DataLayout& layout() const { return function_.getParent()->getDataLayout(); }
+
+  llvm::Function& function_;
   const RefCodec& refs_;
   const Origins origins_;
   const bool has_second_entry_;
@@ -264,7 +339,7 @@ class ReferenceChecker {
 
 }  // namespace
 
-void check_references(const llvm::Function& function, const RefCodec& refs) {
+void check_references(llvm::Function& function, const RefCodec& refs) {
   ReferenceChecker(function, refs).check();
 }
 

@@ -15,7 +15,7 @@ class Recorder;
 // Both need a function whose references are exposed.
 
 // Follows each reference through memory, casts, structs, calls and landing pads.
-void check_references(const llvm::Function& function, const RefCodec& refs);
+void check_references(llvm::Function& function, const RefCodec& refs);
 // Checks the calls, that a thread is at hand, and that the recipes accept their constants.
 void check_calls(llvm::Function& function, Recorder& recorder);
 

@@ -1,5 +1,6 @@
 #include "jit/llvm/expansion.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InlineAsm.h>
@@ -13,6 +14,8 @@
 #include "jit/llvm/op_writer.h"
 #include "jit/llvm/references.h"
 #include "jit/llvm/thread_flow.h"
+#include "jit/llvm/whole_bits.h"
+#include "stubs/recipes.h"
 
 namespace weir::ir {
 namespace {
@@ -54,7 +57,11 @@ class Expansion {
   Expansion(llvm::Function& function, Recorder& recorder)
       : function_(function),
         recorder_(recorder),
-        threads_(resolve_threads(function)),
+        tests_(number_tests(function, recorder.config()->refs,
+                            recorder.builder().options().check_facts)),
+        threads_(resolve_threads(
+            function,
+            llvm::map_to_vector(tests_, [](const NumberTest& test) { return test.before; }))),
         inferences_(infer(function, *recorder.config())) {}
 
   void run() {
@@ -62,8 +69,9 @@ class Expansion {
     for (llvm::Instruction& instruction : llvm::instructions(function_)) {
       if (auto* const call = llvm::dyn_cast<llvm::CallBase>(&instruction)) calls.push_back(call);
     }
-    for (llvm::Instruction* const write : inferences_.last_writes) publish_after(*write);
     // Backward, so that splitting a block moves each instruction only once.
+    for (const NumberTest& test : llvm::reverse(tests_)) write_test(test);
+    for (llvm::Instruction* const write : inferences_.last_writes) publish_after(*write);
     for (llvm::CallBase* const call : llvm::reverse(calls)) {
       const std::optional<Operation> operation = operation_of(*call);
       operation ? replace(*call, *operation) : ready(*call);
@@ -101,6 +109,22 @@ class Expansion {
     llvm::Value* const address = b.CreatePtrToInt(&ref, b.getInt64Ty());
     ref.replaceUsesWithIf(new_ref(b, address, true),
                           [&](const llvm::Use& use) { return use.getUser() != address; });
+  }
+
+  // ---- Numbers
+
+  void write_test(const NumberTest& test) {
+    llvm::IRBuilder<> b(test.before);
+    llvm::Value* const word = test.word->getType()->isPointerTy()
+                                  ? b.CreatePtrToInt(test.word, b.getInt64Ty())
+                                  : b.CreateZExtOrTrunc(test.word, b.getInt64Ty());
+    const RecordedOps ops = recorder_.record("number", [&] {
+      detail::test_value_facts(recorder_.builder(), recorder_.config()->refs, Recorder::kInputs[0],
+                               kNotRef);
+    });
+    write_ops(recorder_, ops,
+              {.before = *test.before, .thread = threads_.lookup(test.before), .inputs = word},
+              variables_);
   }
 
   // ---- Other calls
@@ -175,6 +199,7 @@ class Expansion {
 
   llvm::Function& function_;
   Recorder& recorder_;
+  const std::vector<NumberTest> tests_;
   const ThreadByInstruction threads_;
   const Inferences inferences_;
   std::vector<llvm::AllocaInst*> variables_;

@@ -28,12 +28,16 @@ bool is_masked_reference_access(const llvm::Instruction& instruction) {
   return is_reference(data->getType());
 }
 
-void promote_reference_variables(llvm::Function& function) {
+std::vector<llvm::AllocaInst*> reference_variables(llvm::Function& function) {
   std::vector<llvm::AllocaInst*> variables;
   for (llvm::Instruction& instruction : function.getEntryBlock()) {
     if (is_reference_variable(instruction))
       variables.push_back(llvm::cast<llvm::AllocaInst>(&instruction));
   }
+  return variables;
+}
+
+void promote(llvm::Function& function, llvm::ArrayRef<llvm::AllocaInst*> variables) {
   if (variables.empty()) return;
   llvm::DominatorTree dominators(function);
   llvm::PromoteMemToReg(variables, dominators);
@@ -99,7 +103,7 @@ void take_apart(llvm::Value& whole) {
 }  // namespace
 
 bool hides_references(llvm::Function& function) {
-  return llvm::any_of(function.getEntryBlock(), is_reference_variable) ||
+  return !reference_variables(function).empty() || !address_variables(function).empty() ||
          llvm::any_of(llvm::instructions(function), is_masked_reference_access) ||
          !structs_across_safepoints(function).empty();
 }
@@ -110,7 +114,8 @@ void expose_references(llvm::Function& function) {
     Analyses analyses(*function.getParent());
     llvm::ScalarizeMaskedMemIntrinPass().run(function, analyses.of_functions);
   }
-  promote_reference_variables(function);
+  promote(function, reference_variables(function));
+  promote(function, address_variables(function));
   for (llvm::Value* const whole : structs_across_safepoints(function)) take_apart(*whole);
 }
 

@@ -1,5 +1,6 @@
 // Brings references out of the places that an optimiser, or the lack of one, leaves them in, and in
-// which LLVM would not relocate them: local variables, structs and masked accesses.
+// which LLVM would not relocate them: local variables, structs and masked accesses. Their bits
+// leave local variables too, so that the checks can follow them.
 #pragma once
 
 namespace llvm {

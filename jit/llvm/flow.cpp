@@ -6,6 +6,7 @@
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
+#include <llvm/Transforms/Utils/PromoteMemToReg.h>
 
 #include "jit/llvm/references.h"
 
@@ -56,6 +57,33 @@ Instructions spread_addresses(Instructions found,
   return found;
 }
 
+const llvm::Instruction* find_before_uses(
+    const llvm::Value& value, const auto& uses,
+    llvm::function_ref<bool(const llvm::Instruction&)> matches) {
+  // Each walks backward from an instruction after which the value is live, to its definition.
+  llvm::SmallVector<const llvm::Instruction*> walks;
+  llvm::SmallPtrSet<const llvm::Instruction*, 16> seen;
+  const auto is_live_before = [&](const llvm::Instruction& instruction) {
+    if (instruction.getPrevNode() != nullptr) return walks.push_back(instruction.getPrevNode());
+    for (const llvm::BasicBlock* const block : llvm::predecessors(instruction.getParent()))
+      walks.push_back(block->getTerminator());
+  };
+  for (const llvm::Use& use : uses) {
+    if (const auto* const phi = llvm::dyn_cast<llvm::PHINode>(use.getUser())) {
+      walks.push_back(phi->getIncomingBlock(use)->getTerminator());
+    } else {
+      is_live_before(*llvm::cast<llvm::Instruction>(use.getUser()));
+    }
+  }
+  while (!walks.empty()) {
+    const llvm::Instruction* const instruction = walks.pop_back_val();
+    if (instruction == &value || !seen.insert(instruction).second) continue;
+    if (matches(*instruction)) return instruction;
+    is_live_before(*instruction);
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 Origins::Origins(const llvm::Function& function) {
@@ -85,10 +113,7 @@ Instructions bare_addresses(const llvm::Function& function,
                             llvm::function_ref<bool(const llvm::Instruction&)> is_address) {
   Instructions casts;
   for (const llvm::Instruction& cast : llvm::instructions(function)) {
-    if (llvm::isa<llvm::CastInst>(cast) && is_reference(cast.getOperand(0)->getType()) &&
-        keeps_address(cast) && is_address(cast)) {
-      casts.insert(&cast);
-    }
+    if (is_cast_of_reference(cast) && keeps_address(cast) && is_address(cast)) casts.insert(&cast);
   }
   // The distance between two places in an object is the same wherever that lies.
   const Instructions all = spread_addresses(casts, [](const llvm::Instruction&) { return false; });
@@ -100,30 +125,39 @@ Instructions bare_addresses(const llvm::Function& function,
   });
 }
 
-const llvm::Instruction* find_while_live(
-    const llvm::Value& value, llvm::function_ref<bool(const llvm::Instruction&)> matches) {
-  // Each walks backward from an instruction after which the value is live, to its definition.
-  llvm::SmallVector<const llvm::Instruction*> walks;
-  llvm::SmallPtrSet<const llvm::Instruction*, 16> seen;
-  const auto is_live_before = [&](const llvm::Instruction& instruction) {
-    if (instruction.getPrevNode() != nullptr) return walks.push_back(instruction.getPrevNode());
-    for (const llvm::BasicBlock* const block : llvm::predecessors(instruction.getParent()))
-      walks.push_back(block->getTerminator());
-  };
-  for (const llvm::Use& use : value.uses()) {
-    if (const auto* const phi = llvm::dyn_cast<llvm::PHINode>(use.getUser())) {
-      walks.push_back(phi->getIncomingBlock(use)->getTerminator());
-    } else {
-      is_live_before(*llvm::cast<llvm::Instruction>(use.getUser()));
+std::vector<llvm::AllocaInst*> address_variables(llvm::Function& function) {
+  llvm::SetVector<llvm::Instruction*> holders;
+  for (llvm::Instruction& cast : llvm::instructions(function)) {
+    if (is_cast_of_reference(cast)) holders.insert(&cast);
+  }
+  std::vector<llvm::AllocaInst*> variables;
+  for (std::size_t i = 0; i < holders.size(); i++) {
+    auto* const variable = llvm::dyn_cast<llvm::AllocaInst>(holders[i]);
+    if (variable != nullptr) {
+      if (!variable->getParent()->isEntryBlock() || !llvm::isAllocaPromotable(variable)) continue;
+      variables.push_back(variable);
+    }
+    for (llvm::User* const user : holders[i]->users()) {
+      auto* const next = llvm::cast<llvm::Instruction>(user);
+      if (variable != nullptr ? llvm::isa<llvm::LoadInst>(next) : keeps_address(*next)) {
+        holders.insert(next);
+      } else if (llvm::isa<llvm::StoreInst>(next) &&
+                 llvm::isa<llvm::AllocaInst>(next->getOperand(1))) {
+        holders.insert(llvm::cast<llvm::AllocaInst>(next->getOperand(1)));
+      }
     }
   }
-  while (!walks.empty()) {
-    const llvm::Instruction* const instruction = walks.pop_back_val();
-    if (instruction == &value || !seen.insert(instruction).second) continue;
-    if (matches(*instruction)) return instruction;
-    is_live_before(*instruction);
-  }
-  return nullptr;
+  return variables;
+}
+
+const llvm::Instruction* find_while_live(
+    const llvm::Value& value, llvm::function_ref<bool(const llvm::Instruction&)> matches) {
+  return find_before_uses(value, value.uses(), matches);
+}
+
+const llvm::Instruction* find_before_use(
+    const llvm::Use& use, llvm::function_ref<bool(const llvm::Instruction&)> matches) {
+  return find_before_uses(*use, llvm::ArrayRef<llvm::Use>(use), matches);
 }
 
 }  // namespace weir::ir

@@ -6,10 +6,13 @@
 #include <llvm/ADT/SetVector.h>
 
 #include <cstdint>
+#include <vector>
 
 namespace llvm {
+class AllocaInst;
 class Function;
 class Instruction;
+class Use;
 class Value;
 }  // namespace llvm
 
@@ -37,10 +40,15 @@ using Instructions = llvm::SetVector<const llvm::Instruction*>;
 // of references that `is_address` accepts.
 Instructions bare_addresses(const llvm::Function& function,
                             llvm::function_ref<bool(const llvm::Instruction&)> is_address);
+// The variables that such integers and pointers may be kept in, and that mem2reg could promote.
+std::vector<llvm::AllocaInst*> address_variables(llvm::Function& function);
 
 // An instruction that `matches`, and that lies between the definition of `value` and a use of it.
 // Null if there is none.
 const llvm::Instruction* find_while_live(
     const llvm::Value& value, llvm::function_ref<bool(const llvm::Instruction&)> matches);
+// The same for one use.
+const llvm::Instruction* find_before_use(
+    const llvm::Use& use, llvm::function_ref<bool(const llvm::Instruction&)> matches);
 
 }  // namespace weir::ir

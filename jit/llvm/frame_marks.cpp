@@ -120,7 +120,14 @@ llvm::Value* as_opaque_word(llvm::CallBase& statepoint, llvm::Value* value) {
   return opaque;
 }
 
-void mark_statepoint(llvm::CallBase& statepoint, llvm::AllocaInst* thread_home) {
+// If the callee was taken from a struct, such as a closure, LLVM would call its first member.
+void hide_indirect_callee(llvm::GCStatepointInst& statepoint) {
+  llvm::Value* const callee = statepoint.getActualCalledOperand();
+  if (!llvm::isa<llvm::Constant>(callee)) as_opaque_word(statepoint, callee);
+}
+
+void mark_statepoint(llvm::GCStatepointInst& statepoint, llvm::AllocaInst* thread_home) {
+  hide_indirect_callee(statepoint);
   llvm::IRBuilder<> b(&statepoint);
   std::vector<llvm::Value*> operands{b.getInt32(kStatepointMark), b.getInt32(0)};
   if (thread_home != nullptr) operands.back() = thread_home;
@@ -148,7 +155,7 @@ void mark_function(llvm::Function& function) {
   // Otherwise a nounwind function has no unwind rows, and those are what describe its frame.
   if (!function.hasUWTable()) function.setUWTableKind(llvm::UWTableKind::Default);
 
-  std::vector<llvm::CallBase*> statepoints;
+  std::vector<llvm::GCStatepointInst*> statepoints;
   for (llvm::Instruction& instruction : llvm::instructions(function)) {
     if (auto* statepoint = llvm::dyn_cast<llvm::GCStatepointInst>(&instruction))
       statepoints.push_back(statepoint);
@@ -159,7 +166,7 @@ void mark_function(llvm::Function& function) {
   if (function.hasPrivateLinkage()) function.setLinkage(llvm::GlobalValue::InternalLinkage);
   std::optional<ThreadHome> plan = plan_thread_home(function);
   llvm::AllocaInst* const thread_home = plan ? plan->make() : nullptr;
-  for (llvm::CallBase* statepoint : statepoints) mark_statepoint(*statepoint, thread_home);
+  for (llvm::GCStatepointInst* statepoint : statepoints) mark_statepoint(*statepoint, thread_home);
 }
 
 void stamp_fingerprint(llvm::Module& module, const VmConfig& config) {

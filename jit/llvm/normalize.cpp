@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "jit/llvm/flow.h"
 #include "jit/llvm/references.h"
 #include "weir/llvm.h"
 
@@ -113,6 +114,30 @@ void define_references(llvm::Instruction& instruction) {
   shuffle->setShuffleMask(lanes);
 }
 
+// ---- Comparisons
+
+// Whether moving it down to its branch may take references past a safepoint.
+bool may_carry_references(const llvm::Value& condition) {
+  if (const auto* const phi = llvm::dyn_cast<llvm::PHINode>(&condition))
+    return phi->getNumIncomingValues() == 1;  // which LLVM folds first
+  const auto* const test = llvm::dyn_cast<llvm::ICmpInst>(&condition);
+  return test != nullptr && is_reference(test->getOperand(0)->getType()) &&
+         find_while_live(*test, is_safepoint) != nullptr;
+}
+
+// When it places statepoints, LLVM moves a comparison down to its branch. The references that it
+// compares could then be live in a typed landing pad or across setjmp, unknown to the checks.
+void pin_comparisons(llvm::Function& function) {
+  if (!function.hasPersonalityFn() && !function.callsFunctionThatReturnsTwice()) return;
+  for (llvm::BasicBlock& block : function) {
+    auto* const branch = llvm::dyn_cast<llvm::BranchInst>(block.getTerminator());
+    if (branch == nullptr || !branch->isConditional()) continue;
+    llvm::Value* const condition = branch->getCondition();
+    if (may_carry_references(*condition))
+      branch->setCondition(llvm::IRBuilder<>(branch).CreateFreeze(condition));
+  }
+}
+
 }  // namespace
 
 void split_struct_stores(llvm::Function& function) {
@@ -134,6 +159,7 @@ void normalize(llvm::Function& function) {
   }
   for (llvm::Instruction& instruction : llvm::instructions(function))
     define_references(instruction);
+  pin_comparisons(function);
 }
 
 }  // namespace weir::ir

@@ -181,6 +181,7 @@ class OpWriter {
 
   void call_entry(const Op& op) {
     const auto id = static_cast<EntryId>(op.index);
+    if (id == EntryId::kFail && site_.thread == nullptr) return;  // a trap follows
     const Entry& entry = recorder_.builder().entry(id);
     llvm::SmallVector<llvm::Value*> arguments;
     if (detail::argument_count(id) >= 1) arguments.push_back(get(op.b));

@@ -27,8 +27,8 @@ enum class Access : std::uint8_t {
 
 // Where a recipe goes, and what it is given.
 struct RecipeSite {
-  llvm::Instruction& before;  // not a phi; its block is split if the recipe branches
-  llvm::Value* thread = nullptr;
+  llvm::Instruction& before;      // not a phi; its block is split if the recipe branches
+  llvm::Value* thread = nullptr;  // without one, a failed test traps and gives no message
   llvm::ArrayRef<llvm::Value*> inputs = {};  // each an i64
   Access access = Access::kShared;
   bool has_result = false;

@@ -49,6 +49,15 @@ const llvm::Value* plainly_written_value(const llvm::Instruction& instruction) {
   return swap != nullptr ? swap->getNewValOperand() : nullptr;
 }
 
+const llvm::Value& place_of(const llvm::Instruction& access) {
+  return *access.getOperand(llvm::isa<llvm::StoreInst>(access) ? 1 : 0);
+}
+
+bool is_cast_of_reference(const llvm::Instruction& instruction) {
+  return instruction.isCast() && is_reference(instruction.getOperand(0)->getType()) &&
+         !is_reference(instruction.getType());
+}
+
 bool is_declared_ref(const llvm::Argument& parameter) {
   return parameter.getParent()
       ->getAttributes()

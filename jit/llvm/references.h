@@ -46,6 +46,10 @@ std::uint64_t member_count(const llvm::Type& type);
 
 // What a store, an atomicrmw or a cmpxchg writes. Null for any other instruction.
 const llvm::Value* plainly_written_value(const llvm::Instruction& instruction);
+// The pointer through which one of those, or a load, reaches memory.
+const llvm::Value& place_of(const llvm::Instruction& access);
+// Whether it makes an integer or a native pointer of a reference.
+bool is_cast_of_reference(const llvm::Instruction& instruction);
 
 // Whether it has kRefAttribute.
 bool is_declared_ref(const llvm::Argument& parameter);

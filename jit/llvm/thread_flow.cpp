@@ -37,6 +37,13 @@ llvm::Value* thread_at_start(llvm::ArrayRef<llvm::CallBase*> namings) {
   return nullptr;
 }
 
+bool follows_a_naming(const llvm::Instruction& instruction, llvm::ArrayRef<llvm::CallBase*> namings,
+                      const llvm::DominatorTree& dominators) {
+  return llvm::any_of(namings, [&](const llvm::Instruction* naming) {
+    return dominators.dominates(naming, &instruction);
+  });
+}
+
 }  // namespace
 
 void check_thread_is_known(llvm::Function& function) {
@@ -44,35 +51,41 @@ void check_thread_is_known(llvm::Function& function) {
   if (thread_at_start(namings) != nullptr) return;
   const llvm::DominatorTree dominators(function);
   for (const llvm::Instruction& instruction : llvm::instructions(function)) {
-    const auto precedes = [&](const llvm::Instruction* naming) {
-      return dominators.dominates(naming, &instruction);
-    };
-    if (needs_thread(instruction) && llvm::none_of(namings, precedes))
+    if (needs_thread(instruction) && !follows_a_naming(instruction, namings, dominators))
       refuse_at(instruction, "this needs the thread: call weir.use_thread at the function's start");
   }
 }
 
-ThreadByInstruction resolve_threads(llvm::Function& function) {
+ThreadByInstruction resolve_threads(llvm::Function& function,
+                                    llvm::ArrayRef<llvm::Instruction*> others) {
   const std::vector<llvm::CallBase*> namings = namings_in(function);
   if (namings.empty()) return ThreadByInstruction();
+  llvm::Value* const first = thread_at_start(namings);
+  llvm::DominatorTree dominators(function);
+  std::vector<llvm::Instruction*> users;
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    if (needs_thread(instruction)) users.push_back(&instruction);
+  }
+  for (llvm::Instruction* const other : others) {
+    if (first != nullptr || follows_a_naming(*other, namings, dominators)) users.push_back(other);
+  }
 
   // The thread is a variable that each naming sets.
   llvm::AllocaInst* const variable =
       new_variable(function, llvm::PointerType::get(function.getContext(), 0));
   llvm::IRBuilder<> b(variable->getNextNode());
-  if (llvm::Value* const first = thread_at_start(namings)) b.CreateStore(first, variable);
+  if (first != nullptr) b.CreateStore(first, variable);
   for (llvm::CallBase* const naming : namings) {
     b.SetInsertPoint(naming);
     b.CreateStore(naming->getArgOperand(0), variable);
     erase_call(*naming);
   }
   ThreadByInstruction threads;
-  for (llvm::Instruction& instruction : llvm::instructions(function)) {
-    if (!needs_thread(instruction)) continue;
-    b.SetInsertPoint(&instruction);
-    threads[&instruction] = b.CreateLoad(variable->getAllocatedType(), variable);
+  for (llvm::Instruction* const user : users) {
+    b.SetInsertPoint(user);
+    threads[user] = b.CreateLoad(variable->getAllocatedType(), variable);
   }
-  llvm::DominatorTree dominators(function);
+  dominators.recalculate(function);  // a naming may have been an invoke
   llvm::PromoteMemToReg(variable, dominators);
   return threads;
 }

@@ -160,6 +160,37 @@ TEST(LlvmInvoke, ATypedPadServesIfReferencesLiveOnlyOnTheOtherSide) {
   }
 }
 
+// Left to itself, LLVM would move the comparison into the pad, and %pair with it.
+TEST(LlvmInvoke, ATypedPadMayBranchOnAnEarlierComparisonOfReferences) {
+  const std::string text = R"(
+    declare i32 @__gxx_personality_v0(...)
+    declare void @work(ptr) "weir-runtime"
+    define i64 @main(ptr %thread, REF %pair) personality ptr @__gxx_personality_v0 {
+      BEGIN
+      %is.null = icmp eq REF %pair, null
+      invoke void @work(ptr %thread) to label %none unwind label %pad
+    pad:
+      PHI
+      landingpad {ptr, i32} catch ptr null
+      br i1 CONDITION, label %none, label %some
+    none:
+      ret i64 0
+    some:
+      ret i64 1
+    })";
+  for (const bool has_phi : {false, true}) {
+    World w;
+    w.jit().define(
+        "work", Address::of(+[](Thread thread) { collect_and_throw(Mutator::of(thread).heap()); }));
+    const std::string phi = has_phi ? "%was.null = phi i1 [%is.null, %0]" : "";
+    const Address main = w.compile(
+        replaced(replaced(text, "PHI", phi), "CONDITION", has_phi ? "%was.null" : "%is.null"),
+        World::O2::kNever);
+    EXPECT_EQ(w.call(main, w.new_pair(1)), 1);
+    EXPECT_EQ(w.call(main, Value()), 0);
+  }
+}
+
 // As a statepoint, such a call would be invalid IR. As a plain call, it would overflow the stack.
 TEST(LlvmCalls, MustTailCallsAreJumpsBetweenFunctionsThatCollect) {
   for (const char* convention : {"ccc", "tailcc"}) {

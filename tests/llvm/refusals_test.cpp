@@ -27,6 +27,8 @@ constexpr auto kRefusals = std::to_array<Refusal>({
   {"Alloca", "%s = alloca REF\n store REF %a, ptr %s\n call void @opaque(ptr %s)", "store", "in an alloca"},
   {"AllocaOfBytes", "%s = alloca [16 x i8]\n store REF %a, ptr %s", "store", "in an alloca"},
   {"StructInAnAlloca", "%s = alloca {i64, REF}\n %m = getelementptr {i64, REF}, ptr %s, i64 0, i32 1\n store REF %a, ptr %m", "store", "in an alloca"},
+  {"StructCopiedIntoAnAlloca", "%s = alloca {i64, REF}\n call void @llvm.memcpy.p0.p1.i64(ptr %s, REF %a, i64 16, i1 0)", "memcpy", "in an alloca"},
+  {"StructCopiedFromAnAlloca", "%s = alloca [2 x REF]\n call void @llvm.memmove.p1.p0.i64(REF %a, ptr %s, i64 16, i1 0)", "memmove", "in an alloca"},
   {"Global", "store REF %a, ptr @global", "store", "in a global"},
   {"LoadOfGlobal", "%x = load REF, ptr @global", "%x = load", "in a global"},
   {"NativeMemory", "%x = atomicrmw xchg ptr %p, REF %a seq_cst", "%x = atomicrmw", "outside the heap"},
@@ -37,6 +39,10 @@ constexpr auto kRefusals = std::to_array<Refusal>({
   {"StructIntoALandingPad", "%s = call {REF, REF} @pair()\n br label %l\n l: invoke void @opaque(ptr %p) to label %e unwind label %pad\n pad: %t = phi {REF, REF} [%s, %l]\n landingpad token cleanup\n %x = extractvalue {REF, REF} %t, 0\n ret REF %x\n e:", "invoke", "has a reference inside a struct"},
   {"IntegerAcrossASafepoint", "%i = ptrtoint REF %a to i64\n %j = add i64 %i, 8\n COLLECT\n store i64 %j, ptr %p", "%j = add", "would go stale at `call void @collect"},
   {"IntegerThroughAVariable", "%s = alloca REF\n store REF %a, ptr %s\n %l = load REF, ptr %s\n %i = ptrtoint REF %l to i64\n COLLECT\n store i64 %i, ptr %p", "%i = ptrtoint", "would go stale"},
+  {"IntegerInAVariable", "%s = alloca i64\n %t = alloca i64\n %i = ptrtoint REF %a to i64\n store i64 %i, ptr %s\n %j = load i64, ptr %s\n store i64 %j, ptr %t\n COLLECT\n %k = load i64, ptr %t\n store i64 %k, ptr %p", "%i = ptrtoint", "would go stale"},
+  {"NativePointerInAVariable", "%s = alloca ptr\n %x = addrspacecast REF %a to ptr\n store ptr %x, ptr %s\n COLLECT\n %y = load ptr, ptr %s\n store i8 0, ptr %y", "%x = addrspacecast", "would go stale"},
+  {"NativePointerThatACalleeKeeps", "%x = addrspacecast REF %a to ptr\n call void @reads.late(ptr %x)", "%x = addrspacecast", "would go stale at `call void @reads.late"},
+  {"IntegerInADeoptBundle", "%i = ptrtoint REF %a to i64\n COLLECT [\"deopt\"(i64 %i)]", "%i = ptrtoint", "would go stale"},
   {"IntegerAndBack", "%i = ptrtoint REF %a to i64\n COLLECT\n %x = inttoptr i64 %i to REF", "%x = inttoptr", "through an integer"},
   {"IntegerAsAnOffset", "%i = ptrtoint REF %a to i64\n %x = getelementptr i8, REF null, i64 %i", "%x = getelementptr", "comes from an address"},
   {"TaggedIntegerAsAnOffset", "%i = ptrtoint REF %a to i64\n %x = getelementptr i8, REF null, i64 %i", "%x = getelementptr", "comes from an address", kTags},
@@ -53,6 +59,13 @@ constexpr auto kRefusals = std::to_array<Refusal>({
   {"UnboxingByAMask", "%i = ptrtoint REF %a to i64\n %m = and i64 %i, 281474976710655\n %o = or i64 %m, %n\n %x = inttoptr i64 %o to REF", "%x = inttoptr", "weir.unbox", RefEncoding::kNanBox},
   {"NumberThatMayHaveATag", "%x = inttoptr i64 %n to REF", "%x = inttoptr", "weir.number", kTags},
   {"NumberThatHasATagOnOnePath", "%even = shl i64 %n, 1\n br label %p1\n p1: %a1 = phi i64 [%even, %0], [%a3, %p3]\n br label %p2\n p2: %a2 = phi i64 [%a1, %p1], [%n, %p2]\n br i1 1, label %p2, label %p3\n p3: %a3 = phi i64 [%a2, %p2]\n %x = inttoptr i64 %a3 to REF\n br i1 1, label %p1, label %e\n e:", "%x = inttoptr", "weir.number", kTags},
+  {"RefTaggedByHand", "%o = call REF @weir.unbox(REF %a)\n %i = ptrtoint REF %o to i64\n %j = or i64 %i, 1\n %x = call REF @weir.number(i64 %j)", "%x = call", "%j has the bits of a reference", kTags},
+  {"RefTaggedByAnOffset", "%o = call REF @weir.unbox(REF %a)\n %t = getelementptr i8, REF %o, i64 1\n %i = ptrtoint REF %t to i64\n %x = call REF @weir.number(i64 %i)", "%x = call", "weir.box", kTags},
+  {"BoxedBitsAsANumber", "BOXED\n %x = call REF @weir.number(i64 %i)", "%x = call", "%i has the bits of a reference", RefEncoding::kNanBox},
+  {"BoxedBitsStoredLate", "BOXED\n COLLECT\n store i64 %i, REF %b", "store i64", "the address in %i would go stale at `call void @collect", kTags},
+  {"NarrowBitsStoredLate", "BOXED\n %w = trunc i64 %i to i32\n COLLECT\n store i32 %w, REF %b", "store i32", "would go stale", RefEncoding::kTagged32},
+  {"BoxedBitsPassedLate", "BOXED\n COLLECT\n call void %p(ptr %thread, i64 %i) \"weir-runtime\"", "call void %p", "would go stale", kTags},
+  {"UnboxedByHandAndReadLate", "%is = call i1 @weir.is_ref(REF %a)\n br i1 %is, label %yes, label %e\n yes: %i = ptrtoint REF %a to i64\n %m = and i64 %i, 281474976710655\n %o = inttoptr i64 %m to ptr\n COLLECT\n %f = getelementptr i8, ptr %o, i64 %n\n %x = load i8, ptr %f\n br label %e\n e:", "%x = load", "would go stale", RefEncoding::kNanBox},
   {"NumberWithoutTags", "%x = call REF @weir.number(i64 %n)", "%x = call", "with tags"},
   {"UnboxedArgument", "%o = call REF @weir.unbox(REF %a)\n call void @takes(REF %o)", "@takes", "%o may have no tag", kTags},
   {"UnboxedOnOnePath", "%o = call REF @weir.allocate(ptr @Pair)\n %x = select i1 1, REF %o, REF %a\n store REF %x, REF %b", "store", "%x may have no tag", kTags},
@@ -89,7 +102,12 @@ constexpr auto kRefusals = std::to_array<Refusal>({
 });
 // clang-format on
 
-std::string module_with(const std::string& body) {
+// In `body`, BOXED makes %i the bits of %v, which is a new object.
+std::string module_with(std::string body) {
+  body = replaced(body, "BOXED", R"(
+      %new = call REF @weir.allocate(ptr @Pair)
+      %v = call REF @weir.box(REF %new, i64 0)
+      %i = ptrtoint REF %v to i64)");
   return R"(
     @global = global i64 0
     @in.heap = addrspace(1) global i64 0
@@ -100,6 +118,18 @@ std::string module_with(const std::string& body) {
     declare i32 @printf(ptr, ...)
     declare REF @llvm.ptrmask.p1.i64(REF, i64)
     declare REF @llvm.experimental.gc.get.pointer.base.p1.p1(REF)
+    declare void @llvm.memcpy.p0.p1.i64(ptr, REF, i64, i1)
+    declare void @llvm.memmove.p1.p0.i64(REF, ptr, i64, i1)
+    define void @reads.early(ptr %bytes) {
+      load i8, ptr %bytes
+      call void @opaque(ptr null)
+      ret void
+    }
+    define void @reads.late(ptr %bytes) {
+      call void @opaque(ptr null)
+      load i8, ptr %bytes
+      ret void
+    }
     define void @good(ptr %thread, REF %slot) {
       %variable = alloca REF
       BEGIN
@@ -151,12 +181,37 @@ TEST(LlvmRefusals, SpareWhatCannotGoStale) {
     {kTags, "%i = ptrtoint REF %a to i64\n COLLECT\n %twice = shl i64 %i, 1\n %x = inttoptr i64 %twice to REF\n call void @takes(REF %x)"},
     {kTags, "%x = getelementptr i8, REF %a, i64 15\n COLLECT\n store REF %b, REF %x"},
     {kTags, "%even = shl i64 %n, 1\n br label %p1\n p1: %a1 = phi i64 [%even, %0], [%a3, %p3]\n br label %p2\n p2: %a2 = phi i64 [%a1, %p1], [4, %p2]\n br i1 1, label %p2, label %p3\n p3: %a3 = phi i64 [%a2, %p2]\n %x = inttoptr i64 %a3 to REF\n br i1 1, label %p1, label %e\n e:"},
+    {RefEncoding::kRaw, "%s = alloca i64\n %i = ptrtoint REF %a to i64\n store i64 %i, ptr %s\n COLLECT\n store i64 %n, ptr %s\n %j = load i64, ptr %s\n store i64 %j, ptr %p"},
+    {RefEncoding::kRaw, "%x = addrspacecast REF %a to ptr\n call void @reads.early(ptr %x)"},
+    {RefEncoding::kRaw, "%s = alloca {i64, i64}\n call void @llvm.memcpy.p0.p1.i64(ptr %s, REF %a, i64 16, i1 0)"},
+    {kTags, "%o = call REF @weir.unbox(REF %a)\n %i = ptrtoint REF %o to i64\n call REF @weir.number(i64 %i)"},
+    {kTags, "BOXED\n %even = and i64 %i, -2\n call REF @weir.number(i64 %even)"},
+    {kTags, "BOXED\n COLLECT\n %tag = and i64 %i, 7\n store i64 %tag, REF %b"},
+    {kTags, "BOXED\n %odd = trunc i64 %i to i1\n br i1 %odd, label %e, label %even\n even: COLLECT\n store i64 %i, REF %b\n call REF @weir.number(i64 %i)\n br label %e\n e:"},
+    {kTags, "%s = alloca i64\n BOXED\n %t = and i64 %i, 1\n store i64 %t, ptr %s\n %tag = load i64, ptr %s\n %is = icmp eq i64 %tag, 0\n br i1 %is, label %even, label %e\n even: %sum = add i64 %i, 2\n call REF @weir.number(i64 %sum)\n br label %e\n e:"},
+    {kTags, "BOXED\n %t = and i64 %i, 7\n %row = getelementptr i8, ptr %p, i64 %t\n %is = load i1, ptr %row\n br i1 %is, label %even, label %e\n even: %sum = add i64 %i, 2\n call REF @weir.number(i64 %sum)\n br label %e\n e:"},
+    {kTags, "%i = ptrtoint REF %a to i64\n COLLECT\n %other = inttoptr i64 %i to ptr\n call void @weir.use_thread(ptr %other)\n COLLECT"},
+    {kTags, "BOXED\n call void @takes(REF %v)\n call REF @weir.number(i64 %i)"},
+    {RefEncoding::kNanBox, "%is = call i1 @weir.is_ref(REF %a)\n br i1 %is, label %e, label %no\n no: %i = ptrtoint REF %a to i64\n COLLECT\n store i64 %i, REF %b\n br label %e\n e:"},
     {RefEncoding::kNanBox, "%w = zext i32 7 to i64\n %x = inttoptr i64 %w to REF"},
   }) {
     // clang-format on
     World w(moving_heap(refs));
     EXPECT_NO_THROW(w.lower(module_with(body), World::O2::kNever)->compile()) << body;
   }
+}
+
+// Where even words are references, 0 is still none.
+TEST(LlvmRefusals, SpareANumberThatMayBeZero) {
+  HeapOptions options = moving_heap(kTags);
+  options.tags = RefCodec::tagged(1, 0);
+  World w(options);
+  const std::string text = module_with(R"(
+    %odd = or i64 %n, 1
+    %is.none = icmp eq i64 %n, 7
+    %bits = select i1 %is.none, i64 0, i64 %odd
+    inttoptr i64 %bits to REF)");
+  EXPECT_NO_THROW(w.lower(text, World::O2::kNever));
 }
 
 TEST(LlvmRefusals, OfWrongDeclarationsComeFromPrepareAndFromLower) {

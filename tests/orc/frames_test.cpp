@@ -114,6 +114,39 @@ TEST_P(Frames, KeepEachLaneOfAVector) {
               mutator.load_ref(from.ref(), pair.field(name)));
 }
 
+// Left to itself, LLVM would call the Cell.
+TEST_P(Frames, CallTheCodeOfAClosureThatIsAStruct) {
+  EXPECT_EQ(run(R"(
+    define i64 @code(ptr %thread, %ref %cell) {
+      call void @weir.use_thread(ptr %thread)
+      call void @collect(ptr %thread)
+      %own = call i64 @number(%ref %cell)
+      ret i64 %own
+    }
+    define weak {%ref, ptr} @close(ptr %thread, i64 %number) noinline {
+      %cell = call %ref @make(ptr %thread, i64 %number)
+      %closure = insertvalue {%ref, ptr} {%ref null, ptr @code}, %ref %cell, 0
+      ret {%ref, ptr} %closure
+    }
+    define weak i64 @apply(ptr %thread, {%ref, ptr} %closure) noinline {
+      %cell = extractvalue {%ref, ptr} %closure, 0
+      %code = extractvalue {%ref, ptr} %closure, 1
+      %result = call i64 %code(ptr %thread, %ref %cell)
+      ret i64 %result
+    }
+    define i64 @main(ptr %thread) {
+      %passed = call {%ref, ptr} @close(ptr %thread, i64 40)
+      %first = call i64 @apply(ptr %thread, {%ref, ptr} %passed)
+      %returned = call {%ref, ptr} @close(ptr %thread, i64 2)
+      %cell = extractvalue {%ref, ptr} %returned, 0
+      %code = extractvalue {%ref, ptr} %returned, 1
+      %second = call i64 %code(ptr %thread, %ref %cell)
+      %sum = add i64 %first, %second
+      ret i64 %sum
+    })"),
+            42U);
+}
+
 TEST_P(Frames, AlternateWithThoseOfAsmjitAndCpp) {
   define_bounce();
   const Address main = compile(R"(

@@ -42,7 +42,7 @@ class Refusals : public OrcTest {
                        odd.local, R"(
         store volatile i8 0, ptr %local
         call token (i64, i32, ptr, i32, i32, ...) @llvm.experimental.gc.statepoint.p0(
-            i64 0, i32 0, ptr elementtype(void (ptr)) @collect, i32 1, i32 )",
+            i64 17, i32 0, ptr elementtype(void (ptr)) @collect, i32 1, i32 )",
                        odd.flags, R"(,
             ptr %thread, i32 0, i32 0)
             [ "deopt"(i32 )",
@@ -71,7 +71,11 @@ TEST_P(Refusals, EachOddFrameIsNamed) {
   EXPECT_EQ(link({}), "");
   EXPECT_THAT(link({.attributes = "nounwind"}), says("it has no unwind data"));
   EXPECT_THAT(link({.flags = kDeoptLiveIn}), says("it keeps a live value in DWARF register"));
-  EXPECT_THAT(link({.data = "i64 3"}), says("its stack map lists a constant"));
+  EXPECT_THAT(
+      link({.data = "i64 3"}),
+      testing::AllOf(says("its stack map lists a constant"),
+                     testing::ContainsRegex("at the call that returns to offset [1-9][0-9]*, "
+                                            "with the statepoint-id 17")));
   EXPECT_EQ(link({.thread_home = "ptr %passed"}), "");
   EXPECT_THAT(link({.local = "i64, align 64", .thread_home = "ptr %passed"}),
               says("it reaches its live words from two registers"));
