@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "verify/generate/random_config.h"
+#include "verify/proofs/order/events.h"
 
 namespace weir::executor_test {
 namespace {
@@ -80,6 +81,21 @@ TEST(Litmus, ChangesWithTheEmittedFence) {
   EXPECT_THAT(
       first_thread(g1_files(turning(OpCode::kStoreRelease, OpCode::kStore)), "a64", message),
       Not(HasSubstr("STLR")));
+}
+
+// If the outcome fixed the later load, a barrier that goes by a stale card would pass.
+TEST(Litmus, ObservesTheLoadThatDecides) {
+  using Kind = testing::proofs::Event::Kind;
+  testing::proofs::Events events{{.kind = Kind::kLoad, .location = "card"},
+                                 {.kind = Kind::kFence},
+                                 {.kind = Kind::kLoad, .location = "card", .load = 1},
+                                 {.kind = Kind::kLoad, .location = "slot", .load = 2}};
+  EXPECT_EQ(deciding_load(events, "card"), std::nullopt);
+  for (const std::size_t source : {0U, 2U})
+    events.push_back({.kind = Kind::kBranch, .source = source});
+  EXPECT_EQ(deciding_load(events, "card"), 0U);
+  events.push_back({.kind = Kind::kBranch, .source = 1});
+  EXPECT_EQ(deciding_load(events, "card"), 1U);
 }
 
 TEST(Litmus, EachTestHasAWeakenedTwinInAnyConfig) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tests/prove/matchers.h"
+#include "verify/proofs/compare/reloads.h"
 #include "weir/asmjit.h"
 
 namespace weir::testing {
@@ -303,6 +304,21 @@ TEST(HandWritten, AFillLogsWhatItTested) {
   EXPECT_THAT(clear(true), IsRefuted("loaded twice"));
 }
 
+TEST(HandWritten, ACopyThatLoadsOneSlotForEverIsRefuted) {
+  const auto write = [](x86::Assembler& a, const asmjit::Label& done) {
+    const asmjit::Label again = a.newLabel();
+    a.test(x86::rcx, x86::rcx);
+    a.jz(done);
+    a.bind(again);
+    a.mov(x86::rax, x86::ptr(x86::rdx));
+    a.jmp(again);
+    a.bind(done);
+    a.ret();
+  };
+  EXPECT_THAT(prove_x64(plain_prover(), {.recipe = Recipe::kCopySlots}, write),
+              IsRefuted("loops for ever"));
+}
+
 TEST(HandWritten, AnExclusiveLoadIsASecondLoadToo) {
   const auto load = [](const a64::Gp& high_half) {
     const Stub stub{.recipe = Recipe::kLoad, .offset = 0};
@@ -377,6 +393,16 @@ Proof prove_clone(LoadWord load) {
   return plain_prover().prove({.recipe = Recipe::kClone}, Isa::kX64,
                               assemble<x86::Assembler>(asmjit::Arch::kX64, write), {},
                               {.max_body_bytes = 8});
+}
+
+TEST(Reloads, ANarrowSlotMayChangeThoughItSharesAWordWithTheHeader) {
+  const proofs::Area source{.sharing = proofs::Sharing::kFields, .header_bytes = 12};
+  const proofs::Term word = proofs::variable("word", 64);
+  proofs::Reloads reloads;
+  for (const std::int64_t offset : {0, 8}) {
+    EXPECT_EQ(reloads.load(source, {0, offset}, word, 1), word);
+    EXPECT_EQ(reloads.load(source, {0, offset}, word, 2) == word, offset == 0);
+  }
 }
 
 TEST(HandWritten, ACloneTearsNoSlot) {

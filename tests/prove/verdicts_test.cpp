@@ -80,9 +80,9 @@ TEST(Verdicts, AnAccessOutsideTheAreasIsRefutedThoughItChangesNoResult) {
 }
 
 TEST(Verdicts, ACompareAndSwapThatNeverSucceedsNeedsWritableMemory) {
-  const Bytes clear{0x31, 0xc0};                                       // xor eax, eax
-  const Bytes swap_in_code{0xf0, 0x0f, 0xb0, 0x0d, 0, 0, 0, 0};        // lock cmpxchg [rip], cl
-  const Bytes swap_on_stack{0xf0, 0x0f, 0xb0, 0x4c, 0x24, 0xf8};       // lock cmpxchg [rsp - 8], cl
+  const Bytes clear{0x31, 0xc0};                                  // xor eax, eax
+  const Bytes swap_in_code{0xf0, 0x0f, 0xb0, 0x0d, 0, 0, 0, 0};   // lock cmpxchg [rip], cl
+  const Bytes swap_on_stack{0xf0, 0x0f, 0xb0, 0x4c, 0x24, 0xf8};  // lock cmpxchg [rsp - 8], cl
   EXPECT_THAT(prove_load({clear, swap_on_stack, kLoadField, kRet}), IsProved());
   EXPECT_THAT(prove_load({clear, swap_in_code, kLoadField, kRet}), IsRefuted("writes 1 byte"));
 }
@@ -106,10 +106,10 @@ TEST(Verdicts, OnlyTheRedZoneOutlastsASignal) {
 }
 
 TEST(Verdicts, AFlagThatOneMakerLeavesUndefinedMayBeAnything) {
-  const Bytes clear{0x31, 0xc9};                    // xor ecx, ecx
-  const Bytes test_bit{0x0f, 0xba, 0xe1, 0x00};     // bt ecx, 0
-  const Bytes trap_if_carry{0x73, 0x01, 0xcc};      // jae +1; int3
-  const Bytes trap_unless_zero{0x74, 0x01, 0xcc};   // je +1; int3
+  const Bytes clear{0x31, 0xc9};                   // xor ecx, ecx
+  const Bytes test_bit{0x0f, 0xba, 0xe1, 0x00};    // bt ecx, 0
+  const Bytes trap_if_carry{0x73, 0x01, 0xcc};     // jae +1; int3
+  const Bytes trap_unless_zero{0x74, 0x01, 0xcc};  // je +1; int3
   EXPECT_THAT(prove_load({clear, test_bit, trap_if_carry, kLoadField, kRet}), IsProved());
   EXPECT_THAT(prove_load({clear, test_bit, trap_unless_zero, kLoadField, kRet}), IsRefuted("int3"));
 }
@@ -147,12 +147,12 @@ TEST(Verdicts, AnExclusiveStoreMayFail) {
 
 TEST(Verdicts, AnExclusiveStoreAfterAnotherAccessMayNeverSucceed) {
   const auto with = [](std::uint32_t between) {
-    constexpr std::uint32_t kGrow = 0xd10043ff;     // sub sp, sp, 16
-    constexpr std::uint32_t kShrink = 0x910043ff;   // add sp, sp, 16
+    constexpr std::uint32_t kGrow = 0xd10043ff;      // sub sp, sp, 16
+    constexpr std::uint32_t kShrink = 0x910043ff;    // add sp, sp, 16
     constexpr std::uint32_t kRetryAll = 0x35ffffa3;  // cbnz w3, -12
     return prove_exchange({kGrow, kLoad, between, kStore, kRetryAll, kShrink, kReturn});
   };
-  EXPECT_THAT(with(0xd503201f), IsProved());                      // nop
+  EXPECT_THAT(with(0xd503201f), IsProved());                    // nop
   EXPECT_THAT(with(0xf90003e0), IsUnknown("the last access"));  // str x0, [sp]
   EXPECT_THAT(with(0xf94003e4), IsUnknown("the last access"));  // ldr x4, [sp]
   EXPECT_THAT(with(0xf9800020), IsUnknown("the last access"));  // prfm pldl1keep, [x1]
@@ -160,10 +160,11 @@ TEST(Verdicts, AnExclusiveStoreAfterAnotherAccessMayNeverSucceed) {
 
 // It returns what its first try saw, whatever the one that succeeds has replaced.
 TEST(Verdicts, AFailedExclusiveStoreStartsAfresh) {
-  constexpr std::uint32_t kSkipIfStored = 0x34000083;  // cbz w3, +16
+  constexpr std::uint32_t kSkipIfStored = 0x34000083;   // cbz w3, +16
   constexpr std::uint32_t kLoadElsewhere = 0xc85ffc24;  // ldaxr x4, [x1]
-  EXPECT_THAT(prove_exchange({kLoad, kStore, kSkipIfStored, kLoadElsewhere, kStore, kRetry, kReturn}),
-              IsRefuted("does not lead back to its own load"));
+  EXPECT_THAT(
+      prove_exchange({kLoad, kStore, kSkipIfStored, kLoadElsewhere, kStore, kRetry, kReturn}),
+      IsRefuted("does not lead back to its own load"));
 }
 
 // ---- Limits, bounds and preconditions

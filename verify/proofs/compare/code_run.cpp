@@ -217,7 +217,8 @@ void CodeRun::check_shared_store(Place place, int bytes) {
 
 // For a write that the interpreter path does not make. Even if no card changes, it costs the line.
 void CodeRun::check_spared_card(Place place) const {
-  if (areas_[place.area].content == Content::kCard && promises_of(spec_.barrier).spares_marked_cards)
+  if (areas_[place.area].content == Content::kCard &&
+      promises_of(spec_.barrier).spares_marked_cards)
     throw Disagreement{{"the code writes a card that it should only read"}};
 }
 
@@ -251,7 +252,7 @@ Term CodeRun::load(const Access& access) {
   order_.on_load(area, place, access, instruction_pc_);
   const Term value = memory_.load(place, access.bytes);
   const bool is_stale = area.sharing == Sharing::kCards && order_.may_load_stale_card();
-  return is_stale ? stale_card(place, value) : reloads_.load(area, place, value);
+  return is_stale ? stale_card(place, value) : reloads_.load(area, place, value, instruction_pc_);
 }
 
 void CodeRun::store(const Access& access, Term value) {

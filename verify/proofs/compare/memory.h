@@ -49,7 +49,7 @@ struct Area {
   int cell_bytes = 8;
   Content content = Content::kNumber;
   Sharing sharing = Sharing::kNone;
-  Term origin = {};  // of the offsets, if that is not `begin`
+  Term origin = {};               // of the offsets, if that is not `begin`
   std::int64_t header_bytes = 0;  // with Sharing::kFields
 
   bool survives_calls = false;

@@ -48,8 +48,7 @@ void OrderRules::on_load(const Area& area, Place place, const Access& access, st
   // A store may be made by an exchange, for its fence. Reloads sees to that, and to a range.
   const bool is_half_of_store = !is_atomic_ && access.atomicity != Atomicity::kNone;
   if (!has_one_slot_ || is_half_of_store) return;
-  if (std::exchange(has_loaded_slot_, true))
-    note_fault(kLoadedTwice);
+  if (std::exchange(has_loaded_slot_, true)) note_fault(kLoadedTwice);
   // Other code could go by what the first try saw, and no state of one thread would show it.
   if (std::exchange(slot_load_pc_, pc).value_or(pc) != pc)
     note_fault("an exclusive store that fails does not lead back to its own load");

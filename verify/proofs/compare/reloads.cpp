@@ -5,17 +5,22 @@
 
 namespace weir::testing::proofs {
 
-Term Reloads::load(const Area& area, Place place, Term current) {
+Term Reloads::load(const Area& area, Place place, Term current, std::uint64_t pc) {
   if (area.sharing != Sharing::kSlots && area.sharing != Sharing::kFields) return current;
   bool is_reload = false;
   const auto note_cell = [&](std::int64_t offset, int, int, int) {
     const bool is_header = area.sharing == Sharing::kFields && offset < area.header_bytes;
     if (!is_header && !loaded_.insert({place.area, offset}).second) is_reload = true;
   };
-  for_each_cell(place.offset, current.width() / 8, area.cell_bytes, note_cell);
+  // A narrow slot may share a word with the header.
+  const int cell_bytes = area.sharing == Sharing::kFields ? 4 : area.cell_bytes;
+  for_each_cell(place.offset, current.width() / 8, cell_bytes, note_cell);
   if (!is_reload) return current;
 
-  const Term later = variable(detail::concat("reload ", current_.size()), current.width());
+  // A loop that makes no progress must come back to a state that it has been in.
+  Term& later = latest_[{pc, place}];
+  if (later.is_valid() && as_copied(later) == current) return later;
+  later = variable(detail::concat("reload ", current_.size()), current.width());
   current_.emplace(later, current);
   saw_current_ = saw_current_ & equal(later, current);
   return later;

@@ -84,7 +84,8 @@ void store_exclusive(Execution& x) {
   const Term reserved = std::exchange(x.cpu.reservation, {});
   if (!reserved.is_valid() || x.cpu.reservation_bytes != access.bytes ||
       !x.decide(equal(reserved, access.address))) {
-    throw Halt{Step::Kind::kRefused, "no exclusive load of the same bytes is the last access before"};
+    throw Halt{Step::Kind::kRefused,
+               "no exclusive load of the same bytes is the last access before"};
   }
   const bool succeeds = x.environment.exclusive_store_succeeds();
   if (succeeds) x.environment.store(access, read(x, x[1], x[1].width));

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -38,6 +39,17 @@ struct Event {
 };
 
 using Events = std::vector<Event>;
+
+// The load of `location` that the last branch on any of them goes by.
+inline std::optional<std::size_t> deciding_load(const Events& events, const std::string& location) {
+  std::set<std::optional<std::size_t>> loads;
+  std::optional<std::size_t> deciding;
+  for (const Event& event : events) {
+    if (event.is(Event::Kind::kLoad, location)) loads.insert(event.load);
+    if (event.kind == Event::Kind::kBranch && loads.contains(event.source)) deciding = event.source;
+  }
+  return deciding;
+}
 
 // A register's or a location's value at the end.
 struct Observation {

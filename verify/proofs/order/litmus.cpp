@@ -1,5 +1,5 @@
 // Each test pairs one path of emitted code with another, or with the collector's part of a
-// protocol. Its outcome also says that the loads gave what leads down that path.
+// protocol. Where the path depends on a card, the outcome fixes the load that decides it.
 #include "verify/proofs/order/litmus.h"
 
 #include <algorithm>
@@ -124,11 +124,13 @@ class Writer {
                             {.kind = Kind::kFence},
                             {.kind = Kind::kLoad, .location = "slot"}};
     const auto test_of = [&](const char* path, const Events& mutator, int seen) {
+      const std::optional<std::size_t> load = deciding_load(mutator, "card");
+      if (!load) detail::refuse("the emitted code does not test the card");
       return Litmus{
           name("card", recipe) + path,
           "The collector cleans a card and reads the slot's old value, and the card ends clean.",
           {mutator, cleaner},
-          {{0, last_load(mutator, "card"), "", seen}, {1, 0, "", 0}, {{}, 0, "card", kClean}},
+          {{0, *load, "", seen}, {1, 0, "", 0}, {{}, 0, "card", kClean}},
           {{"card", seen}}};
     };
     const Litmus skips = test_of("-skips", store_with_card(recipe, spec_.dirty_card), kDirty);
