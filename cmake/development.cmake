@@ -32,6 +32,12 @@ endif()
 if(WEIR_SANITIZE)
   add_compile_options(-fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${WEIR_SANITIZE})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    # That check reads the bytes before a function, and emitted code may start a mapping.
+    add_compile_options(-fno-sanitize=function)
+    # The sanitizers' runtime is part of the program, and libweir.so needs its C++ half.
+    add_link_options($<$<LINK_LANGUAGE:C>:--driver-mode=g++>)
+  endif()
 endif()
 if(WEIR_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

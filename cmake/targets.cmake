@@ -39,12 +39,15 @@ function(weir_add_test_cases program label)
   endforeach()
 endfunction()
 
-# The test program <name>_test. Test bodies are not optimised, which halves their compile time.
+# The test program <name>_test. Test bodies are not optimised, which halves their compile time. Those
+# with LONG_LOOPS are optimised under a sanitizer or qemu, where running them would cost more.
 function(weir_add_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "LONG_LOOPS" "" "SOURCES;LIBRARIES")
   add_executable(${name}_test ${arg_SOURCES})
   weir_target_defaults(${name}_test)
-  target_compile_options(${name}_test PRIVATE -O0)
+  if(NOT arg_LONG_LOOPS OR NOT (WEIR_SANITIZE OR CMAKE_CROSSCOMPILING))
+    target_compile_options(${name}_test PRIVATE -O0)
+  endif()
   target_link_libraries(${name}_test PRIVATE ${arg_LIBRARIES} GTest::gmock GTest::gtest_main)
   weir_add_test_cases(${name}_test ${name})
 endfunction()

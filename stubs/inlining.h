@@ -2,7 +2,9 @@
 // stay, and folds the tests of their kinds. Under a sanitizer it would take minutes to compile.
 #pragma once
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#include "weir/detail/sanitizers.h"
+
+#if defined(WEIR_ADDRESS_SANITIZER) || defined(WEIR_THREAD_SANITIZER)
 #define WEIR_ALWAYS_INLINE inline
 #define WEIR_INLINE_CALLEES
 #else

@@ -26,13 +26,20 @@ function(weir_add_classic_test build programs)
   endif()
 endfunction()
 
-find_program(WEIR_CLANG NAMES clang++-19)
-set(clang_flags -std=c++20 -fPIE -I${weir_SOURCE_DIR} -I${weir_SOURCE_DIR}/include)
+set(other_flags -std=c++20 -fPIE -I${weir_SOURCE_DIR} -I${weir_SOURCE_DIR}/include)
+if(CMAKE_CXX_COMPILER_ID STREQUAL Clang AND NOT CMAKE_CROSSCOMPILING)
+  set(other gnu)
+  set(other_compiler g++)
+else()
+  set(other clang19)
+  set(other_compiler clang++-19)
+endif()
+find_program(WEIR_OTHER_COMPILER NAMES ${other_compiler})
 if(CMAKE_CROSSCOMPILING)
-  list(APPEND clang_flags --target=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
+  list(APPEND other_flags --target=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
 endif()
 if(WEIR_SANITIZE MATCHES address)
-  list(APPEND clang_flags -fsanitize=address)
+  list(APPEND other_flags -fsanitize=address)
 endif()
 
 foreach(level O0 O2)
@@ -40,17 +47,17 @@ foreach(level O0 O2)
   weir_add_classic_test(${build} ${classic}/conservative.cpp)
   target_compile_options(classic_${build}_test PRIVATE -${level})
 
-  string(TOLOWER clang19_${level} build)
-  if(WEIR_CLANG)
+  string(TOLOWER ${other}_${level} build)
+  if(WEIR_OTHER_COMPILER)
     set(object ${CMAKE_CURRENT_BINARY_DIR}/${build}.o)
     add_custom_command(OUTPUT ${object}
-      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${WEIR_CLANG} ${clang_flags} -${level}
+      COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} ${WEIR_OTHER_COMPILER} ${other_flags} -${level}
         -MD -MF ${object}.d -c ${classic}/conservative.cpp -o ${object}
       DEPENDS ${classic}/conservative.cpp DEPFILE ${object}.d VERBATIM)
     weir_add_classic_test(${build} ${object})
   else()
     add_test(NAME ${build}.Classic
-      COMMAND ${CMAKE_COMMAND} -E echo "skipped: clang++-19 is not installed")
+      COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${other_compiler} is not installed")
     set_tests_properties(${build}.Classic PROPERTIES
       LABELS conservative SKIP_REGULAR_EXPRESSION skipped)
   endif()

@@ -112,9 +112,6 @@ std::optional<pid_t> in_child(const auto& body) {
 }
 
 TEST(CodeAndFork, AChildLoadsAndUnloadsWhateverOtherThreadsWereDoing) {
-#if defined(__SANITIZE_ADDRESS__)
-  GTEST_SKIP() << "g++ 12's AddressSanitizer does not hold its allocator's locks across a fork";
-#endif
   std::vector<Code> inherited;
   inherited.reserve(2000);
   const auto load = [](std::uint16_t number) { return Code(returning(number), with_frame("f")); };

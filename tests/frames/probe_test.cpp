@@ -67,7 +67,7 @@ class Probes : public testing::TestWithParam<Setting>, public CellHeap {
 
   // The code's first access below its saved registers is a slow call's.
   void check_sizes(const std::function<Code(std::uint32_t local_bytes)>& emit) {
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(WEIR_ADDRESS_SANITIZER)
     GTEST_SKIP() << "AddressSanitizer cannot follow a jump out of a stack of makecontext's";
 #endif
     for (const std::uint32_t bytes :

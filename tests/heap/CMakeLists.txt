@@ -4,7 +4,7 @@ weir_target_defaults(heap_test_support)
 target_compile_options(heap_test_support PRIVATE -O1)
 target_link_libraries(heap_test_support PUBLIC weir::heap)
 
-weir_add_test(heap
+weir_add_test(heap LONG_LOOPS
   SOURCES ambiguous_test.cpp bounded_pauses_test.cpp callbacks_test.cpp checks_test.cpp
     collection_test.cpp conservative_stack_test.cpp limits_test.cpp
     low_pause_test.cpp many_roots_test.cpp no_collect_test.cpp pacing_test.cpp ranks_test.cpp

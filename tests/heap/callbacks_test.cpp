@@ -131,7 +131,7 @@ TEST(Callbacks, ADumpOnExhaustionMayBeDestroyedWhileItRuns) {
 }
 
 TEST(AddressSpaceDeathTest, MarkingRunsWithLittleOfItLeft) {
-#if defined(__SANITIZE_ADDRESS__) || defined(WEIR_THREAD_SANITIZER)
+#if defined(WEIR_ADDRESS_SANITIZER) || defined(WEIR_THREAD_SANITIZER)
   GTEST_SKIP() << "sanitizers need address space of their own";
 #endif
   const auto run = [] {

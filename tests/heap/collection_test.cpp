@@ -99,7 +99,7 @@ TEST(CardTable, ItsBiasedBaseIsZeroUnlessThePlaceIsTaken) {
     World world(options);
     const VmSpec& spec = *world.heap.config();
     // A sanitizer's shadow memory may be in the way.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(WEIR_THREAD_SANITIZER)
+#if !defined(WEIR_ADDRESS_SANITIZER) && !defined(WEIR_THREAD_SANITIZER)
     EXPECT_EQ(spec.card_table_base == Address(), fixed);
     EXPECT_EQ(spec.refs.base == Address(), fixed || spec.heap_base.bits() < 32767 * kMiB);
 #endif

@@ -1,4 +1,4 @@
-weir_add_test(objects
+weir_add_test(objects LONG_LOOPS
   SOURCES encodings_test.cpp handles_test.cpp mutator_for_test.cpp shortening_test.cpp
     tails_test.cpp
   LIBRARIES heap_test_support Threads::Threads)

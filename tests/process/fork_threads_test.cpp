@@ -167,9 +167,8 @@ INSTANTIATE_TEST_SUITE_P(
     });
 
 TEST_P(ForkAtRandom, EachOf200ChildrenVerifiesItsHeap) {
-  if (kIsSanitized)
-    GTEST_SKIP() << "a fork may copy AddressSanitizer's allocator while it is locked";
-  constexpr int kForks = kIsEmulated ? 25 : 200;  // under qemu, each child translates its code anew
+  // Under qemu each child translates its code anew, and under a sanitizer it copies the shadow.
+  constexpr int kForks = kIsEmulated || kIsSanitized ? 25 : 200;
   const BusySetting& setting = GetParam();
   HeapOptions options = fork_options(setting.collector);
   options.barrier = setting.barrier;

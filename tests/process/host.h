@@ -19,7 +19,7 @@ inline constexpr bool kIsEmulated = true;
 #else
 inline constexpr bool kIsEmulated = false;
 #endif
-#if defined(__SANITIZE_ADDRESS__)
+#if defined(WEIR_ADDRESS_SANITIZER)
 inline constexpr bool kIsSanitized = true;
 #else
 inline constexpr bool kIsSanitized = false;

@@ -187,7 +187,7 @@ TEST_P(Pressure, WhatWasPretouchedStaysResident) {
 }
 
 TEST(Surplus, LeavesTheHostItsLowAddresses) {
-#if defined(__SANITIZE_ADDRESS__) || defined(WEIR_THREAD_SANITIZER)
+#if defined(WEIR_ADDRESS_SANITIZER) || defined(WEIR_THREAD_SANITIZER)
   GTEST_SKIP() << "a sanitizer has the addresses that the heap would take instead";
 #endif
   const Heap heap({.refs = RefEncoding::kCompressed});

@@ -164,7 +164,7 @@ TEST_F(StackMisuse, AMarkOfASuspendedStack) {
 }
 
 TEST_F(StackMisuse, EndsInTheWrongOrder) {
-#if defined(__SANITIZE_THREAD__)
+#if defined(WEIR_THREAD_SANITIZER)
   // It loses track of locks on a fiber of a forked child.
   GTEST_FLAG_SET(death_test_style, "threadsafe");
 #endif

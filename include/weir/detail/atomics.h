@@ -3,15 +3,8 @@
 
 #include <atomic>
 
+#include "weir/detail/sanitizers.h"
 #include "weir/value.h"
-
-#if defined(__SANITIZE_THREAD__)
-#define WEIR_THREAD_SANITIZER 1
-#elif defined(__has_feature)
-#if __has_feature(thread_sanitizer)
-#define WEIR_THREAD_SANITIZER 1
-#endif
-#endif
 
 namespace weir::detail {
 
