@@ -7,6 +7,8 @@ namespace weir::testing::proofs {
 
 Term Reloads::load(const Area& area, Place place, Term current, std::uint64_t pc) {
   if (area.sharing != Sharing::kSlots && area.sharing != Sharing::kFields) return current;
+  // A torn load is a fault of its own, which OrderRules names.
+  if (area.sharing == Sharing::kSlots && current.width() < 8 * area.cell_bytes) return current;
   bool is_reload = false;
   const auto note_cell = [&](std::int64_t offset, int, int, int) {
     const bool is_header = area.sharing == Sharing::kFields && offset < area.header_bytes;
