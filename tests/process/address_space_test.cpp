@@ -118,6 +118,10 @@ TEST_F(LimitedAddressSpace, LetsPausesGoOnWithoutTheVerifiersBitmap) {
 TEST(AddressSpace, ASmallHeapTakesLittleAndGivesItBack) {
   // A heap may keep closed room to spare: thrice its size, and 2,048 regions.
   constexpr std::uint64_t kSpareBytes = 3 * kMiB + 2048 * (16 * kKiB);
+  if (kIsSanitized) {
+    // AddressSanitizer's allocator maps room for each size that it first sees.
+    const World first({.max_bytes = kMiB, .workers = 1});
+  }
   for (const HeapOptions& options : all_setups({.max_bytes = kMiB, .workers = 1})) {
     const std::uint64_t mapped_before = mapped_bytes();
     const std::uint64_t writable_before = writable_bytes();
