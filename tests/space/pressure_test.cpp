@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "src/gc/parts/card_finder.h"
 #include "src/runtime/runtime.h"
 #include "tests/heap/world.h"
 #include "tests/space/resident.h"
@@ -74,6 +75,33 @@ TEST_P(Pressure, APinCostsAPage) {
   EXPECT_TRUE(world.mutator.allocate_array(world.bytes, 25 * kMiB));
   EXPECT_EQ(world.sum(table.ref()), sum);
   EXPECT_EQ(world.heap.verify(), std::nullopt);
+}
+
+TEST_P(Pressure, SievingDirtyCardsBringsBackNoDroppedPage) {
+  World world(options());
+  const Root table = world.make_table(600'000);
+  world.heap.collect();
+  for (std::uint64_t i = 0; i < 600'000; i += 2000) world.mutator.pin(world.get(table.ref(), i));
+  world.thin_out(table.ref(), 100);
+  ASSERT_TRUE(world.mutator.allocate_array(world.bytes, 25 * kMiB));
+  ASSERT_TRUE(is_by_page(world));
+
+  detail::Runtime& runtime = world.heap.runtime();
+  detail::Space& space = runtime.space;
+  const std::scoped_lock guard(runtime.lock);
+  space.uncommit(0);
+  detail::CardSearch search{.is_sieved = true};
+  space.for_each(detail::Generation::kOld, [&](detail::Region& region) {
+    if (region.is_large() || region.used().is_empty()) return;
+    space.cards().fill(region.used(), detail::CardTable::kDirty);
+    search.parts.push_back({&region, region.used()});
+  });
+  const std::uint64_t before = resident_bytes(world.heap);
+  detail::RememberedCards remembered(space, runtime.model);
+  detail::CardFinder finder(search, space, runtime.model, remembered);
+  while (finder.next()) continue;
+  EXPECT_GT(finder.searched_cards() * detail::kCardBytes, 8 * kMiB);
+  EXPECT_EQ(resident_bytes(world.heap), before);
 }
 
 TEST_P(Pressure, TheRestOfAPinsPageIsUsedInTheEnd) {

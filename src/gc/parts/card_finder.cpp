@@ -32,12 +32,13 @@ std::optional<CardRun> CardFinder::next() {
     for (Span& rest = unsieved_.span; !rest.is_empty();) {
       const Span card = Span{rest.begin, rest.begin + kCardBytes}.within(rest);
       rest.begin = card.end;
+      if (may_be_dropped(*unsieved_.region, card)) continue;
       if (needs_scan(card.begin)) return CardRun{unsieved_.region, card};
     }
     const std::optional<CardRun> run = next_fetched();
     if (!run) return std::nullopt;
     space_.starts().index(*run->region, run->span.end, model_);
-    if (!search_.is_sieved || run->region->is_large() || run->region->may_hold_traced) return run;
+    if (!is_sieved(*run->region)) return run;
     unsieved_ = *run;
   }
 }
@@ -76,6 +77,20 @@ std::optional<CardRun> CardFinder::take_dirty_run() {
     claimed_ = claimed_.subspan(1);
     searched_cards_ += card_count(unsearched_.span);
   }
+}
+
+// Where holes are split, the table of starts does not tell which cards lie on dropped pages.
+bool CardFinder::is_sieved(const Region& region) const {
+  return search_.is_sieved && !region.is_large() && !region.may_hold_traced &&
+         !(region.is_non_moving && space_.is_by_page());
+}
+
+// A card stays dirty when its object dies. Reading it then could fault in a page that has gone
+// back.
+bool CardFinder::may_be_dropped(const Region& region, Span card) const {
+  if (!space_.is_by_page()) return false;
+  const Ref first(space_.starts().object_at(region, card.begin));
+  return is_filler(Header::of(first)) && first.address() + model_.size(first) >= card.end;
 }
 
 // A card that needs none is ranked here.

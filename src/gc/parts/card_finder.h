@@ -46,6 +46,8 @@ class CardFinder {
 
   std::optional<CardRun> take_dirty_run();
   std::optional<CardRun> next_fetched();
+  bool is_sieved(const Region& region) const;
+  bool may_be_dropped(const Region& region, Span card) const;
   bool needs_scan(Address card) const;
 
   CardSearch& search_;
