@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
+#include <mutex>
 
 #include "jit/code/byte_writer.h"
 #include "weir/detail/isa_traits.h"
@@ -22,6 +23,12 @@ extern "C" {
 }
 }
 // NOLINTEND(bugprone-reserved-identifier)
+
+// Copies of Weir in one process that share the list share this too. It is taken only under a
+// loader's lock, so it is free at a fork.
+extern "C" {
+[[gnu::weak, gnu::visibility("default")]] constinit std::mutex weir_private_gdb_lock;
+}
 
 namespace {
 
@@ -119,6 +126,7 @@ void GdbObject::publish() {
                                 .sh_size = kSectionNames.size() + total_.names};
   std::memcpy(elf_.data(), &head, sizeof head);
 
+  const std::scoped_lock guard(weir_private_gdb_lock);
   node_ = {__jit_debug_descriptor.first, nullptr, elf_.data(), elf_.size()};
   if (node_.next != nullptr) node_.next->previous = &node_;
   __jit_debug_descriptor.first = &node_;
@@ -127,6 +135,7 @@ void GdbObject::publish() {
 
 void GdbObject::withdraw() {
   if (blocks_.empty()) return;
+  const std::scoped_lock guard(weir_private_gdb_lock);
   (node_.previous != nullptr ? node_.previous->next : __jit_debug_descriptor.first) = node_.next;
   if (node_.next != nullptr) node_.next->previous = node_.previous;
   tell_gdb(GdbAction::kUnregister, node_);
