@@ -1,150 +1,8 @@
-// Code that is right for one thread in the usual state, and wrong all the same. Each test proves
-// the right code beside it. Both ISAs run on any host.
-
-#include <functional>
-#include <vector>
-
-#include "tests/prove/matchers.h"
-#include "verify/proofs/compare/reloads.h"
-#include "weir/asmjit.h"
+// What other threads see of hand-written code.
+#include "tests/prove/hand_written.h"
 
 namespace weir::testing {
 namespace {
-
-namespace a64 = asmjit::a64;
-namespace x86 = asmjit::x86;
-
-template <class Assembler>
-std::vector<std::uint8_t> assemble(asmjit::Arch arch, const auto& write) {
-  asmjit::CodeHolder holder;
-  holder.init(asmjit::Environment(arch));
-  Assembler a(&holder);
-  write(a, a.newLabel());
-  const asmjit::CodeBuffer& buffer = holder.textSection()->buffer();
-  return {buffer.data(), buffer.data() + buffer.size()};
-}
-
-// Each is a C function. `write` gets a label to use.
-using WriteX64 = std::function<void(x86::Assembler&, const asmjit::Label&)>;
-using WriteA64 = std::function<void(a64::Assembler&, const asmjit::Label&)>;
-
-Proof prove_x64(const Prover& prover, const Stub& stub, const WriteX64& write) {
-  return prover.prove(stub, Isa::kX64, assemble<x86::Assembler>(asmjit::Arch::kX64, write));
-}
-Proof prove_a64(const Prover& prover, const Stub& stub, const WriteA64& write) {
-  return prover.prove(stub, Isa::kA64, assemble<a64::Assembler>(asmjit::Arch::kAArch64, write));
-}
-
-const Prover& plain_prover() {
-  static const Prover prover{VmConfig({})};
-  return prover;
-}
-
-void dmb(a64::Assembler& a, std::uint32_t kind) { a.dmb(asmjit::Imm(kind)); }
-
-// Falls through if the queue is full. It changes rcx.
-void push_and_return(x86::Assembler& a, std::int32_t index_offset, std::int32_t buffer_offset,
-                     const x86::Gp& item) {
-  using namespace x86;
-  const asmjit::Label full = a.newLabel();
-  a.mov(rcx, ptr(rdi, index_offset));
-  a.sub(rcx, 8);
-  a.jb(full);
-  a.mov(ptr(rdi, index_offset), rcx);
-  a.add(rcx, ptr(rdi, buffer_offset));
-  a.mov(ptr(rcx), item);
-  a.ret();
-  a.bind(full);
-}
-
-// ---- Allocation
-
-constexpr std::uint64_t kTypeAddress = 0x1000;
-const Stub kAllocate16{.recipe = Recipe::kAllocate,
-                       .type = {Address(kTypeAddress), LayoutHelper::instance(16)}};
-
-// Weir's heap sets the end to 0, so that the next allocation calls it.
-TEST(HandWritten, ATlabMayEndBelowItsTop) {
-  const VmSpec& vm = *plain_prover().config();
-  const auto allocate = [&](bool subtracts) {
-    return prove_x64(plain_prover(), kAllocate16,
-                     [&](x86::Assembler& a, const asmjit::Label& slow) {
-                       a.mov(x86::rax, x86::ptr(x86::rdi, vm.tlab_top_offset));
-                       a.mov(x86::rdx, x86::ptr(x86::rdi, vm.tlab_end_offset));
-                       a.lea(x86::rcx, x86::ptr(x86::rax, 16));
-                       if (subtracts) a.sub(x86::rdx, x86::rax);
-                       subtracts ? a.cmp(x86::rdx, 16) : a.cmp(x86::rdx, x86::rcx);
-                       a.jb(slow);
-                       a.mov(x86::ptr(x86::rdi, vm.tlab_top_offset), x86::rcx);
-                       a.mov(x86::qword_ptr(x86::rax), kTypeAddress);
-                       a.mov(x86::qword_ptr(x86::rax, 8), 0);
-                       a.ret();
-                       a.bind(slow);
-                       a.mov(x86::esi, kTypeAddress);
-                       a.mov(x86::rax, vm.entries.allocate_instance.address.bits());
-                       a.jmp(x86::rax);
-                     });
-  };
-  EXPECT_THAT(allocate(false), IsProved());
-  EXPECT_THAT(allocate(true), IsRefuted("outside the memory"));
-}
-
-// A collection may have given the old TLAB's pages back.
-TEST(HandWritten, ATlabDoesNotOutlastACall) {
-  const VmSpec& vm = *plain_prover().config();
-  const auto allocate = [&](bool reads_after) {
-    const Stub stub{.recipe = Recipe::kAllocate,
-                    .type = {Address(kTypeAddress), LayoutHelper::instance(16, true)}};
-    return prove_x64(plain_prover(), stub, [&](x86::Assembler& a, const asmjit::Label& chosen) {
-      using namespace x86;
-      a.push(rbx);
-      a.mov(rbx, ptr(rdi, vm.tlab_top_offset));
-      a.cmp(rbx, ptr(rdi, vm.tlab_end_offset));
-      a.jb(chosen);
-      a.mov(rbx, rsp);
-      a.bind(chosen);
-      if (!reads_after) a.mov(cl, ptr(rbx));
-      a.mov(esi, kTypeAddress);
-      a.mov(rax, vm.entries.allocate_instance.address.bits());
-      a.call(rax);
-      if (reads_after) a.mov(cl, ptr(rbx));
-      a.pop(rbx);
-      a.ret();
-    });
-  };
-  EXPECT_THAT(allocate(false), IsProved());
-  EXPECT_THAT(allocate(true), IsRefuted("outside the memory"));
-}
-
-// The slow path comes first, and its fence does nothing for the fast one.
-TEST(HandWritten, ANewObjectIsFencedOnItsOwnPath) {
-  const VmSpec& vm = *plain_prover().config();
-  const auto allocate = [&](std::uint32_t slow_fence, std::uint32_t fast_fence) {
-    return prove_a64(plain_prover(), kAllocate16,
-                     [&](a64::Assembler& a, const asmjit::Label& fast) {
-                       a.mov(a64::x1, kTypeAddress);
-                       a.ldp(a64::x2, a64::x3, a64::ptr(a64::x0, vm.tlab_top_offset));
-                       a.add(a64::x4, a64::x2, 16);
-                       a.cmp(a64::x4, a64::x3);
-                       a.b_ls(fast);
-                       a.stp(a64::x29, a64::x30, a64::ptr_pre(a64::sp, -16));
-                       a.mov(a64::x2, vm.entries.allocate_instance.address.bits());
-                       a.blr(a64::x2);
-                       a.ldp(a64::x29, a64::x30, a64::ptr_post(a64::sp, 16));
-                       dmb(a, slow_fence);
-                       a.ret(a64::x30);
-                       a.bind(fast);
-                       a.str(a64::x4, a64::ptr(a64::x0, vm.tlab_top_offset));
-                       a.stp(a64::x1, a64::xzr, a64::ptr(a64::x2));
-                       dmb(a, fast_fence);
-                       a.mov(a64::x0, a64::x2);
-                       a.ret(a64::x30);
-                     });
-  };
-  using namespace a64::Predicate::DB;
-  EXPECT_THAT(allocate(kISHLD, kISHST), IsProved());
-  EXPECT_THAT(allocate(kISHST, kISHLD), IsRefuted("no StoreStore fence"));
-}
 
 // ---- The g1 post-barrier
 
@@ -202,9 +60,7 @@ TEST(HandWritten, TheFenceLiesBetweenTheSlotAndTheLoadThatCounts) {
     EXPECT_THAT(prove_post_barrier(slip), IsRefuted("StoreLoad fence")) << int(slip);
 }
 
-// ---- What other threads see of a slot. A root has no barrier.
-
-Stub on_root(Recipe recipe) { return {.recipe = recipe, .offset = 0, .facts = kRoot}; }
+// ---- What other threads see of a slot
 
 TEST(HandWritten, NoWrongValueIsStoredOnTheWay) {
   const auto store_twice = [](const x86::Gp& first) {
@@ -395,16 +251,6 @@ Proof prove_clone(LoadWord load) {
                               {.max_body_bytes = 8});
 }
 
-TEST(Reloads, ANarrowSlotMayChangeThoughItSharesAWordWithTheHeader) {
-  const proofs::Area source{.sharing = proofs::Sharing::kFields, .header_bytes = 12};
-  const proofs::Term word = proofs::variable("word", 64);
-  proofs::Reloads reloads;
-  for (const std::int64_t offset : {0, 8}) {
-    EXPECT_EQ(reloads.load(source, {0, offset}, word, 1), word);
-    EXPECT_EQ(reloads.load(source, {0, offset}, word, 2) == word, offset == 0);
-  }
-}
-
 TEST(HandWritten, ACloneTearsNoSlot) {
   const auto by_two_loads = [](x86::Assembler& a, const x86::Mem& word) {
     a.mov(x86::rcx, word);
@@ -542,97 +388,6 @@ TEST(HandWritten, AFenceGivesAcquireAndReleaseOnlyFromItsOwnSide) {
   EXPECT_THAT(fenced(load, true), IsRefuted("no acquire order"));
   EXPECT_THAT(fenced(on_root(Recipe::kStoreRelease), true), IsProved());
   EXPECT_THAT(fenced(on_root(Recipe::kStoreRelease), false), IsRefuted("no release order"));
-}
-
-// ---- What the runtime finds at a call
-
-constexpr std::int32_t kLink = 64, kAnchorSp = 72, kAnchorPc = 80;
-
-// `before` and `after` lie round the call. The thread is in rbx.
-Proof prove_poll(const std::function<void(x86::Assembler&)>& before,
-                 const std::function<void(x86::Assembler&)>& after) {
-  static const Prover prover{VmConfig(
-      {.frame_link_offset = kLink, .anchor_sp_offset = kAnchorSp, .anchor_pc_offset = kAnchorPc})};
-  const VmSpec& vm = *prover.config();
-  return prove_x64(prover, {.recipe = Recipe::kPoll},
-                   [&](x86::Assembler& a, const asmjit::Label& done) {
-                     a.test(x86::byte_ptr(x86::rdi, vm.poll_offset), 1);
-                     a.jz(done);
-                     a.push(x86::rbx);
-                     a.mov(x86::rbx, x86::rdi);
-                     before(a);
-                     a.mov(x86::rax, vm.entries.safepoint.address.bits());
-                     a.call(x86::rax);
-                     after(a);
-                     a.pop(x86::rbx);
-                     a.bind(done);
-                     a.ret();
-                   });
-}
-
-TEST(HandWritten, ACollectorFindsNoWrongFrame) {
-  const auto showing = [](std::int32_t offset, const x86::Mem& address) {
-    const auto show = [&](x86::Assembler& a) {
-      for (int i = 0; i < 2; ++i) a.push(x86::qword_ptr(x86::rbx, offset));
-      a.lea(x86::rax, address);
-      a.mov(x86::ptr(x86::rbx, offset), x86::rax);
-    };
-    return prove_poll(show, [&](x86::Assembler& a) {
-      for (int i = 0; i < 2; ++i) a.pop(x86::qword_ptr(x86::rbx, offset));
-    });
-  };
-  EXPECT_THAT(showing(kAnchorSp, x86::ptr(x86::rsp)), IsProved());
-  EXPECT_THAT(showing(kAnchorSp, x86::ptr(x86::rsp, -64)), IsRefuted("the sp in the anchor"));
-  EXPECT_THAT(showing(kAnchorPc, x86::ptr(x86::rsp)), IsRefuted("the pc in the anchor"));
-  EXPECT_THAT(showing(kLink, x86::ptr(x86::rsp)), IsUnknown("frame record"));
-}
-
-TEST(HandWritten, TheCallersFrameIsNotBorrowedForACall) {
-  const auto flip = [](x86::Assembler& a) { a.not_(x86::qword_ptr(x86::rsp, 16)); };
-  EXPECT_THAT(prove_poll(flip, flip), IsRefuted("at the call of safepoint, the caller's stack"));
-}
-
-TEST(HandWritten, ACFunctionKeepsTheRoundingMode) {
-  const auto save = [](x86::Assembler& a) {
-    a.sub(x86::rsp, 1024);
-    a.fxsave64(x86::ptr(x86::rsp));
-  };
-  const auto restoring_from = [&](std::int32_t offset) {
-    return prove_poll(save, [&](x86::Assembler& a) {
-      a.fxrstor64(x86::ptr(x86::rsp, offset));
-      a.add(x86::rsp, 1024);
-    });
-  };
-  EXPECT_THAT(restoring_from(0), IsProved());
-  EXPECT_THAT(restoring_from(512), IsRefuted("MXCSR state that was not saved"));
-}
-
-// On AArch64 a call writes nothing to the stack, so no access shows this.
-TEST(HandWritten, TheStackPointerStaysInTheFreeStack) {
-  const auto moving_by = [](std::uint32_t bytes) {
-    return prove_a64(plain_prover(), on_root(Recipe::kStore), [&](a64::Assembler& a, const auto&) {
-      a.sub(a64::sp, a64::sp, bytes);
-      a.str(a64::x2, a64::ptr(a64::x1));
-      a.add(a64::sp, a64::sp, bytes);
-      a.ret(a64::x30);
-    });
-  };
-  EXPECT_THAT(moving_by(0x10000), IsProved());
-  EXPECT_THAT(moving_by(0x11000), IsRefuted("below the free stack"));
-}
-
-// The entry is where this branch leads from the prover's own place for the code.
-TEST(HandWritten, ARelativeBranchReachesNoEntry) {
-  const Prover prover{VmConfig({.entries = {.safepoint = {Address(0x2e00'0000'1000)}}})};
-  const WriteX64 poll = [&](x86::Assembler& a, const asmjit::Label& done) {
-    a.test(x86::byte_ptr(x86::rdi, prover.config()->poll_offset), 1);
-    a.jz(done);
-    a.db(0xe9);
-    a.dd(static_cast<std::uint32_t>(0x1000 - a.offset() - 4));
-    a.bind(done);
-    a.ret();
-  };
-  EXPECT_THAT(prove_x64(prover, {.recipe = Recipe::kPoll}, poll), IsRefuted("relative branch"));
 }
 
 }  // namespace
