@@ -1,3 +1,3 @@
-weir_add_test(space LONG_LOOPS SOURCES ahead_test.cpp fill_test.cpp pressure_test.cpp shrinking_test.cpp LIBRARIES heap_test_support)
+weir_add_test(space SOURCES ahead_test.cpp fill_test.cpp pressure_test.cpp shrinking_test.cpp LIBRARIES heap_test_support)
 # Its loops build millions of objects.
 target_compile_options(space_test PRIVATE -O1)

@@ -32,6 +32,15 @@ std::vector<Root> fill_with(World& world, std::uint64_t length,
   return kept;
 }
 
+Root make_scattered_pins(World& world) {
+  Root table = world.make_table(600'000);
+  world.heap.collect();
+  for (std::uint64_t i = 0; i < 600'000; i += 2000) world.mutator.pin(world.get(table.ref(), i));
+  // Each page round a pin has some neighbours that live on, and these have to move away.
+  world.thin_out(table.ref(), 100);
+  return table;
+}
+
 TEST_P(Pressure, ObjectsOfAnyOneSizeFillTheHeap) {
   constexpr std::uint64_t kRegionBytes = 128 * kKiB;
   for (const std::uint64_t length :
@@ -66,11 +75,7 @@ TEST_P(Pressure, LargeObjectsStayWhereTheyAreAndLeaveRoomForALargerOne) {
 
 TEST_P(Pressure, APinCostsAPage) {
   World world(options());
-  const Root table = world.make_table(600'000);
-  world.heap.collect();
-  for (std::uint64_t i = 0; i < 600'000; i += 2000) world.mutator.pin(world.get(table.ref(), i));
-  // Each page round a pin has some neighbours that live on, and these have to move away.
-  world.thin_out(table.ref(), 100);
+  const Root table = make_scattered_pins(world);
   const std::uint64_t sum = world.sum(table.ref());
   EXPECT_TRUE(world.mutator.allocate_array(world.bytes, 25 * kMiB));
   EXPECT_EQ(world.sum(table.ref()), sum);
@@ -79,10 +84,7 @@ TEST_P(Pressure, APinCostsAPage) {
 
 TEST_P(Pressure, SievingDirtyCardsBringsBackNoDroppedPage) {
   World world(options());
-  const Root table = world.make_table(600'000);
-  world.heap.collect();
-  for (std::uint64_t i = 0; i < 600'000; i += 2000) world.mutator.pin(world.get(table.ref(), i));
-  world.thin_out(table.ref(), 100);
+  const Root table = make_scattered_pins(world);
   ASSERT_TRUE(world.mutator.allocate_array(world.bytes, 25 * kMiB));
   ASSERT_TRUE(is_by_page(world));
 
